@@ -16,9 +16,9 @@ from gpuspectral import pipeline
 from gpuspectral.backends import select
 from gpuspectral.eigen.pencil import Pencil
 from gpuspectral.eigen.solve import smallest_eigenpairs
-from gpuspectral.graph.laplacian import laplacian_graph
 from gpuspectral.report import Report
 from gpuspectral.settings import Settings
+from gpuspectral.sparse.laplacian import laplacian_graph
 
 from . import scores
 from .cases import Case

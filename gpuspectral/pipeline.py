@@ -4,21 +4,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .assign.bisect import bisect
-from .assign.count import eigengaps, linkage_gaps, pile_gaps
-from .assign.kmeans import kmeans
-from .assign.membership import by_membership
-from .assign.rotation import cluster_qr, discretize
 from .backends.interface import Array, Backend, Graph
 from .eigen.pencil import Pencil, Spectrum
 from .eigen.problem import pencil_of
-from .eigen.regularised import RegularisedPencil, gained_degrees
+from .eigen.regularised import RegularisedPencil
 from .eigen.solve import null_space, smallest_eigenpairs
 from .graph.build import points_network
 from .graph.network import Network
 from .graph.pieces import Joiner
 from .graph.precomputed import affinity_network, distance_network
+from .graph.regularisation import gained_degrees
 from .graph.repairs import repair
+from .labels.bisect import bisect
+from .labels.count import eigengaps, linkage_gaps, pile_gaps
+from .labels.kmeans import kmeans
+from .labels.membership import by_membership
+from .labels.rotation import cluster_qr, discretize
 from .report import Report
 from .settings import Settings
 

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ..assign.kmeans import MAX_STEPS, PER_CLUSTER, SAMPLE, SETTLED, kmeans, weighted_sample
-from ..assign.membership import TIGHT, cuts_less, fair_centres
 from ..backends.interface import Array, Backend
-from ..graph.scores import cuts_and_masses
+from ..labels.kmeans import MAX_STEPS, PER_CLUSTER, SAMPLE, SETTLED, kmeans, weighted_sample
+from ..labels.membership import TIGHT, cuts_less, fair_centres
 from ..settings import Settings
+from ..sparse.scores import cuts_and_masses
 from .borders import Border, across, all_sides
 from .graph import Nodes, Parts
 from .levels import Finest, Slab

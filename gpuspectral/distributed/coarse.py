@@ -7,9 +7,10 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Level
 from ..eigen.multigrid import Multigrid
-from ..eigen.pencil import Pencil, Pieces
+from ..eigen.pencil import Pencil
 from ..eigen.solve import smallest_eigenpairs
 from ..settings import Settings
+from ..sparse.pieces import Pieces
 from .tasks import Spread, in_order, spans
 
 

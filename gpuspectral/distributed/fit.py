@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..assign.count import eigengaps, linkage_gaps
 from ..graph import defaults
-from ..graph.links import single_linkage
+from ..labels.count import eigengaps, linkage_gaps
+from ..neighbours.links import single_linkage
 from ..report import Report
 from ..settings import Settings
 from . import centres

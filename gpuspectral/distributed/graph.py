@@ -10,10 +10,10 @@ from ..backends.interface import Array, Backend, Graph, Level, Neighbours
 from ..backends.interface.weights import Scales
 from ..graph import weights
 from ..graph.build import choose_kernel
-from ..graph.laplacian import pencil_level
 from ..graph.network import Network
 from ..graph.weights import Kernel
 from ..settings import Settings
+from ..sparse.laplacian import pencil_level
 from .borders import Border, Traits, leaving, outward_weight, paired
 from .search import Found, fetch, with_ghosts
 from .tasks import Spread, Tasks, in_order

@@ -13,7 +13,8 @@ from distributed import Future
 from ..backends.interface import Array, Backend, Graph, Groups, Level
 from ..backends.interface.blocks import DAMPING
 from ..eigen.multigrid import coarser
-from ..eigen.pencil import Pieces, cast
+from ..eigen.pencil import cast
+from ..sparse.pieces import Pieces
 from .borders import Border, Side, all_sides, distinct_edges, gathered, outward_weight
 from .coarse import coarse_problem
 from .graph import Nodes, Parts, part_level

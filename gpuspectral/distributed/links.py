@@ -8,10 +8,10 @@ import scipy.sparse
 
 from ..backends.interface import Array, Backend, Graph
 from ..backends.interface.weights import Scales
-from ..eigen.pencil import Pieces
 from ..graph import defaults, weights
-from ..graph.links import LINKS, spanning_tree, thinned
-from ..graph.spaces import PointSpace
+from ..neighbours.links import LINKS, spanning_tree, thinned
+from ..neighbours.spaces import PointSpace
+from ..sparse.pieces import Pieces
 from .borders import Traits, leaving, paired
 from .graph import Nodes, Parts
 from .search import Found, fetch, search, with_ghosts

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from ..estimators import arrays
-from ..graph.order import inverse
-from ..graph.points import SAMPLE, Frame, choose_frame, make_cloud
+from ..points.cloud import SAMPLE, Frame, choose_frame, make_cloud
+from ..points.order import inverse
 from .tasks import Spread, Tasks, in_order, spans
 
 PER_PART = 1024  # sampled points, which make the parts equal to within a few per cent

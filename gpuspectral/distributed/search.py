@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend, Neighbours
-from ..graph.spaces import PointSpace
+from ..neighbours.spaces import PointSpace
 from .tasks import Spread, Tasks, in_order, numbers, spans
 
 ROUNDING = 1 + 1e-9  # distances to a box and to a point on its face may be summed in different orders

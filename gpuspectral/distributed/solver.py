@@ -13,10 +13,11 @@ from distributed import Future
 
 from ..backends.interface import Array, Backend, Groups
 from ..eigen.lobpcg import Search, converge
-from ..eigen.pencil import Pencil, Pieces, Spectrum, block_width
+from ..eigen.pencil import Pencil, Spectrum, block_width
 from ..eigen.solve import FINEST_TOLERANCE, TOLERANCE
 from ..report import Report
 from ..settings import Settings
+from ..sparse.pieces import Pieces
 from . import coarse
 from .borders import Border, across, all_sides, at_ends
 from .graph import Parts

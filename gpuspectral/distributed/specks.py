@@ -11,12 +11,12 @@ from scipy.sparse.csgraph import connected_components
 
 from ..backends.interface import Array, Backend, Graph
 from ..backends.interface.weights import Scales
-from ..eigen.pencil import Pieces
 from ..graph import density, weights
 from ..graph.mending import mend
 from ..graph.specks import Census, Verdict
 from ..report import Report
 from ..settings import Settings
+from ..sparse.pieces import Pieces
 from .aside import Aside, nearest_kept, without
 from .borders import Border, Side, gathered
 from .graph import Nodes, Parts, part_level

@@ -7,7 +7,8 @@ import numpy as np
 from ..backends.interface import Array, Backend, Graph
 from ..report import Report
 from ..settings import Settings
-from .pencil import Pieces, Spectrum
+from ..sparse.pieces import Pieces
+from .pencil import Spectrum
 from .problem import pencil_of
 from .solve import smallest_eigenpairs
 

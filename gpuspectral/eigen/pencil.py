@@ -1,23 +1,16 @@
 """The eigenproblem as the solvers see it, and what they return."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..backends.interface import Array, Backend, Graph, Level
 from ..backends.interface.blocks import PACK
+from ..sparse.pieces import Pieces
 
 PROBE_SWEEPS = 6
 ROUGH_QUOTIENT = 0.35  # smoothed noise falls below 0.1 on a surface, and stays near 0.6 on a random graph
-
-
-class Pieces(NamedTuple):
-    """The connected components of a graph. Their indicators are the null space of its Laplacian."""
-
-    labels: Array
-    number: int
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """From a graph and the settings to the pencil that the solvers take."""
 
 from ..backends.interface import Array, Backend, Graph
-from ..graph.laplacian import pencil_level
 from ..settings import Settings
-from .pencil import Pencil, Pieces
+from ..sparse.laplacian import pencil_level
+from ..sparse.pieces import Pieces
+from .pencil import Pencil
 from .regularised import regularised
 
 

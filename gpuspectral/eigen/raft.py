@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..graph.laplacian import laplacian_graph
+from ..sparse.laplacian import laplacian_graph
 from .pencil import Pencil, Spectrum, cast
 from .ritz import rayleigh_ritz
 

@@ -9,12 +9,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..backends.interface import Array, Backend, Graph, Level
-from ..graph.network import Network
-from ..settings import Settings
-from .pencil import Pencil, Pieces, Spectrum
+from ..backends.interface import Array, Graph, Level
+from ..sparse.pieces import Pieces
+from .pencil import Pencil, Spectrum
 
-STRONGEST = 1000  # times the mean degree; past this the graph's own edges drown in float32's rounding
 SLACK = 1e-6  # of the floor is left in place, so that separate pieces add nothing to the null space
 FAINT = 1e-12  # an edge this much lighter than another is as good as none beside it
 
@@ -70,30 +68,6 @@ class RegularisedPencil(Pencil):
             terms = (right.sum(axis=1) @ left)[:, None], left.T, right
             self._terms[dtype] = tuple(xp.ascontiguousarray(each, dtype) for each in terms)
         return self._terms[dtype]
-
-
-def gained_degrees(backend: Backend, network: Network, settings: Settings) -> Array | None:
-    """τ for each point that a node stands for, or None if there is none.
-
-    "auto" is the mean degree of a graph that was given. On a graph of points it is 0: there the repairs have
-    dealt with what dangles, and the mean degree would shrink each eigenvector onto one dense spot.
-    """
-    strength = settings.regularization
-    if not strength or network.graph.entries == 0 or (strength == "auto" and network.kernel is not None):
-        return None
-    if settings.laplacian == "unnormalized":
-        raise ValueError("regularization needs a normalised Laplacian, got laplacian='unnormalized'")
-    if settings.eigen_solver == "raft":
-        raise ValueError("regularization needs one of gpuspectral's own solvers, got eigen_solver='raft'")
-    counts = backend.xp.ones(network.graph.size) if network.counts is None else network.counts.astype(float)
-    mean = float(network.weighted(backend)[0].weights.sum(dtype=float) / counts.sum())
-    tau = mean if isinstance(strength, str) else strength / network.weight_unit
-    if tau > STRONGEST * mean:
-        raise ValueError(
-            f"regularization must be at most {STRONGEST:,} times the mean degree, which is "
-            f"{mean * network.weight_unit:.3g}; got {strength!r}"
-        )
-    return max(tau, FAINT * mean) * counts
 
 
 def regularised(pencil: Pencil, gained: Array | None) -> Pencil:

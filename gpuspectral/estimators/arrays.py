@@ -8,7 +8,7 @@ import scipy.sparse
 from sklearn.utils import check_array
 
 from ..backends.interface import Array, Backend, Graph
-from ..graph.points import refuse_rows
+from ..points.cloud import refuse_rows
 
 DLPACK_CUDA = (2, 13)  # device memory and managed memory
 MOST_ROWS = 2**31 - 1  # nodes are numbered in int32

@@ -14,10 +14,10 @@ from ..backends.interface import Array, Backend
 from ..embedding import Embedding
 from ..graph.network import Network
 from ..graph.pairwise import Pairwise
+from ..model.fitted import Fitted
 from ..report import Report
 from ..settings import Settings
 from . import arrays, inputs, storage
-from .fitted import Fitted
 from .results import Destination
 from .running import backend_for, running
 

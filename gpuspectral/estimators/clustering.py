@@ -9,12 +9,12 @@ from .. import pipeline
 from ..backends.interface import Backend
 from ..graph.network import Network
 from ..graph.pairwise import Pairwise
-from ..graph.scores import cut_scores
+from ..model.fitted import Fitted
 from ..report import Report
 from ..settings import Settings
+from ..sparse.scores import cut_scores
 from . import parameters
 from .base import SpectralEstimator
-from .fitted import Fitted
 from .results import Destination
 from .running import running
 

@@ -9,9 +9,9 @@ from sklearn.utils.validation import validate_data
 
 from .. import pipeline
 from ..backends.interface import Backend, Graph
-from ..eigen.bipartite import bipartite_eigenpairs
+from ..family.bipartite import bipartite_eigenpairs
+from ..family.table import Table, bipartite_network, correspondence
 from ..graph.repairs import repair
-from ..graph.table import Table, bipartite_network, correspondence
 from ..report import Report
 from ..settings import Settings
 from . import arrays, parameters

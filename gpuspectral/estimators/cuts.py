@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..assign.bisect import OBJECTIVES, sweep_of
 from ..backends.interface import Array
 from ..eigen.fiedler import Fiedler, places_in, renumbered, spectral_order
-from ..graph import scores
 from ..graph.network import Network
-from ..graph.points import refuse_rows
 from ..graph.precomputed import affinity_network
-from ..graph.scores import CutScores
+from ..labels.bisect import OBJECTIVES, sweep_of
+from ..points.cloud import refuse_rows
 from ..settings import Settings
+from ..sparse import scores
+from ..sparse.scores import CutScores
 from . import arrays, parameters
 from .parameters import one_of, whole
 from .results import Destination

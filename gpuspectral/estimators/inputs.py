@@ -9,11 +9,11 @@ from ..backends.interface import Array, Backend, Graph
 from ..bandwidth import searched_network
 from ..graph.network import Network
 from ..graph.pairwise import Pairwise
+from ..model.fitted import Fitted
 from ..pipeline import build_network
 from ..report import Report
 from ..settings import Settings
 from . import arrays
-from .fitted import Fitted
 
 BATCH_VALUES = 1 << 25  # numbers that a batch of new rows may need; a few hundred megabytes in all
 

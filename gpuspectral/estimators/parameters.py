@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
-from ..assign.bisect import OBJECTIVES
 from ..graph.pairwise import KERNELS, Pairwise
+from ..labels.bisect import OBJECTIVES
 from ..settings import Settings
 from .results import LIBRARIES
 

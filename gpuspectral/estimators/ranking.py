@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..backends.interface import Array, Backend
-from ..graph import ranking
-from ..graph.points import refuse_rows
-from ..graph.table import Table
+from ..family import ranking
+from ..family.table import Table
+from ..points.cloud import refuse_rows
 from . import arrays, parameters
 from .parameters import NOT_NEGATIVE, POSITIVE, Rule, whole
 from .running import Call, called

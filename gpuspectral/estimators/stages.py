@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from .. import pipeline
-from ..assign.kmeans import kmeans
 from ..backends.interface import Backend
-from ..graph.laplacian import laplacian_graph
 from ..graph.network import Network
 from ..graph.pieces import Joiner
-from ..graph.points import FLOAT32_REACH, choose_frame, float32_suffices, make_cloud
-from ..graph.spaces import PointSpace
+from ..labels.kmeans import kmeans
+from ..neighbours.spaces import PointSpace
+from ..points.cloud import FLOAT32_REACH, choose_frame, float32_suffices, make_cloud
 from ..report import Report
 from ..settings import Settings
+from ..sparse.laplacian import laplacian_graph
 from . import arrays, inputs, parameters
 from .running import Call, called
 

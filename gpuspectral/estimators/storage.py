@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..backends import DeviceError, select
+from ..model.fitted import Fitted
 from .arrays import gpu_of
-from .fitted import Fitted
 
 FORMAT = 1  # raise it whenever anything that a Fitted holds changes its shape or meaning
 

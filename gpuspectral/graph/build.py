@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends.interface import Array, Backend, Neighbours
+from ..neighbours.spaces import PointSpace, Space
+from ..points import canonical
+from ..points.cloud import choose_frame, float32_suffices, make_cloud, warn_if_rounded
 from ..report import Report
 from ..settings import Settings
-from . import canonical, defaults, weights
-from .memory import approve_graph
+from ..sparse.memory import approve_graph
+from . import defaults, weights
 from .network import Network, no_edges
-from .points import choose_frame, float32_suffices, make_cloud, warn_if_rounded
-from .spaces import PointSpace, Space
 from .weights import Kernel
 
 

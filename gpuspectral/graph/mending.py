@@ -12,10 +12,10 @@ from typing import Protocol, TypeVar
 import numpy as np
 from scipy.sparse import coo_array
 
+from ..neighbours.links import THINNING, single_linkage
 from ..report import Report
 from ..settings import Settings
 from .density import absorbed_groups
-from .links import THINNING, single_linkage
 from .specks import FRAGMENT, FRAGMENTED, Census, Verdict, judge_groups, piece_sizes
 
 MAX_WIDENINGS = 8  # the last takes every 65,536th point, which is more than a scan line has

@@ -7,10 +7,10 @@ from scipy.sparse import coo_array
 
 from ..backends.interface import Array, Backend, Graph
 from ..backends.interface.weights import Scales
-from ..eigen.pencil import Pieces
-from .order import inverse
-from .points import Frame
-from .spaces import Space
+from ..neighbours.spaces import Space
+from ..points.cloud import Frame
+from ..points.order import inverse
+from ..sparse.pieces import Pieces
 from .weights import Kernel, take_scales
 
 

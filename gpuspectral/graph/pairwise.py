@@ -9,8 +9,8 @@ import scipy.sparse
 from sklearn.metrics import pairwise_kernels
 
 from ..backends.interface import Array, Backend
-from .memory import approve_graph
-from .points import refuse_rows
+from ..points.cloud import refuse_rows
+from ..sparse.memory import approve_graph
 
 KERNELS = ("linear", "poly", "polynomial", "sigmoid", "cosine", "laplacian", "chi2", "additive_chi2")
 BLOCK_VALUES = 1 << 22  # differences of coordinates that are held at a time

@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse
 
 from ..backends.interface import Backend
-from ..eigen.pencil import Pieces
+from ..neighbours.links import single_linkage, spanning_tree
 from ..report import Report
-from .links import single_linkage, spanning_tree
+from ..sparse.pieces import Pieces
 from .network import Network
 
 

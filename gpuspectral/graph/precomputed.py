@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Neighbours
+from ..neighbours.spaces import DistanceSpace
+from ..points.cloud import refuse_rows
 from ..report import Report
 from ..settings import Settings
+from ..sparse.memory import approve_graph
 from . import defaults
 from .build import connect, space_network, without_weightless
-from .memory import approve_graph
 from .network import Network
-from .points import refuse_rows
-from .spaces import DistanceSpace
 
 LIGHTEST = 1e-30  # of the heaviest weight; anything lighter would vanish from float32 sums of products
 NEGATIVE_ADVICE = {

@@ -8,14 +8,14 @@ from scipy.sparse import coo_array, csr_array
 
 from ..backends.interface import Array, Backend, Groups
 from ..backends.interface.weights import Scales
-from ..eigen.pencil import Pieces
+from ..neighbours.links import LINKS, spanning_tree, thinned
+from ..neighbours.spaces import PointSpace
 from ..report import Report
 from ..settings import Settings
+from ..sparse.pieces import Pieces
 from . import defaults, density, weights
-from .links import LINKS, spanning_tree, thinned
 from .mending import mend
 from .network import Network, no_edges
-from .spaces import PointSpace
 from .specks import Census, Verdict
 
 

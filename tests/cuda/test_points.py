@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpuspectral.graph.order import spatial_order
+from gpuspectral.points.order import spatial_order
 from gpuspectral.selfcheck import points as compare
 from tests.cuda.awkward import AROUND_BOUNDARIES, CLOUDS, scattered
 

@@ -11,9 +11,9 @@ from sklearn.metrics import adjusted_rand_score
 
 import gpuspectral
 from bench import distributed as benchmark
-from gpuspectral.assign.membership import cuts_less
 from gpuspectral.distributed import SpectralClustering, centres
 from gpuspectral.distributed.solver import SpreadIteration
+from gpuspectral.labels.membership import cuts_less
 from tests import emulator
 
 RNG = np.random.default_rng(0)

@@ -120,7 +120,7 @@ def test_topics_are_found_beside_documents_with_words_of_their_own():
 
 
 def test_a_table_tall_enough_to_be_multiplied_in_bands(device, monkeypatch):
-    monkeypatch.setattr("gpuspectral.eigen.bipartite.BAND", 70)
+    monkeypatch.setattr("gpuspectral.family.bipartite.BAND", 70)
     table = planted.corpus(500, 24, 4)[0]
     model = SpectralCoclustering(4, device=device, random_state=0).fit(table)
     assert_is_correspondence_analysis(model, table.toarray(), 1e-5)

@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from bench import planted
 from gpuspectral import SpectralClustering, cut_scores, datasets, two_way_cut
-from gpuspectral.assign.bisect import OBJECTIVES
+from gpuspectral.labels.bisect import OBJECTIVES
 
 
 def weighted_graph(n, seed):

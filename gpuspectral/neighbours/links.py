@@ -9,7 +9,7 @@ import scipy.sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from ..backends.interface import Array, Backend, Groups
-from ..eigen.pencil import Pieces
+from ..sparse.pieces import Pieces
 from .spaces import Space
 
 THINNING = 4  # doubles the reach on a surface, and all later rounds together cost a third of the first

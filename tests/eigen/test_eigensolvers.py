@@ -10,10 +10,10 @@ from sklearn.neighbors import kneighbors_graph
 from gpuspectral.backends import select
 from gpuspectral.backends.cpu.threads import serial_blas
 from gpuspectral.backends.interface import Graph
-from gpuspectral.eigen.pencil import Pieces
 from gpuspectral.eigen.problem import pencil_of
 from gpuspectral.eigen.solve import smallest_eigenpairs
 from gpuspectral.settings import Settings
+from gpuspectral.sparse.pieces import Pieces
 from tests.cuda.awkward import from_edges
 
 N = 500

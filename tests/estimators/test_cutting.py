@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.neighbors import kneighbors_graph
 
 from gpuspectral import SpectralClustering, cut_scores
-from gpuspectral.assign.rotation import cluster_qr, discretize
+from gpuspectral.labels.rotation import cluster_qr, discretize
 
 
 def fit(X, k, device, **parameters):

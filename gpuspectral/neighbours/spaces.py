@@ -7,8 +7,8 @@ import numpy as np
 
 from ..backends.interface import Approve, Array, Backend, Graph, Neighbours
 from ..backends.interface.points import TREE_DIMENSIONS
+from ..points.order import inverse, spatial_order
 from .approximate import approximate_neighbours, worthwhile
-from .order import inverse, spatial_order
 
 SORTED_VALUES = 1 << 24  # of a distance matrix at a time
 

@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
-from ..eigen.nystrom import Extension, extension
-from ..eigen.regularised import gained_degrees
 from ..embedding import Embedding
 from ..graph.network import Network
 from ..graph.pairwise import Pairwise, equal_rows
-from ..graph.queries import Edges, edges_of
+from ..graph.regularisation import gained_degrees
 from ..pipeline import Clustering
 from ..settings import Settings
+from .nystrom import Extension, extension
+from .queries import Edges, edges_of
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from gpuspectral import SpectralClustering, datasets
-from gpuspectral.assign.kmeans import weighted_sample
+from gpuspectral.labels.kmeans import weighted_sample
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -160,7 +160,7 @@ def test_a_small_cluster_leaves_a_large_one_its_outskirts(recovers):
 def test_uneven_borders_stay_where_moving_them_would_cut_more(fit, monkeypatch):
     X = blobs([900, 500, 60, 40, 30], np.random.default_rng(16).uniform(0, 14, (5, 2)), seed=16)[0]
     kept = fit(X, 4).normalized_cut_
-    monkeypatch.setattr("gpuspectral.assign.membership.cuts_less", lambda new, old: True)
+    monkeypatch.setattr("gpuspectral.labels.membership.cuts_less", lambda new, old: True)
     assert kept < fit(X, 4).normalized_cut_ / 2
 
 

@@ -13,8 +13,8 @@ import numpy as np
 from ..backends.interface import Array, Backend, Graph
 from ..eigen.fiedler import Fiedler, Part, places_in, second_vector
 from ..eigen.pencil import Spectrum
-from ..eigen.regularised import gained_degrees
 from ..graph.network import Network
+from ..graph.regularisation import gained_degrees
 from ..report import Report
 from ..settings import Settings
 

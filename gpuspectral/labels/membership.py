@@ -11,7 +11,7 @@ That holds only as far as the eigenvectors are indicators, so the move is kept o
 import numpy as np
 
 from ..backends.interface import Array, Backend, Level
-from ..graph.scores import cuts_and_masses
+from ..sparse.scores import cuts_and_masses
 from .kmeans import Partition
 
 # The rows' mean squared distance from their centres. Past this the eigenvectors are no indicators, and their

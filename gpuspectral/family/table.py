@@ -7,9 +7,9 @@ import numpy as np
 from ..backends.interface import Array, Backend, Graph
 from ..eigen.coordinates import constant_first, signs
 from ..eigen.pencil import Pencil, Spectrum
+from ..graph.network import Network
+from ..graph.precomputed import LIGHTEST, checked_entries
 from ..report import Report
-from .network import Network
-from .precomputed import LIGHTEST, checked_entries
 
 
 class Table(NamedTuple):

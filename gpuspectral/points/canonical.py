@@ -9,8 +9,8 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from ..backends.interface.points import TREE_DIMENSIONS
+from .cloud import SAMPLE, Cloud
 from .order import inverse
-from .points import SAMPLE, Cloud
 
 
 def distinct_rows(backend: Backend, rows: Array, sample_weight: Array | None) -> Array:

@@ -4,11 +4,7 @@ import collections
 
 import numpy as np
 import pytest
-
-from gpuspectral.backends import select
-from gpuspectral.backends.cpu import tile_radius, tile_search, tile_shortlists
-from gpuspectral.backends.cuda.tile_plan import NO_PAIRS, Layout, plan_tiles
-from tests.test_tiles import (
+from tests.neighbours.test_tiles import (
     all_squared,
     assert_nearest,
     duplicates,
@@ -19,6 +15,10 @@ from tests.test_tiles import (
     tight_clusters,
     within,
 )
+
+from gpuspectral.backends import select
+from gpuspectral.backends.cpu import tile_radius, tile_search, tile_shortlists
+from gpuspectral.backends.cuda.tile_plan import NO_PAIRS, Layout, plan_tiles
 
 
 @pytest.mark.parametrize("symmetric", [False, True])

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Neighbours
-from . import precomputed, weights
-from .memory import approve_graph
-from .network import Network
-from .points import FLOAT32_REACH, refuse_rows
-from .spaces import DistanceSpace, PointSpace, least_in_rows
+from ..graph import precomputed, weights
+from ..graph.network import Network
+from ..neighbours.spaces import DistanceSpace, PointSpace, least_in_rows
+from ..points.cloud import FLOAT32_REACH, refuse_rows
+from ..sparse.memory import approve_graph
 
 SAME = 1e-8  # a squared distance under this share of the last neighbour's is rounding: the point is a copy
 WIDEST = 1e25  # a ratio to the heaviest fitted weight that keeps sums of products within float32

@@ -7,8 +7,8 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
 from gpuspectral.backends import select
-from gpuspectral.graph import approximate
-from gpuspectral.graph.approximate import approximate_neighbours, worthwhile
+from gpuspectral.neighbours import approximate
+from gpuspectral.neighbours.approximate import approximate_neighbours, worthwhile
 
 
 def topics(n, dimensions, count, noise=0.5):

@@ -12,10 +12,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from ..backends.interface import Array, Backend, Graph
-from . import dense
-from .lazy import LazySearch
-from .pencil import Pencil, Spectrum, block_width
-from .solve import TINY, TOLERANCE
+from ..eigen import dense
+from ..eigen.lazy import LazySearch
+from ..eigen.pencil import Pencil, Spectrum, block_width
+from ..eigen.solve import TINY, TOLERANCE
 
 FINEST = 1e-6  # tolerance: a singular value whose square is lost below this is as good as 0
 BAND = 16_384  # rows of a block, which then stay in the cache

@@ -1,0 +1,1 @@
+"""The other spectral methods: cuts, ordering, ranking and co-clustering."""

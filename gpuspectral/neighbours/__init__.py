@@ -1,0 +1,1 @@
+"""Finding the nearest neighbours, exactly or approximately."""

@@ -1,0 +1,1 @@
+"""From the rows that were given to nodes: centred, scaled, distinct and in spatial order."""

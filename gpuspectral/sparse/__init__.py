@@ -1,0 +1,1 @@
+"""What every stage needs of a sparse graph: its Laplacian, its components and its cuts."""
