@@ -24,7 +24,7 @@ extern "C" __global__ void between_groups(const int* __restrict__ rows, const in
     const int ours = labels[rows[entry]], theirs = labels[indices[entry]];
     if (ours != theirs) key = entry_key(ours, theirs);
   }
-  const unsigned equals = __match_any_sync(ALL_LANES, key);
+  const unsigned equals = warp_match(key);
   const bool leads = key != DROPPED && lane == __ffs(equals) - 1;
   const unsigned leaders = __ballot_sync(ALL_LANES, leads);
   if (!keys) {

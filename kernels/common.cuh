@@ -44,6 +44,18 @@ __device__ inline unsigned warp_least(unsigned value) { return __reduce_min_sync
 __device__ inline unsigned warp_least(unsigned value) { return warp_min(value); }
 #endif
 
+// A bit for each lane that holds the same value as this one.
+template <class T> __device__ inline unsigned warp_match(T value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+  unsigned equals = 0;
+#pragma unroll 4
+  for (int lane = 0; lane < WARP; ++lane) equals |= unsigned(__shfl_sync(ALL_LANES, value, lane) == value) << lane;
+  return equals;
+#else
+  return __match_any_sync(ALL_LANES, value);
+#endif
+}
+
 // warp_sum for a width that is chosen at the launch.
 template <class T> __device__ inline T team_sum(T value, int lanes) {
   for (int step = lanes / 2; step; step /= 2) value += __shfl_xor_sync(ALL_LANES, value, step);

@@ -1,4 +1,4 @@
-// Offers pairs to shortlists by their squared distance in half precision, |x|² + |y|² - 2 x·y.
+// Offers pairs to shortlists by their squared distance in half precision, |x|^2 + |y|^2 - 2 x.y.
 //
 // A block owns a tile of 128 x 128 pairs, and each of its four warps a quarter, summed in float32 on the
 // tensor cores. Slabs of both sides stream through STAGES buffers in shared memory. When the queries are the
