@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from distributed import Future
 
+from ..backends.cpu.ritz import HostRitz
 from ..backends.interface import Array, Backend, Groups
-from ..eigen.lobpcg import Search, converge
+from ..eigen.lobpcg import Lobpcg
 from ..eigen.pencil import Pencil, Spectrum, block_width
 from ..eigen.solve import FINEST_TOLERANCE, TOLERANCE
 from ..report import Report
@@ -44,11 +45,11 @@ def eigenvectors(
     state = SpreadIteration(tasks, levels, parts.borders, pieces, grid, coarsest, width, report)
     tolerance = TOLERANCE if settings.eigen_tol is None else max(settings.eigen_tol, FINEST_TOLERANCE)
     rng = np.random.default_rng(settings.seed)
-    converged = converge(state, count, tolerance, rng, len(coarsest) > width, levels.unit)
-    return Spectrum(np.maximum(state.values[:count], 0), state.vectors(), converged), levels.finest
+    values, converged, _ = Lobpcg(state, count, rng).converge(tolerance)
+    return Spectrum(values, state.vectors(), converged), levels.finest
 
 
-class SpreadIteration(Search):
+class SpreadIteration:
     """Between iterations a part holds [X P Z], and the client the coefficients of the next X and P."""
 
     def __init__(
@@ -62,15 +63,15 @@ class SpreadIteration(Search):
         width: int,
         report: Report,
     ) -> None:
-        super().__init__(width, pieces.number)
+        self.width, self.locked, self.ritz = width, pieces.number, HostRitz(width, pieces.number)
+        self.unit, self.has_coarse_start = levels.unit, len(coarsest) > width
         self.tasks, self.levels, self.borders, self.pieces = tasks, levels, borders, pieces.labels
         self.grid, self.coarsest, self.report, self.finest = grid, coarsest, report, levels.rungs[0]
         self.stacks: Spread = {}
         self.jumps: Spread = {}  # of the stacks, along each edge of the border
 
-    def restart(self, rng: np.random.Generator, smooth: bool) -> None:
+    def start(self, rng: np.random.Generator, smooth: bool) -> np.ndarray:
         tasks, seed = self.tasks, int(rng.integers(2**30))
-        self.values[:], self.step_stiffness[:] = 0, 0
         shift = 0.0
         from_below: Sequence[Spread] = [{}, {}]
         if smooth:
@@ -80,15 +81,18 @@ class SpreadIteration(Search):
         seeds = {part: seed + part for part in self.borders}
         spreads = self.finest.slabs, self.finest.groups, *from_below, self.borders, self.pieces, seeds
         constants: dict[str, Any] = {"width": self.width, "locked": self.locked, "shift": shift}
-        self._project(tasks.unzip(tasks.each(_begin, *spreads, **constants), 3), keep_step=False)
+        return self._project(tasks.unzip(tasks.each(_begin, *spreads, **constants), 3))
 
     def widen(self) -> None:
-        self.dtype, self.coefficients[:, self.width :], self.step_stiffness[:] = np.dtype(np.float64), 0, 0
+        pass
 
-    def advance(self, shift: float) -> np.ndarray:
-        tasks, rungs, before = self.tasks, self.levels.rungs, self.values.copy()
+    def combine(self) -> None:
+        pass
+
+    def expand(self) -> np.ndarray:
+        tasks, rungs, ritz, shift = self.tasks, self.levels.rungs, self.ritz, self.ritz.shift
         groups = {part: [rung.groups[part] for rung in rungs] for part in self.borders}
-        constants = {"coefficients": self.coefficients, "values": before, "dtype": self.dtype}
+        constants = {"coefficients": ritz.coefficients, "values": ritz.values, "dtype": ritz.precision}
         self.stacks, *sides = tasks.unzip(
             tasks.each(_residual, self.finest.slabs, groups, self.stacks, self.jumps, **constants),
             len(rungs) + 1,
@@ -99,10 +103,10 @@ class SpreadIteration(Search):
         spreads = self.finest.slabs, self.finest.groups, *from_below, self.borders, self.stacks
         expanded = tasks.unzip(tasks.each(_expand, *spreads, shift=shift), 3)
         del spreads, from_below, sides  # or the workers would keep them while the client waits
-        return np.maximum(self._project(expanded, keep_step=True), before - self.values)
+        return self._project(expanded)
 
     def vectors(self) -> Spread:
-        return self.tasks.each(_combined, self.stacks, coefficients=self.coefficients[:, : self.width])
+        return self.tasks.each(_combined, self.stacks, coefficients=self.ritz.coefficients[:, : self.width])
 
     def _ascend(self, below: Future, sides: list[Spread], shift: float) -> list[Spread]:
         """From the gathered level's block to that of the second level, and its rows beyond the border."""
@@ -119,13 +123,12 @@ class SpreadIteration(Search):
         self._tally(*tasks.collect(work))
         return [blocks, far]
 
-    def _project(self, expanded: list[Spread], keep_step: bool) -> np.ndarray:
+    def _project(self, expanded: list[Spread]) -> np.ndarray:
         tasks, (self.stacks, near, grams) = self.tasks, expanded
         far = tasks.deliver(near, near, self.levels.routes)
         self.jumps, grams = tasks.unzip(tasks.each(_cross, self.borders, near, far, grams), 2)
         self._tally(1, self.finest.entries)
-        self.coefficients, errors = self.project(np.sum(in_order(tasks.collect(grams)), axis=0), keep_step)
-        return errors
+        return np.sum(in_order(tasks.collect(grams)), axis=0)
 
     def _tally(self, products: int, entries: float) -> None:
         self.report.products += products

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
+from ..backends.cpu.ritz import eigh
 from ..backends.interface import Array, Backend, Level
 from .pencil import Pencil, Spectrum
 
@@ -55,11 +55,3 @@ def modes(xp: Any, weights: Array, mass: Array, pieces: Array) -> tuple[Array, A
     values, vectors = eigh(matrix) if xp is np else xp.linalg.eigh(matrix)
     vectors[:, :count] = null
     return xp.maximum(values, 0), vectors / root[:, None]
-
-
-def eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Straight to LAPACK: on the solvers' small matrices, the usual wrappers cost as much as the work."""
-    values, vectors, info = scipy.linalg.lapack.dsyevd(matrix)
-    if info or not np.isfinite(values).all():
-        raise np.linalg.LinAlgError("a small eigenproblem failed: the graph's weights span too wide a range")
-    return values, vectors

@@ -6,10 +6,9 @@ filter does many products for each reorthogonalisation, and so for each wait on 
 
 import numpy as np
 
+from ..backends.cpu.ritz import eigh, orthonormal, rayleigh_ritz
 from ..backends.interface import Array, Level
-from .dense import eigh
 from .pencil import Pencil, Spectrum, block_width, cast
-from .ritz import orthonormal, rayleigh_ritz
 
 BLOCKS = 7  # in the basis
 KEPT = 2  # blocks of Ritz vectors that survive a restart

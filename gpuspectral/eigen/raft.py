@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..backends.cpu.ritz import rayleigh_ritz
 from ..sparse.laplacian import laplacian_graph
 from .pencil import Pencil, Spectrum, cast
-from .ritz import rayleigh_ritz
 
 
 def raft(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generator) -> Spectrum:

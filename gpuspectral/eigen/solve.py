@@ -7,15 +7,15 @@ from sklearn.exceptions import ConvergenceWarning
 
 from . import lanczos
 from .dense import dense
-from .lazy import lazy_lobpcg
-from .lobpcg import lobpcg
+from .operator import multigrid_lobpcg
 from .pencil import Pencil, Spectrum, block_width
 from .raft import raft
+from .rough import rough_lobpcg
 
 TOLERANCE = 3e-2  # of the residual; eigenvalues are then good to its square, a few parts in 10,000
 FINEST_TOLERANCE = 1e-7  # whose square is near float64's own step
 TINY = 200  # nodes; the dense solver is quicker than setting up any other
-SOLVERS = {"auto": lobpcg, "lobpcg": lobpcg, "lanczos": lanczos.lanczos, "raft": raft}
+SOLVERS = {"auto": multigrid_lobpcg, "lobpcg": multigrid_lobpcg, "lanczos": lanczos.lanczos, "raft": raft}
 
 
 def smallest_eigenpairs(
@@ -30,7 +30,7 @@ def smallest_eigenpairs(
     if solver == "dense" or pencil.size <= (room if solver != "auto" else max(room, TINY)):
         return dense(pencil, count)
     tolerance = TOLERANCE if tolerance is None else max(tolerance, FINEST_TOLERANCE)
-    method = lazy_lobpcg if SOLVERS[solver] is lobpcg and pencil.is_rough() else SOLVERS[solver]
+    method = rough_lobpcg if SOLVERS[solver] is multigrid_lobpcg and pencil.is_rough() else SOLVERS[solver]
     with pencil.backend.solving(width):
         spectrum = method(pencil, count, tolerance, np.random.default_rng(seed))
     if not spectrum.converged:

@@ -13,8 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..backends.interface import Array, Backend, Graph
 from ..eigen import dense
-from ..eigen.lazy import LazySearch
+from ..eigen.lobpcg import Lobpcg
 from ..eigen.pencil import Pencil, Spectrum, block_width
+from ..eigen.rough import FLOAT32_FLOOR, RoughOperator
 from ..eigen.solve import TINY, TOLERANCE
 
 FINEST = 1e-6  # tolerance: a singular value whose square is lost below this is as good as 0
@@ -62,9 +63,10 @@ def bipartite_eigenpairs(
         fold = fold_in(np.dtype(float))
         near, converged = _dense(fold, count), True
     else:
-        search = LazySearch(pencil, count, fold_in)
-        converged = _iterate(search, TOLERANCE if tolerance is None else tolerance, seed)
-        fold, near = fold_in(search.dtype), xp.ascontiguousarray(search.stack[0, :, :count])
+        operator = RoughOperator(pencil, count, fold_in)
+        search = Lobpcg(operator, count, np.random.default_rng(seed), FLOAT32_FLOOR)
+        converged = _iterate(search, TOLERANCE if tolerance is None else tolerance)
+        fold, near = fold_in(operator.stack.dtype), xp.ascontiguousarray(operator.stack[0, :, :count])
     far = fold.across(near)
     singular = np.sqrt(backend.to_host((far * far * fold.far_mass[:, None]).sum(axis=0, dtype=float)))
     factors = np.divide(1, singular, out=np.zeros(count), where=singular > FINEST)
@@ -74,13 +76,13 @@ def bipartite_eigenpairs(
     return Spectrum(np.r_[np.zeros(pieces), np.maximum(1 - singular[pieces:], 0)], vectors, converged)
 
 
-def _iterate(search: LazySearch, tolerance: float, seed: int) -> bool:
+def _iterate(search: Lobpcg, tolerance: float) -> bool:
     """Small singular values crowd the eigenvalues against 1, so the tolerance shrinks with their squares."""
-    rng, count, tolerance = np.random.default_rng(seed), search.count, max(tolerance, FINEST)
-    converged = search.run(tolerance, rng)
-    finer = max(5 * tolerance * (1 - search.values[count - 1]), FINEST)
+    tolerance = max(tolerance, FINEST)
+    values, converged, _ = search.converge(tolerance)
+    finer = max(5 * tolerance * (1 - values[-1]), FINEST)
     if converged and finer < tolerance / 2:
-        converged = search.run(finer, rng)
+        converged = search.converge(finer).converged
     if not converged:
         message = f"the singular vectors fell short of eigen_tol={tolerance:g}, and the result may be wrong"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)

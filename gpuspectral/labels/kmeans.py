@@ -1,12 +1,13 @@
 """k-means: restarts side by side on a sample, and then the best of them on every point (Lloyd, 1982)."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backends.interface import Array, Backend
-from ..backends.interface.centres import Assignment
 
 SAMPLE = 2048  # points at least, and PER_CLUSTER for each cluster: enough to rank the restarts
 PER_CLUSTER = 32
@@ -19,6 +20,31 @@ class Partition(NamedTuple):
     labels: Array  # (n,) int32, every one of 0 … k − 1 in use
     centres: Array  # (k, d)
     inertia: float
+
+
+class Step(NamedTuple):
+    """What a device, or a cluster of them, answers when it is given centres: one step or several."""
+
+    centres: Array  # (restarts, k, d), to which the points were last assigned
+    means: Array  # (restarts, k, d) of each centre's points, or the centre itself if it has none
+    totals: np.ndarray  # (restarts, k, 2) on the host: each centre's weight, and its inertia
+    settled: bool = False  # by a device that took steps until the rule of `lloyd` held
+    labels: Array | None = None  # (restarts, n), if they are on one device
+    squared: Array | None = None  # and the squared distances
+
+
+def lloyd(advance: Callable[[Array], Step], centres: Array) -> Step:
+    """Lloyd's algorithm from (restarts, k, d) centres, until each restart has settled or is hopeless."""
+    step = advance(centres)
+    for _ in range(MAX_STEPS - 1):
+        if step.settled:
+            break
+        before, step = step.totals[..., 1].sum(axis=1), advance(step.means)
+        after = step.totals[..., 1].sum(axis=1)
+        gain = before - after
+        if ((gain <= SETTLED * before) | (after - HOPE * gain > after.min())).all():
+            break
+    return step
 
 
 def kmeans(
@@ -34,8 +60,8 @@ def kmeans(
     rng, size = np.random.default_rng(seed), max(SAMPLE, PER_CLUSTER * k)
     sample, shares = weighted_sample(backend, points, weights, importance, size, rng)
     centres = backend.seed_centres(sample, shares, rng.random((restarts, k, 2 + int(math.log(k)))))
-    tried, _, totals = _lloyd(backend, sample, shares, centres, steps_per_look=4)
-    inertia = totals[..., 1].sum(axis=1)
+    tried = lloyd(partial(_advance, backend, sample, shares), centres)
+    inertia = tried.totals[..., 1].sum(axis=1)
     best = int(np.argmax(inertia <= inertia.min() * (1 + 1e-5)))  # rounding must not decide between equals
     return refine(backend, points, tried.means[best], weights)
 
@@ -44,14 +70,16 @@ def refine(backend: Backend, points: Array, centres: Array, weights: Array | Non
     """Lloyd's algorithm from given centres. An empty cluster restarts at the point that is served worst."""
     k = len(centres)
     for _ in range(k):
-        found, used, totals = _lloyd(backend, points, weights, centres[None], steps_per_look=2)
+        found = lloyd(partial(_advance, backend, points, weights), centres[None])
+        assert found.labels is not None and found.squared is not None
+        totals = found.totals
         empty = np.flatnonzero(totals[0, :, 0] == 0)
         if len(empty) == 0 or totals[0, :, 1].sum() == 0:
             break
         centres = found.means[0]
         centres[int(empty[0])] = points[int(found.squared[0].argmax())]
     labels = fill_empty(backend, found.labels[0], k, found.squared[0]) if len(empty) else found.labels[0]
-    return Partition(labels, used[0], float(totals[0, :, 1].sum()))
+    return Partition(labels, found.centres[0], float(totals[0, :, 1].sum()))
 
 
 def fill_empty(backend: Backend, labels: Array, k: int, misfit: Array) -> Array:
@@ -85,19 +113,6 @@ def weighted_sample(
     return backend.take_rows(points, rows), shares
 
 
-def _lloyd(
-    backend: Backend, points: Array, weights: Array | None, centres: Array, steps_per_look: int
-) -> tuple[Assignment, Array, np.ndarray]:
-    """The last step, the centres that it used, and its totals. Looking makes the host wait, so it is rare."""
-    for _ in range(MAX_STEPS // steps_per_look):
-        earlier = backend.assign(points, weights, centres)
-        for _ in range(steps_per_look - 2):
-            earlier = backend.assign(points, weights, earlier.means)
-        last = backend.assign(points, weights, earlier.means)
-        centres = last.means
-        totals = backend.to_host(backend.xp.stack([earlier.totals, last.totals]))
-        before, after = totals[..., 1].sum(axis=2)
-        gain = before - after
-        if ((gain <= SETTLED * before) | (after - HOPE * gain > after.min())).all():
-            break
-    return last, earlier.means, totals[1]
+def _advance(backend: Backend, points: Array, weights: Array | None, centres: Array) -> Step:
+    found = backend.assign(points, weights, centres)
+    return Step(centres, found.means, backend.to_host(found.totals), False, found.labels, found.squared)

@@ -1,0 +1,50 @@
+"""The small matrices of LOBPCG, which stay on the device that holds the blocks."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .types import Array
+
+SHIFT = 0.1  # of the first unwanted eigenvalue: bounds what the preconditioner does to near-null vectors
+DEPENDENT = 300  # steps of rounding; a unit column that adds less than this, squared, adds nothing
+SPARE_WATCHED = 3  # columns past the wanted ones that may hold an eigenvalue which the start ranked too high
+
+
+class Goal(NamedTuple):
+    count: int  # the wanted eigenpairs, null vectors included
+    tolerance: float  # for each error, as a share of the scale: the largest wanted value
+    reach: float  # a spare column must converge too if its value is within this many times the scale
+    least_scale: float  # stands in for a scale of 0
+
+
+class Progress(NamedTuple):
+    values: np.ndarray  # (width,) the Ritz values, ascending
+    rank: int  # how many columns of X are independent
+    iterations: int  # since the last `restart`
+    error: float  # the root of the largest watched rᵀz or gain in the last iteration, over the scale
+
+
+class Ritz(Protocol):
+    """The Rayleigh–Ritz step on the blocks [X P Z], of which X starts with `locked` null vectors."""
+
+    width: int
+    locked: int
+    values: Array  # (width,) float64
+    shift: Array  # a float64 scalar, for the preconditioner (L + shift M)⁻¹
+    coefficients: Array  # (3 width, 2 width) float64: the next [X P] is [X P Z] times these
+    finished: Array | None  # a device flag on which the iteration's kernels return at once; None on the host
+    look_after: tuple[int, int]  # iterations before the first `look`, and between later ones
+
+    def restart(self, gram: Array, goal: Goal) -> None:
+        """From the Gram matrix of a start, whose P and R are 0. The next P is 0 too."""
+
+    def update(self, gram: Array, goal: Goal) -> None:
+        """From [X P Z]ᵀ [MX MP MZ R LZ] in float64, which it may overwrite. R is L X − M X diag(values)."""
+
+    def resume(self, precision: DTypeLike) -> None:
+        """Go on past the goal, with blocks of this type. In a new type P must start again from 0."""
+
+    def look(self) -> Progress:
+        """On a GPU this waits for the device."""

@@ -1,0 +1,106 @@
+"""LOBPCG's operator for networks and tables, whose wanted eigenvectors are seldom smooth.
+
+On those a hierarchy costs more than it saves. So the search starts from noise with the mass for a
+preconditioner, and builds multigrid only if its Ritz values fall to where that pays.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from ..backends.cpu.ritz import HostRitz
+from ..backends.interface import Array
+from ..backends.interface.ritz import SHIFT
+from .lobpcg import ROUGH, Lobpcg
+from .multigrid import Multigrid
+from .pencil import Pencil, Spectrum, block_width, cast
+
+DRIFT = 1e-7  # a squared residual this small is partly rounding, which mixing earlier products would amplify
+FLOAT32_FLOOR = 2e-6  # these products are differences, which cancel on every device
+
+
+class Product(Protocol):
+    """A pencil in one precision, or what is left of it when all but some of its nodes are eliminated."""
+
+    nodes: slice
+    mass: Array
+
+    def apply(self, block: Array) -> Array: ...
+
+
+class Whole:
+    def __init__(self, pencil: Pencil, dtype: np.dtype) -> None:
+        self.pencil, self.level = pencil, cast(pencil.backend, pencil.level, dtype)
+        self.nodes, self.mass = slice(None), self.level.mass
+
+    def apply(self, block: Array) -> Array:
+        return self.pencil.apply(self.level, block)
+
+
+class RoughOperator:
+    """Beside X, P and Z it keeps R, L Z, L X and L P.
+
+    A network's products miss the cache and take most of the time, and keeping the last two saves every other.
+    """
+
+    has_coarse_start = False
+
+    def __init__(self, pencil: Pencil, count: int, product_in: Callable[[np.dtype], Product]) -> None:
+        self.pencil, self.backend, self.unit, self.count = pencil, pencil.backend, pencil.unit, count
+        self.ritz = HostRitz(block_width(count, pencil.pieces.number), pencil.pieces.number)
+        self.product_in, self.product = product_in, product_in(np.dtype(np.float32))
+        self.stack = self.backend.xp.zeros((7, len(self.product.mass), self.ritz.width), np.float32)
+        self.drifting = False  # whether L X, as mixed from earlier products, can no longer be trusted
+        self._grid: Multigrid | None = None
+
+    def start(self, rng: np.random.Generator, coarse: bool) -> Array:
+        xp, locked, (x, _, z) = self.backend.xp, self.ritz.locked, self.stack[:3]
+        x[:, :locked] = self.pencil.pieces.labels[self.product.nodes, None] == xp.arange(locked)
+        z[...] = self.backend.noise(z.shape, int(rng.integers(2**31)), z.dtype)
+        z /= xp.sqrt(self.product.mass)[:, None]
+        return self._gram()
+
+    def expand(self) -> Array:
+        (x, _, z, r, _, lx, _), mass, ritz = self.stack, self.product.mass[:, None], self.ritz
+        smooth = ritz.values[self.count - 1] < ROUGH * self.unit
+        if ritz.look().iterations:
+            self.drifting |= bool(smooth or ritz.residuals[ritz.locked :].min() < DRIFT * self.unit)
+        if self.drifting:
+            lx[...] = self.product.apply(x)
+        r[...] = lx - mass * x * self.backend.from_host(ritz.values.astype(x.dtype))
+        z[...] = self._cycle(r) if smooth else r / (mass * float(ritz.shift / SHIFT))
+        return self._gram()
+
+    def combine(self) -> None:
+        stack, coefficients = self.stack, self.ritz.coefficients
+        self.backend.combine(stack[:3], coefficients, stack[:2])
+        if not self.drifting:
+            self.backend.combine(stack[4:], np.roll(coefficients, self.ritz.width, axis=0), stack[5:])
+
+    def widen(self) -> None:
+        x = self.stack[0].astype(float)
+        self.product, self.stack = self.product_in(x.dtype), self.backend.xp.zeros((7, *x.shape))
+        self.stack[0], self.drifting = x, True
+
+    def _cycle(self, residual: Array) -> Array:
+        """Eliminating nodes leaves a corner of the inverse as it was, so the whole's multigrid serves."""
+        if self._grid is None:
+            self._grid = Multigrid(self.pencil, self.ritz.width)
+        if self._grid.levels[0].mass.dtype != residual.dtype:
+            self._grid.use(residual.dtype)
+        rhs, out, scratch = self.backend.xp.zeros((3, self.pencil.size, self.ritz.width), residual.dtype)
+        rhs[self.product.nodes] = residual
+        self._grid.cycle(rhs, self.ritz.shift, out, scratch)
+        return out[self.product.nodes]
+
+    def _gram(self) -> Array:
+        self.stack[4] = self.product.apply(self.stack[2])
+        return self.backend.gram(self.stack[:3], self.stack[:5], self.product.mass, 3)
+
+
+def rough_lobpcg(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generator) -> Spectrum:
+    operator = RoughOperator(pencil, count, partial(Whole, pencil))
+    solution = Lobpcg(operator, count, rng, FLOAT32_FLOOR).converge(tolerance)
+    return Spectrum(solution.values, operator.stack[0].copy(), solution.converged)
