@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import kneighbors_graph
 
 from gpuspectral.backends import select
-from gpuspectral.backends.cpu.threads import serial_blas
+from gpuspectral.backends.cpu.blas import serial_blas
 from gpuspectral.backends.interface import Graph
 from gpuspectral.eigen.problem import pencil_of
 from gpuspectral.eigen.solve import smallest_eigenpairs

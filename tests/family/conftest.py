@@ -1,6 +1,6 @@
 import pytest
 
-from gpuspectral.backends.cpu.threads import serial_blas
+from gpuspectral.backends.cpu.blas import serial_blas
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,6 @@ from .blocks import CpuBlocks
 from .centres import CpuCentres
 from .graphs import CpuGraphs, as_matrix
 from .points import CpuPoints
-from .threads import serial_blas
 from .tiles import CpuTiles
 from .weights import CpuWeights
 
@@ -26,9 +25,6 @@ class CpuBackend(CpuPoints, CpuWeights, CpuGraphs, CpuAggregation, CpuBlocks, Cp
     @property
     def hardware(self) -> str:
         return f"NumPy, {self.threads} thread{'s' * (self.threads > 1)}"
-
-    def active(self) -> AbstractContextManager[None]:
-        return serial_blas()
 
     def solving(self, width: int) -> AbstractContextManager[None]:
         return nullcontext()

@@ -1,13 +1,14 @@
 """Running NumPy and SciPy on slices of rows in threads; both release the GIL on large arrays."""
 
-import functools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
+
+from .blas import serial_blas, stay_serial
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,32 +21,33 @@ def row_slices(rows: int, width: int) -> list[slice]:
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
-@functools.cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-@contextmanager
-def blas_threads(count: int) -> Iterator[None]:
-    with _libraries().limit(limits=count, user_api="blas"):
-        yield
-
-
-def serial_blas() -> AbstractContextManager[None]:
-    """BLAS threads spin between calls, which starves our own, and small matrices gain nothing from them."""
-    return blas_threads(1)
-
-
 class Threads:
+    """Holds no thread between calls, so a fitted model can be used after a fork."""
+
     def __init__(self, n_jobs: int | None = None) -> None:
         """`n_jobs` counts as in scikit-learn, but None means every core."""
         wanted = n_jobs or -1
         self.threads = wanted if wanted > 0 else max(cpu_count() + 1 + wanted, 1)
-        self._pool = ThreadPoolExecutor(self.threads)  # its threads start on first use
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """One pool serves every `map` in the block. Its threads start on first use."""
+        with serial_blas(), ThreadPoolExecutor(self.threads, initializer=stay_serial) as pool:
+            token = _POOL.set((self, pool))
+            try:
+                yield
+            finally:
+                _POOL.reset(token)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         items = list(items)
         if len(items) < 2 or self.threads == 1:
             return [function(item) for item in items]
-        with serial_blas():
-            return list(self._pool.map(function, items))
+        if (current := _POOL.get()) is not None and current[0] is self:
+            stay_serial()
+            return list(current[1].map(function, items))
+        with self.active():
+            return self.map(function, items)
+
+
+_POOL: ContextVar[tuple[Threads, ThreadPoolExecutor] | None] = ContextVar("pool", default=None)

@@ -11,7 +11,7 @@ import cupyx.scipy.sparse
 import numpy as np
 from joblib import cpu_count
 
-from ..cpu.threads import blas_threads, serial_blas
+from ..cpu.blas import blas_threads, serial_blas
 from ..interface import Array, Graph
 from .aggregation import CudaAggregation
 from .blocks import CudaBlocks
