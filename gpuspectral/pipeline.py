@@ -114,4 +114,4 @@ def eigenvectors(pencil: Pencil, joiner: Joiner, count: int, settings: Settings,
     report.converged &= spectrum.converged
     report.products += pencil.products
     report.graph_passes += pencil.graph_passes
-    return pencil.restored(spectrum) if isinstance(pencil, RegularisedPencil) else spectrum
+    return spectrum

@@ -19,18 +19,16 @@ def dense(pencil: Pencil, count: int) -> Spectrum:
             f"a dense eigendecomposition of {n:,} nodes needs {COPIES * 8 * n * n / 1e9:,.1f} GB, and "
             f"{backend.free_bytes() / 1e9:,.1f} GB are free; use eigen_solver='auto', or fewer clusters"
         )
-    unlisted = pencil.unlisted_weights()
+    ground = backend.xp.zeros(n) if pencil.ground is None else pencil.ground
+    null = pencil.pieces.labels[:, None] == backend.xp.arange(pencil.nullity)
     if n <= HOST_SIZE:
         weights, mass = to_host(backend, pencil.level)
-        weights += 0 if unlisted is None else backend.to_host(unlisted)
-        values, vectors = modes(np, weights, mass, backend.to_host(pencil.pieces.labels))
+        values, vectors = modes(np, weights, mass, backend.to_host(null), backend.to_host(ground))
         return Spectrum(values[:count], backend.from_host(vectors[:, :count]))
     graph = pencil.level.graph
     weights = backend.xp.zeros((n, n))
     weights[backend.entry_rows(graph), graph.indices] = graph.weights
-    if unlisted is not None:
-        weights += unlisted
-    values, vectors = modes(backend.xp, weights, pencil.level.mass.astype(float), pencil.pieces.labels)
+    values, vectors = modes(backend.xp, weights, pencil.level.mass.astype(float), null, ground)
     return Spectrum(backend.to_host(values[:count]), backend.xp.ascontiguousarray(vectors[:, :count]))
 
 
@@ -44,12 +42,14 @@ def to_host(backend: Backend, level: Level) -> tuple[np.ndarray, np.ndarray]:
     return (host[:, :n] + host[:, :n].T) / 2, host[:, n]
 
 
-def modes(xp: Any, weights: Array, mass: Array, pieces: Array) -> tuple[Array, Array]:
-    """Every eigenpair, ascending, starting with the pieces' indicators exactly."""
-    count, root = int(pieces.max()) + 1, xp.sqrt(mass)
-    null = (pieces[:, None] == xp.arange(count)) * root[:, None]
+def modes(
+    xp: Any, weights: Array, mass: Array, indicators: Array, ground: Array = 0.0
+) -> tuple[Array, Array]:
+    """Every eigenpair, ascending, starting with the null space, which the (n, pieces) `indicators` span."""
+    count, root = indicators.shape[1], xp.sqrt(mass)
+    null = indicators * root[:, None]
     null /= xp.sqrt((null * null).sum(axis=0))
-    matrix = (xp.diag(weights.sum(axis=1)) - weights) / root / root[:, None]
+    matrix = (xp.diag(weights.sum(axis=1) + ground) - weights) / root / root[:, None]
     # Lowering the null space keeps it apart from eigenvalues that are merely tiny.
     matrix -= (float(matrix.diagonal().max()) or 1.0) * (null @ null.T)
     values, vectors = eigh(matrix) if xp is np else xp.linalg.eigh(matrix)

@@ -24,7 +24,8 @@ class Basis:
         self.pencil, self.backend, self.width, self.rng = pencil, pencil.backend, width, rng
         self.level: Level = cast(pencil.backend, pencil.level, FLOAT64)
         self.inverse_mass = 1 / self.level.mass[:, None]
-        self.ceiling = 2 * float((self.level.degree / self.level.mass).max())  # Gershgorin's bound
+        reach = 2 * self.level.degree + (0 if pencil.ground is None else pencil.ground)
+        self.ceiling = float((reach / self.level.mass).max())  # Gershgorin's bound
         self.stack = self.backend.xp.zeros((BLOCKS + 2, pencil.size, width))
         pencil.write_null_space(self.stack[0])
         lengths = np.sqrt(self.inner(self.stack[:1], self.stack[:1]).diagonal())
@@ -87,7 +88,7 @@ class Basis:
 
 def lanczos(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generator) -> Spectrum:
     """Stops when each residual is below `tolerance`, relative to the largest wanted eigenvalue."""
-    null, b = pencil.pieces.number, block_width(count, pencil.pieces.number)
+    null, b = pencil.nullity, block_width(count, pencil.pieces.number)
     basis, wanted = Basis(pencil, b, rng), count - null
     basis.randomise(1)
     projected, slot, edge = np.zeros((BLOCKS * b, BLOCKS * b)), 1, basis.ceiling / 2

@@ -28,7 +28,7 @@ class Operator(Protocol):
     has_coarse_start: bool
 
     def start(self, rng: np.random.Generator, coarse: bool) -> Array:
-        """X is the null space, P and R are 0, and Z is coarse eigenvectors or noise. Gives the Gram matrix."""
+        """X is the null space, P and R are 0, and Z is coarse eigenvectors or noise. Gives their Gram."""
 
     def expand(self) -> Array:
         """Z ≈ (L + ritz.shift M)⁻¹ R. Gives the Gram matrix."""
@@ -94,7 +94,7 @@ class Lobpcg:
         return self.operator.ritz.look()
 
     def _goal(self, tolerance: float) -> Goal:
-        """Noise may rank a wanted vector behind the spare columns, so those that lie near must converge too."""
+        """Noise may rank a wanted vector behind the spare columns, so the near ones must converge too."""
         least_scale = 1e-20 * self.operator.unit
         if self.from_noise:
             return Goal(self.count, tolerance / 5, 1.5, least_scale)

@@ -27,7 +27,13 @@ class Multigrid:
             self.levels.append(level)
             self.transfers.append(groups)
         weights, mass = dense.to_host(self.backend, self.levels[-1])
-        self.values, self.vectors = dense.modes(np, weights, mass, _pieces(weights, pencil.pieces.number))
+        self.values, self.vectors = dense.modes(
+            np,
+            weights,
+            mass,
+            _pieces(weights, pencil.pieces.number)[:, None] == np.arange(pencil.pieces.number),
+        )
+        self.skip = pencil.pieces.number
         self._inverse: tuple[float, Graph] | None = None
 
     def use(self, dtype: DTypeLike) -> None:
@@ -65,7 +71,7 @@ class Multigrid:
     def _coarsest_inverse(self, shift: float, dtype: np.dtype) -> Graph:
         """(L + shift M)⁻¹ off the null space, as a full graph; rebuilt when the shift has moved far."""
         if self._inverse is None or not 0.5 < shift / self._inverse[0] < 2:
-            n, skip = len(self.values), self.pencil.pieces.number
+            n, skip = len(self.values), self.skip
             inverse = self.vectors[:, skip:] / (self.values[skip:] + shift) @ self.vectors[:, skip:].T
             columns = np.tile(np.arange(n, dtype=np.int32), n)
             parts: list[np.ndarray] = [np.arange(n + 1) * n, columns, inverse.astype(dtype).ravel()]

@@ -29,12 +29,17 @@ class Pencil:
     pieces: Pieces
     unit: float = 1.0  # a typical degree over mass, which the largest eigenvalues are near
     may_be_rough: bool = False  # a normalised Laplacian of a graph that the caller gave
+    ground: Array | None = None  # (n,) a positive diagonal that is added to L
     products: int = 0
     graph_passes: float = 0.0
 
     @property
     def size(self) -> int:
         return self.level.graph.size
+
+    @property
+    def nullity(self) -> int:
+        return self.pieces.number if self.ground is None else 0
 
     def tally(self, graph: Graph) -> None:
         self.products += 1
@@ -45,7 +50,10 @@ class Pencil:
     ) -> Array:
         """L X − M X diag(values), where `level` is this pencil's own in the precision of the block."""
         self.tally(level.graph)
-        return self.backend.laplacian_product(level, block, values, out)
+        product = self.backend.laplacian_product(level, block, values, out)
+        if self.ground is not None:
+            product += self.ground[:, None] * block
+        return product
 
     def is_rough(self) -> bool:
         """Whether smooth vectors are so few, as on a social network, that coarse levels add little."""
@@ -61,14 +69,19 @@ class Pencil:
         stiffness, volume = backend.to_host((forms * x).sum(axis=(1, 2)))
         return bool(stiffness > ROUGH_QUOTIENT * volume)
 
-    def unlisted_weights(self) -> Array | None:
-        """The dense weights of any edges that `apply` adds to the level's graph."""
-        return None
+    def for_multigrid(self, shift: float) -> "Pencil":
+        """A pencil with no ground that has the same L + shift M."""
+        return self
+
+    def restored(self, spectrum: Spectrum) -> Spectrum:
+        """The answer to the caller's problem, from a solver's answer to this one."""
+        return spectrum
 
     def write_null_space(self, block: Array) -> None:
-        """Fill a block with the pieces' indicators, and then zeros."""
-        rows = self.backend.from_host(np.eye(self.pieces.number, block.shape[1], dtype=block.dtype))
-        self.backend.take_rows(rows, self.pieces.labels, block)
+        """Fill a block with the null vectors, which are the pieces' indicators, and then zeros."""
+        rows = np.eye(self.pieces.number, block.shape[1], dtype=block.dtype)
+        rows[self.nullity :] = 0
+        self.backend.take_rows(self.backend.from_host(rows), self.pieces.labels, block)
 
 
 def cast(backend: Backend, level: Level, dtype: DTypeLike) -> Level:

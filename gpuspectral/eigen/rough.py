@@ -18,6 +18,7 @@ from .multigrid import Multigrid
 from .pencil import Pencil, Spectrum, block_width, cast
 
 DRIFT = 1e-7  # a squared residual this small is partly rounding, which mixing earlier products would amplify
+STALE = 8  # a hierarchy that holds the ground in its mass is built anew when the shift has fallen this far
 FLOAT32_FLOOR = 2e-6  # these products are differences, which cancel on every device
 
 
@@ -49,11 +50,12 @@ class RoughOperator:
 
     def __init__(self, pencil: Pencil, count: int, product_in: Callable[[np.dtype], Product]) -> None:
         self.pencil, self.backend, self.unit, self.count = pencil, pencil.backend, pencil.unit, count
-        self.ritz = HostRitz(block_width(count, pencil.pieces.number), pencil.pieces.number)
+        self.ritz = HostRitz(block_width(count, pencil.pieces.number), pencil.nullity)
         self.product_in, self.product = product_in, product_in(np.dtype(np.float32))
         self.stack = self.backend.xp.zeros((7, len(self.product.mass), self.ritz.width), np.float32)
         self.drifting = False  # whether L X, as mixed from earlier products, can no longer be trusted
         self._grid: Multigrid | None = None
+        self._grid_shift = 0.0
 
     def start(self, rng: np.random.Generator, coarse: bool) -> Array:
         xp, locked, (x, _, z) = self.backend.xp, self.ritz.locked, self.stack[:3]
@@ -86,8 +88,10 @@ class RoughOperator:
 
     def _cycle(self, residual: Array) -> Array:
         """Eliminating nodes leaves a corner of the inverse as it was, so the whole's multigrid serves."""
-        if self._grid is None:
-            self._grid = Multigrid(self.pencil, self.ritz.width)
+        stale = self.pencil.ground is not None and self.ritz.shift < self._grid_shift / STALE
+        if self._grid is None or stale:
+            self._grid = Multigrid(self.pencil.for_multigrid(self.ritz.shift), self.ritz.width)
+            self._grid_shift, self._grid.skip = self.ritz.shift, self.pencil.nullity
         if self._grid.levels[0].mass.dtype != residual.dtype:
             self._grid.use(residual.dtype)
         rhs, out, scratch = self.backend.xp.zeros((3, self.pencil.size, self.ritz.width), residual.dtype)

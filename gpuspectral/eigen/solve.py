@@ -23,12 +23,12 @@ def smallest_eigenpairs(
 ) -> Spectrum:
     """The `count` smallest eigenpairs, starting with the null space. Warns if the solver reached its cap."""
     count = min(count, pencil.size)
-    if pencil.pieces.number >= count:
+    if pencil.nullity >= count:
         return null_space(pencil, count)
     width = block_width(count, pencil.pieces.number)
     room = (lanczos.BLOCKS + 3 if solver == "lanczos" else 6) * width
     if solver == "dense" or pencil.size <= (room if solver != "auto" else max(room, TINY)):
-        return dense(pencil, count)
+        return pencil.restored(dense(pencil, count))
     tolerance = TOLERANCE if tolerance is None else max(tolerance, FINEST_TOLERANCE)
     method = rough_lobpcg if SOLVERS[solver] is multigrid_lobpcg and pencil.is_rough() else SOLVERS[solver]
     with pencil.backend.solving(width):
@@ -39,7 +39,7 @@ def smallest_eigenpairs(
             f"eigen_tol={tolerance:g}; the result may be wrong, and report_.converged is False"
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return spectrum
+    return pencil.restored(spectrum)
 
 
 def null_space(pencil: Pencil, count: int) -> Spectrum:

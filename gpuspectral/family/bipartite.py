@@ -107,5 +107,6 @@ def _dense(fold: Fold, count: int) -> Array:
         backend.from_host(np.eye(n, min(COLUMNS, n - start), -start)) for start in range(0, n, COLUMNS)
     )
     weights = backend.to_host(backend.xp.concatenate([fold.there_and_back(each) for each in columns], axis=1))
-    vectors = dense.modes(np, (weights + weights.T) / 2, *map(backend.to_host, (fold.mass, pieces)))[1]
+    null = backend.to_host(pieces)[:, None] == np.arange(fold.pencil.nullity)
+    vectors = dense.modes(np, (weights + weights.T) / 2, backend.to_host(fold.mass), null)[1]
     return backend.from_host(vectors[:, :count])

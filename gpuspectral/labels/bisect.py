@@ -78,9 +78,8 @@ class Sweep:
 
     def _cost(self, between: Array, leaving: Array, volume: Array, size: Array) -> Array:
         cut = between + leaving
-        if self.solver.gained is not None:  # Zhang and Rohe's CoreCut
-            share = size / self.size.sum()
-            cut = cut + self.solver.gained.sum() / self.tick * share * (1 - share)
+        if self.solver.gained is not None:  # the edges to the ground are always cut
+            cut = cut + self.solver.gained.sum() / self.tick * (size / self.size.sum())
         if self.objective == "cut":
             return cut
         divisor = {"ratio_cut": size, "min_max_cut": volume - cut}.get(self.objective, volume)

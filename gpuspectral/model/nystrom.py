@@ -17,15 +17,15 @@ TINY = float(np.finfo(np.float32).tiny)
 @dataclass(frozen=True)
 class Extension:
     amplified: Array  # (nodes, columns) float32: u / (1 − λ)
-    tau: float = 0.0  # the degree that regularisation gives a point, by edges to every node
-    mean: Array | None = None  # of `amplified` over those edges
+    tau: float = 0.0  # the degree that regularisation adds to a point's own
+    mean: Array | None = None  # of `amplified`, in a model of version 0.1, whose τ was edges to every node
 
     def at(self, backend: Backend, edges: Graph) -> Array:
         """The eigenvectors' values for each row of edges to the nodes; 0 where there is no edge."""
         sums, degree = backend.multiply(edges, self.amplified), backend.row_sums(edges)
         if self.mean is not None:
-            sums, degree = sums + (degree > 0)[:, None] * (self.tau * self.mean), degree + self.tau
-        return sums / backend.xp.maximum(degree, TINY)[:, None]
+            sums = sums + (degree > 0)[:, None] * (self.tau * self.mean)
+        return sums / backend.xp.maximum(degree + self.tau, TINY)[:, None]
 
 
 def extension(backend: Backend, network: Network, vectors: Array, gained: Array | None) -> Extension:
@@ -40,8 +40,7 @@ def extension(backend: Backend, network: Network, vectors: Array, gained: Array 
     if loops is not None:
         walked, degree = walked + loops[:, None] * exact, degree + loops
     if gained is not None:
-        mean = (gained[:, None] * exact).sum(axis=0) / gained.sum()
-        walked, degree = walked + gained[:, None] * mean, degree + gained
+        degree = degree + gained
     sums = backend.xp.stack([(exact * walked).sum(axis=0), (exact * exact * degree[:, None]).sum(axis=0)])
     above, below = backend.to_host(sums)
     quotient = np.divide(above, below, out=np.ones_like(above), where=below > 0)
@@ -51,4 +50,4 @@ def extension(backend: Backend, network: Network, vectors: Array, gained: Array 
     if gained is None:
         return Extension(vectors * gains)
     tau = float(gained[0] if network.counts is None else gained[0] / network.counts[0])
-    return Extension(vectors * gains, tau, (mean * gains).astype(np.float32))
+    return Extension(vectors * gains, tau)

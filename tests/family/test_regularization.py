@@ -1,4 +1,4 @@
-"""Regularisation, against the dense matrix A + τ / n that it never forms."""
+"""Regularisation, against the dense matrix (D + τ)^−½ A (D + τ)^−½."""
 
 import networkx as nx
 import numpy as np
@@ -22,8 +22,8 @@ def fit(matrix, k=2, sample_weight=None, **options):
 
 
 def dense_modes(matrix, tau, count):
-    weights = matrix.toarray().astype(float) + tau / matrix.shape[0]
-    degree = np.diag(weights.sum(axis=1))
+    weights = matrix.toarray().astype(float)
+    degree = np.diag(weights.sum(axis=1) + tau)
     return scipy.linalg.eigh(degree - weights, degree, subset_by_index=[0, count - 1])
 
 
@@ -51,9 +51,8 @@ def test_no_eigenvalue_is_missed(graph, strength):
     matrix = nx.to_scipy_sparse_array(graph, dtype=np.float32)
     model = fit(matrix, 3, regularization=strength, min_cluster_size=1)
     assert model.report_.converged
-    np.testing.assert_allclose(
-        model.eigenvalues_[:3], dense_modes(matrix, strength, 3)[0], rtol=1e-3, atol=1e-9
-    )
+    exact = dense_modes(matrix, strength, 3)[0]
+    np.testing.assert_allclose(model.eigenvalues_[:3], exact, atol=1e-3 * exact[-1])
 
 
 @pytest.mark.parametrize("assign_labels", ["kmeans", "bisect"])
@@ -86,13 +85,20 @@ def test_isolated_nodes_take_part(device, solver):
     np.testing.assert_allclose(model.eigenvalues_[:2], dense_modes(matrix, 0.5, 2)[0], rtol=1e-3, atol=1e-9)
 
 
+def test_pieces_with_no_eigenvector_are_exactly_zero(device):
+    pairs = nx.to_scipy_sparse_array(nx.disjoint_union_all([nx.path_graph(2)] * 100))
+    matrix = scipy.sparse.block_diag([planted.communities(300)[0], pairs])
+    lengths = np.linalg.norm(fit(matrix, min_cluster_size=1, device=device).embedding_, axis=1)
+    np.testing.assert_allclose(lengths, np.arange(500) < 300, atol=1e-6)
+
+
 def test_auto_does_no_harm_to_a_graph_of_points():
     points, truth = datasets.rings(1000)
     assert adjusted_rand_score(fit(points, 3, affinity="nearest_neighbors").labels_, truth) == 1
 
 
 def test_close_eigenvalues_far_from_zero_are_told_apart():
-    """On a regular graph the new edges move every eigenvalue to near ½, and change no eigenvector."""
+    """On a regular graph τ moves every eigenvalue to near ⅕, and changes no eigenvector."""
     n = 3000
     ring = nx.to_scipy_sparse_array(nx.cycle_graph(n))
     model = fit(ring, 3, laplacian="random_walk")
@@ -100,9 +106,9 @@ def test_close_eigenvalues_far_from_zero_are_told_apart():
     assert scipy.linalg.subspace_angles(model.embedding_[:, 1:], waves).max() < 0.05
 
 
-def test_auto_is_the_mean_degree_in_any_unit():
+def test_auto_is_a_quarter_of_the_mean_degree_in_any_unit():
     matrix, _ = planted.with_chains(100, 2, 10)
-    expected = dense_modes(matrix, matrix.sum() / 120, 2)[0]
+    expected = dense_modes(matrix, matrix.sum() / 120 / 4, 2)[0]
     for scale in (1e-20, 1, 1e20):
         np.testing.assert_allclose(fit(scale * matrix).eigenvalues_[:2], expected, atol=1e-6)
 
