@@ -10,6 +10,7 @@ examples:
   gpuspectral cluster scan.ply -k 6 -o clusters.ply --colors --plot clusters.png
   gpuspectral cluster tile.laz -k 40 --ignore-class 2 -o objects.laz
   gpuspectral cluster embeddings.npy -k auto --metric cosine -o labels.npy
+  gpuspectral cluster edges.csv -k 10 -o nodes.csv
 """
 
 
@@ -28,7 +29,7 @@ def _word_or(number: Callable[[str], Any]) -> Callable[[str], Any]:
 # The estimator's parameters by group: name, type, placeholder and help. The option is the name with dashes.
 _ESTIMATOR: dict[str, list[tuple[str, Callable[[str], Any], str, str]]] = {
     "clusters": [
-        ("n_clusters", _word_or(int), "K", "how many, or 'auto' to choose by the eigengap (default: 8)"),
+        ("n_clusters", _word_or(int), "K", "how many, or 'auto' to choose from the data (default: 8)"),
         ("max_clusters", int, "K", "the most that 'auto' may choose (default: 20)"),
         ("min_cluster_size", _word_or(int), "N", "smaller specks join a neighbour; 1 turns repairs off"),
         ("assign_labels", str, "NAME", "kmeans (default), discretize, cluster_qr or bisect"),
@@ -127,8 +128,17 @@ def _add_cluster(command: argparse.ArgumentParser) -> None:
 
 
 def _add_input(add: Callable[..., Any]) -> None:
-    formats = "LAS, LAZ, PLY, PCD, E57, XYZ, PTS, CSV, TSV, Parquet, .npy, or a graph as .npz or .mtx"
+    formats = (
+        "a scan (LAS, LAZ, PLY, PCD, E57, PTX, OBJ, XYZ, PTS, KITTI's .bin), a table or an edge list "
+        "(CSV, TSV, Parquet), or a matrix (.npy, .npz, .mtx, .safetensors, .h5ad); text may be gzipped"
+    )
     add("inputs", nargs="+", type=Path, metavar="IN", help=formats)
+    add(
+        "--read-as",
+        choices=["auto", "points", "graph"],
+        default="auto",
+        help="whether the rows of a table are points or edges; an edge's --columns are its nodes and weight",
+    )
     add(
         "--columns",
         action="extend",

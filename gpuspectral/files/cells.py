@@ -1,138 +1,154 @@
-"""Turn the cells of a text table, whose layout is known, into columns."""
+"""Turn the rows of a text table into columns, with ``pyarrow.csv``."""
 
-import csv
-import itertools
-from collections.abc import Iterator
-from pathlib import Path
-from typing import TextIO
+import re
+from contextlib import suppress
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from .layout import MISSING, Kind, Layout, Row, is_comment, is_count, split_rows
+from .layout import MISSING, WHITESPACE, Kind, Layout, Row
+from .rows import Body, cells_of, concatenated, decoded, encoded, joined
 
-_CELLS_AT_ONCE = 200_000
-_PLAIN_NUMBERS = {".": str.maketrans("−", "-"), ",": str.maketrans("−,.", "-.,")}
+_BLOCK_BYTES = 1 << 23  # what one of the parser's threads takes; a block must hold the longest row
+_QUOTED = '"(?:[^"]|"")*"'
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
-def open_text(path: Path) -> TextIO:
-    # Bytes that are not UTF-8 can only be in names and text, and are written back as they came.
-    return path.open(encoding="utf-8-sig", errors="surrogateescape", newline="")
-
-
-def read_plain_numbers(path: Path, layout: Layout) -> list[np.ndarray] | None:
-    """NumPy's parser is several times faster than reading cell by cell, but takes nothing irregular."""
-    if len(layout.measured) < len(layout.kinds) or layout.decimal == layout.separator:
-        return None
-    with open_text(path) as file:
-        lines: Iterator[str] = itertools.islice(file, layout.first_line, None)
-        if layout.decimal != ".":
-            lines = (line.translate(_PLAIN_NUMBERS[layout.decimal]) for line in lines)
+def read_columns(body: Body, layout: Layout) -> tuple[list[np.ndarray], dict[int, tuple[int, str]]]:
+    """The columns. For each that stays text because of a bad cell: that cell's row, and what it should be."""
+    table = pa.concat_tables(
+        _split(body, rows, layout) for rows in body.batches() if body.is_data[rows].any()
+    )
+    columns, faults = [], {}
+    for index, (kind, unit, cells) in enumerate(zip(layout.kinds, layout.units, table.columns, strict=True)):
         try:
-            matrix = np.loadtxt(lines, delimiter=layout.separator.strip(" ") or None, comments=None, ndmin=2)
-        except ValueError:
-            return None
-    return list(matrix.T) if matrix.shape[1] == len(layout.kinds) else None
-
-
-def body_rows(file: TextIO, layout: Layout, has_counts: bool) -> Iterator[tuple[int, Row, bool]]:
-    """After the header, each row's line (from 1), its cells, and whether it is data.
-
-    Rows of bare separators are how pandas writes NaN, except at the end, where spreadsheets leave them.
-    """
-    width, line = len(layout.kinds), layout.first_line
-    empty_lines = []
-    try:
-        for offset, row in split_rows(itertools.islice(file, line, None), layout.separator, strict=True):
-            line = layout.first_line + offset + 1
-            if not any(row):
-                empty_lines.append(line)
-            elif is_comment(row, layout.kinds) or (has_counts and len(row) == 1 and is_count(row)):
-                yield line, row, False
-            elif len(row) != width:
-                shown = layout.separator.join(row)[:60]
-                raise ValueError(
-                    f"line {line} has {len(row)} columns where the others have {width}: {shown!r}"
-                )
+            if kind in (Kind.INTEGER, Kind.REAL):
+                columns.append(_numbers(cells, layout, unit))
             else:
-                while empty_lines:
-                    yield empty_lines.pop(0), [""] * width, True
-                yield line, row, True
-    except csv.Error as error:
-        raise ValueError(f"a quotation mark after line {line} is not closed properly ({error})") from error
+                columns.append(_vectors(cells) if kind is Kind.VECTOR else _texts(cells))
+        except _BadCell as bad:
+            columns.append(_texts(cells))
+            faults[index] = bad.row, bad.wanted
+    last = int(np.flatnonzero(body.is_data)[-1])
+    _refuse_totals(body.lines[last], cells_of(body.text, last, layout), columns)
+    return columns, faults
 
 
-class Table:
-    """Reads cell by cell: text, quotes, gaps, comments, and the cells that should be numbers and are not."""
+class _BadCell(Exception):
+    def __init__(self, row: int, wanted: str) -> None:
+        self.row, self.wanted = row, wanted
 
-    def __init__(self, names: list[str], layout: Layout, has_counts: bool) -> None:
-        self.names, self.layout, self.has_counts = names, layout, has_counts
-        self.faults: dict[str, str] = {}
-        self.empty_rows: list[int] = []
-        self.later_counts = 0  # a PTS file has a count before each of its scans
 
-    def read(self, path: Path) -> list[np.ndarray]:
-        parts = []
-        with open_text(path) as file:
-            rows = self._data_rows(file)
-            while batch := list(itertools.islice(rows, max(1, _CELLS_AT_ONCE // len(self.names)))):
-                lines, cells = zip(*batch, strict=True)
-                columns = zip(self.names, self.layout.kinds, zip(*cells, strict=True), strict=True)
-                parts.append([self._convert(name, kind, column, lines) for name, kind, column in columns])
-        joined = list(map(self._join, self.names, zip(*parts, strict=True)))
-        _refuse_totals(lines[-1], cells[-1], joined)
-        return joined
+def _split(body: Body, rows: slice, layout: Layout) -> pa.Table:
+    """The cells of the rows that are data, as bytes."""
+    width, text = len(layout.kinds), body.text[rows]
+    if body.is_empty[rows].any():
+        text = pc.if_else(body.is_empty[rows], layout.separator.join(['""'] * width), text)
+    text = joined(_without_padding(text.filter(body.is_data[rows]), layout.separator), "\n")
+    names, longest = list(map(str, range(width))), pc.max(pc.binary_length(text)).as_py()
+    try:
+        table = pyarrow.csv.read_csv(
+            concatenated(text),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=max(_BLOCK_BYTES, 2 * longest)),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
+        )
+    except pa.ArrowInvalid:
+        _refuse_uneven_row(body, rows, layout)
+        raise
+    if len(table) != len(text):
+        raise ValueError(f"a quotation mark after line {body.lines[rows][0] - 1} is not closed properly")
+    return table
 
-    def _data_rows(self, file: TextIO) -> Iterator[tuple[int, Row]]:
-        index = 0
-        for line, row, is_data in body_rows(file, self.layout, self.has_counts):
-            if is_data:
-                if not any(row):
-                    self.empty_rows.append(index)
-                index += 1
-                yield line, row
-            elif is_count(row):
-                self.later_counts += int(row[0])
 
-    def _convert(self, name: str, kind: Kind, cells: tuple[str, ...], lines: tuple[int, ...]) -> np.ndarray:
-        if kind in (Kind.TEXT, Kind.IDENTIFIER):
-            return np.array(cells, object)
-        if kind is Kind.VECTOR:
-            return self._vectors(name, cells, lines)
-        plain = _PLAIN_NUMBERS[self.layout.decimal]
-        try:
-            if self.layout.decimal == ".":
-                return np.array(cells, np.float64)
-        except ValueError:
-            pass  # the loop below finds the gap or the fault
-        numbers = []
-        for line, cell in zip(lines, cells, strict=True):
-            try:
-                missing = cell.strip().lower() in MISSING
-                numbers.append(np.nan if missing else float(self.layout.ungrouped(cell).translate(plain)))
-            except ValueError:
-                fault = f"line {line}: {cell!r} in the column {name!r} is not a plain number, such as -1234.5"
-                self.faults.setdefault(name, fault)
-                return np.array(cells, object)
-        return np.array(numbers)
+def _without_padding(text: pa.Array, separator: str) -> pa.Array:
+    """The parser takes every space for a separator, and a quotation mark only at the start of a cell."""
+    has_quotes = ord('"') in np.frombuffer(concatenated(text), np.uint8)
+    if separator == WHITESPACE:
+        text = pc.ascii_trim_whitespace(text)
+        if has_quotes:
+            return _replaced(text, rf"({_QUOTED}|[^ \t]+)[ \t]+", r"\1 ")
+        return pc.binary_join(pc.ascii_split_whitespace(text), pa.scalar(WHITESPACE, text.type))
+    text = pc.ascii_rtrim(text, "\r\n")
+    if has_quotes and pc.any(pc.match_substring(text, f'{separator} "')).as_py():
+        return _replaced(text, rf"(^|[{separator}]) *({_QUOTED})", r"\1\2")
+    return text
 
-    def _vectors(self, name: str, cells: tuple[str, ...], lines: tuple[int, ...]) -> np.ndarray:
-        """Cells such as "[0.1, 0.2]", which is how pandas writes a column of embeddings."""
-        vectors: list[np.ndarray] = []
-        for line, cell in zip(lines, cells, strict=True):
-            try:
-                vectors.append(np.array(cell.strip("[] ").replace(",", " ").split(), np.float64))
-                vectors[-1].reshape(len(vectors[0]))
-            except ValueError as error:
-                raise ValueError(
-                    f"line {line}: the column {name!r} must hold a list of numbers as long as the others"
-                ) from error
-        return np.array(vectors)
 
-    def _join(self, name: str, parts: tuple[np.ndarray, ...]) -> np.ndarray:
-        if len({part.shape[1:] for part in parts}) > 1:
-            raise ValueError(f"the lists in the column {name!r} must be equally long")
-        return np.concatenate(parts)
+def _replaced(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
+    """On bytes, since the text need not be UTF-8."""
+    return pc.replace_substring_regex(text.view(pa.large_binary()), pattern, replacement).view(text.type)
+
+
+def _refuse_uneven_row(body: Body, rows: slice, layout: Layout) -> None:
+    """The parser's threads do not know on which line they are."""
+    for index in rows.start + np.flatnonzero(body.is_data[rows] & ~body.is_empty[rows]):
+        row = cells_of(body.text, index, layout)
+        if len(row) != len(layout.kinds):
+            raise ValueError(
+                f"line {body.lines[index]} has {len(row)} columns where the others have {len(layout.kinds)}: "
+                f"{layout.separator.join(row)[:60]!r}"
+            )
+
+
+def _texts(cells: pa.ChunkedArray) -> np.ndarray:
+    return np.fromiter(map(decoded, cells.to_numpy()), object, len(cells))
+
+
+def _numbers(cells: pa.ChunkedArray, layout: Layout, unit: str) -> np.ndarray:
+    """NaN for a missing value. A percentage is its fraction, as it is in the spreadsheet that wrote it."""
+    if layout.decimal == "." and not unit:
+        with suppress(pa.ArrowInvalid):  # most columns are clean
+            return np.require(cells.cast(pa.float64()).to_numpy(), requirements="W")
+    text = pc.replace_substring_regex(cells, r"^\s+|\s+$", "")
+    missing = pc.match_substring_regex(text, f"(?i)^({'|'.join(map(re.escape, MISSING))})$")
+    # A letter may be a multiplier, as in 5k, so a number without it could be on another scale.
+    lacks_unit = pc.invert(pc.match_substring(text, encoded(unit if unit.isalpha() or unit == "%" else "")))
+    text = _plain(text, layout, unit)
+    point = re.escape(layout.decimal)
+    number = rf"(?i)^[-+]?((\d+{point}?\d*|{point}\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
+    bad = pc.and_not(pc.or_(pc.invert(pc.match_substring_regex(text, number)), lacks_unit), missing)
+    if (row := pc.index(bad, True).as_py()) >= 0:
+        raise _BadCell(row, f"a number of {unit}" if unit else "a plain number, such as -1234.5")
+    text = pc.if_else(missing, b"nan", pc.replace_substring(text, layout.decimal, "."))
+    return text.cast(pa.float64()).to_numpy() / (100 if unit == "%" else 1)
+
+
+def _plain(text: pa.ChunkedArray, layout: Layout, unit: str) -> pa.ChunkedArray:
+    """Without the unit, the thousands marks, and other ways to write a minus."""
+    text = pc.replace_substring(text, "−", "-")
+    if unit:
+        space = encoded("( |\xa0|\u202f)*")
+        text = pc.replace_substring_regex(
+            text, space + re.escape(encoded(unit)) + space, "", max_replacements=1
+        )
+    text = pc.replace_substring_regex(text, r"^\((\d.*)\)$", r"-\1")  # as accountants write it
+    if layout.thousands:
+        thousands, point = re.escape(encoded(layout.thousands)), re.escape(encoded(layout.decimal))
+        grouped = pc.match_substring_regex(
+            text, rb"^[-+]?[1-9]\d{0,2}(%b\d{3})+(%b\d+)?$" % (thousands, point)
+        )
+        text = pc.if_else(grouped, pc.replace_substring(text, encoded(layout.thousands), ""), text)
+    return text
+
+
+def _vectors(cells: pa.ChunkedArray) -> np.ndarray:
+    """Cells such as "[0.1, 0.2]", which is how pandas writes a column of embeddings."""
+    text = pc.replace_substring(cells, ",", " ").cast(options=pc.CastOptions.unsafe(pa.large_string()))
+    lists = pc.ascii_split_whitespace(pc.ascii_trim(text, "[] \r\n"))
+    lengths = pc.list_value_length(lists).to_numpy()
+    length = int(np.bincount(lengths).argmax())
+    try:
+        if (lengths == length).all():
+            return pc.list_flatten(lists).cast(pa.float64()).to_numpy().reshape(-1, length).copy()
+        row = int(np.argmax(lengths != length))
+    except (pa.ArrowInvalid, UnicodeError):
+        number = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)$"
+        words = pc.list_flatten(lists).cast(pa.large_binary())
+        row = pc.index(pc.match_substring_regex(words, number), False).as_py() // length
+    raise _BadCell(row, f"a list of {length:,} numbers, as the others are")
 
 
 def _refuse_totals(line: int, row: Row, columns: list[np.ndarray]) -> None:

@@ -13,7 +13,7 @@ from uuid import uuid4
 
 import numpy as np
 from pye57 import libe57
-from pye57.utils import convert_spherical_to_cartesian, copy_node, get_fields
+from pye57.utils import convert_spherical_to_cartesian, copy_node, get_fields, get_node
 from scipy.spatial.transform import Rotation
 
 from .cloud import (
@@ -21,6 +21,7 @@ from .cloud import (
     RGB,
     Cloud,
     Fields,
+    color_fields,
     distinct,
     flattened,
     holds,
@@ -29,10 +30,12 @@ from .cloud import (
     require_count,
     spatial_fields,
 )
+from .stations import joined_scans
 
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 _COLORS = ("colorRed", "colorGreen", "colorBlue")
+_NORMALS = ("nor:normalX", "nor:normalY", "nor:normalZ")  # libE57's extension
 _STANDARD = dict(zip([*AXES, *RGB, "intensity"], [*_CARTESIAN, *_COLORS, "intensity"], strict=True))
 _PLAIN = {standard: plain for plain, standard in _STANDARD.items()}
 # A field that the standard lacks must be in an extension's namespace.
@@ -52,22 +55,21 @@ def read(path: Path) -> Cloud:
         root = image.root()
         stored = [_read_stored(image, scan["points"]) for scan in root["data3D"]]
         scans = [_interpreted(scan, fields) for scan, fields in zip(root["data3D"], stored, strict=True)]
+        positions = [_translation(scan) for scan in root["data3D"]]
         crs = root["coordinateMetadata"].value() if root.isDefined("coordinateMetadata") else ""
-    names = {name: None for scan in scans for name in scan}
-    fields = {
-        name: np.concatenate(
-            [scan[name] if name in scan else np.full(len(scan["x"]), np.nan) for scan in scans]
-        )
-        for name in names
-    }
-    if len(scans) > 1:
-        fields = merged(fields, {"scan": np.repeat(range(len(scans)), [len(scan["x"]) for scan in scans])})
-    return Cloud(fields, AXES, crs=crs, native=_Scans(stored))
+    fields, viewpoint = joined_scans(scans, positions)
+    # A cloud that was merged or converted has no pose, or the identity. A grid or ranges show a real station.
+    from_stations = np.any(positions) or any({"rowIndex", _SPHERICAL[0]} & scan.keys() for scan in stored)
+    return Cloud(fields, AXES, crs=crs, viewpoint=viewpoint if from_stations else None, native=_Scans(stored))
 
 
 def check(cloud: Cloud) -> None:
     if not isinstance(cloud.native, _Scans):
         _as_stored(cloud)
+        return
+    with _opened(cloud.unchanged_path(), "r") as source:
+        for table in _tables(source.root()):  # such as the groups of a scan's lines, which are copied too
+            _leaves(libe57.StructureNode(table.prototype()))
 
 
 def write(path: Path, cloud: Cloud, added: Fields) -> None:
@@ -101,9 +103,33 @@ def _buffers(image: Any, fields: Fields) -> Any:
     return buffers
 
 
+def _leaves(prototype: Any) -> dict[str, Any]:
+    """The node of each number in a record, by its path: a record may nest structures and vectors."""
+    leaves: dict[str, Any] = {}
+    for index, name in enumerate(get_fields(prototype)):
+        node = get_node(prototype, index)
+        if isinstance(node, libe57.StructureNode | libe57.VectorNode):
+            leaves |= {f"{name}/{path}": leaf for path, leaf in _leaves(node).items()}
+        elif isinstance(node, libe57.StringNode):
+            raise ValueError(
+                f"the E57 input has text in the field {name!r} of its records, which pye57 cannot read"
+            )
+        else:
+            leaves[name] = node
+    return leaves
+
+
+def _tables(node: Any) -> Iterator[Any]:
+    if isinstance(node, libe57.CompressedVectorNode):
+        yield node
+    elif isinstance(node, libe57.StructureNode | libe57.VectorNode):
+        for index in range(node.childCount()):
+            yield from _tables(get_node(node, index))
+
+
 def _read_stored(image: Any, points: Any) -> Fields:
     count = points.childCount()
-    fields = {name: np.empty(count) for name in get_fields(libe57.StructureNode(points.prototype()))}
+    fields = {name: np.empty(count) for name in _leaves(libe57.StructureNode(points.prototype()))}
     if count:
         reader = points.reader(_buffers(image, fields))
         held = reader.read()
@@ -113,7 +139,7 @@ def _read_stored(image: Any, points: Any) -> Fields:
 
 
 def _interpreted(scan: Any, stored: Fields) -> Fields:
-    prototype = libe57.StructureNode(scan["points"].prototype())
+    prototype = _leaves(libe57.StructureNode(scan["points"].prototype()))
     fields = {name: _scaled(prototype[name], values) for name, values in stored.items()}
     if _CARTESIAN[0] in fields:
         xyz = np.column_stack([fields.pop(name) for name in _CARTESIAN]).astype(np.float64)
@@ -122,13 +148,21 @@ def _interpreted(scan: Any, stored: Fields) -> Fields:
         xyz = convert_spherical_to_cartesian(np.column_stack([fields[name] for name in _SPHERICAL]))
         invalid = fields.get("sphericalInvalidState")
     if scan.isDefined("pose/rotation"):
-        xyz = Rotation.from_quat([scan["pose"]["rotation"][part].value() for part in "xyzw"]).apply(xyz)
-    if scan.isDefined("pose/translation"):
-        xyz += [scan["pose"]["translation"][axis].value() for axis in AXES]
+        rotation = Rotation.from_quat([scan["pose"]["rotation"][part].value() for part in "xyzw"])
+        xyz = rotation.apply(xyz)
+        if fields.keys() >= set(_NORMALS):
+            normals = rotation.apply(np.column_stack([fields[name] for name in _NORMALS]))
+            fields.update(zip(_NORMALS, normals.T, strict=True))
+    xyz += _translation(scan)
     if invalid is not None:
         xyz[invalid != 0] = np.nan
     names = distinct([*AXES, *map(_plain_name, fields)])
     return dict(zip(names, [*xyz.T, *fields.values()], strict=True))
+
+
+def _translation(scan: Any) -> np.ndarray:
+    posed = scan.isDefined("pose/translation")
+    return np.array([scan["pose"]["translation"][axis].value() if posed else 0.0 for axis in AXES])
 
 
 def _scaled(node: Any, values: np.ndarray) -> np.ndarray:
@@ -141,7 +175,7 @@ def _scaled(node: Any, values: np.ndarray) -> np.ndarray:
 
 
 def _plain_name(name: str) -> str:
-    return _PLAIN.get(name, name.rpartition(":")[2])
+    return _PLAIN.get(name, "_".join(part.rpartition(":")[2] for part in name.split("/")))
 
 
 def _names_beside(stored: Fields, added: Fields) -> list[str]:
@@ -160,7 +194,9 @@ def _as_stored(cloud: Cloud) -> Fields:
     for name, values in fields.items():
         if not holds(np.float64, values):
             raise ValueError(f"E57 cannot be given the 64-bit integers in {name!r}: write .las or .parquet")
-    stored = dict(zip(distinct(map(_e57_name, fields)), fields.values(), strict=True))
+    colors = dict(zip(color_fields(fields), RGB, strict=False))
+    names = distinct(_e57_name(colors.get(name, name)) for name in fields)
+    stored = dict(zip(names, fields.values(), strict=True))
     valid = np.logical_and.reduce([np.isfinite(fields[axis]) for axis in AXES])
     stored.update({name: np.where(valid, stored[name], 0).astype(np.float64) for name in _CARTESIAN})
     return stored if valid.all() else stored | {"cartesianInvalidState": np.where(valid, 0, _NO_RETURN)}
@@ -194,7 +230,7 @@ def _copy_file(source: Any, image: Any, scans: _Scans, added: Fields) -> None:
         pending += _copy_children(
             image, old, scan, {"points", *(["colorLimits"] if _COLORS[0] in added else [])}
         )
-        prototype = libe57.StructureNode(old["points"].prototype())
+        prototype = _leaves(libe57.StructureNode(old["points"].prototype()))
         names = _names_beside(stored, added)
         fields = dict(zip(names, stored.values(), strict=True)) | {n: v[start:stop] for n, v in added.items()}
         _add_scan(image, scan, fields, [copy_node(prototype[name], image)[0] for name in stored])
@@ -221,6 +257,9 @@ def _add_scan(image: Any, scan: Any, fields: Fields, known_types: list[Any]) -> 
     """Append a scan. ``known_types`` are the prototype's nodes for its first fields."""
     prototype = libe57.StructureNode(image)
     for index, (name, values) in enumerate(fields.items()):
+        for end, character in enumerate(name):
+            if character == "/" and not prototype.isDefined(name[:end]):
+                prototype.set(name[:end], libe57.StructureNode(image))
         prototype.set(name, known_types[index] if index < len(known_types) else _type_for(image, values))
     points = libe57.CompressedVectorNode(image, prototype, libe57.VectorNode(image, True))
     scan.set("points", points)
@@ -241,5 +280,8 @@ def _write_stored(image: Any, points: Any, fields: Fields) -> None:
     doubles = {name: np.ascontiguousarray(values, np.float64) for name, values in fields.items()}
     if count := len(next(iter(doubles.values()))):
         writer = points.writer(_buffers(image, doubles))
-        writer.write(count)
-        writer.close()
+        try:
+            writer.write(count)
+            writer.close()
+        finally:
+            del writer  # one that a traceback keeps until after its file is cancelled crashes the process

@@ -1,12 +1,14 @@
 """Which module reads and writes each extension.
 
-A format's module has ``read(path)``, ``write(path, cloud, added)``, and perhaps ``check(cloud)``, which
-raises if the format cannot hold the cloud. It is imported on first use, so its libraries are optional.
+A format's module has ``read(path)``, perhaps ``write(path, cloud, added)``, and perhaps ``check(cloud)``,
+which raises if the format cannot hold the cloud. It is imported on first use, so its libraries are optional.
 """
 
 import importlib
+import importlib.util
 import os
-from collections.abc import Iterable, Iterator
+import platform
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +18,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..extras import needs_extra
+from . import edges
 from .cloud import LABEL_FIELD, RGB, Cloud, file_version
 from .colors import cluster_colors
+from .extensions import EDGE_TABLES, GZIP, OTHER_TABLES, SCAN_TABLES, extension, is_gzipped, unzipped
 from .output import check_writable, whole_file
 
 WRITERS = {
@@ -25,26 +29,60 @@ WRITERS = {
     ".ply": "ply",
     ".pcd": "pcd",
     ".e57": "e57",
-    **dict.fromkeys([".xyz", ".pts", ".asc", ".csv", ".tsv", ".txt"], "text"),
+    **dict.fromkeys([*SCAN_TABLES, *OTHER_TABLES], "text"),
     ".parquet": "parquet",
+    ".h5ad": "h5ad",
     ".npy": "arrays",
 }
-READERS = WRITERS | dict.fromkeys([".npz", ".mtx"], "arrays")
+READERS = WRITERS | {
+    ".ptx": "ptx",
+    ".obj": "obj",
+    ".bin": "kitti",
+    ".geoparquet": "parquet",
+    **dict.fromkeys([".npz", ".safetensors"], "arrays"),
+    ".mtx": "matrix_market",
+    **dict.fromkeys(EDGE_TABLES, "text"),
+}
+READ_AS = ("auto", "points", "graph")
+
+_SCANS = (".las", ".laz", ".ply", ".pcd", ".e57", ".ptx", ".obj", ".bin", *SCAN_TABLES)
+_WITHOUT_PYE57 = ("aarch64", "ARM64")  # Linux and Windows on Arm, where the files extra leaves it out
+_MAY_BE_GZIPPED = ("text", "ptx", "obj", "matrix_market")
+# For a format that has no place for a label, the nearest that has. The others get the labels alone.
+_STAND_INS = {
+    **dict.fromkeys([".ptx", ".obj", ".bin"], ".ply"),
+    ".geoparquet": ".parquet",
+    **dict.fromkeys(EDGE_TABLES, ".csv"),
+}
 
 PathLike = str | os.PathLike[str]
 
 
-def read(path: PathLike) -> Cloud:
-    """Read a scan, a table or a graph, in the format that its extension names. Nothing is unpickled."""
+def read(path: PathLike, *, read_as: str = "auto", columns: Sequence[str | int] | None = None) -> Cloud:
+    """Read a scan, a table or a graph, in the format that its extension names. Nothing is unpickled.
+
+    ``read_as="points"`` or ``"graph"`` settles what a table or a square sparse matrix holds.
+    ``columns`` are those that will be used. Of an edge list they are the two nodes, and perhaps the weight.
+    """
     path = Path(path)
+    if read_as not in READ_AS:
+        raise ValueError(f"read_as must be one of {', '.join(READ_AS)}, got {read_as!r}")
     with path.open("rb") as file:
         if not file.read(1):
             raise ValueError(f"cannot read {path}: the file is empty")
     module, version = _module(path, READERS, "read"), file_version(path)
-    with needs_extra("files", f"reading {path}"), _one_line_errors(path):
+    if read_as == "auto" and extension(path) in EDGE_TABLES:
+        read_as = "graph"
+    with needs_extra("files", f"reading {path}"), _read_errors(path):
         cloud = module.read(path)
         if not len(cloud):
             raise ValueError("it holds no points")
+        if read_as == "graph":
+            cloud = edges.as_graph(cloud, columns)
+        elif read_as == "points":
+            cloud = edges.as_points(cloud)
+        elif not is_scan(path):
+            cloud = edges.as_it_seems(cloud, columns)
     return replace(cloud, path=path.absolute(), version=version)
 
 
@@ -64,7 +102,7 @@ def write(path: PathLike, cloud: Cloud, labels: ArrayLike, *, colors: bool = Fal
     added = {LABEL_FIELD: labels.astype(np.int32)}
     if colors:
         added.update(zip(RGB, cluster_colors(labels).T, strict=True))
-    with needs_extra("files", f"writing {path}"), whole_file(path) as scratch:
+    with needs_extra("files", f"writing {path}"), whole_file(path) as scratch, _write_errors():
         _module(path, WRITERS, "write").write(scratch, cloud, added)
 
 
@@ -82,16 +120,40 @@ def check_fields(path: PathLike, cloud: Cloud) -> None:
             module.check(cloud)
 
 
+def is_scan(path: Path) -> bool:
+    """Whether the format is one for points in space."""
+    return extension(path) in _SCANS
+
+
+def output_name(source: Path) -> tuple[str, str]:
+    """The stem and the extension of the file that best holds ``source`` with labels."""
+    plain = unzipped(source)
+    if extension(source) in WRITERS:
+        return plain.stem, source.name.removeprefix(plain.stem)
+    return plain.stem, _STAND_INS.get(extension(source), ".npy")
+
+
 def _module(path: Path, modules: dict[str, str], verb: str) -> ModuleType:
-    suffix = path.suffix.lower()
+    suffix = extension(path)
     if suffix not in modules:
         raise ValueError(f"cannot {verb} {path}: the extension must be one of {' '.join(modules)}")
+    if is_gzipped(path) and modules[suffix] not in _MAY_BE_GZIPPED:
+        raise ValueError(f"cannot {verb} {path}: only text may be gzipped, so use {suffix} without {GZIP}")
+    if (
+        modules[suffix] == "e57"
+        and platform.machine() in _WITHOUT_PYE57
+        and not importlib.util.find_spec("pye57")
+    ):
+        raise ImportError(
+            f"the {suffix} format needs pye57, which has no wheel for this machine: "
+            "install a C++ compiler and Xerces-C, then run pip install pye57"
+        )
     with needs_extra("files", f"the {suffix} format"):
         return importlib.import_module(f"{__package__}.{modules[suffix]}")
 
 
 @contextmanager
-def _one_line_errors(path: Path) -> Iterator[None]:
+def _read_errors(path: Path) -> Iterator[None]:
     """Parsers meet damage with any exception, a Rust panic included: all of them mean the same to a user."""
     try:
         yield
@@ -100,7 +162,22 @@ def _one_line_errors(path: Path) -> Iterator[None]:
     except MemoryError as error:
         raise MemoryError(f"cannot read {path}: it is damaged or too large for memory ({error})") from error
     except BaseException as error:
-        cause = str(error).strip().split("\n")[0] or type(error).__name__
+        cause = _first_line(error)
         if type(error) is not ValueError:
             cause = f"it is damaged, truncated or not a {path.suffix} file ({cause})"
         raise ValueError(f"cannot read {path}: {cause}") from error
+
+
+@contextmanager
+def _write_errors() -> Iterator[None]:
+    """Compiled libraries meet a full disk with exceptions of their own."""
+    try:
+        yield
+    except (ValueError, OSError, ImportError, MemoryError):
+        raise
+    except Exception as error:
+        raise OSError(f"{_first_line(error)}; the disk may be full") from error
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().split("\n")[0] or type(error).__name__

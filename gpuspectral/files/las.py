@@ -1,7 +1,9 @@
 """LAS and LAZ, through laspy. The label is the extra dimension ClusterID."""
 
 import copy
+import io
 from pathlib import Path
+from typing import BinaryIO
 
 import laspy
 import numpy as np
@@ -13,20 +15,24 @@ from .cloud import (
     RGB,
     Cloud,
     Fields,
+    color_fields,
     distinct,
+    field_key,
     flattened,
     holds,
     make_room,
+    rescaled_colors,
     spatial_fields,
     storable,
 )
 from .las_extent import check_complete, check_header
+from .las_extra_bytes import LONGEST_NAME, declare_ranges, describe, in_pieces, opened_for_laspy
+from .las_waveform import copy_waveforms
 
 _STORED_AXES = ("X", "Y", "Z")
 _WITH_COLOR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}  # the same point format with red, green and blue
 _COLOR_SCALE = 257  # from 8 bits to the 16 that LAS specifies
 _HORIZONTAL_KEYS, _VERTICAL_KEY, _USER_DEFINED = (3072, 2048), 4096, 32767  # of GeoTIFF
-_LONGEST_NAME = 30  # of the 32 bytes for a name, two are kept for a number after it
 _MOST_EXTRA_FIELDS = 337  # their descriptions must fit one record of 65,535 bytes, with four of ours
 _GRID_STEPS = 2**31 - 2
 _MOST_DECIMALS = 9
@@ -34,9 +40,9 @@ _MOST_DECIMALS = 9
 
 def read(path: Path) -> Cloud:
     check_header(path)
-    with laspy.open(path, read_evlrs=False) as reader:
+    with opened_for_laspy(path) as file, laspy.open(file, read_evlrs=False) as reader:
         check_complete(path, reader.header)
-        las = reader.read()
+        las = describe(reader.read())
     names = [*AXES, *(name for name in las.point_format.dimension_names if name not in _STORED_AXES)]
     values = (np.asarray(las[name]) for name in names)
     return Cloud(dict(zip(distinct(names), values, strict=True)), AXES, crs=_crs(las), native=las)
@@ -48,12 +54,26 @@ def check(cloud: Cloud) -> None:
 
 def write(path: Path, cloud: Cloud, added: Fields) -> None:
     las = _with_fields(_as_las(cloud), added)
-    compress = path.suffix.lower() == ".laz"
+    if path.suffix.lower() == ".laz":  # by way of memory, since lazrs hides why a write to a file failed
+        compressed = io.BytesIO()
+        header = _write_to(compressed, las, compress=True)
+        path.write_bytes(compressed.getbuffer())
+    else:
+        with path.open("wb") as file:
+            header = _write_to(file, las, compress=False)
+    if isinstance(cloud.native, laspy.LasData) and header.start_of_waveform_data_packet_record:
+        copy_waveforms(cloud.unchanged_path(), cloud.native.header, path, header)
+
+
+def _write_to(file: BinaryIO, las: laspy.LasData, compress: bool) -> laspy.LasHeader:
+    """Returns the header as it was written."""
     # laspy leaves a header's text as bytes where it is not ASCII, and writes those back only on "ignore".
-    with laspy.open(path, "w", header=las.header, do_compress=compress, encoding_errors="ignore") as writer:
+    with laspy.LasWriter(file, las.header, compress, closefd=False, encoding_errors="ignore") as writer:
         writer.write_points(las.points)
+        declare_ranges(writer.header, las.points.array)
         if las.evlrs:
             writer.write_evlrs(las.evlrs)
+    return writer.header
 
 
 def _crs(las: laspy.LasData) -> str:
@@ -78,16 +98,21 @@ def _with_fields(las: laspy.LasData, added: Fields) -> laspy.LasData:
     colored = RGB[0] in added
     point_format = laspy.PointFormat(_WITH_COLOR.get(old.id, old.id) if colored else old.id)
     moved = [d for d in old.dimensions if not d.is_standard or (colored and d.name in RGB)]
-    point_format.dimensions += [d._replace(name=new_names[d.name], is_standard=False) for d in moved]
+    for dimension in moved:
+        point_format.dimensions += in_pieces(
+            dimension._replace(name=new_names[dimension.name], is_standard=False)
+        )
     for name in added.keys() - RGB:
         point_format.add_extra_dimension(laspy.ExtraBytesParams(name, added[name].dtype, "-1: not clustered"))
     header = _header_for(las.header, point_format)
     points = laspy.ScaleAwarePointRecord.zeros(len(las.points), header=header)
+    old_bytes, new_bytes = (each.array[:, None].view("u1") for each in (las.points, points))
     if colored:
-        for name, new_name in new_names.items():
-            points.array[new_name] = las.points.array[name]
+        for name, (kind, start) in las.points.array.dtype.fields.items():
+            new_start = points.array.dtype.fields[new_names[name]][1]
+            new_bytes[:, new_start : new_start + kind.itemsize] = old_bytes[:, start : start + kind.itemsize]
     else:  # each old record is the start of its new one
-        points.array.view("u1").reshape(len(points), -1)[:, : old.size] = las.points.array[:, None].view("u1")
+        new_bytes[:, : old.size] = old_bytes
     for name, values in added.items():
         points.array[name] = values.astype(np.uint16) * _COLOR_SCALE if name in RGB else values
     return laspy.LasData(header, points)
@@ -113,17 +138,23 @@ def _as_las(cloud: Cloud) -> laspy.LasData:
     if isinstance(cloud.native, laspy.LasData):
         return cloud.native
     fields = flattened(spatial_fields(cloud, "LAS"))
-    header = laspy.LasHeader(version="1.4", point_format=7 if set(RGB) <= fields.keys() else 6)
+    standard = _standard_colors(fields)
+    header = laspy.LasHeader(version="1.4", point_format=7 if standard else 6)
     header.generating_software = "gpuspectral"
     _add_crs(header, cloud.crs)
+    located = np.logical_and.reduce([np.isfinite(fields[axis]) for axis in AXES])
     grid = _put_on_grid(header, fields)
-    standard = {name: fields.pop(name) for name in list(fields) if _is_standard(header, name, fields[name])}
+    standard |= _standard_fields(header, fields)
+    # Returns count from 1. A row with no position has one on the grid, which must not be believed.
+    standard.setdefault("return_number", np.ones(len(cloud), np.uint8))
+    standard.setdefault("number_of_returns", np.maximum(standard["return_number"], 1))
+    standard["withheld"] = np.logical_or(standard.get("withheld", False), ~located)
     extra = _add_extra_fields(header, fields)
     las = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(cloud), header=header))
     for name, values in (grid | extra).items():
         las.points.array[name] = values
     for name, values in standard.items():
-        las[name.lower()] = values.astype(las.point_format.dimension_by_name(name.lower()).dtype or "u1")
+        las[name] = values.astype(las.point_format.dimension_by_name(name).dtype or "u1")
     return las
 
 
@@ -164,12 +195,28 @@ def _put_on_grid(header: laspy.LasHeader, fields: Fields) -> Fields:
     return grid
 
 
-def _is_standard(header: laspy.LasHeader, name: str, values: np.ndarray) -> bool:
-    """Whether the point format has a field of this name that holds these values."""
-    for dimension in header.point_format.standard_dimensions:
-        if dimension.name == name.lower():
-            return holds(dimension.dtype or np.uint8, values) and bool(values.max() <= dimension.max)
-    return False
+def _standard_colors(fields: Fields) -> Fields:
+    """Take the colour out of ``fields``, in LAS's 16 bits. A colour that this rounds also stays."""
+    if not (names := color_fields(fields)):
+        return {}
+    stored = np.column_stack([fields[name] for name in names])
+    if holds(np.uint16, stored):
+        for name in names:
+            del fields[name]
+    return dict(zip(RGB, rescaled_colors(stored, np.uint16).T, strict=True))
+
+
+def _standard_fields(header: laspy.LasHeader, fields: Fields) -> Fields:
+    """Take out of ``fields`` those for which the point format has a place that holds their values."""
+    places = {field_key(d.name): d for d in header.point_format.standard_dimensions}
+    for name in (*AXES, *RGB):
+        places.pop(name, None)
+    standard = {}
+    for name, values in list(fields.items()):
+        place = places.pop(field_key(name), None)
+        if place and holds(place.dtype or np.uint8, values) and values.max() <= place.max:
+            standard[place.name] = fields.pop(name)
+    return standard
 
 
 def _add_extra_fields(header: laspy.LasHeader, fields: Fields) -> Fields:
@@ -178,7 +225,7 @@ def _add_extra_fields(header: laspy.LasHeader, fields: Fields) -> Fields:
             f"LAS holds {_MOST_EXTRA_FIELDS} extra fields, not {len(fields)}: write .parquet or .npy"
         )
     taken = [*header.point_format.dimension_names, *(header.point_format.dtype().names or ())]
-    short = [name.encode()[:_LONGEST_NAME].decode(errors="ignore") for name in fields]
+    short = [name.encode()[:LONGEST_NAME].decode(errors="ignore") for name in fields]
     names = distinct(make_room(short, taken))
     extra = dict(zip(names, fields.values(), strict=True))
     header.add_extra_dims([laspy.ExtraBytesParams(name, storable(v.dtype)) for name, v in extra.items()])

@@ -13,8 +13,8 @@ import lazrs
 
 from .cloud import require_count
 
-_VLR_HEADER, _VLR_COUNT_AT, _POINTS_OFFSET_AT = 54, 100, 96
-_EVLR_HEADER, _EVLR_LENGTH_AT = 60, 20
+VLR_HEADER, VLR_COUNT_AT, _POINTS_OFFSET_AT = 54, 100, 96
+EVLR_HEADER, EVLR_LENGTH_AT = 60, 20
 _UNCHUNKED = 1  # the oldest compressor, which has no chunk table
 _OFFSET_SIZE = 8  # compressed points start with the offset of their chunk table
 _OFFSET_AT_END = 2**64 - 1  # left by a writer that could not seek back
@@ -24,8 +24,8 @@ def check_header(path: Path) -> None:
     with path.open("rb") as file:
         if file.read(4) != b"LASF":
             raise ValueError("a LAS or LAZ file starts with 'LASF'")
-        room = min(_integer(file, _POINTS_OFFSET_AT, 4), os.fstat(file.fileno()).st_size)
-        if (count := _integer(file, _VLR_COUNT_AT, 4)) * _VLR_HEADER > room:
+        room = min(read_integer(file, _POINTS_OFFSET_AT, 4), os.fstat(file.fileno()).st_size)
+        if (count := read_integer(file, VLR_COUNT_AT, 4)) * VLR_HEADER > room:
             raise ValueError(
                 f"the header claims {count:,} records before the points: it is truncated or damaged"
             )
@@ -49,13 +49,13 @@ def _compressed_room(file: BinaryIO, header: laspy.LasHeader, size: int) -> int:
     description = header.vlrs.get("LasZipVlr")[0].record_data
     if description[0] == _UNCHUNKED:
         return header.point_count
-    table_at = _integer(file, header.offset_to_point_data, 8)
+    table_at = read_integer(file, header.offset_to_point_data, 8)
     if table_at == _OFFSET_AT_END:
-        table_at = _integer(file, size - _OFFSET_SIZE, 8)
+        table_at = read_integer(file, size - _OFFSET_SIZE, 8)
     chunk_bytes = table_at - header.offset_to_point_data - _OFFSET_SIZE
     # Each chunk starts with one uncompressed point; the last may be empty.
     most_chunks = chunk_bytes // header.point_format.size + 1
-    if chunk_bytes > 0 and table_at < size and _integer(file, table_at + 4, 4) <= most_chunks:
+    if chunk_bytes > 0 and table_at < size and read_integer(file, table_at + 4, 4) <= most_chunks:
         file.seek(header.offset_to_point_data)
         chunks = lazrs.read_chunk_table(file, lazrs.LazVlr(description))
         if sum(length for _, length in chunks) <= chunk_bytes:
@@ -67,11 +67,11 @@ def _check_evlrs(file: BinaryIO, header: laspy.LasHeader, size: int) -> None:
     """The records after the points may hold the georeference."""
     position = header.start_of_first_evlr
     for _ in range(header.number_of_evlrs):
-        position += _EVLR_HEADER + _integer(file, min(position + _EVLR_LENGTH_AT, size), 8)
+        position += EVLR_HEADER + read_integer(file, min(position + EVLR_LENGTH_AT, size), 8)
         if position > size:
             raise ValueError("it is truncated in the records that follow its points")
 
 
-def _integer(file: BinaryIO, position: int, size: int) -> int:
+def read_integer(file: BinaryIO, position: int, size: int) -> int:
     file.seek(position)
     return int.from_bytes(file.read(size), "little")

@@ -14,6 +14,8 @@ Row = list[str]
 WHITESPACE = " "
 MISSING = frozenset(["", "na", "n/a", "#n/a", "null", "none", "<na>"])
 
+_LONGEST_CELL = 2**31 - 1  # the csv module's own limit is 131,072 characters, which a document exceeds
+_NEARLY_ALL = 0.9  # of the lines; the rest may be a title
 _SEPARATORS = "\t;|,"  # rarest in ordinary text first
 _NUMBER = re.compile(
     r"[-+−]?((\d+([.,]\d+|\.)?|\.\d+)(e[-+]?\d+)?"
@@ -28,6 +30,14 @@ _GROUPED = re.compile(
     r"[-+−]?[1-9]\d{0,2}(?P<thousands>[.,'’ \xa0\u202f])\d{3}((?P=thousands)\d{3})*"
     r"((?!(?P=thousands))[.,]\d+)?"
 )
+_GEOMETRY = re.compile(r"(MULTI)?(POINT|LINESTRING|POLYGON) ?(Z|M|ZM)? ?(\(.*\)|EMPTY)", re.DOTALL)
+# A currency, or the one byte that an old code page has for it.
+_CURRENCY = r"[A-Z]{0,2}\$|[£¥\u20a0-\u20c0\udc80-\udcff]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
+_UNIT = rf"{_CURRENCY}|%|[°\udcb0][CF]?|(?!st$|nd$|rd$|th$)[^\W\d_]{{1,6}}(/[^\W\d_]{{1,3}})?[²³]?"
+_WITH_UNIT = re.compile(
+    rf"[-+−(]?(?P<before>{_CURRENCY})\s*\(?(?P<number>[-+−]?[\d.,'’\s]+)\)?"
+    rf"|\(?(?P<amount>[-+−]?[\d.,'’\s]+?)(?P<space>\s*)(?P<after>{_UNIT})\)?"
+)
 _FRACTION = re.compile(r"[-+−]?\d+[.,]\d+")
 _COMMENT_MARK = re.compile(r"(#+|//|%)\s*")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
@@ -38,6 +48,7 @@ class Kind(Enum):
     REAL = auto()
     IDENTIFIER = auto()
     VECTOR = auto()
+    GEOMETRY = auto()
     TEXT = auto()
 
 
@@ -47,6 +58,7 @@ class Layout:
     decimal: str
     thousands: str  # the mark between groups of digits, if some number shows it beyond doubt
     kinds: list[Kind]
+    units: list[str]  # what each column's numbers are written with, such as "$" or "kg"; or ""
     first_line: int  # of the data; lines count from 0
     header: Row | None
     header_line: int | None
@@ -57,21 +69,18 @@ class Layout:
         """The positions of the columns of plain numbers."""
         return [index for index, kind in enumerate(self.kinds) if kind in (Kind.INTEGER, Kind.REAL)]
 
-    def ungrouped(self, cell: str) -> str:
-        grouped = self.thousands and _GROUPED.fullmatch(cell.strip())
-        return (
-            cell.replace(self.thousands, "") if grouped and grouped["thousands"] == self.thousands else cell
-        )
 
-
-def split_rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[tuple[int, Row]]:
-    """The cells of each row that is not blank, with the line on which the row starts."""
+def split_rows(
+    lines: Iterable[str], separator: str, *, blank: bool = False, strict: bool = False
+) -> Iterator[tuple[int, Row]]:
+    """The cells of each row, with the line on which it starts. Blank lines are left out unless ``blank``."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     if separator == WHITESPACE:
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     line = 0
     for row in reader:
-        if len(row) > 1 or (row and row[0].strip()):
+        if blank or len(row) > 1 or (row and row[0].strip()):
             yield line, row
         line = reader.line_num
 
@@ -94,25 +103,65 @@ def is_count(row: Row) -> bool:
 def detect_layout(lines: list[str]) -> Layout:
     separator = _separator(lines)
     rows = {line: [cell.strip() for cell in row] for line, row in split_rows(lines, separator)}
+    units = _take_units(rows)
     with_values = [row for row in rows.values() if any(map(_is_value, row))]
     with_values = [row for row in with_values if not _COMMENT_MARK.match(row[0])] or with_values
-    if not with_values:
-        raise ValueError("it has no rows of numbers (text must be saved as UTF-8 or ASCII)")
-    width = Counter(map(len, reversed(with_values))).most_common(1)[0][0]
+    width = _usual_width(with_values)
     kinds = _kinds([row for row in with_values if len(row) == width])
-    data = {line: row for line, row in rows.items() if _is_data(row, kinds)}
-    if not data:
-        raise ValueError("it has no column of numbers")
+    data = {line: row for line, row in rows.items() if with_values and _is_data(row, kinds)}
+    if not data or _is_mostly_words(rows, data):
+        return _layout_of_words(rows, separator)
     if separator != WHITESPACE and _is_numbered_header(*data.values()):
         del data[min(data)]
     full = [row for row in data.values() if len(row) == width]
     header_line, mark, header = _header({line: row for line, row in rows.items() if line < min(data)}, full)
     kinds = _kinds(full)
-    return Layout(separator, *_marks(full, kinds, separator), kinds, min(data), header, header_line, mark)
+    units = units if len(units) == width else [""] * width
+    kinds = [Kind.REAL if unit else kind for kind, unit in zip(kinds, units, strict=True)]
+    marks = _marks(full, kinds, separator)
+    return Layout(separator, *marks, kinds, units, min(data), header, header_line, mark)
 
 
 def _is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell) or _VECTOR.fullmatch(cell))
+    return bool(_NUMBER.fullmatch(cell) or _VECTOR.fullmatch(cell) or _GEOMETRY.fullmatch(cell))
+
+
+def _usual_width(rows: Iterable[Row]) -> int:
+    widths = Counter(map(len, reversed(list(rows))))
+    return max(widths, key=widths.__getitem__, default=0)
+
+
+def _is_mostly_words(rows: dict[int, Row], data: dict[int, Row]) -> bool:
+    """Whether few rows have numbers, as in a list of names of which one is 007."""
+    below = [row for line, row in rows.items() if line >= min(data) and not _COMMENT_MARK.match(row[0])]
+    return 2 * len(data) < sum(map(any, below))
+
+
+def _layout_of_words(rows: dict[int, Row], separator: str) -> Layout:
+    """A table with no numbers can only be an edge list. A header cannot be told from its first row here."""
+    rows = {line: row for line, row in rows.items() if any(row) and not _COMMENT_MARK.match(row[0])}
+    width = _usual_width(rows.values())
+    full = [line for line, row in rows.items() if len(row) == width and all(row[:2])]
+    if width < 2 or len(full) < 2 or any("\0" in cell for row in rows.values() for cell in row):
+        raise ValueError("it has no rows of numbers (text must be saved as UTF-8 or ASCII)")
+    return Layout(separator, ".", "", [Kind.TEXT] * width, [""] * width, full[0], None, None, "")
+
+
+def _take_units(rows: dict[int, Row]) -> list[str]:
+    """The unit of each column whose cells are like $50 or 12 kg. Those cells in ``rows`` lose it."""
+    width = _usual_width(rows.values())
+    full, units = [row for row in rows.values() if len(row) == width], []
+    for index in range(width):
+        filled = [row for row in full if row[index].lower() not in MISSING]
+        matches = [(row, match) for row in filled if (match := _WITH_UNIT.fullmatch(row[index]))]
+        counts = Counter(match["before"] or match["after"] for _, match in matches)
+        unit, count = counts.most_common(1)[0] if counts else ("", 0)
+        # Numbers with all manner of letters attached, as in 12A, are codes and no measurements.
+        codes = 2 * count <= len(matches) and all(m["after"] and not m["space"] for _, m in matches)
+        units.append(unit if 2 * len(matches) >= len(filled) and len(matches) > 1 and not codes else "")
+        for row, match in matches if units[-1] else []:
+            row[index] = (match["number"] or match["amount"]).strip()
+    return units
 
 
 def _separator(lines: list[str]) -> str:
@@ -120,11 +169,27 @@ def _separator(lines: list[str]) -> str:
     # Lines of numbers and spaces come first, for a comma in them is a decimal mark.
     spaced = (line.split() for line in lines if " " in line.strip())
     votes = [(WHITESPACE, sum(all(map(_NUMBER.fullmatch, cells)) for cells in spaced))]
-    for separator in _SEPARATORS + WHITESPACE:
-        rows = (row for _, row in split_rows(lines, separator) if len(row) > 1)
-        votes.append((separator, sum(any(_is_value(cell.strip()) for cell in row) for row in rows)))
+    tables = {
+        separator: [row for _, row in split_rows(lines, separator)] for separator in _SEPARATORS + WHITESPACE
+    }
+    votes += [(separator, sum(map(_has_numbers, rows))) for separator, rows in tables.items()]
     best = max(count for _, count in votes)
-    return next(separator for separator, count in votes if 2 * count > best or not best)
+    chosen = next(separator for separator, count in votes if 2 * count > best or not best)
+    if (chosen == WHITESPACE and 2 * votes[0][1] <= best) or 2 * best < len(tables[chosen]):
+        # The cells may be names, with a number among their words. A separator then parts all lines alike.
+        return next((separator for separator in _SEPARATORS if _is_even(tables[separator])), chosen)
+    return chosen
+
+
+def _has_numbers(row: Row) -> bool:
+    cells = map(str.strip, row) if len(row) > 1 else ()
+    return any(_is_value(cell) or _WITH_UNIT.fullmatch(cell) for cell in cells)
+
+
+def _is_even(rows: list[Row]) -> bool:
+    rows = [row for row in rows if not _COMMENT_MARK.match(row[0])]
+    width = _usual_width(rows)
+    return width > 1 and sum(len(row) == width for row in rows) >= _NEARLY_ALL * len(rows)
 
 
 def _kinds(rows: list[Row]) -> list[Kind]:
@@ -140,6 +205,8 @@ def _kind(cells: list[str]) -> Kind:
         return Kind.TEXT
     if _VECTOR.fullmatch(values[0]):
         return Kind.VECTOR
+    if _GEOMETRY.fullmatch(values[0]):
+        return Kind.GEOMETRY
     if not all(map(_INTEGER.fullmatch, values)):
         return Kind.REAL
     return Kind.IDENTIFIER if any(map(_IDENTIFIER.fullmatch, values)) else Kind.INTEGER

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from .cloud import Cloud, Fields, distinct, find_coordinates, is_numeric, make_room
+from .cloud import Cloud, Fields, distinct, find_coordinates, is_numeric, make_room, with_axes
+from .geoparquet import find_geometry
 
 _CRS_KEY = b"crs"
 _EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
@@ -16,12 +17,20 @@ _EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
 def read(path: Path) -> Cloud:
     with pq.ParquetFile(path, page_checksum_verification=True) as file:
         table = file.read()
+        geometry = find_geometry(file, table)
     fields, faults = {}, {}
     for name, column in zip(distinct(table.column_names), table.columns, strict=True):
+        if geometry and name in geometry.replaced:
+            continue
         try:
             fields[name] = _vectors(column) if _holds_vectors(column.type) else _scalars(column)
         except _Ragged as error:
             fields[name], faults[name] = _objects(column), f"the column {name!r} {error}"
+    if geometry:
+        fields, axes = with_axes(fields | geometry.shapes, geometry.axes), tuple(geometry.axes)
+        return Cloud(
+            fields, axes, crs=geometry.crs, faults=faults, position_names=geometry.replaced, native=table
+        )
     coordinates = find_coordinates(name for name in fields if fields[name].ndim == 1)
     crs = (table.schema.metadata or {}).get(_CRS_KEY, b"").decode()
     return Cloud(fields, coordinates, crs=crs, faults=faults, native=table)

@@ -13,12 +13,14 @@ from .cloud import (
     RGB,
     Cloud,
     Fields,
+    color_fields,
     distinct,
     find_coordinates,
     holds,
     make_room,
     merged,
     require_count,
+    rescaled_colors,
     spatial_fields,
     storable,
 )
@@ -60,7 +62,9 @@ def read(path: Path) -> Cloud:
         fields, [record[name].base for name in fields], width, height, comments, viewpoint, encoding
     )
     crs = records.crs_from([line.removeprefix("# ") for line in comments])
-    return Cloud(_unpacked(stored), find_coordinates(fields), crs=crs, native=stored)
+    return Cloud(
+        _unpacked(stored), find_coordinates(fields), crs=crs, viewpoint=_position(stored), native=stored
+    )
 
 
 def check(cloud: Cloud) -> None:
@@ -82,6 +86,12 @@ def write(path: Path, cloud: Cloud, added: Fields) -> None:
             records.write_binary(file, fields, types)
         else:
             _write_compressed(file, fields, types)
+
+
+def _position(stored: _Stored) -> np.ndarray | None:
+    """Programs that know no viewpoint write the origin. Only in an organised cloud is that the sensor's."""
+    pose = np.array(stored.viewpoint.split(), np.float64)
+    return pose[:3] if len(pose) >= 3 and (pose[:3].any() or stored.height > 1) else None
 
 
 def _read_header(file: BinaryIO) -> tuple[dict[str, list[str]], list[str]]:
@@ -188,11 +198,16 @@ def _unpacked(stored: _Stored) -> Fields:
 
 
 def _packed(fields: Fields) -> Fields:
-    """The fields with 8-bit red, green and blue as PCL's one field."""
-    if not all(name in fields and fields[name].ndim == 1 and holds(np.uint8, fields[name]) for name in RGB):
+    """The fields with red, green and blue as PCL's one field. Colours of more than 8 bits also stay."""
+    if not (names := color_fields(fields)):
         return fields
-    bits = np.bitwise_or.reduce([fields[name].astype(np.uint32) << _SHIFTS[name] for name in RGB])
-    return merged({name: values for name, values in fields.items() if name not in RGB}, {"rgb": bits})
+    stored = np.column_stack([fields[name] for name in names])
+    channels = rescaled_colors(stored, np.uint8)
+    bits = np.bitwise_or.reduce(
+        channels.astype(np.uint32) << np.array([_SHIFTS[c] for c in RGB], "u4"), axis=1
+    )
+    replaced = names if np.array_equal(channels, stored) else ()
+    return merged({name: values for name, values in fields.items() if name not in replaced}, {"rgb": bits})
 
 
 def _as_pcd(cloud: Cloud) -> _Stored:
@@ -203,6 +218,8 @@ def _as_pcd(cloud: Cloud) -> _Stored:
     axis_type = np.dtype("f4" if all(holds(np.float32, fields[axis]) for axis in AXES) else "f8")
     types = [axis_type if name in AXES else storable(v.dtype) for name, v in fields.items()]
     comments = ["# .PCD v0.7 - Point Cloud Data file format"]
-    return _Stored(
-        fields, types, len(cloud), 1, comments + [f"# {c}" for c in records.crs_comments(cloud.crs)]
-    )
+    comments += [f"# {comment}" for comment in records.crs_comments(cloud.crs)]
+    stored = _Stored(fields, types, len(cloud), 1, comments)
+    if cloud.viewpoint is not None and cloud.viewpoint.ndim == 1:
+        stored.viewpoint = " ".join(map(repr, cloud.viewpoint.tolist())) + " 1 0 0 0"
+    return stored

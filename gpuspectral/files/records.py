@@ -1,9 +1,10 @@
-"""What PLY and PCD share: a text header, then fixed records as text or binary."""
+"""What PLY, PCD and PTX share: a text header, then fixed records as text or binary."""
 
 import itertools
+import math
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO
 
 import numpy as np
@@ -48,17 +49,50 @@ def read_binary(file: BinaryIO, record: np.dtype, count: int) -> Fields:
 
 
 def read_text(file: BinaryIO, record: np.dtype, count: int) -> Fields:
-    """Floats are read as float64 whatever the header says: map coordinates are often declared single."""
+    """The next ``count`` lines that are not blank."""
+
+    def numbered() -> Iterator[tuple[int, str]]:
+        file.seek(0)
+        first = file.read(start).count(b"\n") + 1
+        return enumerate((line.decode("latin-1") for line in file), first)
+
+    start = file.tell()
+    fields = parse_rows(
+        itertools.islice((line for line in file if not line.isspace()), count), record, numbered
+    )
+    require_count(count, len(next(iter(fields.values()))))
+    return fields
+
+
+def parse_rows(
+    lines: Iterable[str] | Iterable[bytes],
+    record: np.dtype,
+    numbered: Callable[[], Iterable[tuple[int, str]]],
+) -> Fields:
+    """Lines of numbers. ``numbered`` gives them again with their numbers, to say where an error is.
+
+    Floats are read as float64 whatever ``record`` says: map coordinates are often declared single.
+    """
     kinds = {name: record[name] for name in record.names or ()}
-    wide = [(name, "f8" if kind.base.kind == "f" else kind.base, kind.shape) for name, kind in kinds.items()]
-    lines = itertools.islice((line for line in file if not line.isspace()), count)
+    wide = [(name, np.dtype("f8") if k.base.kind == "f" else k.base, k.shape) for name, k in kinds.items()]
     try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # no rows: reported below
-            rows = np.loadtxt(lines, wide, comments=None, ndmin=1)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # no rows: the caller reports it
+            return _by_name(np.loadtxt(lines, wide, comments=None, ndmin=1))
     except ValueError as error:
-        raise ValueError(f"it is truncated or damaged: {str(error).partition('; use')[0]}") from error
-    require_count(count, len(rows))
-    return _by_name(rows)
+        columns = [(name, kind) for name, kind, shape in wide for _ in range(math.prod(shape))]
+        faults = (_fault(number, line.split(), columns) for number, line in numbered())
+        raise ValueError(next(filter(None, faults), str(error))) from error
+
+
+def _fault(line: int, words: list[str], columns: list[tuple[str, np.dtype]]) -> str:
+    if words and len(words) != len(columns):
+        return f"line {line} has {len(words)} numbers and not {len(columns)}: it is truncated or damaged"
+    for word, (name, kind) in zip(words, columns, strict=False):
+        try:
+            kind.type(word)
+        except (ValueError, OverflowError):
+            return f"line {line}: {word[:60]!r} in the column {name!r} is not a number of type {kind.name}"
+    return ""
 
 
 def write_binary(file: BinaryIO, fields: Fields, types: list[np.dtype]) -> None:

@@ -7,7 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from .cloud import LABEL_FIELD, Cloud, Fields, abridged, counts_rows, flattened, is_numeric
+from .cloud import (
+    LABEL_FIELD,
+    Cloud,
+    Fields,
+    abridged,
+    counts_rows,
+    field_key,
+    find_fields,
+    flattened,
+    is_numeric,
+)
 
 # A mesh or a grid may have a real point at the origin, repeated once for each face that meets there.
 MANY_AT_ORIGIN = 10
@@ -26,7 +36,7 @@ class Selection:
     """What to cluster.
 
     Attributes:
-        X: The chosen rows and columns, or the file's graph.
+        X: The chosen rows and columns, which are sparse if the file's are, or the file's graph.
         columns: The names of the fields in ``X``.
         kept: For each row of the file, whether it is in ``X``.
         skipped: How many rows were left out, by reason.
@@ -59,7 +69,7 @@ def select(
 
     ``columns`` are names, positions from 0, or ranges such as ``"3-5"``. In a scan, rows with no return are
     left out: those with NaN and, unless ``keep_origin``, those at exactly (0, 0, 0) when there are many.
-    So are the rows whose ``classification`` is among ``ignore_classes``.
+    So are the rows that are flagged as withheld, or whose ``classification`` is among ``ignore_classes``.
     It is an error if no row is left, unless ``allow_empty``: one tile of many may be all ground.
     """
     ignored = _ignored_classes(cloud, ignore_classes)
@@ -67,11 +77,12 @@ def select(
         if columns or weight_column is not None:
             raise ValueError("columns cannot be chosen from a graph")
         return Selection(cloud.graph, (), np.ones(len(cloud), bool), {})
-    weight = {} if weight_column is None else _named_columns(cloud, [weight_column])
-    if sum(values[0].size for values in weight.values() if is_numeric(values)) > 1:
+    if cloud.doubt and not columns:
+        raise ValueError(cloud.doubt)
+    weight = {} if weight_column is None else _as_numbers(cloud, named_columns(cloud, [weight_column]))
+    if sum(values[0].size for values in weight.values()) > 1:
         raise ValueError(f"the weights must be one column, got {weight_column!r}")
-    chosen = _named_columns(cloud, columns) if columns else _default_columns(cloud, weight)
-    X = _as_matrix(cloud, chosen)
+    X, chosen = _chosen_matrix(cloud, columns, weight)
     kept, skipped = np.ones(len(cloud), bool), {}
     for reason, rows in (_rows_without_data(cloud, keep_origin) | ignored).items():
         if count := int(np.count_nonzero(kept & rows)):
@@ -79,12 +90,31 @@ def select(
             kept &= ~rows
     if not kept.any() and not allow_empty:
         raise ValueError(f"no points are left to cluster: {describe_skipped(skipped)}")
+    if not cloud.measurements and not isinstance(X, np.memmap):  # those are left to the fit's own check
+        for name, values in (chosen | weight).items():
+            require(cloud, name, values, np.isfinite(values).T | ~kept, "a finite number")
     weights = _as_matrix(cloud, weight)[kept, 0] if weight else None
     return Selection(X[kept] if skipped else X, tuple(chosen), kept, skipped, weights)
 
 
 def describe_skipped(skipped: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in skipped.items())
+
+
+def require(cloud: Cloud, name: str, values: np.ndarray, good: np.ndarray, wanted: str) -> None:
+    """Name the first cell that is not ``good``, whose last axis runs over the rows."""
+    if not good.all():
+        *component, row = (int(index[0]) for index in np.nonzero(~good))
+        raise ValueError(cloud.bad_cell(name, row, values[row, *component], wanted))
+
+
+def _chosen_matrix(cloud: Cloud, columns: Sequence[str | int] | None, weight: Fields) -> tuple[Any, Fields]:
+    wanted = [str(column).strip() for column in columns or list(cloud.measurements)[:1]]
+    if len(wanted) == 1 and wanted[0] in cloud.measurements:
+        matrix = cloud.measurements[wanted[0]]()
+        return matrix, {wanted[0]: matrix}
+    chosen = _as_numbers(cloud, named_columns(cloud, wanted) if wanted else _default_columns(cloud, weight))
+    return _as_matrix(cloud, chosen), chosen
 
 
 def _default_columns(cloud: Cloud, weight: Fields) -> Fields:
@@ -97,15 +127,15 @@ def _default_columns(cloud: Cloud, weight: Fields) -> Fields:
     numeric = {name: values for name, values in fields.items() if is_numeric(values) or name in cloud.faults}
     if not numeric:
         raise ValueError(f"no column holds numbers: the columns are {abridged(list(fields))}")
-    measured = [name for name in numeric if name not in weight and not _is_bookkeeping(name, fields[name])]
+    measured = [name for name in numeric if name not in weight and not is_bookkeeping(name, fields[name])]
     return {name: fields[name] for name in measured or numeric}
 
 
-def _is_bookkeeping(name: str, values: np.ndarray) -> bool:
+def is_bookkeeping(name: str, values: np.ndarray) -> bool:
     return (values.dtype.kind in "iu" and counts_rows(values)) or _BOOKKEEPING.fullmatch(name) is not None
 
 
-def _named_columns(cloud: Cloud, wanted: Sequence[str | int]) -> Fields:
+def named_columns(cloud: Cloud, wanted: Sequence[str | int]) -> Fields:
     single = flattened(cloud.fields)
     known = single | cloud.fields
     by_lowercase = {name.lower(): name for name in known}
@@ -114,11 +144,14 @@ def _named_columns(cloud: Cloud, wanted: Sequence[str | int]) -> Fields:
         positions = _POSITIONS.fullmatch(word)
         if word.lower() in by_lowercase:
             names.append(word if word in known else by_lowercase[word.lower()])
+        elif word in cloud.position_names:
+            names += cloud.coordinates
         elif positions and int(positions[1]) <= (last := int(positions[2] or positions[1])) < len(single):
             names += list(single)[int(positions[1]) : last + 1]
         else:
+            choices = abridged([*cloud.measurements, *cloud.fields], 30)
             raise ValueError(
-                f"there is no column {word!r}: give names from {abridged(list(cloud.fields), 30)}, "
+                f"there is no column {word!r}: give names from {choices}, "
                 f"or positions from 0 to {len(single) - 1}"
             )
     return {name: known[name] for name in names}
@@ -127,19 +160,26 @@ def _named_columns(cloud: Cloud, wanted: Sequence[str | int]) -> Fields:
 def _as_matrix(cloud: Cloud, chosen: Fields) -> np.ndarray:
     if cloud.matrix is not None and list(chosen) == list(cloud.fields):
         return cloud.matrix
-    columns = [_numbers(cloud, name, values) for name, values in chosen.items()]
+    columns = list(chosen.values())
     return columns[0] if len(columns) == 1 and columns[0].ndim == 2 else np.column_stack(columns)
 
 
-def _numbers(cloud: Cloud, name: str, values: np.ndarray) -> np.ndarray:
+def _as_numbers(cloud: Cloud, columns: Fields) -> Fields:
+    return {name: numbers_in(cloud, name, values) for name, values in columns.items()}
+
+
+def numbers_in(cloud: Cloud, name: str, values: np.ndarray) -> np.ndarray:
     if is_numeric(values):
         return values
     if name in cloud.faults:
         raise ValueError(cloud.faults[name])
-    try:
-        return values.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"the column {name!r} must hold numbers ({error})") from error
+    numbers = np.empty(len(values))
+    for row, value in enumerate(values):
+        try:
+            numbers[row] = np.nan if value is None or value == "" else float(value)
+        except (TypeError, ValueError):
+            raise ValueError(cloud.bad_cell(name, row, value, "a number")) from None
+    return numbers
 
 
 def _rows_without_data(cloud: Cloud, keep_origin: bool) -> dict[str, np.ndarray]:
@@ -155,24 +195,21 @@ def _rows_without_data(cloud: Cloud, keep_origin: bool) -> dict[str, np.ndarray]
             at_origin = np.logical_and.reduce([axis == 0 for axis in axes])
             if np.count_nonzero(at_origin) >= MANY_AT_ORIGIN:
                 reasons["with no return (0, 0, 0)"] = at_origin
+        # LAS treats such points as deleted, and its flag survives a conversion to other formats.
+        for name in find_fields(cloud.fields, [("withheld",)]):
+            if np.isin(cloud.fields[name], (0, 1)).all():
+                reasons["withheld"] = cloud.fields[name] == 1
     return reasons
 
 
-def class_field(cloud: Cloud) -> str | None:
-    """The field of LAS classes. CloudCompare puts "scalar_" before its name in PLY files."""
-    return next(
-        (name for name in cloud.fields if name.lower().removeprefix("scalar_") == "classification"), None
-    )
-
-
 def _ignored_classes(cloud: Cloud, classes: Iterable[int]) -> dict[str, np.ndarray]:
-    classes, name = list(classes), class_field(cloud)
-    if not classes:
+    if not (classes := list(classes)):
         return {}
+    name = next((name for name in cloud.fields if field_key(name) == "classification"), None)
     if name is None:
         raise ValueError(
             f"classes cannot be ignored without a field 'classification': "
             f"the file has {abridged(list(cloud.fields))}"
         )
-    values = _numbers(cloud, name, cloud.fields[name])
+    values = numbers_in(cloud, name, cloud.fields[name])
     return {f"of class {number}": values == number for number in classes}

@@ -1,6 +1,8 @@
 """NumPy files, graphs and Parquet."""
 
+import gzip
 import io
+import json
 import pickle
 
 import numpy as np
@@ -75,10 +77,9 @@ def test_matrix_market_whose_last_line_has_no_end(load):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("2 2 1\n1 2 0,5\n", "','"),
+        ("2 2 1\n1 2 0,5\n", "line 4 .*','"),
         ("2 2 1\n1 2 5\0\n", "x00"),
         ("2 2 2\n1 2 5\n", "Truncated"),
-        ("2 3 0\n", "square"),
     ],
 )
 def test_damaged_matrix_market(body, message, load):
@@ -119,3 +120,68 @@ def test_a_missing_embedding_is_named_and_no_other_column_stands_in(tmp_path):
     pq.write_table(pa.table({"stars": [5, 3], "embedding": [[1.0, 2.0], None]}), tmp_path / "a.parquet")
     with pytest.raises(ValueError, match="'embedding' must hold 2 numbers in every row, but row 1 has 0"):
         files.select(files.read(tmp_path / "a.parquet"))
+
+
+RECORDS = np.rec.fromarrays([[1.5, 4], [2, 5], [3, 6], ["oak", "ash"]], names="x,y,z,name")
+XYZ = [[1.5, 2, 3], [4, 5, 6]]
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"cloud": RECORDS},
+        {"cloud": RECORDS.reshape(1, 2)},
+        {"cloud": RECORDS, "y": [0, 1], "pose": np.eye(2)[0, :1]},
+        {"colors": np.zeros((2, 3)), "points": XYZ},
+    ],
+    ids=["records", "a grid of records", "records and more", "a colour before the position"],
+)
+def test_a_scan_in_npz(arrays, tmp_path):
+    np.savez(tmp_path / "a.npz", **arrays)
+    cloud = files.read(tmp_path / "a.npz")
+    assert (cloud.coordinates, files.select(cloud).X.tolist()) == (("x", "y", "z"), XYZ)
+
+
+@pytest.mark.parametrize(("name", "write"), [("a.npz", sp.save_npz), ("a.mtx", scipy.io.mmwrite)])
+def test_wide_sparse_rows_stay_sparse(name, write, tmp_path, save):
+    rows = sp.coo_array(([1, 2, 3], ([0, 2, 2], [5, 7, 10**9])), shape=(3, 10**9 + 1))
+    write(tmp_path / name, rows)
+    cloud = files.read(tmp_path / name)
+    assert cloud.graph is None and (rows.tocsr() != files.select(cloud).X).nnz == 0
+    assert save("b.csv", cloud, [0, 1, 1]).read_text() == "row,ClusterID\n0,0\n1,1\n2,1\n"
+
+
+def test_a_square_sparse_matrix_can_be_read_as_points(tmp_path):
+    sp.save_npz(tmp_path / "a.npz", sp.eye_array(3, format="csr"))
+    cloud = files.read(tmp_path / "a.npz", read_as="points")
+    assert cloud.graph is None and files.select(cloud).X.shape == (3, 3)
+
+
+def test_cell_ranger_s_cells_are_its_columns(tmp_path, load):
+    (tmp_path / "barcodes.tsv.gz").write_bytes(gzip.compress(b"AAC-1\nAAG-1\n"))
+    cloud = load("matrix.mtx.gz", gzip.compress((BANNER + "3 2 2\n1 2 5\n3 1 4\n").encode()))
+    assert cloud.fields["barcode"].tolist() == ["AAC-1", "AAG-1"]
+    assert files.select(cloud).X.toarray().tolist() == [[0, 0, 4], [5, 0, 0]]
+
+
+def safetensors(**tensors):
+    header, data = {"__metadata__": {"format": "pt"}}, b""
+    for name, (kind, values) in tensors.items():
+        span = [len(data), len(data) + values.nbytes]
+        header[name], data = (
+            {"dtype": kind, "shape": values.shape, "data_offsets": span},
+            data + values.tobytes(),
+        )
+    text = json.dumps(header).encode()
+    return len(text).to_bytes(8, "little") + text + data
+
+
+@pytest.mark.parametrize("kind", ["F32", "F16", "BF16", "I8"])
+def test_embeddings_in_safetensors(kind, load):
+    pytest.importorskip("safetensors")
+    X = np.arange(-5, 5, dtype="<f4").reshape(2, 5)
+    stored = {"F32": X, "F16": X.astype("<f2"), "BF16": X.view("<u2")[:, 1::2], "I8": X.astype("i1")}[kind]
+    data = safetensors(ids=("I64", np.array([7, 9])), vectors=(kind, stored))
+    np.testing.assert_array_equal(files.select(load("a.safetensors", data)).X, X)
+    with pytest.raises(ValueError, match="truncated"):
+        load("b.safetensors", data[:-1])

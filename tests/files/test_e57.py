@@ -76,3 +76,52 @@ def test_spherical_coordinates_in_scaled_integers(tmp_path):
     np.testing.assert_allclose(files.select(cloud).X, [[2 * np.cos(0.5), 2 * np.sin(0.5), 0]])
     files.write(tmp_path / "b.e57", cloud, [0])
     np.testing.assert_array_equal(files.select(files.read(tmp_path / "b.e57")).X, files.select(cloud).X)
+
+
+def test_each_row_knows_its_station(survey, load, save, xyz, labels):
+    assert survey.viewpoint.tolist() == [STATION.tolist()] * 2 + [[0, 0, 0]] * 2
+    assert files.read(save("b.e57", load("a.npy", xyz), labels)).viewpoint is None
+
+
+def table(image, parent, name, record):
+    """Write a table of one record, whose fields may be in structures."""
+    prototype = libe57.StructureNode(image)
+    for group in {path.split("/")[0] for path in record if "/" in path}:
+        prototype.set(group, libe57.StructureNode(image))
+    for path in record:
+        prototype.set(path, libe57.FloatNode(image, 0.0, libe57.E57_DOUBLE))
+    node = libe57.CompressedVectorNode(image, prototype, libe57.VectorNode(image, True))
+    parent.set(name, node)
+    arrays, buffers = [np.array([value], float) for value in record.values()], libe57.VectorSourceDestBuffer()
+    for path, values in zip(record, arrays, strict=True):
+        buffers.append(libe57.SourceDestBuffer(image, path, values, 1, True, False))
+    writer = node.writer(buffers)
+    writer.write(1)
+    writer.close()
+
+
+def test_nested_records_come_back_and_normals_turn_with_the_scan(tmp_path, save):
+    point = {"cartesianX": 1, "cartesianY": 0, "cartesianZ": 0, "nor:more/nor:depth": 7}
+    point |= {"nor:normalX": 1, "nor:normalY": 0, "nor:normalZ": 0}
+    with pye57.E57(str(tmp_path / "a.e57"), "w") as file:
+        image = file.image_file
+        image.extensionsAdd("nor", "urn:normals")
+        scan, pose, rotation = (libe57.StructureNode(image) for _ in range(3))
+        for part, value in zip("wxyz", QUARTER_TURN, strict=True):
+            rotation.set(part, libe57.FloatNode(image, value))
+        pose.set("rotation", rotation)
+        scan.set("pose", pose)
+        file.data3d.append(scan)
+        table(image, scan, "points", point)
+        table(image, scan, "groups", {"pointCount": 1, "cartesianBounds/xMinimum": -2.5})
+    path = save("b.e57", files.read(tmp_path / "a.e57"), [3])
+    again = files.read(path)
+    np.testing.assert_allclose(again.normals, [[0, 1, 0]], atol=1e-12)
+    assert (again.fields["more_depth"].tolist(), again.fields["ClusterID"].tolist()) == ([7], [3])
+    with pye57.E57(str(path)) as file:
+        bound, buffers = np.empty(1), libe57.VectorSourceDestBuffer()
+        buffers.append(libe57.SourceDestBuffer(file.image_file, "cartesianBounds/xMinimum", bound, 1))
+        reader = file.data3d[0]["groups"].reader(buffers)
+        reader.read()
+        reader.close()
+    assert bound == -2.5

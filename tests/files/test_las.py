@@ -39,7 +39,7 @@ def private_records(las):
 def test_every_original_field_comes_back_identical(point_format, suffix, tmp_path, save, labels):
     old = random_las(tmp_path / f"a{suffix}", point_format)
     cloud = files.read(tmp_path / f"a{suffix}")
-    np.testing.assert_array_equal(files.select(cloud).X, old.xyz)
+    np.testing.assert_array_equal(files.select(cloud).X, old.xyz[np.equal(old.withheld, 0)])
 
     new = laspy.read(save(f"b{suffix}", cloud, labels))
     assert new.header.are_points_compressed == (suffix == ".laz")
@@ -153,3 +153,96 @@ def test_a_field_takes_its_standard_place_only_if_it_fits(load, save):
         [2, -5, 1],
         [9, 7, 99],
     ]
+
+
+@pytest.mark.parametrize("point_format", [1, 6])
+def test_withheld_points_are_left_out_in_any_format(point_format, tmp_path, save, xyz, labels):
+    las = laspy.create(point_format=point_format)
+    las.header.offsets = xyz[0]
+    las.xyz, las.withheld = xyz, np.arange(40) < 3
+    las.write(tmp_path / "a.las")
+    cloud = files.read(tmp_path / "a.las")
+    for each in (cloud, files.read(save("b.ply", cloud, labels))):
+        assert (files.select(each).skipped, files.select(each).kept.argmax()) == ({"withheld": 3}, 3)
+
+
+WAVES = struct.pack("<H16sHQ32s", 0, b"LASF_Spec", 65_535, 100, b"waves") + bytes(range(100))
+
+
+@pytest.mark.parametrize("suffix", [".las", ".laz"])
+@pytest.mark.parametrize(("version", "counted"), [("1.3", False), ("1.4", True), ("1.4", False)])
+def test_the_waveform_record_follows_the_wider_points(version, counted, suffix, tmp_path, load, save, labels):
+    random_las(tmp_path / "a.las", 4, version)
+    data = bytearray((tmp_path / "a.las").read_bytes())
+    data[6] |= 2  # the waveforms are internal
+    struct.pack_into("<Q", data, 227, len(data))
+    if counted:
+        data[243] += 1
+    path = save("b" + suffix, load("a.las", data + WAVES), labels)
+    written = path.read_bytes()
+    assert written[struct.unpack_from("<Q", written, 227)[0] :] == WAVES
+    np.testing.assert_array_equal(files.read(path).fields["ClusterID"], labels)
+
+
+def test_a_pointer_to_no_waveforms_is_cleared(tmp_path, load, save, labels):
+    random_las(tmp_path / "a.las", 4, "1.3")
+    data = bytearray((tmp_path / "a.las").read_bytes())
+    struct.pack_into("<Q", data, 227, len(data))
+    assert not laspy.read(
+        save("b.las", load("a.las", data), labels)
+    ).header.start_of_waveform_data_packet_record
+
+
+@pytest.mark.parametrize("colors", [False, True])
+@pytest.mark.parametrize("described", [False, True])
+@pytest.mark.parametrize("count", [1, 3, 4, 8, 27])
+def test_undocumented_extra_bytes_come_back(count, described, colors, tmp_path, load, save):
+    las = laspy.create(point_format=0)
+    las.x = [1.0]
+    las.write(tmp_path / "a.las")
+    data, extra = bytearray((tmp_path / "a.las").read_bytes()), bytes(range(1, count + 1))
+    struct.pack_into("<H", data, 105, 20 + count)
+    if described:  # as raw bytes, which is type 0
+        description = struct.pack("<2xBB32s156x", 0, count, b"raw")
+        data[227:227] = struct.pack("<H16sHH32s", 0, b"LASF_Spec", 4, 192, b"") + description
+        struct.pack_into("<II", data, 96, 227 + 54 + 192, 1)
+    path = save("b.las", load("a.las", data + extra), [5], colors=colors)
+    assert path.read_bytes().endswith(extra + struct.pack("<i", 5))
+    assert files.read(path).fields["ClusterID"].tolist() == [5]
+
+
+def test_extra_fields_declare_their_true_range(tmp_path, save, labels):
+    old = random_las(tmp_path / "a.las", 1)
+    new = laspy.read(save("b.las", files.read(tmp_path / "a.las"), labels))
+    scaled, vector, label = new.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs
+    assert (label.min, label.max) == (-1, 2)
+    np.testing.assert_allclose([*scaled.min, *scaled.max], [np.min(old["range"]), np.max(old["range"])])
+    np.testing.assert_array_equal([vector.min, vector.max], [old.normal.min(axis=0), old.normal.max(axis=0)])
+
+
+@pytest.mark.parametrize(
+    ("names", "values"),
+    [("red,green,blue", "255,51,0"), ("R,G,B", "1.0,0.2,0.0"), ("Red,Green,Blue", "65535,13107,0")],
+)
+def test_another_format_gets_16_bit_colours_and_a_first_return(names, values, load, save):
+    las = laspy.read(save("a.las", load("a.csv", f"x,y,z,{names}\n1,2,3,{values}\n"), [0]))
+    assert np.c_[las.red, las.green, las.blue].tolist() == [[65535, 13107, 0]]
+    assert np.c_[las.return_number, las.number_of_returns].tolist() == [[1, 1]]
+
+
+def test_pdal_s_names_take_their_standard_places(load, save):
+    cloud = load("a.csv", "X,Y,Z,ReturnNumber,NumberOfReturns,GpsTime,PointSourceId\n1,2,3,2,3,4.5,6\n")
+    las = laspy.read(save("a.las", cloud, [0]))
+    assert np.c_[las.return_number, las.number_of_returns, las.gps_time].tolist() == [[2, 3, 4.5]]
+    assert list(las.point_format.extra_dimension_names) == ["ClusterID"]
+
+
+@pytest.mark.parametrize("scale", [1, 257])
+def test_colours_are_packed_for_pcd(scale, tmp_path, save):
+    pypcd4 = pytest.importorskip("pypcd4")
+    las = laspy.create(point_format=2)
+    las.x, las.red, las.green, las.blue = [1.0], [0x10 * scale], [0x20 * scale], [0xFF * scale]
+    las.write(tmp_path / "a.las")
+    pcd = pypcd4.PointCloud.from_path(save("b.pcd", files.read(tmp_path / "a.las"), [0])).pc_data
+    assert pcd["rgb"].tolist() == [0x1020FF]
+    assert scale == 1 or pcd["red"].tolist() == [0x1010]

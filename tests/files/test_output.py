@@ -1,6 +1,8 @@
 """What holds for every format: nothing lost, nothing half written, one line for an error."""
 
 import os
+import signal
+import subprocess
 import sys
 
 import numpy as np
@@ -119,3 +121,42 @@ def test_a_missing_library_names_the_extra(load, monkeypatch):
 
 def test_colours_are_distinct():
     assert len(np.unique(cluster_colors(np.arange(-1, 200)), axis=0)) == 201
+
+
+def test_on_arm_the_missing_e57_library_is_explained(load, monkeypatch):
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    monkeypatch.setitem(sys.modules, "pye57", None)
+    with pytest.raises(ImportError, match="pye57, which has no wheel for this machine"):
+        load("a.e57", "ASTM-E57")
+
+
+@pytest.mark.parametrize("suffix", [*FORMATS, ".npy", ".csv.gz"])
+@pytest.mark.parametrize("room", [100, 6000])
+def test_a_full_disk_is_one_line_and_leaves_nothing(suffix, room, load, save, tmp_path):
+    """A limit on the size of files fails a write as a full disk does."""
+    resource = pytest.importorskip("resource")
+    cloud = load("a.npy", np.random.default_rng(0).random((3000, 3)))
+    files.check_output(tmp_path / f"b{suffix}")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OSError, match=rf"^cannot write \S*b\{suffix}: [^\n]*(too large|full)$"):
+            save(f"b{suffix}", cloud, np.arange(3000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert os.listdir(tmp_path) == ["a.npy"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows ends a process without a signal")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_stopped_process_leaves_no_partial_file(name, tmp_path):
+    script = f"""
+import pathlib, signal
+from gpuspectral.files.output import whole_file
+signal.signal(signal.{name}, signal.SIG_DFL)
+with whole_file(pathlib.Path({str(tmp_path / "b.ply")!r})) as scratch:
+    scratch.write_text("half")
+    signal.raise_signal(signal.{name})
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -getattr(signal, name)
+    assert os.listdir(tmp_path) == []

@@ -47,7 +47,7 @@ def test_weights_are_no_feature(load):
     [
         ({"columns": ["depth"]}, "no column 'depth': give names from n, user_id.*0 to 6"),
         ({"columns": ["5-7"]}, "no column '5-7'"),
-        ({"columns": ["name"]}, "'name' must hold numbers"),
+        ({"columns": ["name"]}, "line 2: 'a' in the column 'name' is not a number"),
         ({"weight_column": "2-3"}, "weights must be one column"),
         ({"ignore_classes": [2]}, "without a field 'classification'"),
     ],

@@ -1,5 +1,7 @@
 """Text tables as people save them."""
 
+import csv
+import gzip
 import io
 
 import numpy as np
@@ -8,7 +10,6 @@ import pytest
 from gpuspectral import files
 
 pd = pytest.importorskip("pandas")
-pytest.importorskip("pyarrow")
 
 POINTS = [[512000.125, 5403000.5, -2.25], [1.5, 2.0, 3.75], [0.1, 1234.5, 6.0]]
 BODY = "512000.125,5403000.5,-2.25\n1.5,2,3.75\n0.1,1234.5,6\n"
@@ -55,6 +56,13 @@ SAVED_AS = {
     "pandas index and names.csv": pd.DataFrame(POINTS).to_csv(),
     "reordered.csv": pd.DataFrame(POINTS, columns=list("xyz")).assign(a=5)[list("zayx")].to_csv(index=False),
     "r.txt": '"x" "y" "z"\n' + "".join(f'"p{i}" {row}\n' for i, row in enumerate(SPACED.splitlines())),
+    "padded quotes.csv": "x, y, z, note\n" + BODY.replace(",", ", ").replace("\n", ', "a, b"\n'),
+    "inch marks.csv": "x,y,z,part\n" + BODY.replace("\n", ',5" pipe\n'),
+    "units.csv": "x,y,z\n" + BODY.replace(",", " m,").replace("\n", " m\n"),
+    "geometry.csv": "name,geometry\n" + "".join(f"oak,POINT Z ({row})\n" for row in SPACED.splitlines()),
+    "gzipped.csv.gz": gzip.compress(CLEAN.encode()),
+    "gzipped.xyz.GZ": gzip.compress(SPACED.encode()),
+    "colours.xyzrgb": SPACED.replace("\n", " 0.5 0.25 1\n"),
     "clean.xyz": SPACED,
     "padded.xyz": "  " + SPACED.replace(" ", " \t   ").replace("\n", "  \r\n"),
     "commas.xyz": BODY,
@@ -85,7 +93,7 @@ def test_every_form_reads_the_same_and_is_written_back(name, load, save):
     ("name", "text", "message"),
     [
         ("a.csv", CLEAN + "1,2\n", "line 5 has 2 columns where the others have 3"),
-        ("a.xyz", SPACED.replace("\n", "m\n"), "the column 'z' must hold numbers"),
+        ("a.xyz", SPACED.replace("\n", "?\n"), r"line 1: '-2.25\?' in the column at position 2"),
         ("a.xyz", "1 2\n" + SPACED, "line 1 has 2 columns"),
         ("a.csv", CLEAN.replace("3.75", "about 4"), "line 3: 'about 4' in the column 'z'"),
         ("a.csv", BODY.replace("512000.125", "#DIV/0!"), "line 1: '#DIV/0!'"),
@@ -97,7 +105,14 @@ def test_every_form_reads_the_same_and_is_written_back(name, load, save):
         ("a.csv", SEMICOLONS.replace(".", ",").replace("1234,5", "1.234"), "line 4: '1.234'"),
         ("a.csv", 'a,b,c\n1,2,ok\n3,4,"open\n5,6,ok\n', "quotation mark after line 2"),
         ("a.csv", "name,a,b\np,1,2\nq,3,4\nTotal,4,6\n", "line 4 is a row of totals"),
-        ("a.csv", 'v\n"[1, 2]"\n"[1, 2, 3]"\n', "line 3: the column 'v'"),
+        ("a.csv", 'v\n"[1, 2]"\n"[1, 2, 3]"\n', "line 3: .* in the column 'v' is not a list of 2"),
+        ("a.csv", 'v\n"[1, 2]"\n"[3, 4]"\n"[5, x]"\n', "line 4: .* in the column 'v' is not a list of 2"),
+        ("a.csv", "a,b\n1.5,2\n\n3.5,\n4.5,6\n", "line 4: the missing value in the column 'b'"),
+        ("a.csv", "a,b\n1.5,2\n3.5,inf\n", "line 3: 'inf' in the column 'b' is not a finite number"),
+        ("a.csv", 'n,a\n"two\nlines",1.5\nb,2.5\nc,oops\n', "line 5: 'oops' in the column 'a'"),
+        ("a.csv", "a,price\n1.5,$5\n2.5,$6\n3.5,€7\n", "line 4: '€7' in the column 'price'"),
+        ("a.csv", "a,mass\n1.5,5 kg\n2.5,300 g\n3.5,2 t\n", "line 3: '300 g' in the column 'mass'"),
+        ("a.csv", "a,views\n1.5,5k\n2.5,6k\n3.5,300\n", "line 4: '300' in the column 'views'"),
         ("a.pts", "4\n" + SPACED, "claims 4 points but the file holds 3"),
         ("a.csv", "x,y,z\n", "no rows of numbers"),
         ("a.csv", CLEAN.encode("utf-16"), "UTF-8"),
@@ -161,3 +176,95 @@ def test_an_input_that_changed_since_it_was_read_is_not_mislabelled(load, save, 
     (tmp_path / "a.csv").write_text(CLEAN + "1,2,3\n")
     with pytest.raises(ValueError, match="has changed"):
         save("b.csv", cloud, [0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["$50", "$1,200.50", "-$3", "($4)"], [50, 1200.5, -3, -4]),
+        (["50,5 €", "7\xa0€", "0", "-1,25 €"], [50.5, 7, 0, -1.25]),
+        (["USD 5", "USD 6", "USD 7", "USD 8"], [5, 6, 7, 8]),
+        (["50%", "12.5%", "0%", "-100 %"], [0.5, 0.125, 0, -1]),
+        (["12 kg", "3kg", "4 kg", "0.5 kg"], [12, 3, 4, 0.5]),
+        (["\udca35", "\udca36", "\udca37", "\udca38"], [5, 6, 7, 8]),
+    ],
+    ids=["dollars", "euros", "code", "percent", "mass", "pounds in Windows-1252"],
+)
+def test_a_column_of_amounts_is_clustered_and_written_as_it_was(cells, numbers, load, save):
+    rows = [f'{n};"{cell}"' for n, cell in zip([7, 3, 9, 5], cells, strict=True)]
+    cloud = load("a.csv", "\n".join(["a;amount", *rows]).encode("utf-8", "surrogateescape"))
+    chosen = files.select(cloud)
+    assert (chosen.columns, chosen.X[:, 1].tolist()) == (("a", "amount"), numbers)
+    written = save("b.csv", cloud, [0] * 4).read_text("utf-8", "surrogateescape")
+    assert written.splitlines()[1:] == [row + ";0" for row in rows]
+
+
+@pytest.mark.parametrize("cells", [["12A", "14C", "3F"], ["4th", "5th", "1st"], ["p1", "p2", "p3"]])
+def test_codes_with_digits_stay_text(cells, load):
+    cloud = load("a.csv", "a,code\n" + "".join(f"{n}.5,{cell}\n" for n, cell in enumerate(cells)))
+    assert (files.select(cloud).columns, cloud.fields["code"].tolist()) == (("a",), cells)
+
+
+AWKWARD = ["a\rb", "  indented", "trailing ", "word, " * 30_000, "a\r\n" * 300, 'say "hi"', "a\tb", "#1", ""]
+
+
+@pytest.mark.parametrize(("suffix", "separator"), [(".csv", ","), (".tsv", "\t"), (".txt", " ")])
+def test_awkward_cells_come_back_as_written(suffix, separator, load, save):
+    text = io.StringIO(newline="")
+    csv.writer(text).writerows([["x", "y", "text"], *([n / 2, 1.5, cell] for n, cell in enumerate(AWKWARD))])
+    cloud = load("a.csv", text.getvalue())
+    assert cloud.fields["text"].tolist() == AWKWARD
+    path = save("b" + suffix, cloud, range(len(AWKWARD)))
+    with path.open(newline="") as file:
+        _, *rows = csv.reader(file, delimiter=separator)
+    assert [row[2:] for row in rows] == [[cell, str(label)] for label, cell in enumerate(AWKWARD)]
+    assert files.read(path).fields["text"].tolist() == AWKWARD
+
+
+def test_a_copy_differs_only_by_its_new_column(load, save):
+    text = '\ufeffTitle\r\n"x", "y\nin m"\r\n1.50, 2\r\n\r\n# note\r\n"3",4e0\r\n'
+    expected = '\ufeffTitle\r\n"x", "y\nin m",ClusterID\r\n1.50, 2,1\r\n\r\n# note\r\n"3",4e0,0\r\n'
+    assert save("b.csv", load("a.csv", text), [1, 0]).read_bytes() == expected.encode()
+
+
+def test_a_table_is_the_same_in_many_batches(load, save, monkeypatch):
+    monkeypatch.setattr("gpuspectral.files.rows._BYTES_AT_ONCE", 40)
+    cloud = load("a.csv", CLEAN + "# note\n" * 9 + ",,\n" + BODY * 3)
+    assert files.select(cloud).X.tolist() == POINTS * 4
+    assert files.read(save("b.csv", cloud, range(13))).fields["ClusterID"].tolist() == list(range(13))
+
+
+RNG = np.random.default_rng(0)
+XYZ, BYTES = RNG.normal(0, 9, (60, 3)).round(3), RNG.integers(256, size=(60, 3))
+UNIT = XYZ / np.linalg.norm(XYZ, axis=1, keepdims=True)
+ECHO = RNG.integers(-2000, 2000, (60, 1))
+
+
+@pytest.mark.parametrize(
+    ("columns", "names"),
+    [
+        ([XYZ, BYTES], "red green blue"),
+        ([XYZ, BYTES * 257], "red green blue"),
+        ([XYZ, BYTES / 255], "red green blue"),
+        ([XYZ * 1000, BYTES], "red green blue"),
+        ([XYZ, ECHO], "intensity"),
+        ([XYZ, abs(ECHO), BYTES], "intensity red green blue"),
+        ([XYZ, BYTES, ECHO % 4], "red green blue column_6"),
+        ([UNIT / 2, UNIT], "nx ny nz"),
+        ([XYZ, BYTES, UNIT], "red green blue nx ny nz"),
+    ],
+)
+@pytest.mark.parametrize(("suffix", "separator"), [(".txt", " "), (".csv", ",")])
+def test_a_scan_with_no_header_is_clustered_by_position(columns, names, suffix, separator, load):
+    text = io.StringIO()
+    np.savetxt(text, np.column_stack(columns), "%.6f", separator)
+    cloud = load("a" + suffix, text.getvalue())
+    assert list(cloud.fields) == ["x", "y", "z", *names.split()]
+    np.testing.assert_allclose(files.select(cloud).X, columns[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("table", [RNG.normal(size=(60, 6)), RNG.random((60, 6)), np.c_[BYTES, BYTES[::-1]]])
+def test_features_with_no_header_are_all_clustered(table, load):
+    text = io.StringIO()
+    np.savetxt(text, table)
+    np.testing.assert_array_equal(files.select(load("a.txt", text.getvalue())).X, table)

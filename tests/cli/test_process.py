@@ -14,7 +14,8 @@ import gpuspectral
 from gpuspectral import datasets
 from gpuspectral.cli import main
 
-OPTIONAL = ["matplotlib", "laspy", "lazrs", "pyarrow", "pandas", "pye57", "pyproj", "lzf", "dask", "cupy"]
+OPTIONAL = ["matplotlib", "laspy", "lazrs", "pandas", "pye57", "pyproj", "lzf", "dask", "cupy"]
+OPTIONAL += ["shapely", "h5py", "safetensors"]
 ENVIRONMENT = os.environ | {
     "PYTHONPATH": os.pathsep.join([str(Path(gpuspectral.__file__).parents[1]), *sys.path])
 }
@@ -51,7 +52,9 @@ def accuracies(summary):
 
 
 def test_help_waits_for_no_library():
-    result = without(["numpy", "scipy", "sklearn", "tqdm", *OPTIONAL], "--help", "cluster -h", "--version")
+    result = without(
+        ["numpy", "scipy", "sklearn", "tqdm", "pyarrow", *OPTIONAL], "--help", "cluster -h", "--version"
+    )
     assert result.stderr == ""
     assert all(word in result.stdout for word in ("demo", "check", "--ignore-class", gpuspectral.__version__))
 

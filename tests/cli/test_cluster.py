@@ -32,7 +32,11 @@ def run(tmp_path, monkeypatch, capsys):
         except SystemExit as exit:
             status = exit.code
         out, errors = capsys.readouterr()
-        return status, {line[:10].strip(): line[10:] for line in out.splitlines()}, errors
+        summary = {}
+        for line in out.splitlines():  # a name may have several lines
+            name = line[:10].strip()
+            summary[name] = "\n".join(filter(None, [summary.get(name), line[10:]]))
+        return status, summary, errors
 
     return run
 
@@ -65,9 +69,11 @@ def test_a_survey_without_its_ground(run):
     old.classification, old.gps_time = np.repeat([2, 1], [500, 900]), np.arange(1400) / 7
     old.write("tile.laz")
 
-    assert run("tile.laz -k 3")[1]["note"] == "500 points are ground, which --ignore-class 2 leaves out"
+    ground, advice = run("tile.laz -k 3")[1]["note"].splitlines()
+    assert ground == "500 points are ground, which --ignore-class 2 leaves out"
+    assert advice.endswith("gpuspectral segment")
     _, summary, _ = run("tile.laz -k 3 --ignore-class 2,9 --colors -o out.laz")
-    assert (summary["label -1"], summary["note"]) == ("500 of class 2", "no point is of class 9")
+    assert (summary["label -1"], summary["note"]) == ("500 of class 2", f"no point is of class 9\n{advice}")
     new = laspy.read("out.laz")
     for name in old.point_format.dimension_names:
         np.testing.assert_array_equal(new[name], old[name], name)
@@ -80,7 +86,7 @@ def test_a_coordinate_system_that_text_cannot_keep_is_pointed_out(run):
     header += [*(f"property double {axis}" for axis in "xyz"), "end_header"]
     np.savetxt("scan.ply", SCAN, header="\n".join(header), comments="")
     assert "coordinate system" in run("scan.ply -k 3 -o out.csv")[1]["note"]
-    assert "note" not in run("scan.ply -k 3 -o out.pcd")[1]
+    assert "coordinate system" not in run("scan.ply -k 3 -o out.pcd")[1]["note"]
     assert files.read("out.pcd").crs == "EPSG:32632"
 
 
@@ -118,6 +124,43 @@ def test_a_graph(name, save, run):
     save(name, graph + graph.T)
     assert run(f"{name} -k 3")[0] == 0
     assert agrees(np.load("g.clustered.npy"))
+
+
+def test_an_edge_list_gets_a_label_for_each_node(run):
+    edges = np.transpose(kneighbors_graph(RINGS, 12).nonzero())
+    Path("e.csv").write_text("from,to,km\n" + "".join(f"n{a:03},n{b:03},1\n" for a, b in edges))
+    assert "--read-as graph" in run("e.csv -k 3")[2]
+    assert "--columns from,to,km" in run("e.csv -k 3 --read-as graph")[2]
+    _, summary, _ = run("e.csv -k 3 --columns from,to")
+    assert "900 nodes" in summary["read"] and "note" not in summary
+    nodes = files.read("e.clustered.csv").fields
+    assert nodes["node"].tolist() == [f"n{node:03}" for node in range(900)] and agrees(nodes["ClusterID"])
+
+
+def test_whole_coordinates_that_could_be_edges(run):
+    np.savetxt("p.txt", (RINGS - RINGS.min()) * 50, "%d")
+    assert "--read-as points" in run("p.txt -k 3")[2]
+    assert run("p.txt -k 3 --read-as points -o out.npy")[0] == 0 and agrees(np.load("out.npy"))
+
+
+def test_sparse_rows(run):
+    points, truth = datasets.embeddings(300, topics=3)
+    scipy.sparse.save_npz("rows.npz", scipy.sparse.hstack([scipy.sparse.csr_array((300, 2000)), points]))
+    _, summary, _ = run("rows.npz -k 3 --metric cosine")
+    assert agrees(np.load("rows.clustered.npy"), truth)
+    assert summary["columns"] == f"values ({2000 + points.shape[1]:,} numbers a row)"
+
+
+@pytest.mark.parametrize(
+    ("name", "output"), [("a.xyz.gz", "a.clustered.xyz.gz"), ("a.bin", "a.clustered.ply")]
+)
+def test_the_default_output_holds_the_points(name, output, run):
+    frame = np.c_[RINGS, np.zeros((900, 2))].astype("<f4")
+    frame.tofile(name) if name == "a.bin" else np.savetxt(name, frame)
+    assert run(f"{name} -k 3")[1]["wrote"] == output
+    cloud = files.read(output)
+    np.testing.assert_array_equal(files.select(cloud).X, frame[:, :3])
+    assert agrees(list(cloud.fields.values())[-1])
 
 
 def test_options_reach_the_estimator_and_the_seed_is_fixed(run):

@@ -1,0 +1,66 @@
+"""GeoParquet and GeoArrow, packed by the rules of their specifications."""
+
+import json
+import struct
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from gpuspectral import files
+
+laspy, pyproj = pytest.importorskip("laspy"), pytest.importorskip("pyproj")
+pytest.importorskip("shapely")
+
+POINTS = [[512000.5, 5403000.25, 310.0], [512010.0, 5403020.5, 311.5]]
+WKB = [struct.pack("<BI3d", 1, 1001, *POINTS[0]), struct.pack(">BI3d", 0, 0x80000001, *POINTS[1]), None]
+STRUCTS = [*(dict(zip("xyz", point, strict=True)) for point in POINTS), None]
+
+
+@pytest.fixture
+def geoparquet(tmp_path):
+    def read(geometry, encoding="WKB", **others):
+        column = {"encoding": encoding, "crs": pyproj.CRS("EPSG:32632").to_json_dict()}
+        geo = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": column}}
+        columns = {"height": [9.5, 1.5, 4.5][: len(geometry)], "geometry": geometry, **others}
+        pq.write_table(pa.table(columns, metadata={"geo": json.dumps(geo)}), tmp_path / "a.parquet")
+        return files.read(tmp_path / "a.parquet")
+
+    return read
+
+
+@pytest.mark.parametrize(("geometry", "encoding"), [(WKB, "WKB"), (STRUCTS, "point")])
+def test_points_are_clustered_and_can_become_laz(geometry, encoding, geoparquet, save, tmp_path):
+    cloud = geoparquet(geometry, encoding, z=[1, 2, 3])
+    chosen = files.select(cloud)
+    assert (chosen.X.tolist(), chosen.kept.tolist()) == (POINTS, [True, True, False])
+
+    las = laspy.read(save("b.laz", cloud, [0, 1, -1]))
+    assert (las.xyz[:2].tolist(), las.header.parse_crs().to_epsg()) == (POINTS, 32632)
+    assert (las.height.tolist(), np.array(las.withheld).tolist()) == ([9.5, 1.5, 4.5], [0, 0, 1])
+    copy = pq.read_table(save("b.parquet", cloud, [0, 1, -1])).drop_columns("ClusterID")
+    assert copy.equals(pq.read_table(tmp_path / "a.parquet"), check_metadata=True)
+
+
+def test_points_that_pdal_stores_twice(tmp_path, save):
+    def field(name, kind, extension):
+        return pa.field(name, kind, metadata={"ARROW:extension:name": extension})
+
+    fields = [
+        field("xyz", pa.list_(pa.float64(), 3), "geoarrow.point"),
+        field("wkb", pa.binary(), "geoarrow.wkb"),
+    ]
+    pq.write_table(pa.table([POINTS, WKB[:2]], pa.schema(fields)), tmp_path / "a.parquet")
+    cloud = files.read(tmp_path / "a.parquet")
+    assert files.select(cloud).X.tolist() == files.select(cloud, ["xyz"]).X.tolist() == POINTS
+    assert list(laspy.read(save("b.laz", cloud, [0, 1])).point_format.extra_dimension_names) == ["ClusterID"]
+
+
+def test_a_polygon_counts_as_its_centroid_and_is_kept(geoparquet, save):
+    square = struct.pack("<BIII10d", 1, 3, 1, 5, 0, 0, 2, 0, 2, 4, 0, 4, 0, 0)
+    cloud = geoparquet([square, struct.pack("<BI2d", 1, 1, 7, 8)])
+    assert files.select(cloud).X.tolist() == [[1, 2], [7, 8]]
+    assert "POLYGON ((0 0, 2 0, 2 4, 0 4, 0 0))" in save("b.csv", cloud, [0, 1]).read_text()
+    with pytest.raises(ValueError, match="cannot hold the text in the field 'geometry'"):
+        files.check_fields("b.laz", cloud)
