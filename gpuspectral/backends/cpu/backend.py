@@ -17,7 +17,9 @@ from .tiles import CpuTiles
 from .weights import CpuWeights
 
 
-class CpuBackend(CpuPoints, CpuWeights, CpuGraphs, CpuAggregation, CpuBlocks, CpuCentres, CpuTiles):
+class CpuBackend(
+    CpuPoints, CpuWeights, CpuGraphs, CpuAggregation, CpuBlocks, CpuCentres, CpuSurfaces, CpuTiles
+):
     xp: Any = np
     sparse: Any = scipy.sparse
     device = "cpu"

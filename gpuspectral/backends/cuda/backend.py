@@ -18,6 +18,7 @@ from .blocks import CudaBlocks
 from .centres import CudaCentres
 from .graphs import CudaGraphs
 from .points import CudaPoints
+from .surfaces import CudaSurfaces
 from .tiles import CudaTiles
 from .transfers import upload
 from .weights import CudaWeights
@@ -26,7 +27,9 @@ WIDE = 64  # columns, from which the device waits for the host's Rayleigh–Ritz
 HOST_THREADS = 8  # for each of NumPy's and SciPy's copies of BLAS
 
 
-class CudaBackend(CudaPoints, CudaWeights, CudaGraphs, CudaAggregation, CudaBlocks, CudaCentres, CudaTiles):
+class CudaBackend(
+    CudaPoints, CudaWeights, CudaGraphs, CudaAggregation, CudaBlocks, CudaCentres, CudaSurfaces, CudaTiles
+):
     xp: Any = cupy
     sparse: Any = cupyx.scipy.sparse
 

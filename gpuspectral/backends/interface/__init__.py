@@ -14,6 +14,7 @@ from .blocks import BlockOperations
 from .centres import CentreOperations
 from .graphs import GraphOperations
 from .points import PointOperations
+from .surfaces import SurfaceOperations
 from .tiles import TileOperations
 from .types import Array, Graph, Groups, Level, Neighbours
 from .weights import WeightOperations
@@ -31,6 +32,7 @@ class Backend(
     GraphOperations,
     BlockOperations,
     CentreOperations,
+    SurfaceOperations,
     Protocol,
 ):
     xp: Any  # numpy or cupy

@@ -1,0 +1,155 @@
+"""Scanned surfaces on the CPU. Each axis is gathered by itself, as NumPy is slow along rows of three."""
+
+import numpy as np
+from scipy.sparse.csgraph import dijkstra
+
+from ..interface import Array, Graph, Neighbours
+from ..interface.surfaces import LEAST_AFFINITY, LEAST_SPREAD, LEVELLING, VOXEL_REACH, Creases, Planes, Voxels
+from .graphs import as_matrix
+from .threads import Threads, row_slices
+
+TINY = 1e-30
+# Five shifts and masks move 21 bits to every third place.
+SPREADING = (
+    (32, 0x001F00000000FFFF),
+    (16, 0x001F0000FF0000FF),
+    (8, 0x100F00F00F00F00F),
+    (4, 0x10C30C30C30C30C3),
+    (2, 0x1249249249249249),
+)
+
+
+class CpuSurfaces(Threads):
+    def bounds(self, rows: Array, centre: np.ndarray, limit: float) -> np.ndarray | None:
+        def work(some: slice) -> np.ndarray:
+            axes = np.array(rows[some].T, float, order="C")
+            if not np.isfinite(axes).all():
+                return np.full((2, 3), np.nan)
+            near = (np.abs(axes - centre[:, None]) <= limit).all(axis=0)
+            axes = axes if near.all() else axes[:, near]
+            return np.array([axes.min(axis=1, initial=np.inf), axes.max(axis=1, initial=-np.inf)])
+
+        boxes = np.array(self.map(work, row_slices(len(rows), 6)))
+        return None if np.isnan(boxes).any() else np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
+
+    def to_voxels(self, rows: Array, origin: np.ndarray, axes: np.ndarray) -> Voxels:
+        voxels = Voxels(np.empty((len(rows), 3), np.float32), np.empty(len(rows), np.uint64))
+
+        def work(some: slice) -> None:
+            moved = np.subtract(rows[some].T, origin[:, None], order="C")
+            placed = (axes @ moved).clip(-VOXEL_REACH, VOXEL_REACH)
+            voxels.points[some] = placed.T
+            cells = (placed + (VOXEL_REACH + 1.5)).astype(np.int64)
+            for shift, mask in SPREADING:
+                cells |= cells << shift
+                cells &= mask
+            voxels.keys[some] = cells[0] | cells[1] << 1 | cells[2] << 2
+
+        self.map(work, row_slices(len(rows), 8))
+        return voxels
+
+    def fit_planes(self, points: Array, indices: Array) -> Planes:
+        axes, (n, k) = points.T.copy(), indices.shape
+        planes = Planes(np.empty((n, 3), np.float32), np.empty(n, np.float32))
+
+        def work(rows: slice) -> None:
+            around = axes.take(indices[rows].T, axis=1)
+            around -= around[:, :1].copy()
+            around -= around.mean(axis=1, keepdims=True)
+            pairs = (0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)
+            covariance = np.array([np.einsum("ki,ki->i", around[a], around[b]) for a, b in pairs], float)
+            planes.normals[rows], planes.roughness[rows] = _flattest(covariance)
+
+        self.map(work, row_slices(n, k))
+        return planes
+
+    def creases(
+        self, points: Array, normals: Array, neighbours: Neighbours, k: int, convex: float
+    ) -> Creases:
+        places, directions, n = points.T.copy(), normals.T.copy(), len(points)
+        creases = Creases(np.empty(n, np.float32), np.empty(n, np.float32))
+
+        def work(rows: slice) -> None:
+            others = np.array(neighbours.indices[rows, :k].T, np.intp, order="C")
+            distances = np.sqrt(neighbours.squared[rows, :k].T + np.float32(TINY), order="C")
+            steps = places[:, None, rows] - places.take(others, axis=1)
+            turns = directions[:, None, rows] - directions.take(others, axis=1)
+            bends = np.einsum("aki,aki->ki", turns, steps) / distances
+            creases.depth[rows] = np.maximum(-bends, convex * bends).mean(axis=0)
+            creases.width[rows] = distances.mean(axis=0)
+
+        self.map(work, row_slices(n, 3 * k))
+        return creases
+
+    def crease_weights(
+        self,
+        neighbours: Neighbours,
+        k: int,
+        creases: Creases,
+        features: Array | None,
+        sharpness: float,
+        softness: float,
+        floor: float,
+    ) -> Array:
+        (depth, width), weights = creases, np.empty((len(creases.depth), k), np.float32)
+
+        def work(rows: slice) -> None:
+            others = neighbours.indices[rows, :k].astype(np.intp)
+            barrier = np.maximum(depth[rows, None], depth.take(others)) / softness
+            for column in () if features is None else features.T:
+                barrier += (column[rows, None] - column[others]) ** 2
+            apart = neighbours.squared[rows, :k] / (width[rows, None] * width.take(others))
+            weights[rows] = (np.exp(-sharpness * apart) + LEAST_AFFINITY) * (np.exp(-barrier) + floor)
+
+        self.map(work, row_slices(len(weights), 2 * k))
+        return weights
+
+    def terrain_planes(self, ground: Array, places: Array, neighbours: Neighbours) -> Array:
+        axes, planes = ground.T.copy(), np.empty((len(places), 3), np.float32)
+
+        def work(rows: slice) -> None:
+            squared = neighbours.squared[rows].T.copy()
+            weights = 1 / (squared + squared[0] + 1)
+            weights /= weights.sum(axis=0)
+            around = axes.take(neighbours.indices[rows].T, axis=1) - places[rows].T[:, None]
+            mean = (around * weights).sum(axis=1)
+            around -= mean[:, None]
+            (xx, xy, xz), (_, yy, yz) = np.einsum("aki,bki->abi", around[:2] * weights, around)
+            ridge = LEVELLING * (xx + yy) + LEAST_SPREAD
+            determinant = (xx + ridge) * (yy + ridge) - xy * xy
+            along_x = ((yy + ridge) * xz - xy * yz) / determinant
+            along_y = ((xx + ridge) * yz - xy * xz) / determinant
+            planes[rows] = np.c_[along_x * mean[0] + along_y * mean[1] - mean[2], along_x, along_y]
+
+        self.map(work, row_slices(len(places), 3 * neighbours.indices.shape[1]))
+        return planes
+
+    def nearest_seed(self, graph: Graph, seeds: Array) -> Array:
+        # One search from an added node. A path's length is whole, so its fraction can carry the label.
+        nodes, labels = np.flatnonzero(seeds >= 0), 2.0 ** int(seeds.max() + 1).bit_length()
+        joined = Graph(
+            np.r_[graph.indptr, graph.entries + len(nodes)],
+            np.r_[graph.indices, nodes.astype(np.int32)],
+            np.r_[np.ceil(graph.weights), 1 + seeds[nodes] / labels],
+        )
+        lengths = dijkstra(as_matrix(joined), indices=graph.size)[:-1]
+        return np.where(np.isinf(lengths), -1, np.modf(lengths)[0] * labels).astype(np.int32)
+
+
+def _flattest(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least eigenvector and the roughness of symmetric 3 × 3 matrices, in closed form (Smith, 1961)."""
+    xx, yy, zz, xy, xz, yz = covariance / (covariance[:3].sum(axis=0) + TINY)
+    mean = (xx + yy + zz) / 3
+    a, b, c = xx - mean, yy - mean, zz - mean
+    spread = np.sqrt((a * a + b * b + c * c + 2 * (xy * xy + xz * xz + yz * yz)) / 6)
+    determinant = a * (b * c - yz * yz) - xy * (xy * c - yz * xz) + xz * (xy * yz - b * xz)
+    angle = np.arccos((determinant / (2 * spread**3 + TINY)).clip(-1, 1)) / 3
+    least, middle = (mean + 2 * spread * np.cos(angle + turn * 2 * np.pi / 3) for turn in (1, 2))
+    # Every column of the adjugate of C − λ₀ I lies along the eigenvector; its diagonal names the longest.
+    a, b, c = xx - least, yy - least, zz - least
+    ab, ac, bc = xz * yz - xy * c, xy * yz - xz * b, xy * xz - a * yz
+    aa, bb, cc = b * c - yz * yz, a * c - xz * xz, a * b - xy * xy
+    normal = np.where(cc >= np.maximum(aa, bb), [ac, bc, cc], np.where(bb >= aa, [ab, bb, bc], [aa, ab, ac]))
+    normal[2, (normal * normal).sum(axis=0) < TINY] = 1
+    normal /= np.sqrt((normal * normal).sum(axis=0)) * np.where(normal[2] < 0, -1, 1)
+    return normal.T, np.sqrt((least.clip(0) + LEAST_SPREAD) / (middle.clip(0) + LEAST_SPREAD))

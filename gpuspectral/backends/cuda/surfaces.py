@@ -1,0 +1,84 @@
+"""Scanned surfaces on CUDA."""
+
+import cupy
+import numpy as np
+
+from ..interface import Array, Graph, Neighbours
+from ..interface.surfaces import LEAST_AFFINITY, LEAST_SPREAD, LEVELLING, VOXEL_REACH, Creases, Planes, Voxels
+from .launch import ROW_LANES, kernels
+from .transfers import upload
+
+BOUNDED_EACH = 16  # rows for a thread, so that few warps queue at the bounds
+SWEEPS = 32  # between two waits; a path through a tree has some tens of steps
+
+
+class CudaSurfaces:
+    def bounds(self, rows: Array, centre: np.ndarray, limit: float) -> np.ndarray | None:
+        greatest, threads = cupy.zeros(7, np.uint64), -(-len(rows) // BOUNDED_EACH)
+        kernels("voxels", Input=rows.dtype).bounds.over(threads, rows, len(rows), *centre, limit, greatest)
+        found, sign = cupy.asnumpy(greatest), np.uint64(1 << 63)
+        values = np.where(found & sign, found ^ sign, ~found)[:6].view(float)
+        return None if found[6] else np.array([-values[:3], values[3:]])
+
+    def to_voxels(self, rows: Array, origin: np.ndarray, axes: np.ndarray) -> Voxels:
+        n, frame = len(rows), upload(np.vstack([origin, axes]), float)
+        voxels = Voxels(cupy.empty((n, 3), np.float32), cupy.empty(n, np.uint64))
+        kernels("voxels", Input=rows.dtype).to_voxels.over(n, rows, n, frame, VOXEL_REACH, *voxels)
+        return voxels
+
+    def fit_planes(self, points: Array, indices: Array) -> Planes:
+        n, k = indices.shape
+        planes = Planes(cupy.empty((n, 3), np.float32), cupy.empty(n, np.float32))
+        kernels("surfaces").fit_planes.over(n * ROW_LANES, points, indices, n, k, LEAST_SPREAD, *planes)
+        return planes
+
+    def creases(
+        self, points: Array, normals: Array, neighbours: Neighbours, k: int, convex: float
+    ) -> Creases:
+        n, stride = neighbours.indices.shape
+        creases = Creases(cupy.empty(n, np.float32), cupy.empty(n, np.float32))
+        lists = *neighbours, n, stride, k
+        kernels("surfaces").creases.over(n * ROW_LANES, points, normals, *lists, convex, *creases)
+        return creases
+
+    def crease_weights(
+        self,
+        neighbours: Neighbours,
+        k: int,
+        creases: Creases,
+        features: Array | None,
+        sharpness: float,
+        softness: float,
+        floor: float,
+    ) -> Array:
+        n, stride = neighbours.indices.shape
+        weights, columns = cupy.empty((n, k), np.float32), 0 if features is None else features.shape[1]
+        shape = sharpness, softness, LEAST_AFFINITY, floor
+        kernels("surfaces").crease_weights.over(
+            n * k, *neighbours, n, stride, k, *creases, features, columns, *shape, weights
+        )
+        return weights
+
+    def terrain_planes(self, ground: Array, places: Array, neighbours: Neighbours) -> Array:
+        n, k = neighbours.indices.shape
+        planes = cupy.empty((n, 3), np.float32)
+        kernels("surfaces").terrain_planes.over(
+            n * ROW_LANES, ground, places, *neighbours, n, k, LEVELLING, LEAST_SPREAD, planes
+        )
+        return planes
+
+    def nearest_seed(self, graph: Graph, seeds: Array) -> Array:
+        n, module = graph.size, kernels("paths")
+        before, after, labels = cupy.empty(n, np.uint64), cupy.empty(n, np.uint64), cupy.empty(n, np.int32)
+        module.plant_seeds.over(n, seeds, n, before)
+        while True:
+            changes = cupy.zeros((), np.uint64)
+            for counted in [None] * (SWEEPS - 1) + [changes]:
+                module.relax.over(
+                    n * ROW_LANES, graph.indptr, graph.indices, graph.weights, n, before, after, counted
+                )
+                before, after = after, before
+            if not int(changes):
+                break
+        module.read_labels.over(n, before, n, labels)
+        return labels

@@ -1,0 +1,84 @@
+"""Operations on scanned surfaces. Points and normals are (n, 3) float32, and lengths are in voxels."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from .types import Array, Graph, Neighbours
+
+VOXEL_BITS = 21  # of each axis in a 64-bit key
+VOXEL_REACH = 2 ** (VOXEL_BITS - 1) - 1  # voxels from the origin
+LEAST_SPREAD = 1e-3  # of a neighbourhood's variance: float32 cannot tell smaller eigenvalues apart
+LEVELLING = 0.05  # the ridge on a terrain plane's slopes, which points along one scan line leave open
+LEAST_AFFINITY = 1e-6  # before the crease's factor; keeps a far neighbour's weight within float32
+
+
+class Voxels(NamedTuple):
+    points: Array  # (n, 3)
+    keys: Array  # (n,) uint64, Morton keys of the nearest whole coordinates, each plus 2²⁰
+
+
+class Planes(NamedTuple):
+    normals: Array  # (n, 3) unit vectors with z ≥ 0
+    roughness: Array  # (n,) 0 on a plane, and 1 in a ball or along a line
+
+
+class Creases(NamedTuple):
+    depth: Array  # (n,) 0 on a plane, about 0.25 in a right-angled corner
+    width: Array  # (n,) the mean distance to the neighbours
+
+
+class SurfaceOperations(Protocol):
+    def bounds(self, rows: Array, centre: np.ndarray, limit: float) -> np.ndarray | None:
+        """The (2, 3) least and greatest coordinates of the rows within `limit` of `centre` on every axis.
+
+        None if any row is not finite.
+        """
+
+    def to_voxels(self, rows: Array, origin: np.ndarray, axes: np.ndarray) -> Voxels:
+        """axes @ (row − origin) for float32 or float64 rows, in float64, clipped to ±VOXEL_REACH."""
+
+    def fit_planes(self, points: Array, indices: Array) -> Planes:
+        """The least-squares plane through each row's listed points.
+
+        With eigenvalues λ₀ ≤ λ₁ ≤ λ₂ of their covariance, scaled to a sum of 1, the roughness is
+        √((λ₀ + LEAST_SPREAD) / (λ₁ + LEAST_SPREAD)). Where there is no plane the normal is any unit vector.
+        """
+
+    def creases(
+        self, points: Array, normals: Array, neighbours: Neighbours, k: int, convex: float
+    ) -> Creases:
+        """How sharply the surface folds inward at each point, over its first k neighbours.
+
+        The depth is the mean of max(−b, convex × b), where b = (nᵢ − nⱼ)·(pᵢ − pⱼ) / |pᵢ − pⱼ|.
+        """
+
+    def crease_weights(
+        self,
+        neighbours: Neighbours,
+        k: int,
+        creases: Creases,
+        features: Array | None,
+        sharpness: float,
+        softness: float,
+        floor: float,
+    ) -> Array:
+        """(n, k) float32 weights for the first k neighbours, with (n, f) float32 features:
+
+        (exp(−sharpness d² / (widthᵢ widthⱼ)) + LEAST_AFFINITY)
+        × (exp(−max(depthᵢ, depthⱼ) / softness − |featuresᵢ − featuresⱼ|²) + floor).
+        """
+
+    def terrain_planes(self, ground: Array, places: Array, neighbours: Neighbours) -> Array:
+        """For each place, (its height above the plane of its neighbours in `ground`, ∂z/∂x, ∂z/∂y).
+
+        A neighbour weighs 1 / (d² + d₀² + 1), where d₀ is the nearest's distance. LEVELLING times the
+        neighbours' horizontal variance is added to that along each axis.
+        """
+
+    def nearest_seed(self, graph: Graph, seeds: Array) -> Array:
+        """For each node, the label of the seed at the end of its shortest path, or −1 if it has none.
+
+        `seeds` is int32, with −1 for a node that is no seed. The weights of the symmetric graph are lengths,
+        which are rounded up to whole numbers; a path is shorter than 2³¹. Ties go to the lower label.
+        """

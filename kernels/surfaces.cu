@@ -1,0 +1,143 @@
+// Planes, creases and weights on a scanned surface; backends/interface/surfaces.py gives the formulas.
+// Points and normals are row-major (n, 3), in Morton order, so the neighbours that a warp gathers are in L1.
+// ROW_LANES adjacent lanes own one row of the row-major neighbour lists, whose rows are `stride` long.
+// Lanes past the last row stay for the sums, which need the whole warp.
+
+#include "rows.cuh"
+
+constexpr float TINY = 1e-30f;
+constexpr float THIRD_TURN = 2.0943951f;
+
+struct Vector {
+  float x, y, z;
+};
+
+__device__ inline Vector load(const float* __restrict__ rows, i64 row) {
+  return {rows[row * 3], rows[row * 3 + 1], rows[row * 3 + 2]};
+}
+
+__device__ inline void store(float* __restrict__ rows, i64 row, Vector value) {
+  rows[row * 3] = value.x;
+  rows[row * 3 + 1] = value.y;
+  rows[row * 3 + 2] = value.z;
+}
+
+__device__ inline Vector operator-(Vector a, Vector b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
+__device__ inline Vector operator+(Vector a, Vector b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
+__device__ inline Vector operator*(Vector a, float b) { return {a.x * b, a.y * b, a.z * b}; }
+__device__ inline float dot(Vector a, Vector b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
+
+__device__ inline Vector row_sum(Vector a) {
+  return {warp_sum<ROW_LANES>(a.x), warp_sum<ROW_LANES>(a.y), warp_sum<ROW_LANES>(a.z)};
+}
+
+struct Moments {
+  Vector mean;     // relative to the point that was given
+  Vector squares;  // xx, yy, zz about the mean
+  Vector mixed;    // xy, xz, yz
+};
+
+// The weighted mean and covariance of the first k points of a list; k is 0 for a lane that has no row.
+template <class Weight>
+__device__ inline Moments moments(const float* __restrict__ points, const int* __restrict__ list, int k,
+                                  Vector from, Weight weight_of) {
+  Vector sum = {0, 0, 0}, squares = sum, mixed = sum;
+  float total = 0;
+  for (int slot = threadIdx.x % ROW_LANES; slot < k; slot += ROW_LANES) {
+    sum = sum + (load(points, list[slot]) - from) * weight_of(slot);
+    total += weight_of(slot);
+  }
+  const float share = 1 / greater(warp_sum<ROW_LANES>(total), TINY);
+  const Vector mean = row_sum(sum) * share;
+  for (int slot = threadIdx.x % ROW_LANES; slot < k; slot += ROW_LANES) {
+    const Vector p = load(points, list[slot]) - from - mean;
+    squares = squares + Vector{p.x * p.x, p.y * p.y, p.z * p.z} * weight_of(slot);
+    mixed = mixed + Vector{p.x * p.y, p.x * p.z, p.y * p.z} * weight_of(slot);
+  }
+  return {mean, row_sum(squares) * share, row_sum(mixed) * share};
+}
+
+extern "C" __global__ void fit_planes(const float* __restrict__ points, const int* __restrict__ indices, i64 n,
+                                      int k, float least_spread, float* __restrict__ normals,
+                                      float* __restrict__ roughness) {
+  const i64 row = thread_index() / ROW_LANES;
+  const int* list = indices + lesser(row, n - 1) * k;
+  const Moments found = moments(points, list, row < n ? k : 0, load(points, list[0]), [](int) { return 1.0f; });
+  if (row >= n || threadIdx.x % ROW_LANES) return;
+
+  // The eigenvalues in closed form (Smith, 1961).
+  const float scale = 1 / (found.squares.x + found.squares.y + found.squares.z + TINY);
+  const Vector squares = found.squares * scale, mixed = found.mixed * scale;
+  const float xy = mixed.x, xz = mixed.y, yz = mixed.z, mean = (squares.x + squares.y + squares.z) / 3;
+  Vector d = squares - Vector{mean, mean, mean};
+  const float spread = sqrtf((dot(d, d) + 2 * dot(mixed, mixed)) / 6);
+  const float determinant = d.x * (d.y * d.z - yz * yz) - xy * (xy * d.z - yz * xz) + xz * (xy * yz - d.y * xz);
+  const float angle = acosf(lesser(greater(determinant / (2 * spread * spread * spread + TINY), -1.0f), 1.0f)) / 3;
+  const float least = mean + 2 * spread * __cosf(angle + THIRD_TURN);
+  const float middle = mean + 2 * spread * __cosf(angle - THIRD_TURN);
+
+  // Every column of the adjugate of C - least I lies along the eigenvector; its diagonal names the longest.
+  d = squares - Vector{least, least, least};
+  const float ab = xz * yz - xy * d.z, ac = xy * yz - xz * d.y, bc = xy * xz - d.x * yz;
+  const float aa = d.y * d.z - yz * yz, bb = d.x * d.z - xz * xz, cc = d.x * d.y - xy * xy;
+  Vector normal = cc >= greater(aa, bb) ? Vector{ac, bc, cc} : bb >= aa ? Vector{ab, bb, bc} : Vector{aa, ab, ac};
+  if (dot(normal, normal) < TINY) normal.z = 1;
+  store(normals, row, normal * ((normal.z < 0 ? -1 : 1) / sqrtf(dot(normal, normal))));
+  roughness[row] = sqrtf((greater(least, 0.0f) + least_spread) / (greater(middle, 0.0f) + least_spread));
+}
+
+extern "C" __global__ void creases(const float* __restrict__ points, const float* __restrict__ normals,
+                                   const int* __restrict__ indices, const float* __restrict__ squared, i64 n,
+                                   int stride, int k, float convex, float* __restrict__ depth,
+                                   float* __restrict__ width) {
+  const i64 row = thread_index() / ROW_LANES;
+  float folds = 0, distances = 0;
+  if (row < n) {
+    const Vector place = load(points, row), normal = load(normals, row);
+    for (int slot = threadIdx.x % ROW_LANES; slot < k; slot += ROW_LANES) {
+      const int other = indices[row * stride + slot];
+      const float distance = sqrtf(squared[row * stride + slot] + TINY);
+      const float bend = dot(normal - load(normals, other), place - load(points, other)) / distance;
+      folds += greater(-bend, convex * bend);
+      distances += distance;
+    }
+  }
+  folds = warp_sum<ROW_LANES>(folds);
+  distances = warp_sum<ROW_LANES>(distances);
+  if (row >= n || threadIdx.x % ROW_LANES) return;
+  depth[row] = folds / k;
+  width[row] = distances / k;
+}
+
+// A thread to a weight.
+extern "C" __global__ void crease_weights(const int* __restrict__ indices, const float* __restrict__ squared, i64 n,
+                                          int stride, int k, const float* __restrict__ depth,
+                                          const float* __restrict__ width, const float* __restrict__ features,
+                                          int columns, float sharpness, float softness, float least_affinity,
+                                          float least_factor, float* __restrict__ weights) {
+  const i64 entry = thread_index(), row = entry / k;
+  if (row >= n) return;
+  const i64 listed = row * stride + entry % k, other = indices[listed];
+  float barrier = greater(depth[row], depth[other]) / softness;
+  for (int column = 0; column < columns; ++column) {
+    const float step = features[row * columns + column] - features[other * columns + column];
+    barrier += step * step;
+  }
+  const float apart = squared[listed] / (width[row] * width[other]);
+  weights[entry] = (expf(-sharpness * apart) + least_affinity) * (expf(-barrier) + least_factor);
+}
+
+extern "C" __global__ void terrain_planes(const float* __restrict__ ground, const float* __restrict__ places,
+                                          const int* __restrict__ indices, const float* __restrict__ squared, i64 n,
+                                          int k, float levelling, float least_spread, float* __restrict__ planes) {
+  const i64 row = thread_index() / ROW_LANES, read = lesser(row, n - 1);
+  const float* distances = squared + read * k;
+  const Moments found = moments(ground, indices + read * k, row < n ? k : 0, load(places, read),
+                                [=](int slot) { return 1 / (distances[slot] + distances[0] + 1); });
+  if (row >= n || threadIdx.x % ROW_LANES) return;
+  const float ridge = levelling * (found.squares.x + found.squares.y) + least_spread;
+  const float xx = found.squares.x + ridge, yy = found.squares.y + ridge;
+  const float xy = found.mixed.x, xz = found.mixed.y, yz = found.mixed.z, determinant = xx * yy - xy * xy;
+  const float along_x = (yy * xz - xy * yz) / determinant, along_y = (xx * yz - xy * xz) / determinant;
+  store(planes, row, {along_x * found.mean.x + along_y * found.mean.y - found.mean.z, along_x, along_y});
+}

@@ -1,0 +1,66 @@
+// From a scan's rows to voxels; backends/interface/surfaces.py defines both kernels.
+// Rows are row-major (n, 3). Each is read once, so these run at the speed of memory even in double.
+// instances: Input=double,float
+
+// Unsigned integers that sort as the doubles do, so that an integer atomic can keep the greatest.
+__device__ inline u64 ordered(double value) {
+  const u64 bits = __double_as_longlong(value);
+  return bits >> 63 ? ~bits : bits | 1ull << 63;
+}
+
+// A thread strides over the rows, and a warp sends one atomic for each bound. `greatest` starts at zero, and
+// ends as ordered(-least) for each axis, ordered(most) for each axis, and 1 if a row is not finite.
+extern "C" __global__ void bounds(const Input* __restrict__ rows, i64 n, double x, double y, double z,
+                                  double limit, u64* __restrict__ greatest) {
+  const double centre[3] = {x, y, z};
+  double most[7];
+#pragma unroll
+  for (int slot = 0; slot < 7; ++slot) most[slot] = -infinity<double>();
+  for (i64 row = thread_index(); row < n; row += i64(gridDim.x) * blockDim.x) {
+    double value[3];
+    bool near = true;
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis) {
+      value[axis] = rows[row * 3 + axis];
+      if (!(fabs(value[axis]) < infinity<double>())) most[6] = 1;
+      near = near && fabs(value[axis] - centre[axis]) <= limit;
+    }
+    if (!near) continue;
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis) {
+      most[axis] = greater(most[axis], -value[axis]);
+      most[3 + axis] = greater(most[3 + axis], value[axis]);
+    }
+  }
+#pragma unroll
+  for (int slot = 0; slot < 7; ++slot) {
+    const double value = warp_max(most[slot]);
+    if (lane_index() == 0) atomicMax(greatest + slot, slot < 6 ? ordered(value) : u64(value > 0));
+  }
+}
+
+// 21 bits, moved to every third place.
+__device__ inline u64 spread(u64 bits) {
+  bits = (bits | bits << 32) & 0x001f00000000ffffull;
+  bits = (bits | bits << 16) & 0x001f0000ff0000ffull;
+  bits = (bits | bits << 8) & 0x100f00f00f00f00full;
+  bits = (bits | bits << 4) & 0x10c30c30c30c30c3ull;
+  return (bits | bits << 2) & 0x1249249249249249ull;
+}
+
+// A thread to a row. `frame` holds the origin and then the three axes.
+extern "C" __global__ void to_voxels(const Input* __restrict__ rows, i64 n, const double* __restrict__ frame,
+                                     double reach, float* __restrict__ points, u64* __restrict__ keys) {
+  const i64 row = thread_index();
+  if (row >= n) return;
+  const double x = rows[row * 3] - frame[0], y = rows[row * 3 + 1] - frame[1], z = rows[row * 3 + 2] - frame[2];
+  u64 key = 0;
+#pragma unroll
+  for (int axis = 0; axis < 3; ++axis) {
+    const double* along = frame + 3 + 3 * axis;
+    const double place = lesser(greater(along[0] * x + along[1] * y + along[2] * z, -reach), reach);
+    points[row * 3 + axis] = float(place);
+    key |= spread(u64(place + (reach + 1.5))) << axis;
+  }
+  keys[row] = key;
+}
