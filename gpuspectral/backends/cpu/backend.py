@@ -13,6 +13,7 @@ from .blocks import CpuBlocks
 from .centres import CpuCentres
 from .graphs import CpuGraphs, as_matrix
 from .points import CpuPoints
+from .surfaces import CpuSurfaces
 from .tiles import CpuTiles
 from .weights import CpuWeights
 
