@@ -1,30 +1,45 @@
 // (A + A^T) / 2 in CSR form, from row-major (n, k) neighbour lists. A thread owns one edge.
-// Most edges have a reverse and stay in their row. Only the rest, the extras, are sorted into the row they point at.
+// Most edges have a reverse and stay in their row. Only the rest, the extras, are also listed under the row that they
+// point at. An entry's place is the number of the row's entries below it, so nothing is sorted unless some row, a
+// hub, has more than `hub` extras: counting is quadratic in them.
 #include "rows.cuh"
 
-constexpr float ONE_WAY = -1;  // in place of the reverse edge's weight
+// A byte for each edge says where its reverse is: 1 + the slot modulo SLOT_CYCLE, or ONE_WAY.
+constexpr u8 ONE_WAY = 0;
+constexpr int SLOT_CYCLE = 255;
 
-__device__ inline int slot_of(int wanted, const int* list, int k) {
+// Each lane reads a different list, so every load is a request of its own; four indices at a time make fewer.
+// `indices` is aligned to 16 bytes, and has `total` items.
+__device__ inline int slot_of(int wanted, const int* indices, i64 total, i64 list, int k) {
+  const int lead = int(list % 4), whole = int(lesser<i64>(lead + k + 3, total - (list - lead)) / 4 * 4);
+  indices += list - lead;
   int slot = -1;
-#pragma unroll 8
-  for (int at = 0; at < k; ++at)
-    if (list[at] == wanted) slot = at;
+#pragma unroll 4
+  for (int at = 0; at < whole; at += 4) {
+    const Pack<int, 4> four = *reinterpret_cast<const Pack<int, 4>*>(indices + at);
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      if (four.at[i] == wanted && unsigned(at + i - lead) < unsigned(k)) slot = at + i - lead;
+  }
+  for (int at = greater(whole, lead); at < lead + k; ++at)  // the very end of the array
+    if (indices[at] == wanted) slot = at - lead;
   return slot;
 }
 
-// counts[row + 1] becomes the row's two-way edges if `mutual`, and else its extras.
-extern "C" __global__ void find_reverse(const int* __restrict__ indices, const float* __restrict__ weights, i64 n,
-                                        int k, bool mutual, float* __restrict__ reverse, i64* counts) {
+// counts[row + 1] becomes the row's two-way edges if `mutual`, and else its extras; counts[n + 1] becomes the hubs.
+extern "C" __global__ void find_reverse(const int* __restrict__ indices, i64 n, int k, bool mutual, int hub,
+                                        u8* __restrict__ reverse, i64* counts) {
   const i64 edge = thread_index();
   if (edge >= n * k) return;
   const i64 row = edge / k, other = indices[edge];
-  const int slot = slot_of(int(row), indices + other * k, k);
-  reverse[edge] = slot < 0 ? ONE_WAY : weights[other * k + slot];
-  if (mutual == (slot >= 0)) atomicAdd(reinterpret_cast<u64*>(counts) + (mutual ? row : other) + 1, 1ull);
+  const int slot = slot_of(int(row), indices, n * k, other * k, k);
+  reverse[edge] = slot < 0 ? ONE_WAY : u8(1 + slot % SLOT_CYCLE);
+  u64* const after = reinterpret_cast<u64*>(counts) + 1;
+  if (mutual == (slot >= 0) && atomicAdd(after + (mutual ? row : other), 1ull) == u64(hub)) atomicAdd(after + n, 1ull);
 }
 
-extern "C" __global__ void list_extras(const int* __restrict__ indices, const float* __restrict__ reverse, i64 n,
-                                       int k, const i64* __restrict__ offsets, i64* counts, u64* __restrict__ extras) {
+extern "C" __global__ void list_extras(const int* __restrict__ indices, const u8* __restrict__ reverse, i64 n, int k,
+                                       const i64* __restrict__ offsets, i64* counts, u64* __restrict__ extras) {
   const i64 edge = thread_index();
   if (edge >= n * k || reverse[edge] != ONE_WAY) return;
   const int other = indices[edge];
@@ -32,35 +47,36 @@ extern "C" __global__ void list_extras(const int* __restrict__ indices, const fl
   extras[offsets[other] + left - 1] = entry_key(other, int(edge / k));
 }
 
-// An entry's place is its rank among the row's own edges plus its rank among the row's extras.
-extern "C" __global__ void place_edges(const int* __restrict__ indices, const float* __restrict__ weights,
-                                       const float* __restrict__ reverse, i64 n, int k, bool mutual,
-                                       const i64* __restrict__ offsets, const u64* __restrict__ extras,
-                                       i64* __restrict__ indptr, int* __restrict__ columns, float* __restrict__ values) {
-  const i64 edge = thread_index();
-  if (edge <= n) indptr[edge] = offsets[edge] + (mutual ? 0 : edge * k);
-  if (edge >= n * k || (mutual && reverse[edge] == ONE_WAY)) return;
-  const i64 row = edge / k, list = row * k;
-  const int other = indices[edge];
-  i64 place = offsets[row];
-  if (!mutual)
-    place = list + first_not(place, offsets[row + 1], [&](i64 at) { return extras[at] < entry_key(int(row), other); });
-  int rank = 0;
-#pragma unroll 8
-  for (int at = 0; at < k; ++at) rank += indices[list + at] < other && !(mutual && reverse[list + at] == ONE_WAY);
-  columns[place + rank] = other;
-  values[place + rank] = (weights[edge] + greater(reverse[edge], 0.0f)) / 2;
-}
+// The threads after the edges' own the `count` extras.
+extern "C" __global__ void place_entries(const int* __restrict__ indices, const float* __restrict__ weights,
+                                         const u8* __restrict__ reverse, i64 n, int k, bool mutual, int hub,
+                                         const i64* __restrict__ offsets, const u64* __restrict__ extras, i64 count,
+                                         i64* __restrict__ indptr, int* __restrict__ columns,
+                                         float* __restrict__ values) {
+  const i64 at = thread_index(), edges = n * k;
+  if (at <= n) indptr[at] = offsets[at] + (mutual ? 0 : at * k);
+  if (at >= edges + count || (mutual && reverse[at] == ONE_WAY)) return;
+  const u64 key = at < edges ? entry_key(int(at / k), indices[at]) : extras[at - edges];
+  const int row = int(key >> 32), other = int(unsigned(key));
+  const i64 ours = i64(row) * k, theirs = i64(other) * k;
 
-extern "C" __global__ void place_extras(const int* __restrict__ indices, const float* __restrict__ weights, int k,
-                                        const u64* __restrict__ extras, i64 count, int* __restrict__ columns,
-                                        float* __restrict__ values) {
-  const i64 extra = thread_index();
-  if (extra >= count) return;
-  const i64 row = extras[extra] >> 32, other = unsigned(extras[extra]);
-  int rank = 0;
+  float sum = at < edges ? weights[at] : weights[theirs + slot_of(row, indices, edges, theirs, k)];
+  if (at < edges && reverse[at] != ONE_WAY) {
+    int slot = reverse[at] - 1;
+    while (slot + SLOT_CYCLE < k && indices[theirs + slot] != row) slot += SLOT_CYCLE;
+    sum += weights[theirs + slot];
+  }
+
+  int below = 0;
 #pragma unroll 8
-  for (int at = 0; at < k; ++at) rank += indices[row * k + at] < other;
-  columns[row * k + extra + rank] = int(other);
-  values[row * k + extra + rank] = weights[other * k + slot_of(int(row), indices + other * k, k)] / 2;
+  for (int slot = 0; slot < k; ++slot) below += indices[ours + slot] < other && !(mutual && reverse[ours + slot] == ONE_WAY);
+  i64 place = offsets[row];
+  if (!mutual) {
+    const i64 end = offsets[row + 1];
+    if (end - place > hub) place = first_not(place, end, [&](i64 extra) { return extras[extra] < key; });
+    else
+      for (i64 extra = place; extra < end; ++extra) below += extras[extra] < key;
+    place += ours;
+  }
+  columns[place + below] = other, values[place + below] = sum / 2;
 }

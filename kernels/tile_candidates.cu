@@ -60,9 +60,10 @@ extern "C" __global__ void clear_shortlists(int queries, int width, u64* keys, u
 
 // Merges each inbox with its shortlist into `merged`. A key's place is the number of keys below it. Counting
 // those is quadratic, so first the inbox loses what lies past the listed key that has enough keys up to it.
+// The query's limit falls to its `rank`-th key.
 extern "C" __global__ void merge_inboxes(int queries, u64* __restrict__ merged, u64* __restrict__ limits,
                                          const u64* __restrict__ keys, u64* inboxes, int* counts, int width,
-                                         int capacity) {
+                                         int capacity, int rank) {
   const i64 query = warp_index();
   if (query >= queries) return;
   const u64* const list = keys + query * width;
@@ -90,7 +91,7 @@ extern "C" __global__ void merge_inboxes(int queries, u64* __restrict__ merged, 
 #pragma unroll 8
     for (int other = 0; other < kept; ++other) place += inbox[other] < key;
     if (place < width) merged[query * width + place] = key;
-    if (place == width - 1) limits[query] = key;
+    if (place == rank - 1) limits[query] = lesser(limits[query], key);
   }
 }
 
@@ -139,13 +140,14 @@ __device__ inline Real measure(const Real* query, const Real* points, int dimens
 
 // Writes each query's k nearest candidates, ties going to the lower index; `measured` is scratch.
 // With `norms`, the keys are from the tensor cores, and a query is in doubt if a point that missed its
-// shortlist could be within `certainty` times the k-th squared distance. `doubts` counts these by cell.
+// shortlist, and so is past its limit, could be within `certainty` times the k-th squared distance. If all the spare
+// candidates are within `tie` times that distance, `tied_certainty` is enough. `doubts` counts these by cell.
 extern "C" __global__ void rank_candidates(
     const Real* __restrict__ queries, const int* __restrict__ order, int count, const Real* __restrict__ points,
     int dimensions, const u64* __restrict__ keys, int width, u64 index_mask, Real* measured, int k,
     int* __restrict__ indices, Real* __restrict__ squared, const float* __restrict__ norms,
-    const unsigned* __restrict__ rounding, float certainty, const int* __restrict__ cells, bool* in_doubt,
-    int* doubts) {
+    const unsigned* __restrict__ rounding, const u64* __restrict__ limits, float certainty, Real tie,
+    float tied_certainty, const int* __restrict__ cells, bool* in_doubt, int* doubts) {
   const i64 position = warp_index();
   if (position >= count) return;
   const i64 query = index_at(order, position);
@@ -154,11 +156,19 @@ extern "C" __global__ void rank_candidates(
   int listed = 0;
   for (int place = lane_index(); place < width; place += WARP) listed += keys[place] != NO_KEY;
   listed = warp_sum(listed);
+  const auto settle = [&](bool doubtful) {
+    in_doubt[position] = doubtful;
+    if (doubtful) atomicAdd(doubts + (cells ? cells[query] : 0), 1);
+  };
+  if (listed < k) {  // only after a limit that fell too early
+    if (!lane_index()) settle(true);
+    return;
+  }
 
   const LowerBound bound{norms ? sqrtf(norms[position]) : 0, norms ? __uint_as_float(*rounding) : 0, dimensions};
   int done = 0;
   for (Real enough = 0; done < listed && !(norms && done >= k && bound(keys[done]) > enough);) {
-    const int batch = lesser(TOGETHER, (done < k ? lesser(k, listed) : listed) - done);
+    const int batch = lesser(TOGETHER, (done < k ? k : listed) - done);
     const Real farthest =
         measure(queries + query * dimensions, points, dimensions, keys + done, batch, index_mask, measured + done);
     if (done < k) enough = greater(enough, farthest);
@@ -176,8 +186,10 @@ extern "C" __global__ void rank_candidates(
     indices[query * k + place] = index;
     squared[query * k + place] = mine;
     if (place < k - 1 || !norms) continue;
-    in_doubt[position] = listed == width && bound(keys[width - 1]) <= certainty * mine;
-    if (in_doubt[position]) atomicAdd(doubts + (cells ? cells[query] : 0), 1);
+    bool tied = done == width;
+    for (int other = 0; tied && other < done; ++other) tied = measured[other] <= tie * mine;
+    const u64 limit = limits[position];
+    settle(limit != NO_KEY && mine > 0 && bound(limit) <= (tied ? tied_certainty : certainty) * mine);
   }
 }
 

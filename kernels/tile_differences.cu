@@ -1,5 +1,5 @@
 // Squared distances by subtraction, in the points' own type: for the queries that half precision leaves in
-// doubt, and for the pairs within a radius.
+// doubt, for GPUs without tensor cores, for all pairs of a few points, and for the pairs within a radius.
 //
 // A block owns a tile of 64 x 64 pairs and a thread 4 x 4 of them. Each sum runs through the dimensions in
 // order, so a pair has the same distance from either end.
@@ -94,6 +94,21 @@ extern "C" __global__ void __launch_bounds__(THREADS) offer_differences(
       if (index != own && (bits | index) < limit) lists.deliver(row, lists.reserve(row), bits | index);
     }
   }
+}
+
+// Every distance, row-major. Block (r, s) owns the r-th tile of queries and the s-th of points.
+extern "C" __global__ void __launch_bounds__(THREADS) all_pairs(
+    const Real* queries, int query_count, const Real* points, int point_count, int dimensions, Real* distances) {
+  const int top = blockIdx.x * SIDE, height = lesser(SIDE, query_count - top);
+  const int left = blockIdx.y * SIDE, breadth = lesser(SIDE, point_count - left);
+  Distances squared = {};
+  subtract(Loader(queries, dimensions, nullptr, top, height), Loader(points, dimensions, nullptr, left, breadth), squared);
+#pragma unroll
+  for (int i = 0; i < OWNED; ++i)
+#pragma unroll
+    for (int j = 0; j < OWNED; ++j)
+      if (first_row() + i < height && first_column() + j < breadth)
+        distances[i64(top + first_row() + i) * point_count + left + first_column() + j] = squared[i][j];
 }
 
 // Block (r, s) walks the s-th run of `span` points for the r-th tile of queries. `totals` has a zero and

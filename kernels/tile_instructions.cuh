@@ -1,7 +1,7 @@
 // The machine instructions behind the tensor-core search, one to a function.
 // They are inline PTX because the headers that wrap them take seconds to compile. A half is its 16 bits.
 
-#if __CUDA_ARCH__ >= 750
+#ifdef __CUDA_ARCH__
 
 __device__ inline u16 to_half(float value) {
   u16 half;
@@ -14,6 +14,9 @@ __device__ inline float from_half(u16 half) {
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));
   return value;
 }
+
+#endif
+#if __CUDA_ARCH__ >= 750  // older GPUs subtract instead
 
 __device__ inline unsigned shared_address(const void* pointer) {
   return unsigned(__cvta_generic_to_shared(pointer));

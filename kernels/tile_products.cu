@@ -3,6 +3,7 @@
 // A block owns a tile of 128 x 128 pairs, and each of its four warps a quarter, summed in float32 on the
 // tensor cores. Slabs of both sides stream through STAGES buffers in shared memory. When the queries are the
 // points, each tile serves its rows and its columns, so half of the tiles are never computed.
+// It needs sm_75 or later.
 
 #include "tile_halves.cuh"
 #include "tile_instructions.cuh"

@@ -23,12 +23,13 @@ extern "C" __global__ void local_scales(const float* __restrict__ squared, i64 n
   strength[row] = greater(power, faintest);
 }
 
-extern "C" __global__ void tuned_weights(const int* __restrict__ indices, const float* __restrict__ squared,
+// `weights` may be `squared`.
+extern "C" __global__ void tuned_weights(const int* __restrict__ indices, const float* squared,
                                          i64 n, int k, const float* __restrict__ own_width,
                                          const float* __restrict__ own_strength,
                                          const float* __restrict__ width, const float* __restrict__ reach,
                                          const float* __restrict__ strength, float sharpness, float one_way,
-                                         float least, float* __restrict__ weights) {
+                                         float least, float* weights) {
   const i64 row = thread_index() / ROW_LANES;
   if (row >= n) return;
   const float row_width = own_width[row], row_strength = own_strength[row];

@@ -7,12 +7,16 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils import check_array
 
-from ..backends.interface import Array, Backend, Graph
+from ..backends.interface import Array, Backend, Graph, SparseRows
 from ..points.cloud import refuse_rows
+from ..points.rows import as_dense, dense_bytes, without_zeros
+from .networks import adjacency, is_network
 
 DLPACK_CUDA = (2, 13)  # device memory and managed memory
-MOST_ROWS = 2**31 - 1  # nodes are numbered in int32
-DENSE_COPIES = 3  # of sparse points that a fit holds once they are dense
+MOST_ROWS = 2**31 - 1  # nodes are and columns are numbered in int32
+# Dense products are about a hundred times as quick for each term, and have an approximate search.
+NARROW = 2048  # columns; sparse rows up to this wide are made dense if there is room
+FILLED = 1 / 16  # and so are wider ones with this share of entries
 EXACT_COUNTS = 2**24  # float32 holds whole numbers up to here
 EXACT_COORDINATES = 2**53  # and float64 up to here
 LIGHTEST_WEIGHT = 1e-12  # of the mean; products of lighter weights would vanish from float32
@@ -20,7 +24,7 @@ LIGHTEST_WEIGHT = 1e-12  # of the mean; products of lighter weights would vanish
 
 def recognise(X: Any, name: str = "X") -> Any:
     """X as a 2-D array or sparse matrix of NumPy, SciPy or CuPy, where it already is and without a copy."""
-    source = _unwrapped(X)
+    source = adjacency(X, name) if is_network(X) else _unwrapped(X)
     if gpu_of(source) is None:
         source = check_array(
             source, accept_sparse=True, dtype="numeric", ensure_all_finite=False, input_name=name
@@ -35,6 +39,8 @@ def recognise(X: Any, name: str = "X") -> Any:
         raise ValueError(
             f"{name} may have {MOST_ROWS:,} rows, got {source.shape[0]:,}; use gpuspectral.distributed"
         )
+    if source.shape[1] > MOST_ROWS:
+        raise ValueError(f"{name} may have {MOST_ROWS:,} columns, got {source.shape[1]:,}")
     return source
 
 
@@ -74,29 +80,38 @@ def floats(backend: Backend, array: Any) -> Array:
 
 def points(backend: Backend, source: Any) -> Array:
     """Dense rows of coordinates."""
-    rows = _densified(backend, source) if is_sparse(source) else floats(backend, source)
-    if source.dtype.kind in "iu" and rows.size and source.dtype.itemsize == 8:
-        largest = max(float(rows.max()), -float(rows.min()))
+    rows = _coordinates(backend, source)
+    if isinstance(rows, SparseRows) and not backend.has_room(dense_bytes(rows)):
+        raise MemoryError(
+            f"X is sparse, and its {len(rows):,} points of {rows.columns:,} dimensions need "
+            f"{dense_bytes(rows) / 1e9:,.1f} GB as dense rows, while {backend.device} has "
+            f"{backend.free_bytes() / 1e9:,.1f} GB free. Reduce it first, with TruncatedSVD say"
+        )
+    return as_dense(backend, rows)
+
+
+def rows_to_search(backend: Backend, source: Any) -> Array | SparseRows:
+    """Rows of coordinates. Sparse ones stay so if they are wide, or too many to be dense."""
+    rows = _coordinates(backend, source)
+    if not isinstance(rows, SparseRows):
+        return rows
+    quicker_dense = rows.columns <= NARROW or rows.matrix.entries >= FILLED * len(rows) * rows.columns
+    if quicker_dense and backend.has_room(dense_bytes(rows)):
+        return as_dense(backend, rows)
+    return SparseRows(without_zeros(backend, rows.matrix), rows.columns)
+
+
+def _coordinates(backend: Backend, source: Any) -> Array | SparseRows:
+    rows = matrix(backend, source)
+    values = rows.weights if isinstance(rows, Graph) else rows
+    if source.dtype.kind in "iu" and values.size and source.dtype.itemsize == 8:
+        largest = max(float(values.max()), -float(values.min()))
         if largest >= EXACT_COORDINATES:
             raise ValueError(
                 f"X has whole numbers as large as {largest:.3g}, and float64 rounds those from 2**53 on; "
                 "subtract an origin first"
             )
-    return rows
-
-
-def _densified(backend: Backend, source: Any) -> Array:
-    graph, (n, d) = csr(backend, source), source.shape
-    needed = DENSE_COPIES * n * d * graph.weights.itemsize
-    if needed > (free := backend.free_bytes()):
-        raise MemoryError(
-            f"X is sparse, and its {n:,} points of {d:,} dimensions need {needed / 1e9:,.1f} GB as dense "
-            f"rows, while {backend.device} has {free / 1e9:,.1f} GB free. Reduce it first, with "
-            "TruncatedSVD say, or pass affinity='precomputed' if it is a graph"
-        )
-    rows = backend.xp.zeros((n, d), graph.weights.dtype)
-    rows[backend.entry_rows(graph), graph.indices] = graph.weights
-    return rows
+    return SparseRows(rows, source.shape[1]) if isinstance(rows, Graph) else rows
 
 
 def matrix(backend: Backend, source: Any, square: str | None = None) -> Array | Graph:
@@ -116,8 +131,7 @@ def csr(backend: Backend, source: Any) -> Graph:
     with source.data.device:
         entries = source.tocoo()
     rows, columns = (move(backend, part).astype(np.int32) for part in (entries.row, entries.col))
-    graph = backend.assemble(rows, columns, floats(backend, entries.data), max(source.shape))
-    return Graph(graph.indptr[: source.shape[0] + 1], graph.indices, graph.weights)
+    return backend.assemble(rows, columns, floats(backend, entries.data), source.shape[0])
 
 
 def vector(backend: Backend, values: Any, rows: int, name: str) -> Array:

@@ -67,7 +67,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             return self._destination.sparse(state.backend, state.network.affinities(state.backend))
 
     def _fit(self, X: Any, sample_weight: Any) -> None:
-        (settings, pairwise), source = self._settings(), arrays.recognise(X)
+        (settings, pairwise), source = inputs.settings_for(X, *self._settings()), arrays.recognise(X)
         backend = backend_for(source, self.device, self.n_jobs)
         destination = Destination.of(source, self.output_type)
         self._forget()  # before the work, which may need the memory
@@ -92,7 +92,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         report: Report,
     ) -> Fitted:
         data = inputs.uploaded(backend, source, settings, pairwise, square="'precomputed'")
-        weights = arrays.weights(backend, sample_weight, source.shape[0])
+        weights = inputs.row_weights(backend, data, sample_weight, settings)
         network = inputs.network_of(backend, data, weights, settings, pairwise, report)
         points = None if pairwise is None else data.copy()  # the caller may change their own
         weightless = inputs.weightless(backend, data, weights)

@@ -1,6 +1,7 @@
 """From a recognised input to what the pipeline takes, whole for a fit and in batches afterwards."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,22 @@ from ..graph.network import Network
 from ..graph.pairwise import Pairwise
 from ..model.fitted import Fitted
 from ..pipeline import build_network
+from ..points.rows import all_zero, take, take_csr
 from ..report import Report
 from ..settings import Settings
 from . import arrays
+from .networks import is_network
 
 BATCH_VALUES = 1 << 25  # numbers that a batch of new rows may need; a few hundred megabytes in all
+
+
+def settings_for(X: Any, settings: Settings, pairwise: Pairwise | None) -> tuple[Settings, Pairwise | None]:
+    """A NetworkX or igraph graph holds affinities, unless the settings say that it holds distances."""
+    if not is_network(X) or settings.metric == "precomputed":
+        return settings, pairwise
+    if pairwise or settings.search_gamma or settings.affinity not in (Settings.affinity, "precomputed"):
+        raise ValueError("X is a graph already, so leave affinity and gamma at their defaults")
+    return replace(settings, affinity="precomputed"), None
 
 
 def uploaded(
@@ -23,7 +35,20 @@ def uploaded(
 ) -> Any:
     if pairwise is None and "precomputed" in (settings.affinity, settings.metric):
         return arrays.matrix(backend, source, square)
-    return arrays.points(backend, source)
+    return arrays.rows_to_search(backend, source) if pairwise is None else arrays.points(backend, source)
+
+
+def row_weights(backend: Backend, data: Any, sample_weight: Any, settings: Settings) -> Array | None:
+    """Under the cosine metric a row of zeros has no direction, so it gets no weight and shapes nothing."""
+    size = data.size if isinstance(data, Graph) else len(data)
+    weights = arrays.weights(backend, sample_weight, size)
+    by_angle = settings.metric == "cosine" and settings.affinity != "precomputed"
+    if not by_angle or (zero := all_zero(backend, data)) is None:
+        return weights
+    weights = (~zero).astype(np.float32) if weights is None else weights * ~zero
+    if not backend.count(weights > 0):
+        raise ValueError("X has only zeros in every row that has weight; metric='cosine' needs a direction")
+    return weights
 
 
 def network_of(
@@ -49,21 +74,14 @@ def weightless(
     xp = backend.xp
     if weights is None or len(rows := xp.flatnonzero(weights == 0).astype(np.int32)) == 0:
         return None
-    if not isinstance(data, Graph):
-        return rows, backend.take_rows(data, rows)
-    owners = backend.entry_rows(data)
-    entries = xp.flatnonzero(backend.take_rows(weights, owners) == 0)
-    ends = xp.searchsorted(owners[entries], rows, side="right")
-    return rows, Graph(
-        xp.concatenate([xp.zeros(1, np.int64), ends]), data.indices[entries], data.weights[entries]
-    )
+    return rows, take_csr(backend, data, rows) if isinstance(data, Graph) else take(backend, data, rows)
 
 
 def in_batches(state: Fitted, source: Any, method: Callable[[Fitted, Any], Array]) -> Array:
     """Only one batch of the input is on the device at a time."""
-    (size, width), backend = source.shape, state.backend
-    if arrays.is_sparse(source) and state.network.frame is None and state.pairwise is None:
-        width = source.nnz // size  # a graph stays sparse
+    (size, width), backend, frame = source.shape, state.backend, state.network.frame
+    if arrays.is_sparse(source) and state.pairwise is None and (frame is None or frame.sparse):
+        width = source.nnz // size  # it stays sparse
     step = max(1, BATCH_VALUES // (width + state.values_per_query))
     if size <= step:
         return method(state, uploaded(backend, source, state.settings, state.pairwise))

@@ -11,9 +11,8 @@ from .. import pipeline
 from ..backends.interface import Backend
 from ..graph.network import Network
 from ..graph.pieces import Joiner
-from ..labels.kmeans import kmeans
-from ..neighbours.spaces import PointSpace
-from ..points.cloud import FLOAT32_REACH, choose_frame, float32_suffices, make_cloud
+from ..labels.raw_kmeans import kmeans_of_rows
+from ..neighbours.nearest import nearest_rows
 from ..report import Report
 from ..settings import Settings
 from ..sparse.laplacian import laplacian_graph
@@ -36,29 +35,17 @@ def nearest_neighbors(
     parameters.check(given, n_neighbors=parameters.whole(1), metric=parameters.one_of("euclidean", "cosine"))
 
     def work(call: Call) -> tuple[Any, Any]:
-        backend, rows, k = call.backend, arrays.points(call.backend, call.source), int(n_neighbors)
-        if k >= len(rows):
-            raise ValueError(f"n_neighbors must be below the number of points, {len(rows)}; got {k}")
-        frame = choose_frame(backend, rows, cosine=metric == "cosine")
-        for dtype in (rows.dtype, np.float64):
-            cloud = make_cloud(backend, rows, frame, dtype, None, collapse=False)
-            space = PointSpace(backend, cloud.points, neighbor_search, parameters.seed_of(random_state))
-            found, _ = space.neighbours(k)
-            if cloud.points.dtype == np.float64 or float32_suffices(backend, cloud.reach, found):
-                break
-        indices, squared = (backend.take_rows(part, cloud.node_of_row) for part in found)
-        ordinary = 2.0**-40 < frame.scale < 2.0**40  # or float32 might overflow
-        lengths = backend.xp.sqrt(squared if ordinary else squared.astype(float)) / frame.scale
-        distances = (lengths * lengths / 2 if frame.cosine else lengths).astype(rows.dtype, copy=False)
-        return call.array(distances), call.array(cloud.row_of_node[indices])
+        rows, seed = arrays.rows_to_search(call.backend, call.source), parameters.seed_of(random_state)
+        found = nearest_rows(call.backend, rows, int(n_neighbors), metric == "cosine", neighbor_search, seed)
+        return call.array(found[0]), call.array(found[1])
 
     return called(work, X, device, n_jobs)
 
 
 def affinity_graph(
     X: Any,
-    *,
     n_clusters: int = 8,
+    *,
     affinity: Any = "nearest_neighbors",
     weights: str = "self_tuning",
     n_neighbors: int | None = None,
@@ -78,11 +65,12 @@ def affinity_graph(
     """
     given = locals()
     parameters.check(given)
-    settings, pairwise = parameters.settings_of(given), parameters.pairwise_of(given)
+    settings, pairwise = inputs.settings_for(X, parameters.settings_of(given), parameters.pairwise_of(given))
 
     def work(call: Call) -> Any:
         data = inputs.uploaded(call.backend, call.source, settings, pairwise, square="'precomputed'")
-        network = inputs.network_of(call.backend, data, None, settings, pairwise, call.report)
+        directed = inputs.row_weights(call.backend, data, None, settings)
+        network = inputs.network_of(call.backend, data, directed, settings, pairwise, call.report)
         return call.destination.sparse(call.backend, network.affinities(call.backend))
 
     return called(work, X, device, n_jobs)
@@ -162,28 +150,13 @@ def k_means(
     settings, k = parameters.settings_of(given), int(n_clusters)
 
     def work(call: Call) -> tuple[Any, Any, float]:
-        backend, xp, rows = call.backend, call.backend.xp, arrays.points(call.backend, call.source)
-        frame = choose_frame(backend, rows, cosine=False)
+        backend, rows = call.backend, arrays.points(call.backend, call.source)
         weights = arrays.weights(backend, sample_weight, len(rows))
-        cloud = make_cloud(backend, rows, frame, np.float32, weights, collapse=True)
-        counts = xp.ones(len(cloud.points), np.float32) if cloud.counts is None else cloud.counts
-        if k > (distinct := backend.count(counts > 0)):
-            raise ValueError(f"n_clusters={k} needs at least as many distinct points, got {distinct}")
-        if cloud.points.dtype != np.float32:
-            raise ValueError(
-                f"X has a row over {FLOAT32_REACH:g} times as far out as a typical one; remove it"
-            )
-        # Half of the sample goes by distance from the middle, so that a small far cluster is not missed.
-        far = cloud.reach.astype(float) ** 2
-        importance = (counts * (far / mean if (mean := float(far.mean())) else 1)).astype(np.float32)
-        found = kmeans(backend, cloud.points, k, counts, importance, settings.n_init, settings.seed)
-        labels = backend.take_rows(found.labels, cloud.node_of_row)
-        centres = found.centres.astype(float) / frame.scale + backend.from_host(frame.centre)
-        inertia = found.inertia / frame.scale / frame.scale
+        centres, labels, inertia = kmeans_of_rows(backend, rows, k, weights, settings.n_init, settings.seed)
         if weights is not None:  # which may have been rescaled
             asked = arrays.vector(backend, sample_weight, len(rows), "sample_weight")
             inertia *= float(asked.sum(dtype=float) / weights.sum(dtype=float))
-        return call.array(centres.astype(rows.dtype)), call.array(labels), inertia
+        return call.array(centres), call.array(labels), inertia
 
     return called(work, X, device, n_jobs)
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from sklearn.metrics import pairwise_kernels
 
 from ..backends.interface import Array, Backend
 from ..points.cloud import refuse_rows
@@ -47,6 +46,8 @@ class Pairwise:
         ours = backend.to_host(points)
         theirs = ours if queries is points else backend.to_host(queries)
         if not self.whole_matrix:
+            from sklearn.metrics import pairwise_kernels  # a slow import, which few fits need
+
             return pairwise_kernels(theirs, ours, metric=self.kernel, **self.keywords)
         every = ours if queries is points else np.concatenate([theirs, ours])
         matrix = self.kernel(every)

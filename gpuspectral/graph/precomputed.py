@@ -15,6 +15,8 @@ from .build import connect, space_network, without_weightless
 from .network import Network
 
 LIGHTEST = 1e-30  # of the heaviest weight; anything lighter would vanish from float32 sums of products
+ROUNDINGS = 32  # by which a computed distance or affinity may fall below 0
+SLIGHT = 1e-3  # of the largest value; a negative one past this is never taken for rounding
 NEGATIVE_ADVICE = {
     "affinities": "an affinity is 0 or more. For correlations use (1 + r) / 2, or clip at 0",
     "distances": "a distance is 0 or more",
@@ -50,7 +52,7 @@ def distance_network(
     if isinstance(matrix, Graph):
         return _listed_neighbours(backend, matrix, sample_weight, settings, report)
     with report.stage("points"):
-        check_values(backend, matrix, None, len(matrix), "distances")
+        matrix = check_values(backend, matrix, None, len(matrix), "distances")
         scale = 1 / _power_of_two(float(matrix.max()) or 1.0)
         squared = backend.xp.ascontiguousarray((matrix * (scale / 2) + matrix.T * (scale / 2)) ** 2)
         backend.xp.fill_diagonal(squared, np.inf)
@@ -71,10 +73,11 @@ def _listed_neighbours(
         k = settings.n_neighbors or max(
             1, min(fewest, defaults.neighbour_count(size, None, settings.most_clusters))
         )
-        if fewest < k:
+        if fewest < max(k - 1, 1):  # scikit-learn's kneighbors_graph(X) counts each point among its own
             raise ValueError(
                 f"n_neighbors={k} needs as many distances to other points in each row, got {fewest}"
             )
+        k = min(k, fewest)
         chosen, scale = order[starts[:-1, None] + xp.arange(k)], 1 / _power_of_two(float(values.max()) or 1.0)
         neighbours = Neighbours(columns[chosen], (values[chosen] * scale) ** 2)
         every = xp.arange(size, dtype=np.int32)
@@ -93,28 +96,35 @@ def by_distance(backend: Backend, rows: Array, values: Array, order: Array, size
 def checked_entries(backend: Backend, matrix: Array | Graph, kind: str) -> tuple[Array, Array, Array]:
     if isinstance(matrix, Graph):
         rows = backend.entry_rows(matrix)
-        check_values(backend, matrix.weights, rows, matrix.size, kind)
-        return rows, matrix.indices, matrix.weights
-    check_values(backend, matrix, None, len(matrix), kind)
+        return rows, matrix.indices, check_values(backend, matrix.weights, rows, matrix.size, kind)
+    matrix = check_values(backend, matrix, None, len(matrix), kind)
     approve_graph(backend, len(matrix), 3 * backend.count(matrix > 0), "the dense matrix")
     rows, columns = (part.astype(np.int32) for part in backend.xp.nonzero(matrix))
     return rows, columns, matrix[rows, columns]
 
 
-def check_values(backend: Backend, values: Array, rows: Array | None, size: int, kind: str) -> None:
+def check_values(backend: Backend, values: Array, rows: Array | None, size: int, kind: str) -> Array:
+    """The values, with 0 for those that were rounded below it. Any other negative one is refused."""
     xp = backend.xp
-    if values.size == 0 or (float(values.min()) >= 0 and float(values.max()) < np.inf):
-        return
-    faults = (~xp.isfinite(values), "NaN or infinity", "remove or fill them")
-    negatives = (
-        values < 0,
-        f"negative {kind}",
-        f"Negative values in data cannot be used: {NEGATIVE_ADVICE[kind]}",
-    )
-    for bad, fault, remedy in (faults, negatives):
+    least, most = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
+    if least >= 0 and most < np.inf:
+        return values
+
+    def refuse(bad: Array, fault: str, remedy: str) -> None:
         if backend.count(bad):
             bad_rows = bad.any(axis=1) if rows is None else xp.bincount(rows[bad], minlength=size) > 0
             refuse_rows(backend, bad_rows, "X", fault, remedy)
+
+    refuse(~xp.isfinite(values), "NaN or infinity", "remove or fill them")
+    advice = f"Negative values in data cannot be used: {NEGATIVE_ADVICE[kind]}"
+    refuse(values < -_rounding(values.dtype, max(most, 0.0)), f"negative {kind}", advice)
+    return xp.maximum(values, 0)
+
+
+def _rounding(dtype: np.dtype, largest: float) -> float:
+    """That of the largest value, or that of 1 − cosine in float32, whatever it has been cast to since."""
+    of_cosines = min(ROUNDINGS * float(np.finfo(np.float32).eps), SLIGHT * largest)
+    return max(ROUNDINGS * float(np.finfo(dtype).eps) * largest, of_cosines)
 
 
 def _power_of_two(value: float) -> float:

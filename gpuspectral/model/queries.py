@@ -8,7 +8,7 @@ import numpy as np
 from ..backends.interface import Array, Backend, Graph, Neighbours
 from ..graph import precomputed, weights
 from ..graph.network import Network
-from ..neighbours.spaces import DistanceSpace, PointSpace, least_in_rows
+from ..neighbours.spaces import DistanceSpace, PointSpace
 from ..points.cloud import FLOAT32_REACH, refuse_rows
 from ..sparse.memory import approve_graph
 
@@ -39,12 +39,7 @@ def edges_of(backend: Backend, network: Network, data: Array | Graph) -> Edges:
 def _from_points(backend: Backend, network: Network, space: PointSpace, rows: Array) -> Edges:
     assert network.frame is not None and network.kernel is not None
     xp, kernel = backend.xp, network.kernel
-    queries, reach, _ = network.frame.place(backend, rows, space.points.dtype)
-    farthest = float(reach.max())
-    if np.isnan(farthest):
-        refuse_rows(backend, xp.isnan(reach), "X", "NaN or infinity", "remove or fill them")
-    if farthest > FLOAT32_REACH and queries.dtype == np.float32:
-        queries = xp.clip(queries, -FLOAT32_REACH, FLOAT32_REACH)
+    queries = network.frame.place_queries(backend, rows, space.points.dtype)
     neighbours = space.query(queries, min(kernel.n_neighbors, space.size))
     own = xp.where(neighbours.squared[:, 0] <= SAME * neighbours.squared[:, -1], neighbours.indices[:, 0], -1)
     for others, their_rows in network.aside:
@@ -64,10 +59,10 @@ def _from_points(backend: Backend, network: Network, space: PointSpace, rows: Ar
 def _from_distances(backend: Backend, network: Network, distances: Array) -> Edges:
     assert network.kernel is not None
     xp, kernel = backend.xp, network.kernel
-    precomputed.check_values(backend, distances, None, len(distances), "distances")
+    distances = precomputed.check_values(backend, distances, None, len(distances), "distances")
     own = xp.where(distances.min(axis=1) == 0, network.node_of_row[distances.argmin(axis=1)], -1)
     squared = xp.ascontiguousarray(_squared(backend, distances[:, network.row_of_node], kernel.scale))
-    neighbours = least_in_rows(backend, squared, min(kernel.n_neighbors, network.graph.size))
+    neighbours = backend.least_in_rows(squared, min(kernel.n_neighbors, network.graph.size))
     if kernel.squared_radius is None:
         return Edges(_to_neighbours(backend, network, neighbours), own)
     pairs = DistanceSpace(backend, squared).within(kernel.squared_radius, lambda entries: None)

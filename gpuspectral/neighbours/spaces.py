@@ -1,16 +1,21 @@
-"""Things that have distances: points, or a matrix of distances. Graphs and repairs are built on either."""
+"""Things that have distances: points, or a matrix of distances. Graphs are built on either."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
-from ..backends.interface import Approve, Array, Backend, Graph, Neighbours
+from ..backends.interface import Approve, Array, Backend, Graph, Neighbours, SparseRows
 from ..backends.interface.points import TREE_DIMENSIONS
 from ..points.order import inverse, spatial_order
+from ..points.rows import take
 from .approximate import approximate_neighbours, worthwhile
+from .sparse import SparseSearch
 
-SORTED_VALUES = 1 << 24  # of a distance matrix at a time
+FEW_QUERIES = 1024  # lie too far apart to share work, so sorting them costs more than it saves
+PROBED_SIZE = 20_000  # points; from here, counting a radius graph that cannot fit would take long
+PROBES = 256  # points whose pairs within the radius foretell the graph's size
 
 
 class Space(Protocol):
@@ -34,7 +39,9 @@ class Space(Protocol):
 @dataclass(frozen=True)
 class PointSpace:
     backend: Backend
-    points: Array  # standardised; in Morton order if they have few dimensions
+    points: (
+        Array  # standardised: in Morton order if they have few dimensions, and SparseRows if they are wide
+    )
     search: str = "auto"  # or "exact", or "approximate"
     seed: int = 0
 
@@ -47,10 +54,12 @@ class PointSpace:
         return self.points.shape[1]
 
     def subset(self, nodes: Array) -> "PointSpace":
-        return replace(self, points=self.backend.take_rows(self.points, nodes))
+        return replace(self, points=take(self.backend, self.points, nodes))
 
     def neighbours(self, k: int) -> tuple[Neighbours, float | None]:
         backend = self.backend
+        if isinstance(self.points, SparseRows):
+            return SparseSearch(backend, self.points).nearest(k), None
         if self.dimensions <= TREE_DIMENSIONS:
             return backend.tree_neighbours(self.points, k), None
         if self.search == "approximate" or (
@@ -62,21 +71,40 @@ class PointSpace:
     def query(self, queries: Array, k: int) -> Neighbours:
         """The exact k nearest nodes to other points, which may come in any order."""
         backend = self.backend
+        if isinstance(self.points, SparseRows):
+            return self._index.nearest(k, queries)
         if self.dimensions > TREE_DIMENSIONS:
-            return backend.tile_neighbours(self.points, k, queries)
+            return backend.tile_neighbours(self.points, k, queries, self._index)
+        if len(queries) <= FEW_QUERIES:
+            return backend.tree_neighbours(self.points, k, queries, self._index)
         order = spatial_order(backend, queries)
-        found = backend.tree_neighbours(self.points, k, backend.take_rows(queries, order))
+        found = backend.tree_neighbours(self.points, k, backend.take_rows(queries, order), self._index)
         back = inverse(backend, order)
         return Neighbours(backend.take_rows(found.indices, back), backend.take_rows(found.squared, back))
 
     def nearest(self, among: Array, nodes: Array) -> Array:
-        backend = self.backend  # nodes that ascend are in Morton order already
-        search = backend.tree_neighbours if self.dimensions <= TREE_DIMENSIONS else backend.tile_neighbours
-        return search(self.subset(among).points, 1, backend.take_rows(self.points, nodes)).indices.ravel()
+        return self.subset(among).query(take(self.backend, self.points, nodes), 1).indices.ravel()
 
     def within(self, squared_radius: float, approve: Approve, queries: Array | None = None) -> Graph:
-        search = self.backend.tree_within if self.dimensions <= TREE_DIMENSIONS else self.backend.tile_within
-        return search(self.points, squared_radius, approve, queries)
+        backend = self.backend
+        if queries is None and self.size > PROBED_SIZE:
+            probes = np.sort(np.random.default_rng(0).integers(self.size, size=PROBES, dtype=np.int32))
+            scale = self.size // PROBES // 2  # half of the estimate, so that chance refuses nothing that fits
+            sample = take(backend, self.points, backend.from_host(probes))
+            self.within(squared_radius, lambda entries: approve(entries * scale), sample)
+        if isinstance(self.points, SparseRows):
+            return self._index.within(squared_radius, approve, queries)
+        if self.dimensions > TREE_DIMENSIONS:
+            return backend.tile_within(self.points, squared_radius, approve, queries)
+        return backend.tree_within(self.points, squared_radius, approve, queries, self._index)
+
+    @cached_property
+    def _index(self) -> Any:
+        """Built for the first queries and kept for the next. `neighbours` keeps none, to save memory."""
+        if isinstance(self.points, SparseRows):
+            return SparseSearch(self.backend, self.points)
+        few = self.dimensions <= TREE_DIMENSIONS
+        return (self.backend.tree_index if few else self.backend.tile_index)(self.points)
 
 
 @dataclass(frozen=True)
@@ -93,7 +121,7 @@ class DistanceSpace:
         return replace(self, squared=self.squared[nodes[:, None], nodes])
 
     def neighbours(self, k: int) -> tuple[Neighbours, None]:
-        return least_in_rows(self.backend, self.squared, k), None
+        return self.backend.least_in_rows(self.squared, k), None
 
     def nearest(self, among: Array, nodes: Array) -> Array:
         return self.squared[nodes[:, None], among].argmin(axis=1).astype(np.int32)
@@ -104,12 +132,3 @@ class DistanceSpace:
         approve(self.backend.count(near))
         rows, columns = (part.astype(np.int32) for part in xp.nonzero(near))
         return self.backend.assemble(rows, columns, self.squared[rows, columns], self.size)
-
-
-def least_in_rows(backend: Backend, squared: Array, k: int) -> Neighbours:
-    xp, step = backend.xp, max(1, SORTED_VALUES // squared.shape[1])
-    blocks = (squared[start : start + step] for start in range(0, len(squared), step))
-    indices = xp.concatenate(
-        [xp.argsort(block, axis=1, kind="stable")[:, :k].astype(np.int32) for block in blocks]
-    )
-    return Neighbours(indices, xp.take_along_axis(squared, indices, axis=1))

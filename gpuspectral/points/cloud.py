@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..backends.interface import Array, Backend, Neighbours
+from ..backends.interface import Array, Backend, Graph, Neighbours, SparseRows
 from ..backends.interface.points import TREE_DIMENSIONS, Standardised
 from .order import inverse, spatial_order
+from .rows import as_dense, as_sparse, take, without_zeros
 
 SAMPLE = 127  # rows; their median is a centre that strays cannot move
 FLOAT32_REACH = 1e15  # squared distances overflow float32 not far past this
@@ -20,74 +21,107 @@ UNRESOLVED_SHARE = 1e-3  # of the points may fall short of that before all go to
 class Frame:
     """How the caller's coordinates become the engine's: (x − centre) × scale, on unit rows if `cosine`."""
 
-    centre: np.ndarray
+    centre: (
+        np.ndarray
+    )  # (d,); for sparse points (2, c): the few columns where it is not 0, and its values there
     scale: float  # a power of two, so that scaling rounds nothing
     cosine: bool
 
-    def place(self, backend: Backend, rows: Array, dtype: DTypeLike) -> Standardised:
-        return backend.standardise(
-            _on_sphere(backend, rows) if self.cosine else rows, self.centre, self.scale, dtype
-        )
+    @property
+    def sparse(self) -> bool:
+        return self.centre.ndim == 2
+
+    def place(self, backend: Backend, rows: Array | SparseRows, dtype: DTypeLike) -> Standardised:
+        """The points are sparse if those were that the frame was chosen for, whatever these rows are."""
+        if not self.sparse:
+            return backend.standardise(as_dense(backend, rows), self.centre, self.scale, dtype, self.cosine)
+        rows = _centred(backend, as_sparse(backend, rows), *self.centre)
+        return backend.standardise_sparse(rows, self.scale, dtype, self.cosine)
+
+    def place_queries(
+        self, backend: Backend, rows: Array | SparseRows, dtype: DTypeLike
+    ) -> Array | SparseRows:
+        """New rows, brought near enough for their distances to be finite in `dtype`."""
+        points, reach, _ = self.place(backend, rows, dtype)
+        if not backend.count(~(reach <= _reach_limit(dtype))):
+            return points
+        _refuse_not_finite(backend, reach)
+        values = points.matrix.weights if self.sparse else points
+        backend.xp.clip(values, -FLOAT32_REACH, FLOAT32_REACH, out=values)
+        return points
 
 
 @dataclass(frozen=True)
 class Cloud:
-    points: Array  # (nodes, d)
+    points: Array  # (nodes, d), or SparseRows
     reach: Array  # (nodes,) each point's largest magnitude
     node_of_row: Array  # (rows,) int32
     row_of_node: Array  # (nodes,) int32, the first of the rows that a node stands for
     counts: Array | None  # (nodes,) float32, the rows' summed weights; None if all are 1
 
+    def reordered(self, backend: Backend, order: Array) -> "Cloud":
+        return Cloud(
+            backend.take_rows(self.points, order),
+            backend.take_rows(self.reach, order),
+            backend.take_rows(inverse(backend, order), self.node_of_row),
+            backend.take_rows(self.row_of_node, order),
+            None if self.counts is None else backend.take_rows(self.counts, order),
+        )
 
-def choose_frame(backend: Backend, rows: Array, cosine: bool) -> Frame:
+
+def choose_frame(backend: Backend, rows: Array | SparseRows, cosine: bool) -> Frame:
     picks = np.random.default_rng(0).integers(len(rows), size=SAMPLE, dtype=np.int32)
-    sample = backend.take_rows(rows, backend.from_host(picks))
-    sample = backend.to_host(_on_sphere(backend, sample, check=False) if cosine else sample).astype(float)
-    sample = np.where(np.isfinite(sample), sample, 0)
+    sample = take(backend, rows, backend.from_host(picks))
+    if isinstance(sample, SparseRows):
+        return _sparse_frame(backend, sample.matrix, cosine)
+    sample = np.nan_to_num(backend.to_host(sample).astype(float), posinf=0, neginf=0)
+    if cosine:
+        sample /= np.abs(sample).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
+        sample /= np.linalg.norm(sample, axis=1, keepdims=True).clip(1)
     centre = np.partition(sample.T.copy(), SAMPLE // 2)[:, SAMPLE // 2].copy()
     spreads = np.sort(np.abs(sample / 2 - centre / 2).max(axis=1))
-    spread = spreads[SAMPLE // 2] or spreads[-1] or np.abs(centre).max()
-    return Frame(centre, float(np.ldexp(1.0, np.clip(-1 - np.frexp(spread)[1], -1000, 1000))), cosine)
+    return Frame(centre, _scale(spreads[SAMPLE // 2] or spreads[-1] or np.abs(centre).max()), cosine)
 
 
 def make_cloud(
-    backend: Backend, rows: Array, frame: Frame, dtype: DTypeLike, weights: Array | None, collapse: bool
+    backend: Backend,
+    rows: Array | SparseRows,
+    frame: Frame,
+    dtype: DTypeLike,
+    weights: Array | None,
+    collapse: bool,
 ) -> Cloud:
     """With `collapse`, copies of a point become one node that weighs as much as they did."""
-    xp = backend.xp
-    points, reach, hashes = frame.place(backend, rows, dtype)
-    farthest = float(reach.max())
-    if np.isnan(farthest):
-        refuse_rows(backend, xp.isnan(reach), "X", "NaN or infinity", "remove or fill them")
-    if farthest > FLOAT32_REACH and points.dtype == np.float32:
+    placed = frame.place(backend, rows, dtype)
+    # Sparse rows are copies if their hashes and their reaches agree.
+    compared = placed._replace(points=placed.reach[:, None].copy()) if frame.sparse else placed
+    spatial = not frame.sparse and rows.shape[1] <= TREE_DIMENSIONS
+    nodes = backend.make_nodes(compared, _reach_limit(dtype), collapse, spatial)
+    if nodes is None:
+        _refuse_not_finite(backend, placed.reach)
         return make_cloud(backend, rows, frame, np.float64, weights, collapse)
-    copies = _copies(backend, points, hashes) if collapse else None
-    if copies is None:
-        row_of_node = node_of_row = xp.arange(len(rows), dtype=np.int32)
-    else:
-        row_of_node, node_of_row = copies
-        points = backend.take_rows(points, row_of_node)
-        each = xp.ones(len(rows), np.float32) if weights is None else weights
-        weights = backend.group_sums(backend.group(node_of_row, len(points)), each.astype(float)).astype(
-            np.float32
-        )
-    if points.shape[1] <= TREE_DIMENSIONS:
-        order = spatial_order(backend, points)
-        points, row_of_node = backend.take_rows(points, order), backend.take_rows(row_of_node, order)
-        node_of_row = backend.take_rows(inverse(backend, order), node_of_row)
-        weights = None if weights is None else backend.take_rows(weights, order)
-    return Cloud(points, backend.take_rows(reach, row_of_node), node_of_row, row_of_node, weights)
+    points, reach, node_of_row, row_of_node, counts, crowded = nodes
+    if frame.sparse:
+        points = placed.points if counts is None else take(backend, placed.points, row_of_node)
+    if weights is not None and counts is None:
+        counts = backend.take_rows(weights, row_of_node)
+    elif weights is not None:
+        copies = backend.group(node_of_row, len(points))
+        counts = backend.group_sums(copies, weights.astype(float)).astype(np.float32)
+    cloud = Cloud(points, reach, node_of_row, row_of_node, counts)
+    return cloud.reordered(backend, spatial_order(backend, points)) if crowded else cloud
 
 
 def float32_suffices(backend: Backend, reach: Array, neighbours: Neighbours) -> bool:
-    least = reach * np.float32(FLOAT32_MARGIN) + np.float32(1 / FLOAT32_REACH)
-    unresolved = backend.count(neighbours.squared[:, -1] < least * least)
-    return unresolved <= UNRESOLVED_SHARE * len(reach)
+    unresolved = backend.count_unresolved(neighbours.squared, reach, FLOAT32_MARGIN, 1 / FLOAT32_REACH)
+    return int(backend.to_host(unresolved)[0]) <= UNRESOLVED_SHARE * len(reach)
 
 
 def warn_if_rounded(backend: Backend, rows: Array, frame: Frame, neighbours: Neighbours) -> None:
     """Map coordinates that arrive in float32 have lost their detail already."""
-    step = float(np.spacing(np.float32(np.abs(frame.centre).max()))) if rows.dtype == np.float32 else 0.0
+    if rows.dtype != np.float32 or frame.sparse:
+        return
+    step = float(np.spacing(np.float32(np.abs(frame.centre).max())))
     if step * frame.scale < 1e-5:
         return
     spacing = float(backend.xp.median(neighbours.squared[:, -1])) ** 0.5 / frame.scale
@@ -106,26 +140,41 @@ def refuse_rows(backend: Backend, bad: Array, name: str, fault: str, remedy: str
         raise ValueError(f"{name} has {fault} in {len(rows)} of its {len(bad)} rows ({first}); {remedy}")
 
 
-def _on_sphere(backend: Backend, rows: Array, check: bool = True) -> Array:
-    """On unit rows, the squared distance is twice the cosine distance."""
-    xp = backend.xp
-    with np.errstate(all="ignore"):
-        largest = xp.maximum(rows.max(axis=1), -rows.min(axis=1))
-        if check:
-            refuse_rows(backend, largest == 0, "X", "only zeros", "metric='cosine' needs a direction")
-        unit = rows / largest[:, None]  # first, so that the squares neither overflow nor vanish
-        unit /= xp.linalg.norm(unit, axis=1)[:, None]
-    return unit
+def _refuse_not_finite(backend: Backend, reach: Array) -> None:
+    refuse_rows(backend, backend.xp.isnan(reach), "X", "NaN or infinity", "remove or fill them")
 
 
-def _copies(backend: Backend, points: Array, hashes: Array) -> tuple[Array, Array] | None:
-    """Each distinct point's first row and each row's distinct point, or None if there are no copies."""
-    xp, ordered = backend.xp, backend.xp.sort(hashes)
-    same = ordered[1:] == ordered[:-1]
-    if not backend.count(same):
-        return None
-    order = xp.argsort(hashes, kind="stable").astype(np.int32)
-    pairs = xp.flatnonzero(same)
-    same[pairs] = (points[order[pairs]] == points[order[pairs + 1]]).all(axis=1)  # hashes can collide
-    heads = xp.concatenate([xp.ones(1, bool), ~same])
-    return order[heads], backend.take_rows(xp.cumsum(heads, dtype=np.int32) - 1, inverse(backend, order))
+def _reach_limit(dtype: DTypeLike) -> float:
+    return FLOAT32_REACH if np.dtype(dtype) == np.float32 else np.inf
+
+
+def _scale(half_spread: float) -> float:
+    return float(np.ldexp(1.0, np.clip(-1 - np.frexp(half_spread)[1], -1000, 1000)))
+
+
+def _sparse_frame(backend: Backend, sample: Graph, cosine: bool) -> Frame:
+    """Only a column that most rows have can have a median other than 0, so centring leaves the rows sparse.
+
+    Without it, a column of years or times would drown the others in the inner products.
+    """
+    if cosine:
+        return Frame(np.empty((2, 0)), 1.0, cosine)
+    values = np.nan_to_num(backend.to_host(sample.weights).astype(float), posinf=0, neginf=0)
+    columns, places, counts = np.unique(backend.to_host(sample.indices), False, True, True)
+    by_column, ends, centre = values[np.lexsort((values, places))], np.cumsum(counts), np.zeros(len(columns))
+    for at in np.flatnonzero(counts > SAMPLE // 2):
+        column = np.pad(by_column[ends[at] - counts[at] : ends[at]], (0, SAMPLE - counts[at]))
+        centre[at] = np.partition(column, SAMPLE // 2)[SAMPLE // 2]
+    spreads = np.abs(values / 2 - centre[places] / 2)
+    spread = np.median(spreads[spreads > 0]) if spreads.any() else 1.0
+    return Frame(np.stack([columns, centre])[:, centre != 0], _scale(spread), cosine)
+
+
+def _centred(backend: Backend, rows: SparseRows, columns: np.ndarray, centre: np.ndarray) -> SparseRows:
+    if len(columns) == 0:
+        return rows
+    xp, matrix, n = backend.xp, rows.matrix, len(rows)
+    down = xp.concatenate([backend.entry_rows(matrix), xp.arange(n, dtype=np.int32).repeat(len(columns))])
+    along = xp.concatenate([matrix.indices, xp.tile(backend.from_host(columns.astype(np.int32)), n)])
+    values = xp.concatenate([matrix.weights.astype(float), xp.tile(backend.from_host(-centre), n)])
+    return SparseRows(without_zeros(backend, backend.assemble(down, along, values, n)), rows.columns)

@@ -3,17 +3,16 @@
 import numpy as np
 
 from ..backends.interface import Array, Backend
+from ..backends.interface.points import CROWD, first_bits
 
-FIRST_BITS = 54  # of a key, after ten for the shell
-LATER_BITS = 32  # after the rank of the cell that is being divided
+LATER_BITS = 32  # of a key, after the rank of the cell that is being divided
 RESOLVED_BITS = 52  # float64 tells nothing more
-CROWD = 32  # a cell with more points than a leaf holds is divided further
 
 
 def spatial_order(backend: Backend, points: Array) -> Array:
     """An int32 permutation. Cells are divided until none is crowded, so no range of scales defeats it."""
     xp, d = backend.xp, points.shape[1]
-    skip = min(FIRST_BITS // d, 30)
+    skip = first_bits(d)
     keys = backend.morton_keys(points, None, 0, skip)
     order = xp.argsort(keys, kind="stable").astype(np.int32)
     keys = backend.take_rows(keys, order)

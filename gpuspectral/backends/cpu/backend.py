@@ -4,22 +4,35 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
-import psutil
 import scipy.sparse
 
+from ..host_memory import free_host_bytes
 from ..interface import Array, Graph
 from .aggregation import CpuAggregation
 from .blocks import CpuBlocks
 from .centres import CpuCentres
+from .distances import CpuDistances
 from .graphs import CpuGraphs, as_matrix
+from .kd_tree import CpuKdTree
 from .points import CpuPoints
 from .surfaces import CpuSurfaces
+from .symmetrise import CpuSymmetrise
 from .tiles import CpuTiles
 from .weights import CpuWeights
 
 
 class CpuBackend(
-    CpuPoints, CpuWeights, CpuGraphs, CpuAggregation, CpuBlocks, CpuCentres, CpuSurfaces, CpuTiles
+    CpuPoints,
+    CpuKdTree,
+    CpuDistances,
+    CpuSymmetrise,
+    CpuWeights,
+    CpuGraphs,
+    CpuAggregation,
+    CpuBlocks,
+    CpuCentres,
+    CpuSurfaces,
+    CpuTiles,
 ):
     xp: Any = np
     sparse: Any = scipy.sparse
@@ -42,7 +55,10 @@ class CpuBackend(
         pass
 
     def free_bytes(self) -> int:
-        return int(psutil.virtual_memory().available)
+        return free_host_bytes()
+
+    def has_room(self, size: int) -> bool:
+        return size <= self.free_bytes()
 
     def to_sparse(self, graph: Graph, columns: int | None = None) -> Any:
         return scipy.sparse.csr_matrix(as_matrix(graph, columns))

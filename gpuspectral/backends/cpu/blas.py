@@ -2,6 +2,7 @@
 
 BLAS has one thread count for the whole process, and calls in different threads end in any order. A call that
 starts during another finds the other's limit, so each restores what the first of them found.
+OpenMP, which the k-d tree would use, is limited too: once its threads have run, it hangs after a fork.
 """
 
 import functools
@@ -50,10 +51,10 @@ def serial_blas() -> AbstractContextManager[None]:
 
 
 def stay_serial() -> None:
-    """Renews `serial_blas`: another call's end lifts it, and MKL counts its threads for each caller."""
+    """Renews `serial_blas`: another call's end lifts it, and OpenMP and MKL count for each caller."""
     _libraries().limit(limits=1)
 
 
 @functools.cache
 def _libraries() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController()

@@ -30,14 +30,6 @@ def _as_graph(matrix: csr_array) -> Graph:
 
 
 class CpuGraphs:
-    def symmetrise(self, indices: Array, weights: Array, mutual: bool) -> Graph:
-        n, k = indices.shape
-        halves = as_matrix(Graph(np.arange(n + 1) * k, indices.ravel(), weights.ravel() / 2))
-        incoming = halves.T.tocsr()  # transposing sorts each row, and is quicker than sorting
-        outgoing = incoming.T.tocsr()
-        both = incoming + outgoing
-        return _as_graph(both.multiply((incoming != 0).multiply(outgoing != 0)).tocsr() if mutual else both)
-
     def assemble(self, rows: Array, columns: Array, weights: Array, size: int) -> Graph:
         shape = (size, int(columns.max(initial=0)) + 1)
         return _as_graph(csr_array((weights, (rows, columns)), shape))

@@ -1,36 +1,89 @@
-"""Points on the CPU; the tree is SciPy's k-d tree."""
+"""Points on the CPU."""
 
 import functools
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.spatial import cKDTree
 
-from ..interface import Approve, Array, Graph, Neighbours
-from ..interface.points import FARTHEST, INNER_SHELL, Standardised
+from ..interface import Array, SparseRows
+from ..interface.points import CROWD, FARTHEST, INNER_SHELL, Nodes, Standardised, first_bits
 from .hashing import GOLDEN, mix64
 from .threads import Threads, row_slices
 
 TABLE_BITS = 11  # interleaving looks up this many bits at a time, in a table that stays in L1
-LEAF_SIZE = 24
+SHORT_ROW = 16  # values; NumPy loops slowly along shorter rows, so those are laid out by column
 
 
 class CpuPoints(Threads):
-    def standardise(self, points: Array, centre: np.ndarray, scale: float, dtype: DTypeLike) -> Standardised:
+    def standardise(
+        self, points: Array, centre: np.ndarray, scale: float, dtype: DTypeLike, unit: bool = False
+    ) -> Standardised:
         n, d = points.shape
         result = Standardised(np.empty((n, d), dtype), np.empty(n, np.float32), np.empty(n, np.uint64))
         salts = GOLDEN * np.arange(1, d + 1, dtype=np.uint64)
 
+        @np.errstate(over="ignore", invalid="ignore")
         def work(rows: slice) -> None:
-            with np.errstate(over="ignore", invalid="ignore"):
-                values = np.add(points[rows], 0.0, dtype=np.float64)  # −0 becomes 0
-                result.hashes[rows] = np.einsum("ij->i", mix64(values.view(np.uint64) + salts))
-                moved = np.clip((values - centre) * scale, -FARTHEST, FARTHEST)
-                result.points[rows] = moved
-                result.reach[rows] = _row_maxima(np.abs(moved)) + np.einsum("ij->i", values * 0)
+            given = np.asfortranarray(points[rows]) if d < SHORT_ROW else points[rows]
+            if unit:  # by the largest magnitude first, so that the squares neither overflow nor vanish
+                largest = np.abs(given).max(axis=1, keepdims=True)
+                given = given / np.where(largest == 0, 1, largest)
+            values = np.add(given, 0.0, dtype=np.float64)  # −0 becomes 0
+            result.hashes[rows] = mix64(values.view(np.uint64) + salts).sum(axis=1)
+            if unit:
+                values *= 1 / np.sqrt(np.maximum(np.einsum("ij,ij->i", values, values), 1))[:, None]
+            result.points[rows] = moved = np.clip((values - centre) * scale, -FARTHEST, FARTHEST)
+            result.reach[rows] = np.abs(moved).max(axis=1) + (values * 0).sum(axis=1)
 
         self.map(work, row_slices(n, 4 * d))
         return result
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def standardise_sparse(
+        self, rows: SparseRows, scale: float, dtype: DTypeLike, unit: bool
+    ) -> Standardised:
+        matrix, given, lengths = rows.matrix, rows.matrix.weights, np.diff(rows.matrix.indptr)
+
+        def by_row(reduction: np.ufunc, values: np.ndarray) -> np.ndarray:
+            result = np.zeros(len(rows), values.dtype)
+            result[lengths > 0] = reduction.reduceat(values, matrix.indptr[:-1][lengths > 0])
+            return result
+
+        if unit:
+            largest = by_row(np.maximum, np.abs(given))
+            given = given / np.where(largest == 0, 1, largest).repeat(lengths)
+        values = np.add(given, 0.0, dtype=np.float64)
+        salts = GOLDEN * (matrix.indices.astype(np.uint64) + 1)
+        hashes = by_row(np.add, mix64(values.view(np.uint64) + salts))
+        if unit:
+            values *= (1 / np.sqrt(np.maximum(by_row(np.add, values * values), 1))).repeat(lengths)
+        moved = np.clip(values * scale, -FARTHEST, FARTHEST)
+        reach = by_row(np.maximum, np.abs(moved) + values * 0).astype(np.float32)
+        return Standardised(SparseRows(matrix.with_weights(moved.astype(dtype)), rows.columns), reach, hashes)
+
+    def make_nodes(self, rows: Standardised, limit: float, collapse: bool, spatial: bool) -> Nodes | None:
+        (points, reach, hashes), n = rows, len(rows.reach)
+        if not (reach <= limit).all():
+            return None
+        copies, firsts = _copies(points, hashes) if collapse else (np.empty(0, np.int32),) * 2
+        row_of_node, crowded = np.delete(np.arange(n, dtype=np.int32), copies), False
+        if not spatial and not len(copies):
+            return Nodes(points, reach, row_of_node, row_of_node, None, crowded)
+        if spatial:
+            keys = self.morton_keys(points, None, 0, first_bits(points.shape[1])).take(row_of_node)
+            order, keys = _stably_sorted(keys)
+            row_of_node, crowded = row_of_node.take(order), bool((np.diff(keys[::CROWD]) == 0).any())
+        node_of_row, counts = np.empty(n, np.int32), None
+        node_of_row[row_of_node] = np.arange(len(row_of_node), dtype=np.int32)
+        if len(copies):
+            node_of_row[copies] = nodes = node_of_row[firsts]
+            counts = (np.bincount(nodes, minlength=len(row_of_node)) + 1).astype(np.float32)
+        points, reach = self.take_rows(points, row_of_node), reach.take(row_of_node)
+        return Nodes(points, reach, node_of_row, row_of_node, counts, crowded)
+
+    def count_unresolved(self, squared: Array, reach: Array, margin: float, least: float) -> Array:
+        needed = reach * np.float32(margin) + np.float32(least)
+        return np.array([np.count_nonzero(squared[:, -1] < needed * needed)], np.uint32)
 
     def take_rows(self, values: Array, rows: Array, out: Array | None = None) -> Array:
         return values.take(rows, axis=0, out=out, mode="clip")  # the default mode copies `out`
@@ -43,8 +96,8 @@ class CpuPoints(Threads):
         keys = np.empty(n, np.uint64)
 
         def work(rows: slice) -> None:
-            values = points[rows].astype(np.float64)
-            shell = np.maximum(np.frexp(_row_maxima(np.abs(values)))[1], INNER_SHELL)
+            values = points[rows].astype(np.float64, order="F")
+            shell = np.maximum(np.frexp(np.abs(values).max(axis=1))[1], INNER_SHELL)
             key = (shell - INNER_SHELL if prefix is None else prefix[rows]).astype(np.uint64) << (bits * d)
             for axis in range(d):
                 place = (np.ldexp(values[:, axis], -shell) + 1) * 2.0 ** (skip + bits - 1)
@@ -56,49 +109,28 @@ class CpuPoints(Threads):
         self.map(work, row_slices(n, 8))
         return keys
 
-    def tree_neighbours(self, points: Array, k: int, queries: Array | None = None) -> Neighbours:
-        tree, asked = _tree(points), points if queries is None else queries
-        result = Neighbours(np.empty((len(asked), k), np.int32), np.empty((len(asked), k), points.dtype))
 
-        def work(rows: slice) -> None:
-            distances, indices = tree.query(asked[rows], range(1, k + 1 + (queries is None)))
-            if queries is None:
-                # A point comes first in its own list unless it has copies; then the first stands in for it.
-                own = np.arange(rows.start, rows.stop)
-                tied = np.flatnonzero(indices[:, 0] != own)
-                indices[tied] = np.where(indices[tied] == own[tied, None], indices[tied, :1], indices[tied])
-            result.indices[rows], result.squared[rows] = indices[:, -k:], distances[:, -k:] ** 2
-
-        self.map(work, row_slices(len(asked), 2 * k))
-        return result
-
-    def tree_within(
-        self, points: Array, squared_radius: float, approve: Approve, queries: Array | None = None
-    ) -> Graph:
-        tree, asked = _tree(points), points if queries is None else queries
-        radius, slices = np.sqrt(squared_radius), row_slices(len(asked), 256)
-        counts = self.map(lambda rows: _tree(asked[rows]).count_neighbors(tree, radius), slices)
-        approve(int(sum(counts)) - len(points) * (queries is None))
-
-        def work(rows: slice) -> tuple[np.ndarray, ...]:
-            pairs = _tree(asked[rows]).sparse_distance_matrix(tree, radius, output_type="ndarray")
-            order = np.argsort(pairs["i"] * len(points) + pairs["j"])
-            if queries is None:
-                order = order[(pairs["i"] + rows.start != pairs["j"])[order]]
-            lengths = np.bincount(pairs["i"][order], minlength=rows.stop - rows.start)
-            return lengths, pairs["j"][order].astype(np.int32), (pairs["v"][order] ** 2).astype(points.dtype)
-
-        lengths, indices, squared = map(np.concatenate, zip(*self.map(work, slices), strict=True))
-        return Graph(np.r_[0, np.cumsum(lengths)], indices, squared)
+def _stably_sorted(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The order and the keys in it. NumPy's unstable sort is over twice as quick, and ties are few."""
+    order = np.argsort(keys)
+    keys = keys.take(order)
+    same = np.r_[False, keys[1:] == keys[:-1], False]
+    tied = np.flatnonzero(same[1:] | same[:-1])
+    runs = np.cumsum(~same[tied]) << 32
+    order[tied] = np.sort(runs | order[tied]) - runs
+    return order, keys
 
 
-def _tree(points: np.ndarray) -> cKDTree:
-    return cKDTree(points, LEAF_SIZE, balanced_tree=False)
-
-
-def _row_maxima(values: np.ndarray) -> np.ndarray:
-    narrow = values.shape[1] < 16  # NumPy reduces short rows slowly
-    return functools.reduce(np.maximum, values.T) if narrow else values.max(axis=1)
+def _copies(points: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that repeat an earlier one, and for each the first."""
+    if np.diff(np.sort(hashes)).all():
+        return np.empty(0, np.int32), np.empty(0, np.int32)
+    order, hashes = _stably_sorted(hashes)
+    same = np.r_[False, hashes[1:] == hashes[:-1]]
+    later = np.flatnonzero(same)
+    same[later] = (points[order[later]] == points[order[later - 1]]).all(axis=1)  # hashes can collide
+    heads = np.maximum.accumulate(np.where(same, 0, np.arange(len(same))))
+    return order[same], order[heads[same]]
 
 
 @functools.cache

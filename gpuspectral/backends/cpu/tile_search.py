@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ..interface.tiles import CELL_CERTAINTY
+from ..interface.tiles import CELL_CERTAINTY, TIE_ROUNDINGS
 from ..interface.types import Groups, Neighbours
 from .tile_distances import as_columns, as_rows, blocks_of, pairs_of, product_error, subtracted
 from .tile_shortlists import Shortlists
@@ -16,6 +16,17 @@ from .tile_shortlists import Shortlists
 SIDE = 640  # points along a tile's side: NumPy's calls cost little, and the tile still fits the cache
 REDO_SIDE = 256  # shorter, so that a query's limit tightens before many pairs are subtracted
 SPARE = 6  # candidates beyond k: the error of the bounds must fit between the k-th and the last
+
+
+def lifted_points(run: Callable, points: np.ndarray) -> np.ndarray:
+    """The points as the columns of the products."""
+    lifted = np.empty((len(points), points.shape[1] + 2), np.float32)
+
+    def lift(block: slice) -> None:
+        lifted[block] = as_columns(points[block], np.float32)
+
+    run(lift, blocks_of(0, len(points), SIDE))
+    return lifted
 
 
 class Search:
@@ -29,17 +40,19 @@ class Search:
         shape = (len(self.queries), k)
         self.found = Neighbours(np.empty(shape, np.int32), np.empty(shape, points.dtype))
 
-    def everywhere(self) -> Neighbours:
+    def everywhere(self, lifted: np.ndarray | None = None) -> Neighbours:
         everyone = np.arange(len(self.points), dtype=np.int32)
-        blocks = [everyone[block] for block in blocks_of(0, len(everyone), SIDE)]
         if self.skip_own:
+            blocks = [everyone[block] for block in blocks_of(0, len(everyone), SIDE)]
             count = len(blocks)
             # Half of the way round from each block; opposite blocks would meet twice.
             reach = [(count - (2 * block >= count)) // 2 for block in range(count)]
             partners = [np.arange(block + 1, block + 1 + far) % count for block, far in enumerate(reach)]
             doubts = self._among(blocks, partners)
         else:
-            doubts = self._against(blocks)
+            doubts = self._against(
+                everyone, lifted_points(self.run, self.points) if lifted is None else lifted
+            )
         self._redo([(np.concatenate([everyone[:0], *doubts]), [everyone])])
         return self.found
 
@@ -83,15 +96,14 @@ class Search:
         self.run(meet_partners, [at for at in range(len(blocks)) if len(partners[at])])
         return self.run(lambda at: self._rank(blocks[at], lists[at]), range(len(blocks)))
 
-    def _against(self, blocks: list[np.ndarray]) -> list[np.ndarray]:
+    def _against(self, everyone: np.ndarray, lifted: np.ndarray) -> list[np.ndarray]:
         """Each block of queries meets every block of points. Returns the doubts."""
-        lifted = self.run(lambda block: as_columns(self.points[block[0] : block[-1] + 1], np.float32), blocks)
 
         def search(part: slice) -> np.ndarray:
             rows = as_rows(as_columns(self.queries[part], np.float32))
             lists = Shortlists(len(rows), self.width, len(self.points))
-            for block, columns in zip(blocks, lifted, strict=True):
-                lists.offer(rows @ columns.T, block)
+            for block in blocks_of(0, len(lifted), SIDE * SIDE // len(rows)):  # few queries get long tiles
+                lists.offer(rows @ lifted[block].T, everyone[block])
             return self._rank(np.arange(part.start, part.stop, dtype=np.int32), lists)
 
         return self.run(search, blocks_of(0, len(self.queries), SIDE))
@@ -108,7 +120,9 @@ class Search:
         order = np.lexsort((indices[mixed], squared[mixed]))
         indices[mixed], squared[mixed] = indices[mixed[:, None], order], squared[mixed[:, None], order]
         self.found.indices[rows], self.found.squared[rows] = indices[:, :k], squared[:, :k]
-        return rows[bounds[:, -1] <= self.certainty * squared[:, k - 1]]
+        last = squared[:, k - 1]
+        tied = squared[:, -1] / (1 + TIE_ROUNDINGS * np.finfo(last.dtype).eps) <= last
+        return rows[(bounds[:, -1] <= np.where(tied, CELL_CERTAINTY, self.certainty) * last) & (last > 0)]
 
     def _redo(self, jobs: Iterable[tuple[np.ndarray, list[np.ndarray]]]) -> None:
         """Each job is queries in doubt, and the cells that they may look in."""

@@ -1,6 +1,7 @@
 """Neighbour search in many dimensions on the CPU."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from ..interface.tiles import check_neighbour_count
 from ..interface.types import Array, Graph, Groups, Neighbours
 from .threads import Threads
 from .tile_radius import RadiusSearch
-from .tile_search import Search
+from .tile_search import Search, lifted_points
 
 # The exact search's time for a pair of points, on two cores: to select, and to multiply each dimension.
 PAIR_SECONDS = 4e-10
@@ -16,9 +17,14 @@ DIMENSION_SECONDS = 6e-12
 
 
 class CpuTiles(Threads):
-    def tile_neighbours(self, points: Array, k: int, queries: Array | None = None) -> Neighbours:
+    def tile_index(self, points: Array) -> Any:
+        return lifted_points(self.map, points)
+
+    def tile_neighbours(
+        self, points: Array, k: int, queries: Array | None = None, index: Any = None
+    ) -> Neighbours:
         check_neighbour_count(k, len(points), queries is None)
-        return Search(self.map, points, k, queries).everywhere()
+        return Search(self.map, points, k, queries).everywhere(index)
 
     def cell_neighbours(self, points: Array, k: int, cells: Groups, pairs: np.ndarray) -> Neighbours:
         return Search(self.map, points, k, None).in_cells(cells, pairs)

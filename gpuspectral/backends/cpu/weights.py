@@ -30,8 +30,9 @@ class CpuWeights(Threads):
         sharpness: float,
         one_way: float,
         floor: float,
+        out: Array | None = None,
     ) -> Array:
-        weights = np.empty(neighbours.indices.shape, np.float32)
+        weights = np.empty(neighbours.indices.shape, np.float32) if out is None else out
 
         def work(rows: slice) -> None:
             others = neighbours.indices[rows].astype(np.intp)

@@ -1,6 +1,5 @@
 """The CUDA backend, put together from its groups of operations."""
 
-import functools
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
@@ -12,13 +11,16 @@ import numpy as np
 from joblib import cpu_count
 
 from ..cpu.blas import blas_threads, serial_blas
+from ..host_memory import free_host_bytes
 from ..interface import Array, Graph
 from .aggregation import CudaAggregation
 from .blocks import CudaBlocks
+from .card import card
 from .centres import CudaCentres
 from .graphs import CudaGraphs
 from .points import CudaPoints
 from .surfaces import CudaSurfaces
+from .symmetrise import CudaSymmetrise
 from .tiles import CudaTiles
 from .transfers import upload
 from .weights import CudaWeights
@@ -28,13 +30,21 @@ HOST_THREADS = 8  # for each of NumPy's and SciPy's copies of BLAS
 
 
 class CudaBackend(
-    CudaPoints, CudaWeights, CudaGraphs, CudaAggregation, CudaBlocks, CudaCentres, CudaSurfaces, CudaTiles
+    CudaPoints,
+    CudaSymmetrise,
+    CudaWeights,
+    CudaGraphs,
+    CudaAggregation,
+    CudaBlocks,
+    CudaCentres,
+    CudaSurfaces,
+    CudaTiles,
 ):
     xp: Any = cupy
     sparse: Any = cupyx.scipy.sparse
 
     def __init__(self, index: int) -> None:
-        self.index, self.device, self.hardware = index, f"cuda:{index}", _name(index)
+        self.index, self.device, self.hardware = index, f"cuda:{index}", card(index).name
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -59,16 +69,23 @@ class CudaBackend(
 
     def free_bytes(self) -> int:
         pool = cupy.get_default_memory_pool()
-        free = cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+        # Where memory is the host's, CUDA counts the cached files in it as used.
+        shared = card(self.index).shares_host_memory
+        free = (free_host_bytes() if shared else cupy.cuda.runtime.memGetInfo()[0]) + pool.free_bytes()
         return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
+
+    def has_room(self, size: int) -> bool:
+        """RMM's and PyTorch's pools hold free space that CUDA counts as used, so the allocator is asked."""
+        if size <= self.free_bytes():
+            return True
+        try:
+            cupy.empty(size, np.uint8)
+        except (MemoryError, RuntimeError):  # PyTorch's is the second
+            return False
+        return True
 
     def to_sparse(self, graph: Graph, columns: int | None = None) -> Any:
         if graph.entries >= 2**31:
             raise ValueError(f"a cupyx sparse matrix holds under 2³¹ entries, got {graph.entries:,}")
         parts = graph.weights, graph.indices, graph.indptr.astype(np.int32)
         return self.sparse.csr_matrix(parts, shape=(graph.size, graph.size if columns is None else columns))
-
-
-@functools.cache
-def _name(index: int) -> str:
-    return cupy.cuda.runtime.getDeviceProperties(index)["name"].decode()

@@ -23,23 +23,6 @@ def renumbered(representatives: Array, flags: Array) -> tuple[Array, int]:
 
 
 class CudaGraphs:
-    def symmetrise(self, indices: Array, weights: Array, mutual: bool) -> Graph:
-        (n, k), module = indices.shape, kernels("symmetrise")
-        reverse, counts = cupy.empty((n, k), np.float32), cupy.zeros(n + 1, np.int64)
-        module.find_reverse.over(n * k, indices, weights, n, k, mutual, reverse, counts)
-        offsets, total = running_totals(counts)
-        extras = cupy.empty(0 if mutual else total, np.uint64)
-        if len(extras):
-            module.list_extras.over(n * k, indices, reverse, n, k, offsets, counts, extras)
-            extras.sort()
-        graph = _empty(counts, total if mutual else n * k + total, weights.dtype)
-        lists = indices, weights, reverse, n, k, mutual, offsets, extras
-        module.place_edges.over(n * k + 1, *lists, graph.indptr, graph.indices, graph.weights)
-        module.place_extras.over(
-            len(extras), indices, weights, k, extras, len(extras), graph.indices, graph.weights
-        )
-        return graph
-
     def assemble(self, rows: Array, columns: Array, weights: Array, size: int) -> Graph:
         keys = cupy.empty(len(rows), np.uint64)
         kernels("assemble", Real=weights.dtype).entry_keys.over(len(rows), rows, columns, len(rows), keys)

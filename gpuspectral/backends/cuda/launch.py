@@ -26,7 +26,7 @@ ROW_LANES = 8  # as in kernels/rows.cuh
 STATIC_SHARED_LIMIT = 48 * 1024  # a kernel must ask for more than this
 COMPILERS = 6  # threads; NVRTC releases the GIL
 USUAL: list[tuple[str, dict[str, str]]] = [
-    *((file, {}) for file in ("copies", "standardise", "labels", "morton", "tree", "weights", "symmetrise")),
+    *((file, {}) for file in ("copies", "standardise", "labels", "nodes", "tree", "weights", "symmetrise")),
     *(("products", {"PACK": pack}) for pack in "14"),
     *((file, {}) for file in ("components", "aggregate", "assemble", "gram", "combine", "columns")),
     *((file, {}) for file in ("sampling", "seeding", "lloyd", "tile_candidates", "tile_products")),

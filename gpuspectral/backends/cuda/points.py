@@ -1,15 +1,17 @@
 """Points on CUDA, and the tree that searches them in few dimensions."""
 
 import math
+from typing import Any
 
 import cupy
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..interface import Approve, Array, Graph, Neighbours
-from ..interface.points import FARTHEST, INNER_SHELL, TREE_DIMENSIONS, Standardised
+from ..interface import Approve, Array, Graph, Neighbours, SparseRows
+from ..interface.points import FARTHEST, INNER_SHELL, TREE_DIMENSIONS, Nodes, Standardised
 from ..interface.tiles import check_neighbour_count
 from .launch import WARP, kernels, lanes_for
+from .nodes import make_nodes
 from .transfers import running_totals, upload
 
 MOST_WARPS = 4  # as in kernels/tree.cu
@@ -19,13 +21,27 @@ GROUP_LEAVES = 4  # the leaves that a warp's queries may spread over: farther ap
 
 
 class CudaPoints:
-    def standardise(self, points: Array, centre: np.ndarray, scale: float, dtype: DTypeLike) -> Standardised:
-        (n, d), lanes = points.shape, lanes_for(points.shape[1], 2)
-        result = Standardised(cupy.empty((n, d), dtype), cupy.empty(n, np.float32), cupy.empty(n, np.uint64))
-        kernels("standardise", Input=points.dtype, Real=np.dtype(dtype)).standardise.over(
-            n * lanes, points, n, d, lanes, upload(centre, float), scale, FARTHEST, *result
+    def standardise(
+        self, points: Array, centre: np.ndarray, scale: float, dtype: DTypeLike, unit: bool = False
+    ) -> Standardised:
+        return _standardised(points, None, None, points.shape, unit, upload(centre, float), scale, dtype)
+
+    def standardise_sparse(
+        self, rows: SparseRows, scale: float, dtype: DTypeLike, unit: bool
+    ) -> Standardised:
+        matrix, shape = rows.matrix, (len(rows), rows.matrix.entries // max(len(rows), 1))
+        placed = _standardised(matrix.weights, matrix.indptr, matrix.indices, shape, unit, None, scale, dtype)
+        return placed._replace(points=SparseRows(matrix.with_weights(placed.points), rows.columns))
+
+    def make_nodes(self, rows: Standardised, limit: float, collapse: bool, spatial: bool) -> Nodes | None:
+        return make_nodes(self.take_rows, rows, limit, collapse, spatial)
+
+    def count_unresolved(self, squared: Array, reach: Array, margin: float, least: float) -> Array:
+        total = cupy.zeros(1, np.uint32)
+        kernels("nodes", Real=squared.dtype).count_unresolved.over(
+            len(reach), squared, reach, *squared.shape, margin, least, total
         )
-        return result
+        return total
 
     def take_rows(self, values: Array, rows: Array, out: Array | None = None) -> Array:
         out = cupy.empty((len(rows), *values.shape[1:]), values.dtype) if out is None else out
@@ -46,37 +62,76 @@ class CudaPoints:
 
     def morton_keys(self, points: Array, prefix: Array | None, skip: int, bits: int) -> Array:
         keys = cupy.empty(len(points), np.uint64)
-        kernels("morton", Real=points.dtype).morton_keys.over(
-            len(points), points, *points.shape, prefix, skip, bits, INNER_SHELL, keys
+        kernels("nodes", Real=points.dtype).morton_keys.over(
+            len(points), points, *points.shape, prefix, skip, bits, INNER_SHELL, None, keys
         )
         return keys
 
-    def tree_neighbours(self, points: Array, k: int, queries: Array | None = None) -> Neighbours:
+    def tree_index(self, points: Array) -> Any:
+        return _boxes(points)
+
+    def tree_neighbours(
+        self, points: Array, k: int, queries: Array | None = None, index: Any = None
+    ) -> Neighbours:
         check_neighbour_count(k, len(points), queries is None)
-        return Tree(points, queries).nearest(k)
+        return Tree(points, queries, index).nearest(k)
 
     def tree_within(
-        self, points: Array, squared_radius: float, approve: Approve, queries: Array | None = None
+        self,
+        points: Array,
+        squared_radius: float,
+        approve: Approve,
+        queries: Array | None = None,
+        index: Any = None,
     ) -> Graph:
-        return Tree(points, queries).within(squared_radius, approve)
+        return Tree(points, queries, index).within(squared_radius, approve)
+
+
+def _standardised(
+    values: Array,
+    indptr: Array | None,
+    columns: Array | None,
+    shape: tuple[int, int],  # the rows, and their mean length
+    unit: bool,
+    centre: Array | None,
+    scale: float,
+    dtype: DTypeLike,
+) -> Standardised:
+    n, lanes = shape[0], lanes_for(shape[1], 2)
+    result = Standardised(
+        cupy.empty(values.shape, dtype), cupy.empty(n, np.float32), cupy.empty(n, np.uint64)
+    )
+    kernels("standardise", Input=values.dtype, Real=np.dtype(dtype)).standardise.over(
+        n * lanes, values, indptr, columns, *shape, lanes, unit, centre, scale, FARTHEST, *result
+    )
+    return result
+
+
+def _padded(points: Array) -> int:
+    return 3 if points.shape[1] <= 3 else TREE_DIMENSIONS
+
+
+def _boxes(points: Array) -> Array:
+    """The tree of kernels/tree_walk.cuh."""
+    (n, d), make_boxes = points.shape, kernels("tree", Real=points.dtype, D=_padded(points)).make_boxes
+    sizes = [-(-n // WARP)]
+    while sizes[-1] > WARP:
+        sizes.append(-(-sizes[-1] // WARP))
+    level = boxes = cupy.empty((sum(sizes), 2, -(-_padded(points) // 4) * 4), points.dtype)
+    make_boxes.over(n, points, d, None, n, boxes)
+    for size in sizes[:-1]:
+        make_boxes.over(size, None, d, level[:size], size, level[size:])
+        level = level[size:]
+    return boxes
 
 
 class Tree:
-    """The boxes of kernels/tree_walk.cuh, and the queries that will walk them."""
+    """The points' boxes, and the queries that will walk them."""
 
-    def __init__(self, points: Array, queries: Array | None = None) -> None:
+    def __init__(self, points: Array, queries: Array | None = None, boxes: Array | None = None) -> None:
         (n, d), self.dtype = points.shape, points.dtype
-        padded = 3 if d <= 3 else TREE_DIMENSIONS
-        self.kernels = kernels("tree", Real=points.dtype, D=padded)
-        sizes = [-(-n // WARP)]
-        while sizes[-1] > WARP:
-            sizes.append(-(-sizes[-1] // WARP))
-        boxes = cupy.empty((sum(sizes), 2, -(-padded // 4) * 4), points.dtype)
-        self.kernels.make_boxes.over(n, points, d, None, n, boxes)
-        level = boxes
-        for size in sizes[:-1]:
-            self.kernels.make_boxes.over(size, None, d, level[:size], size, level[size:])
-            level = level[size:]
+        self.kernels = kernels("tree", Real=points.dtype, D=_padded(points))
+        boxes = _boxes(points) if boxes is None else boxes
         self.count = n if queries is None else len(queries)
         group = max(1, min(WARP, GROUP_LEAVES * WARP * self.count // n))
         self.warps, self.arguments = (

@@ -3,13 +3,19 @@
 A query's limit is fixed during a pass. If the pass shows it g times the points that it had seen, about
 (g - 1) times its shortlist's width come in under the limit. So passes grow geometrically, as fast as the
 inboxes allow.
+
+Where the points come in scattered order, those seen are a fair sample of all, and only the first few of a
+shortlist can expect to stay on it. A plan with `early_limits` lets the limit fall to the last of those few,
+so fewer keys come in and passes grow faster. A query whose limit fell too far is searched again.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 NO_PAIRS = np.empty((0, 2), np.int64)
+DEVIATIONS = 5  # of a count of keys, which chance then exceeds for about one query in a million
 
 
 class Layout(NamedTuple):
@@ -24,19 +30,40 @@ class Layout(NamedTuple):
 class Plan(NamedTuple):
     bands: np.ndarray  # (bands, 7) int64, the fields of the kernels' Band
     passes: list[range]  # the tiles of each
+    ranks: list[int]  # of the key that is a query's limit after each
 
 
-def plan_tiles(layout: Layout, side: int, width: int, capacity: int) -> Plan:
+def plan_tiles(layout: Layout, side: int, width: int, capacity: int, early_limits: bool = False) -> Plan:
     """The tiles, `side` points square, for shortlists of `width` with inboxes of `capacity`."""
     growth = max(2.0, 1 + capacity / (2 * width))  # fills half of an inbox on average
-    own = _own_bands(layout, side, max(1, capacity // side), growth)
+    own, ranks, seen = [], [], float(max(1, capacity // side))  # tiles, once the pass is over
+    cells = np.arange(len(layout.row_starts) - 1)
+    bands, first = _rectangles(layout, cells, cells, side), 0
+    if layout.symmetric:
+        bands[:, 5] = bands[:, 5] // 2 + 1  # the other diagonals are mirror images of these
+    while len(bands):
+        stop = max(first + 1, (int(seen) + 1) // 2 if layout.symmetric else int(seen))
+        own.append(part := bands.copy())
+        part[:, 4], part[:, 5] = first, np.minimum(bands[:, 5], stop) - first
+        bands, first = bands[bands[:, 5] > stop], stop
+        staying = width * (2 * stop - 1 if layout.symmetric else stop) * side / layout.column_starts[-1]
+        rank = min(width, math.ceil(_at_most(staying)) + 3) if early_limits and len(bands) else width
+        ranks.append(rank)
+        seen *= growth if rank == width else max(growth, 1 + capacity / _at_most(rank))
+
     bands = np.concatenate([*own, _paired_bands(layout, side)])
     down = -((bands[:, 0] - bands[:, 1]) // side)
     edges = np.concatenate([[0], np.cumsum(down * bands[:, 5])])
     stops = edges[np.cumsum([0] + [len(part) for part in own])].tolist()
     while stops[-1] < edges[-1]:
         stops.append(int(edges[min(np.searchsorted(edges, stops[-1] * growth + 1), len(bands))]))
-    return Plan(np.column_stack([edges[:-1], bands]), list(map(range, stops, stops[1:])))
+        ranks.append(width)
+    return Plan(np.column_stack([edges[:-1], bands]), list(map(range, stops, stops[1:])), ranks)
+
+
+def _at_most(mean: float) -> float:
+    """For a Poisson count. The tail of a small one is longer, by about three."""
+    return mean + DEVIATIONS * math.sqrt(mean)
 
 
 def _rectangles(layout: Layout, rows: np.ndarray, columns: np.ndarray, side: int) -> np.ndarray:
@@ -45,22 +72,6 @@ def _rectangles(layout: Layout, rows: np.ndarray, columns: np.ndarray, side: int
     across = -((left[columns] - left[columns + 1]) // side)
     fields = [top[rows], top[rows + 1], left[columns], left[columns + 1], np.zeros_like(across), across]
     return np.column_stack(fields)[(across > 0) & (top[rows] < top[rows + 1])]
-
-
-def _own_bands(layout: Layout, side: int, seen: float, growth: float) -> list[np.ndarray]:
-    """For each pass, the bands of the cells with themselves. After the first, a row has seen `seen` tiles."""
-    cells = np.arange(len(layout.row_starts) - 1)
-    bands = _rectangles(layout, cells, cells, side)
-    if layout.symmetric:
-        bands[:, 5] = bands[:, 5] // 2 + 1  # the other diagonals are mirror images of these
-    passes, first = [], 0
-    while len(bands):
-        stop = max(first + 1, (int(seen) + 1) // 2 if layout.symmetric else int(seen))
-        part = bands.copy()
-        part[:, 4], part[:, 5] = first, np.minimum(bands[:, 5], stop) - first
-        passes.append(part)
-        bands, first, seen = bands[bands[:, 5] > stop], stop, seen * growth
-    return passes
 
 
 def _paired_bands(layout: Layout, side: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 A bound on the error of half precision says whether a point that missed a query's shortlist could have been
 among its k nearest. Queries left in doubt get a longer shortlist, and then one made by subtraction.
+A GPU without tensor cores only subtracts.
 """
 
 import functools
@@ -12,8 +13,9 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 
-from ..interface.tiles import CELL_CERTAINTY
+from ..interface.tiles import CELL_CERTAINTY, TIE_ROUNDINGS
 from ..interface.types import Array, Groups, Neighbours
+from .card import card
 from .launch import THREADS, WARP, kernels
 from .tile_plan import NO_PAIRS, Layout, plan_tiles
 
@@ -46,6 +48,47 @@ class Side(NamedTuple):
 class Halves(NamedTuple):
     values: Array
     norms: Array
+    rounding: Array  # the largest ratio of a point's rounding error to its norm, as a float's bits
+
+
+class Shortlists(NamedTuple):
+    keys: Array  # (queries, width)
+    limits: Array  # (queries,) every key under this was offered
+
+
+class Rounded:
+    """The points as the tiles take them, made on first use and then good for any queries."""
+
+    def __init__(self, points: Array) -> None:
+        self._points = points
+
+    @functools.cached_property
+    def side(self) -> Side:
+        """In scattered order, so that every pass is a fair sample even of sorted input."""
+        n = len(self._points)
+        order = cupy.empty(n, np.int32)
+        stride = next(step for step in range(int(n * GOLDEN), n + 1) if math.gcd(step, n) == 1)
+        kernels("tile_candidates", Real=self._points.dtype).scatter_order.over(n, n, stride, order)
+        return Side(self._points, order, np.array([0, n]))
+
+    @functools.cached_property
+    def halves(self) -> Halves:
+        return _halved(self.side)
+
+
+def _slabs(points: Array) -> int:
+    return -(-points.shape[1] // PRODUCT_DEPTH)
+
+
+def _halved(side: Side, other: Halves | None = None) -> Halves:
+    """The rounding covers that of the `other` side too."""
+    values = cupy.empty((_slabs(side.points) * side.size + PRODUCT_SIDE, PRODUCT_DEPTH), np.uint16)
+    rounding = cupy.zeros(1, np.uint32) if other is None else other.rounding.copy()
+    halves = Halves(values, cupy.empty(side.size, np.float32), rounding)
+    source = (side.points, side.points.shape[1], side.order, side.size, _slabs(side.points))
+    halve = kernels("tile_candidates", Real=side.points.dtype).halve
+    halve.over(max(side.size, PRODUCT_SIDE) * WARP, *source, *halves)
+    return halves
 
 
 class Search:
@@ -57,65 +100,52 @@ class Search:
         self.queries = points if queries is None else queries
         self.kernels = kernels("tile_candidates", Real=points.dtype)
         self.dimensions = points.shape[1]
-        self.slabs = -(-self.dimensions // PRODUCT_DEPTH)
         self.index_mask = (1 << len(points).bit_length()) - 1
         self.cells, self.pairs, self.certainty = None, NO_PAIRS, 1.0
-        self.rounding = cupy.zeros(1, np.uint32)
         shape = (len(self.queries), k)
         self.found = Neighbours(cupy.empty(shape, np.int32), cupy.empty(shape, points.dtype))
 
-    def everywhere(self) -> Neighbours:
-        """Points are met in scattered order, so that every pass is a fair sample even of sorted input."""
-        n = len(self.points)
-        order = cupy.empty(n, np.int32)
-        stride = next(step for step in range(int(n * GOLDEN), n + 1) if math.gcd(step, n) == 1)
-        self.kernels.scatter_order.over(n, n, stride, order)
-        columns = Side(self.points, order, np.array([0, n]))
-        rows = columns if self.skip_own else Side(self.queries, None, np.array([0, len(self.queries)]))
-        return self._run(rows, columns)
+    def everywhere(self, points: Rounded) -> Neighbours:
+        rows = points.side if self.skip_own else Side(self.queries, None, np.array([0, len(self.queries)]))
+        return self._run(rows, points.side, lambda: points.halves)
 
     def in_cells(self, cells: Groups, pairs: np.ndarray) -> Neighbours:
         self.cells, self.pairs, self.certainty = cells.labels, pairs, CELL_CERTAINTY
         side = Side(self.points, cells.members, self.backend.to_host(cells.starts))
-        return self._run(side, side)
+        return self._run(side, side, lambda: _halved(side))
 
-    def _run(self, rows: Side, columns: Side) -> Neighbours:
-        width = self.k + SPARE + self.k // 4
-        column_halves = self._halve(columns)
-        for tried in (width, width + SECOND_SPARE):
-            if not rows.size:
-                return self.found
-            halves = column_halves if rows is columns else self._halve(rows)
-            keys = self._by_products(rows, halves, columns, column_halves, tried)
-            rows = self._doubtful(rows, *self._rank(rows, keys, halves.norms))
+    def _run(self, rows: Side, columns: Side, halve_columns: Callable[[], Halves]) -> Neighbours:
+        if card(cupy.cuda.runtime.getDevice()).has_tensor_cores:
+            width, column_halves = self.k + SPARE + self.k // 4, halve_columns()
+            for tried, early_limits in ((width, self.cells is None), (width + SECOND_SPARE, False)):
+                if not rows.size:
+                    return self.found
+                halves = column_halves if rows is columns else _halved(rows, column_halves)
+                lists = self._by_products(rows, halves, columns, column_halves, tried, early_limits)
+                rows = self._doubtful(rows, *self._rank(rows, lists, halves))
         if rows.size:
             self._rank(rows, self._by_differences(rows, columns, self.k + SPARE), None)
         return self.found
 
-    def _halve(self, side: Side) -> Halves:
-        values = cupy.empty((self.slabs * side.size + PRODUCT_SIDE, PRODUCT_DEPTH), np.uint16)
-        halves = Halves(values, cupy.empty(side.size, np.float32))
-        source = (side.points, self.dimensions, side.order, side.size, self.slabs)
-        self.kernels.halve.over(max(side.size, PRODUCT_SIDE) * WARP, *source, *halves, self.rounding)
-        return halves
-
     def _by_products(
-        self, rows: Side, row_halves: Halves, columns: Side, column_halves: Halves, width: int
-    ) -> Array:
+        self, rows: Side, ours: Halves, columns: Side, theirs: Halves, width: int, early_limits: bool
+    ) -> Shortlists:
         layout = Layout(rows.starts, columns.starts, self.pairs, symmetric=rows is columns)
-        sides = (*row_halves, rows.order, rows.size, *column_halves, columns.order, columns.size)
-        fixed = (PRODUCT_SIDE, *sides, self.slabs, layout.symmetric, self.skip_own)
+        sides = (*ours[:2], rows.order, rows.size, *theirs[:2], columns.order, columns.size)
+        fixed = (PRODUCT_SIDE, *sides, _slabs(self.points), layout.symmetric, self.skip_own)
         offer = functools.partial(kernels("tile_products").offer_products, shared_bytes=PRODUCT_SHARED_BYTES)
-        return self._shortlist(layout, PRODUCT_SIDE, width, offer, fixed)
+        return self._shortlist(layout, PRODUCT_SIDE, width, offer, fixed, early_limits)
 
-    def _by_differences(self, rows: Side, columns: Side, width: int) -> Array:
+    def _by_differences(self, rows: Side, columns: Side, width: int) -> Shortlists:
         layout = Layout(rows.starts, columns.starts, self.pairs, symmetric=False)
         sides = (rows.points, rows.order, columns.points, columns.order)
         fixed = (THREADS, *sides, self.dimensions, self.index_mask, self.skip_own)
         offer = kernels("tile_differences", Real=self.points.dtype).offer_differences
-        return self._shortlist(layout, DIFFERENCE_SIDE, width, offer, fixed)
+        return self._shortlist(layout, DIFFERENCE_SIDE, width, offer, fixed, early_limits=False)
 
-    def _shortlist(self, layout: Layout, side: int, width: int, offer: Callable, fixed: tuple) -> Array:
+    def _shortlist(
+        self, layout: Layout, side: int, width: int, offer: Callable, fixed: tuple, early_limits: bool
+    ) -> Shortlists:
         """Each query's `width` least keys. `fixed` is the block size of `offer` and its first arguments."""
         count = int(layout.row_starts[-1])
         keys, merged = (cupy.empty((count, width), np.uint64) for _ in range(2))
@@ -123,30 +153,36 @@ class Search:
         self.kernels.clear_shortlists.over(count * WARP, count, width, keys, limits, counts)
         capacity = self._capacity(count, width)
         inboxes = cupy.empty((count, capacity), np.uint64)
-        plan = plan_tiles(layout, side, width, capacity)
+        plan = plan_tiles(layout, side, width, capacity, early_limits)
         bands = self.backend.from_host(plan.bands)
-        for tiles in plan.passes:
+        for tiles, rank in zip(plan.passes, plan.ranks, strict=True):
             lists = (limits, keys, inboxes, counts, width, capacity)
             for first in tiles[::TILES_PER_LAUNCH]:
                 offer(min(TILES_PER_LAUNCH, tiles.stop - first), *fixed, bands, len(bands), first, *lists)
-            self.kernels.merge_inboxes.over(count * WARP, count, merged, *lists)
+            self.kernels.merge_inboxes.over(count * WARP, count, merged, *lists, rank)
             keys, merged = merged, keys
-        return keys
+        return Shortlists(keys, limits)
 
     def _capacity(self, count: int, width: int) -> int:
         """The length of an inbox. A short one costs time and changes no result."""
         wanted = max(INBOX_RATIO * width, PRODUCT_SIDE)
-        if 8 * count * wanted <= max(SMALL_INBOXES, cupy.get_default_memory_pool().free_bytes() // 2):
+        size = 8 * count * wanted
+        if size <= max(SMALL_INBOXES, cupy.get_default_memory_pool().free_bytes() // 2):
+            return wanted
+        if self.backend.has_room(2 * size):
             return wanted
         return max(1, min(wanted, self.backend.free_bytes() // 2 // (8 * count)))
 
-    def _rank(self, rows: Side, keys: Array, norms: Array | None) -> tuple[Array, Array]:
-        """Write the rows' neighbours. Given norms, returns which rows are in doubt, and how many by cell."""
+    def _rank(self, rows: Side, lists: Shortlists, halves: Halves | None) -> tuple[Array, Array]:
+        """Write the rows' neighbours. Given halves, returns which rows are in doubt, and how many by cell."""
         in_doubt, doubts = cupy.empty(rows.size, np.bool_), cupy.zeros(len(rows.starts) - 1, np.int32)
+        keys, dtype = lists.keys, self.points.dtype
         sides = (rows.points, rows.order, rows.size, self.points, self.dimensions)
-        lists = (keys, keys.shape[1], self.index_mask, cupy.empty(keys.shape, self.points.dtype))
-        bound = (norms, self.rounding, self.certainty, self.cells, in_doubt, doubts)
-        self.kernels.rank_candidates.over(rows.size * WARP, *sides, *lists, self.k, *self.found, *bound)
+        listed = (keys, keys.shape[1], self.index_mask, cupy.empty(keys.shape, dtype))
+        errors = (None, None) if halves is None else (halves.norms, halves.rounding)
+        tie = 1 + TIE_ROUNDINGS * np.finfo(dtype).eps
+        bound = (*errors, lists.limits, self.certainty, tie, CELL_CERTAINTY, self.cells, in_doubt, doubts)
+        self.kernels.rank_candidates.over(rows.size * WARP, *sides, *listed, self.k, *self.found, *bound)
         return in_doubt, doubts
 
     def _doubtful(self, rows: Side, in_doubt: Array, doubts: Array) -> Side:

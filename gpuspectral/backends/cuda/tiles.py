@@ -1,26 +1,48 @@
 """Neighbour search in many dimensions on the GPU."""
 
 from collections.abc import Callable
+from typing import Any
 
 import cupy
 import numpy as np
 
 from ..interface.tiles import check_neighbour_count
 from ..interface.types import Array, Graph, Groups, Neighbours
+from .card import Card, card
+from .distances import CudaDistances
 from .launch import THREADS, kernels
-from .tile_search import DIFFERENCE_SIDE, Search
+from .tile_search import DIFFERENCE_SIDE, Rounded, Search
 from .transfers import running_totals
 
 BUSY_BLOCKS = 2048  # enough to fill the largest GPU a few times over
 # Roughly, a large exact search's time for a pair of points on an H100: to select, and for each dimension.
 PAIR_SECONDS = 4e-13
 DIMENSION_SECONDS = 2.5e-15
+MEASURED_ON = Card("H100", capability=90, multiprocessors=132, shares_host_memory=False)
+# Up to these sizes every distance is kept: two launches, where shortlists take a dozen and a wait.
+FEW_POINTS = 1 << 16  # a single warp goes through a query's distances
+FEW_PAIRS = 1 << 24
+FEW_TERMS = 1 << 32  # pairs times dimensions
 
 
-class CudaTiles:
-    def tile_neighbours(self, points: Array, k: int, queries: Array | None = None) -> Neighbours:
+class CudaTiles(CudaDistances):
+    def tile_index(self, points: Array) -> Any:
+        return Rounded(points)
+
+    def tile_neighbours(
+        self, points: Array, k: int, queries: Array | None = None, index: Any = None
+    ) -> Neighbours:
         check_neighbour_count(k, len(points), queries is None)
-        return Search(self, points, k, queries).everywhere()
+        rows, (n, d) = points if queries is None else queries, points.shape
+        pairs = n * max(len(rows), DIFFERENCE_SIDE)
+        if n > FEW_POINTS or pairs > FEW_PAIRS or pairs * d > FEW_TERMS:
+            return Search(self, points, k, queries).everywhere(index or Rounded(points))
+        squared = cupy.empty((len(rows), n), points.dtype)
+        grid = -(-len(rows) // DIFFERENCE_SIDE), -(-n // DIFFERENCE_SIDE)
+        kernels("tile_differences", Real=points.dtype).all_pairs(
+            grid, THREADS, rows, len(rows), points, n, d, squared
+        )
+        return self.least_in_rows(squared, k, 0 if queries is None else None)
 
     def cell_neighbours(self, points: Array, k: int, cells: Groups, pairs: np.ndarray) -> Neighbours:
         return Search(self, points, k, None).in_cells(cells, pairs)
@@ -51,4 +73,7 @@ class CudaTiles:
         return Graph(cupy.ascontiguousarray(offsets[::runs]), columns, weights)
 
     def tile_seconds(self, n: int, dimensions: int) -> float:
-        return n**2 * (PAIR_SECONDS + dimensions * DIMENSION_SECONDS)
+        ours = card(cupy.cuda.runtime.getDevice())
+        selecting = PAIR_SECONDS * MEASURED_ON.multiprocessors / ours.multiprocessors
+        summing = DIMENSION_SECONDS * MEASURED_ON.terms_per_cycle / ours.terms_per_cycle
+        return n**2 * (selecting + dimensions * summing)

@@ -25,9 +25,10 @@ class CudaWeights:
         sharpness: float,
         one_way: float,
         floor: float,
+        out: Array | None = None,
     ) -> Array:
         size, k = neighbours.indices.shape
-        weights = cupy.empty((size, k), np.float32)
+        weights = cupy.empty((size, k), np.float32) if out is None else out
         lists = neighbours.indices, _single(neighbours), size, k
         kernels("weights").tuned_weights.over(
             size * ROW_LANES, *lists, own.width, own.strength, *theirs, sharpness, one_way, floor, weights

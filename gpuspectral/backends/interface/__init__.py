@@ -12,14 +12,15 @@ import numpy as np
 
 from .blocks import BlockOperations
 from .centres import CentreOperations
+from .distances import DistanceOperations
 from .graphs import GraphOperations
 from .points import PointOperations
 from .surfaces import SurfaceOperations
 from .tiles import TileOperations
-from .types import Array, Graph, Groups, Level, Neighbours
+from .types import Array, Graph, Groups, Level, Neighbours, SparseRows
 from .weights import WeightOperations
 
-__all__ = ["Approve", "Array", "Backend", "Graph", "Groups", "Level", "Neighbours"]
+__all__ = ["Approve", "Array", "Backend", "Graph", "Groups", "Level", "Neighbours", "SparseRows"]
 
 Approve = Callable[[int], None]
 """Called with a graph's entry count before the graph is allocated; raises if that is too many."""
@@ -28,6 +29,7 @@ Approve = Callable[[int], None]
 class Backend(
     PointOperations,
     TileOperations,
+    DistanceOperations,
     WeightOperations,
     GraphOperations,
     BlockOperations,
@@ -56,7 +58,11 @@ class Backend(
 
     def synchronize(self) -> None: ...
 
-    def free_bytes(self) -> int: ...
+    def free_bytes(self) -> int:
+        """Under every cap on this process. It may leave out what another library's pool holds unused."""
+
+    def has_room(self, size: int) -> bool:
+        """Whether this many more bytes can be had; ask before refusing work."""
 
     def to_sparse(self, graph: Graph, columns: int | None = None) -> Any:
         """The graph as a CSR matrix of `sparse`, square unless `columns` is given."""

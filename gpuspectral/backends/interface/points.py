@@ -1,27 +1,62 @@
 """Operations on points, and neighbour search in few dimensions."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .types import Array, Graph, Neighbours
+from .types import Array, Graph, Neighbours, SparseRows
 
 TREE_DIMENSIONS = 8  # past this a tree prunes too little, and tiles of inner products win
 FARTHEST = 1e100  # coordinates are clipped here, so that their squares stay finite in float64
 INNER_SHELL = 2  # the bulk of standardised points lies within ±2²
+KEY_BITS = 54  # of a first Morton key, after ten for the shell
+CROWD = 32  # points of a leaf; a cell that holds a whole leaf and more has to be divided further
+
+
+def first_bits(dimensions: int) -> int:
+    """Of each axis, in the keys that nodes are first sorted by."""
+    return min(KEY_BITS // dimensions, 30)
 
 
 class Standardised(NamedTuple):
-    points: Array  # (n, d)
+    points: Array  # (n, d), or SparseRows
     reach: Array  # (n,) float32, each row's largest magnitude; NaN where the input row is not finite
     hashes: Array  # (n,) uint64, equal where the input rows are equal
 
 
+class Nodes(NamedTuple):
+    points: Array  # (nodes, d)
+    reach: Array  # (nodes,)
+    node_of_row: Array  # (rows,) int32
+    row_of_node: Array  # (nodes,) int32, the first of the rows that a node stands for
+    counts: Array | None  # (nodes,) float32, how many those are; None if one each
+    crowded: bool  # whether some node whose number is a multiple of CROWD has the key of the next such node
+
+
 class PointOperations(Protocol):
-    def standardise(self, points: Array, centre: np.ndarray, scale: float, dtype: DTypeLike) -> Standardised:
-        """(points − centre) × scale, computed in float64 and then cast."""
+    def standardise(
+        self, points: Array, centre: np.ndarray, scale: float, dtype: DTypeLike, unit: bool = False
+    ) -> Standardised:
+        """(points − centre) × scale, computed in float64 and then cast.
+
+        With `unit`, each row but those of zeros is first given length 1, and its hash is of its direction.
+        """
+
+    def standardise_sparse(
+        self, rows: SparseRows, scale: float, dtype: DTypeLike, unit: bool
+    ) -> Standardised:
+        """The same, about the origin."""
+
+    def make_nodes(self, rows: Standardised, limit: float, collapse: bool, spatial: bool) -> Nodes | None:
+        """The dense rows, without their later copies if `collapse`. None if a reach is NaN or over `limit`.
+
+        If `spatial` they are stably sorted by their Morton keys of `first_bits`.
+        """
+
+    def count_unresolved(self, squared: Array, reach: Array, margin: float, least: float) -> Array:
+        """How many rows' last neighbour is nearer than reach × margin + least: one uint32, not waited for."""
 
     def take_rows(self, values: Array, rows: Array, out: Array | None = None) -> Array:
         """values[rows], for int32 rows and a 1-D or 2-D array whose items have 4 or 8 bytes."""
@@ -36,7 +71,12 @@ class PointOperations(Protocol):
         an outlier costs the others no resolution. The prefix is int64, and e − INNER_SHELL if not given.
         """
 
-    def tree_neighbours(self, points: Array, k: int, queries: Array | None = None) -> Neighbours:
+    def tree_index(self, points: Array) -> Any:
+        """What the two searches below build from the points, unless they are given it as `index`."""
+
+    def tree_neighbours(
+        self, points: Array, k: int, queries: Array | None = None, index: Any = None
+    ) -> Neighbours:
         """Exact neighbours in up to TREE_DIMENSIONS. Without `queries`, each point's other than itself.
 
         Any order of the rows gives the right answer, and Morton order gives it quickly.
@@ -48,5 +88,6 @@ class PointOperations(Protocol):
         squared_radius: float,
         approve: Callable[[int], None],
         queries: Array | None = None,
+        index: Any = None,
     ) -> Graph:
         """The squared distances of all pairs no farther apart than the radius, as `tree_neighbours` pairs."""

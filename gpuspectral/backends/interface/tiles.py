@@ -1,7 +1,7 @@
 """Neighbour search in many dimensions, where pairs are compared a tile at a time."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,14 +11,23 @@ CELL_CERTAINTY = 0.98
 """A search by cells may pass over a point that is nearer than the k-th, but never one within this share of
 its squared distance. Proving the rest would cost more than the cells save, and errors stay far inside it."""
 
+TIE_ROUNDINGS = 8
+"""Distances this many roundings apart are tied. Where the k-th candidate ties with all the spare ones,
+as among one-hot rows, no bound can prove that nothing nearer was missed, so CELL_CERTAINTY is asked for."""
+
 
 class TileOperations(Protocol):
     """Points and queries are C-contiguous, of one type, float32 or float64, with a typical spread near 1.
 
-    Neighbours' distances come from subtracting coordinates, and ties go to the lower index.
+    Neighbours' distances come from subtracting coordinates, and a tie goes the same way each time.
     """
 
-    def tile_neighbours(self, points: Array, k: int, queries: Array | None = None) -> Neighbours:
+    def tile_index(self, points: Array) -> Any:
+        """What `tile_neighbours` makes of the points for any queries, unless it is given it as `index`."""
+
+    def tile_neighbours(
+        self, points: Array, k: int, queries: Array | None = None, index: Any = None
+    ) -> Neighbours:
         """The exact k nearest points to each query. Without queries, to each point, itself left out."""
 
     def cell_neighbours(self, points: Array, k: int, cells: Groups, pairs: np.ndarray) -> Neighbours:
@@ -41,7 +50,7 @@ class TileOperations(Protocol):
         """
 
     def tile_seconds(self, n: int, dimensions: int) -> float:
-        """Roughly how long the exact search of n points takes on this kind of device."""
+        """Roughly how long the exact search of n points takes on this device."""
 
 
 def check_neighbour_count(k: int, points: int, own_left_out: bool) -> None:

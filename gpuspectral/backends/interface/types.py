@@ -35,6 +35,25 @@ class Graph:
 
 
 @dataclass(frozen=True, eq=False)
+class SparseRows:
+    """Points with few of their many coordinates other than 0, kept as they are."""
+
+    matrix: Graph
+    columns: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.size, self.columns
+
+    @property
+    def dtype(self) -> Any:
+        return self.matrix.weights.dtype
+
+    def __len__(self) -> int:
+        return self.matrix.size
+
+
+@dataclass(frozen=True, eq=False)
 class Groups:
     """A partition of the nodes, with each group's members listed together."""
 

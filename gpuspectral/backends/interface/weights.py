@@ -27,10 +27,12 @@ class WeightOperations(Protocol):
         sharpness: float,
         one_way: float,
         floor: float,
+        out: Array | None = None,
     ) -> Array:
         """A float32 weight for each neighbour j (of `theirs`) of each query i (of `own`):
 
         (exp(−sharpness d² / (widthᵢ widthⱼ)) × (one_way if d² > reachⱼ) + floor) × min(strengthᵢ, strengthⱼ).
+        `out` may be the float32 squared distances themselves.
         """
 
     def at_full_strength(self, graph: Graph, strength: Array) -> Array:

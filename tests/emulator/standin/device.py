@@ -49,6 +49,7 @@ def getDeviceProperties(device):
     _existing(device)
     return {
         "name": NAME,
+        "integrated": 0,
         "totalGlobalMem": settings.memory,
         "major": ATTRIBUTES["ComputeCapabilityMajor"],
         "minor": ATTRIBUTES["ComputeCapabilityMinor"],
