@@ -14,6 +14,7 @@ from .centres import CpuCentres
 from .distances import CpuDistances
 from .graphs import CpuGraphs, as_matrix
 from .kd_tree import CpuKdTree
+from .merging import CpuMerging
 from .points import CpuPoints
 from .surfaces import CpuSurfaces
 from .symmetrise import CpuSymmetrise
@@ -28,6 +29,7 @@ class CpuBackend(
     CpuSymmetrise,
     CpuWeights,
     CpuGraphs,
+    CpuMerging,
     CpuAggregation,
     CpuBlocks,
     CpuCentres,

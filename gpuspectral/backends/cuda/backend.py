@@ -18,6 +18,7 @@ from .blocks import CudaBlocks
 from .card import card
 from .centres import CudaCentres
 from .graphs import CudaGraphs
+from .merging import CudaMerging
 from .points import CudaPoints
 from .surfaces import CudaSurfaces
 from .symmetrise import CudaSymmetrise
@@ -34,6 +35,7 @@ class CudaBackend(
     CudaSymmetrise,
     CudaWeights,
     CudaGraphs,
+    CudaMerging,
     CudaAggregation,
     CudaBlocks,
     CudaCentres,

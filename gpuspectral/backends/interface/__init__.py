@@ -14,6 +14,7 @@ from .blocks import BlockOperations
 from .centres import CentreOperations
 from .distances import DistanceOperations
 from .graphs import GraphOperations
+from .merging import MergingOperations
 from .points import PointOperations
 from .surfaces import SurfaceOperations
 from .tiles import TileOperations
@@ -32,6 +33,7 @@ class Backend(
     DistanceOperations,
     WeightOperations,
     GraphOperations,
+    MergingOperations,
     BlockOperations,
     CentreOperations,
     SurfaceOperations,
