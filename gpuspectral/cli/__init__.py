@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from .console import complain
 from .options import parser
+from .startup import import_libraries
 
 _INTERRUPTED = 130  # the shell's convention: 128 + SIGINT
 
@@ -23,6 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    import_libraries()
     from ..backends import DeviceError
 
     try:

@@ -124,7 +124,7 @@ def _plain(text: pa.ChunkedArray, layout: Layout, unit: str) -> pa.ChunkedArray:
         text = pc.replace_substring_regex(
             text, space + re.escape(encoded(unit)) + space, "", max_replacements=1
         )
-    text = pc.replace_substring_regex(text, r"^\((\d.*)\)$", r"-\1")  # as accountants write it
+    text = pc.replace_substring_regex(text, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")  # as accountants write it
     if layout.thousands:
         thousands, point = re.escape(encoded(layout.thousands)), re.escape(encoded(layout.decimal))
         grouped = pc.match_substring_regex(

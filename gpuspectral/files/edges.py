@@ -96,7 +96,7 @@ def _evidence(cloud: Cloud, first: np.ndarray, second: np.ndarray) -> tuple[bool
         return False, False
     pairs = _Pairs.of(first, second)
     shared, numbered = pairs.share_nodes(), pairs.are_numbered()
-    possible = len(pairs.nodes) <= len(first) + 1 and (shared or numbered)
+    possible = pairs.recur() and (shared or numbered)
     plain = not is_numeric(pairs.nodes) or (numbered and not loops and not pairs.repeat())
     return possible, shared and plain and not is_array and len(cloud.fields) < _WIDEST
 
@@ -119,6 +119,11 @@ class _Pairs:
             position = {name: index for index, name in enumerate(sorted(set(names)))}
             nodes, positions = np.array(list(position), object), np.array([position[name] for name in names])
         return cls(nodes, positions[: len(first)], positions[len(first) :])
+
+    def recur(self) -> bool:
+        """A column in which nothing repeats identifies the rows."""
+        repeats = all(np.bincount(end).max() > 1 for end in (self.sources, self.targets))
+        return repeats and len(self.nodes) <= len(self.sources) + 1
 
     def share_nodes(self) -> bool:
         first, second = (np.bincount(e, minlength=len(self.nodes)) > 0 for e in (self.sources, self.targets))

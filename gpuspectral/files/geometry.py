@@ -30,5 +30,10 @@ def from_binary(cells: np.ndarray) -> np.ndarray:
     return shapely.from_wkb(cells)
 
 
+def from_vertices(kind: str, vertices: np.ndarray, offsets: list[np.ndarray]) -> np.ndarray:
+    """Shapes of one kind, such as "polygon". ``offsets`` go from the shapes down to their vertices."""
+    return shapely.from_ragged_array(shapely.GeometryType[kind.upper()], vertices, offsets[::-1])
+
+
 def as_text(shapes: np.ndarray) -> np.ndarray:
     return shapely.to_wkt(shapes, rounding_precision=-1)

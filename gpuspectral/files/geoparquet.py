@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,74 +25,86 @@ class Geometry:
     crs: str
 
 
+class _Column(NamedTuple):
+    encoding: str  # "wkb", "wkt", or the kind of shape that nested lists hold, such as "polygon"
+    crs: Any
+    box: str = ""  # the column of its bounding boxes, which is an index and no data
+
+
 def find_geometry(file: pq.ParquetFile, table: pa.Table) -> Geometry | None:
     """A file may hold the same points twice, as PDAL's do: in WKB, and as lists of three numbers."""
-    systems = _declared(file, table.schema)
-    if not systems:
+    columns = _declared(file, table.schema)
+    if not columns:
         return None
     axes: Fields = {}
-    replaced, shapes = [], {}
-    for name in systems:
-        found, text = _decoded(table[name])
+    replaced, shapes = [column.box for column in columns.values() if column.box], {}
+    for name, column in columns.items():
+        found, text = _decoded(table[name], column.encoding)
         axes = axes or found
-        same = found.keys() == axes.keys() and all(np.array_equal(found[a], axes[a], True) for a in axes)
-        if same and text is None:
-            replaced.append(name)
-        elif text is not None:
+        if text is not None:
             shapes[name] = text
-    return Geometry(axes, tuple(replaced), shapes, _as_wkt(next(iter(systems.values()))))
+        elif found.keys() == axes.keys() and all(np.array_equal(found[a], axes[a], True) for a in axes):
+            replaced.append(name)
+    return Geometry(axes, tuple(replaced), shapes, _as_wkt(next(iter(columns.values())).crs))
 
 
-def _declared(file: pq.ParquetFile, schema: pa.Schema) -> dict[str, Any]:
-    """Each column of geometries with its coordinate system, the primary one first."""
+def _declared(file: pq.ParquetFile, schema: pa.Schema) -> dict[str, _Column]:
+    """The columns of geometries, the primary one first."""
     try:
         geo = json.loads((file.metadata.metadata or {}).get(b"geo", b"{}"))
     except ValueError:  # the key is not reserved, so it may hold anything
         geo = {}
-    described = sorted(geo.get("columns", {}).items(), key=lambda item: item[0] != geo.get("primary_column"))
-    systems = {name: column.get("crs", _DEFAULT_CRS) for name, column in described}
-    for column in file.schema:
-        if column.logical_type.type in ("GEOMETRY", "GEOGRAPHY") or str(column.logical_type).startswith(
-            "Geo"
-        ):
-            systems.setdefault(
-                column.path, json.loads(column.logical_type.to_json()).get("crs", _DEFAULT_CRS)
-            )
+    columns = {}
+    for name in sorted(geo.get("columns", {}), key=lambda name: name != geo.get("primary_column")):
+        facts = geo["columns"][name]
+        box = facts.get("covering", {}).get("bbox", {}).get("xmin", [""])[0]
+        columns[name] = _Column(facts.get("encoding", "wkb").lower(), facts.get("crs", _DEFAULT_CRS), box)
+    for stored in file.schema:
+        if stored.logical_type.type in ("GEOMETRY", "GEOGRAPHY"):
+            crs = json.loads(stored.logical_type.to_json()).get("crs", _DEFAULT_CRS)
+            columns.setdefault(stored.path, _Column("wkb", crs))
     for field in schema:
         metadata = field.metadata or {}
-        if metadata.get(_EXTENSION_NAME, b"").startswith(b"geoarrow."):
-            systems.setdefault(field.name, json.loads(metadata.get(_EXTENSION_METADATA) or "{}").get("crs"))
-    return {name: crs for name, crs in systems.items() if name in schema.names}
+        family, _, encoding = metadata.get(_EXTENSION_NAME, b"").decode().partition(".")
+        if family == "geoarrow" and encoding != "box":
+            crs = json.loads(metadata.get(_EXTENSION_METADATA) or "{}").get("crs")
+            columns.setdefault(field.name, _Column(encoding, crs))
+    return {name: column for name, column in columns.items() if name in schema.names}
 
 
-def _decoded(column: pa.ChunkedArray) -> tuple[Fields, np.ndarray | None]:
+def _decoded(column: pa.ChunkedArray, encoding: str) -> tuple[Fields, np.ndarray | None]:
     """The coordinates, and the shapes as text if they are more than points."""
     if isinstance(column.type, pa.BaseExtensionType):
         column = column.cast(column.type.storage_type)
-    kind = column.type
-    if pa.types.is_struct(kind):
-        return {a: pc.struct_field(column, a).to_numpy() for a in AXES if kind.get_field_index(a) >= 0}, None
-    if pa.types.is_fixed_size_list(kind):
-        table = np.full((len(column), kind.list_size), np.nan)
-        table[column.is_valid().to_numpy()] = pc.list_flatten(column).to_numpy().reshape(-1, kind.list_size)
-        return dict(zip(AXES, table.T, strict=False)), None
-    if pa.types.is_nested(kind):
-        raise ValueError(
-            "its geometries are GeoArrow's lines or polygons: save them as WKB, or as their centroids"
-        )
+    if encoding == "point":
+        return dict(zip(AXES, _vertices(column).T, strict=False)), None
     from . import geometry
 
-    is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
-    shapes = (
-        geometry.from_text(column.fill_null("").to_numpy())
-        if is_text
-        else geometry.from_binary(column.to_numpy())
-    )
+    if encoding == "wkb":
+        shapes = geometry.from_binary(column.to_numpy())
+    elif encoding == "wkt":
+        shapes = geometry.from_text(column.fill_null("").to_numpy())
+    else:
+        offsets = []
+        while pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+            offsets.append(np.r_[0, pc.list_value_length(column).fill_null(0).to_numpy().cumsum()])
+            column = pc.list_flatten(column)
+        shapes = geometry.from_vertices(encoding, _vertices(column), offsets)
     return geometry.coordinates_of(shapes), None if geometry.are_points(shapes) else geometry.as_text(shapes)
 
 
+def _vertices(column: pa.ChunkedArray) -> np.ndarray:
+    """From a structure of x, y and z, or from lists of them. A missing one is NaN."""
+    kind = column.type
+    if pa.types.is_struct(kind):
+        return np.column_stack([pc.struct_field(column, a) for a in AXES if kind.get_field_index(a) >= 0])
+    table = np.full((len(column), kind.list_size), np.nan)
+    table[column.is_valid().to_numpy()] = pc.list_flatten(column).to_numpy().reshape(-1, kind.list_size)
+    return table[:, : len(AXES)]
+
+
 def _as_wkt(crs: Any) -> str:
-    """The other formats cannot hold PROJJSON."""
+    """Or an EPSG code. The other formats cannot hold PROJJSON."""
     if not crs:
         return ""
     import pyproj

@@ -111,7 +111,8 @@ def detect_layout(lines: list[str]) -> Layout:
     data = {line: row for line, row in rows.items() if with_values and _is_data(row, kinds)}
     if not data or _is_mostly_words(rows, data):
         return _layout_of_words(rows, separator)
-    if separator != WHITESPACE and _is_numbered_header(*data.values()):
+    named = any(len(row) == width and all(row) for line, row in rows.items() if line < min(data))
+    if separator != WHITESPACE and not named and _is_numbered_header(*data.values()):
         del data[min(data)]
     full = [row for row in data.values() if len(row) == width]
     header_line, mark, header = _header({line: row for line, row in rows.items() if line < min(data)}, full)
@@ -231,7 +232,8 @@ def _is_numbered_header(first: Row, *others: Row) -> bool:
         return False
     if not first[0] or len(positions) > 3:  # too much of a coincidence for a row of data
         return bool(others)
-    return bool(others) and not any(all(map(_INTEGER.fullmatch, row[: len(first)])) for row in others)
+    below = (row[positions[0] : positions[-1] + 1] for row in others)
+    return bool(others) and not any(all(map(_INTEGER.fullmatch, cells)) for cells in below)
 
 
 def _header(preamble: dict[int, Row], data: list[Row]) -> tuple[int | None, str, Row | None]:

@@ -93,5 +93,7 @@ def _fields(layout: Layout, names: list[str], columns: list[np.ndarray]) -> Fiel
 def _with_geometry(cloud: Cloud, name: str) -> Cloud:
     from . import geometry
 
-    axes = geometry.coordinates_of(geometry.from_text(cloud.fields[name]))
-    return replace(cloud, fields=with_axes(cloud.fields, axes), coordinates=tuple(axes))
+    shapes = geometry.from_text(cloud.fields[name])
+    axes, replaced = geometry.coordinates_of(shapes), (name,) * geometry.are_points(shapes)
+    others = {other: values for other, values in cloud.fields.items() if other not in replaced}
+    return replace(cloud, fields=with_axes(others, axes), coordinates=tuple(axes), position_names=replaced)

@@ -116,3 +116,20 @@ def test_a_terminal_shows_each_stage_and_a_closed_pipe_is_no_error():
                 shown += chunk
     assert re.search(b"reading a.npy.*neighbours.*eigenvectors.*done.*writing", shown, re.DOTALL)
     assert process.returncode == 0
+
+
+def test_a_fit_waits_for_no_statistics_and_they_still_work():
+    np.save("a.npy", datasets.rings(300)[0])
+    script = """
+import sys
+from gpuspectral.cli import main
+
+assert main("cluster a.npy -k 3 --device cpu -q".split()) == 0
+assert "scipy.stats" not in sys.modules
+import pandas, scipy.stats, sklearn.utils.fixes
+
+assert scipy.stats.rankdata([5, 3]).tolist() == [2, 1]
+assert getattr(sklearn.utils.fixes, "pd", pandas).DataFrame is pandas.DataFrame
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=ENVIRONMENT)
+    assert (result.returncode, result.stderr) == (0, "")

@@ -25,6 +25,7 @@ SAVED_AS = {
     "weights.csv": (listed("{a},{b},{w}", "src,dst,weight\n"), NUMBERS, True),
     "bare.txt": (listed("{b} {a} {w}"), NUMBERS, True),
     "bare pairs.tsv": (listed("{a}\t{b}"), NUMBERS, False),
+    "kinds.csv": (listed("{a},{b},knows"), NUMBERS, False),
     "floats.txt": (listed("{a:.6e} {b:.6e} {w:.6e}"), NUMBERS, True),
     "both directions.txt": (listed("{a} {b} {w}") + listed("{b} {a} {w}"), NUMBERS, True),
     "snap.txt": (listed("{a}\t{b}", "# Nodes: 30\n# FromNodeId\tToNodeId\n"), NUMBERS, False),
@@ -92,10 +93,11 @@ def test_a_table_that_could_be_either_names_the_option(text, load, tmp_path):
         ("a.txt", RNG.integers(-20, 20, size=(300, 3)), ""),
         ("a.txt", np.argwhere(np.ones((20, 20))) + np.array([512_000, 5_403_000]), ""),
         ("a.txt", RNG.integers(20, size=(300, 2)), "age income"),
+        ("a.txt", np.c_[RNG.permutation(300) + 1, np.arange(300) % 2 * 7], "pupil marks"),
         ("a.txt", np.argwhere(UPPER), "x y"),
         ("a.xyz", np.argwhere(UPPER), ""),
     ],
-    ids=["scattered", "negative", "a map's grid", "named", "x and y", "a scan's extension"],
+    ids=["scattered", "negative", "a map's grid", "named", "one of each", "x and y", "a scan's extension"],
 )
 def test_whole_numbers_that_are_points(name, table, header, load):
     text = io.StringIO()
@@ -119,6 +121,7 @@ def test_repeats_add_up_and_the_heavier_direction_counts(load):
         ("a,b,1\nb,c,-2\n", "line 3: '-2.0' in the column 'weight' is not a weight of 0 or more"),
         ("a,b,1\nb,c,2\nc,d,heavy\n", "line 4: 'heavy' in the column 'weight'"),
         ("a,b,1\nb,,2\n", "line 3: the missing value in the column 'target'"),
+        ("0,1,\n1,2,0.5\n2,3,1.5\n", "line 2: the missing value in the column 'weight'"),
         ("1,2,1\n2,,2\n", "line 3: the missing value in the column 'target'"),
     ],
 )

@@ -22,6 +22,8 @@ STRUCTS = [*(dict(zip("xyz", point, strict=True)) for point in POINTS), None]
 def geoparquet(tmp_path):
     def read(geometry, encoding="WKB", **others):
         column = {"encoding": encoding, "crs": pyproj.CRS("EPSG:32632").to_json_dict()}
+        column["covering"] = {"bbox": {"xmin": ["bbox", "xmin"]}}
+        others["bbox"] = [{"xmin": 0.0}] * len(geometry)
         geo = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": column}}
         columns = {"height": [9.5, 1.5, 4.5][: len(geometry)], "geometry": geometry, **others}
         pq.write_table(pa.table(columns, metadata={"geo": json.dumps(geo)}), tmp_path / "a.parquet")
@@ -57,9 +59,12 @@ def test_points_that_pdal_stores_twice(tmp_path, save):
     assert list(laspy.read(save("b.laz", cloud, [0, 1])).point_format.extra_dimension_names) == ["ClusterID"]
 
 
-def test_a_polygon_counts_as_its_centroid_and_is_kept(geoparquet, save):
-    square = struct.pack("<BIII10d", 1, 3, 1, 5, 0, 0, 2, 0, 2, 4, 0, 4, 0, 0)
-    cloud = geoparquet([square, struct.pack("<BI2d", 1, 1, 7, 8)])
+@pytest.mark.parametrize("encoding", ["WKB", "polygon"])
+def test_a_polygon_counts_as_its_centroid_and_is_kept(encoding, geoparquet, save):
+    rings = np.array([[0.0, 0], [2, 0], [2, 4], [0, 4], [0, 0]]) + np.array([0, 6])[:, None, None]
+    packed = [struct.pack("<BIII10d", 1, 3, 1, 5, *ring.flat) for ring in rings]
+    nested = [[[{"x": x, "y": y} for x, y in ring]] for ring in rings]
+    cloud = geoparquet(packed if encoding == "WKB" else nested, encoding)
     assert files.select(cloud).X.tolist() == [[1, 2], [7, 8]]
     assert "POLYGON ((0 0, 2 0, 2 4, 0 4, 0 0))" in save("b.csv", cloud, [0, 1]).read_text()
     with pytest.raises(ValueError, match="cannot hold the text in the field 'geometry'"):

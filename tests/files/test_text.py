@@ -50,6 +50,7 @@ SAVED_AS = {
     "trailing separator.csv": CLEAN.replace("\n", ",\n"),
     "trailing separator below.csv": "x,y,z\n" + BODY.replace("\n", ",\n"),
     "typographic minus.csv": CLEAN.replace("-", "−"),
+    "trailing minus.csv": CLEAN.replace("-2.25", "2.25-"),
     "comments.csv": "# by hand\n" + CLEAN.replace("\n1.5", "\n#9,9,9\n1.5"),
     "pandas index.csv": pd.DataFrame(POINTS, columns=list("xyz")).to_csv(),
     "pandas names.csv": pd.DataFrame(POINTS).to_csv(index=False),

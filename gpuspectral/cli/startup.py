@@ -1,0 +1,40 @@
+"""Import the libraries quickly. On a GPU they take longer than the fit of a million points."""
+
+import gc
+import importlib
+import importlib.util
+import sys
+from types import ModuleType
+from typing import Any
+
+# scikit-learn's base classes import these, which is half of a command's start, and a fit uses neither.
+_SELDOM_USED = ("scipy.stats", "pandas")
+
+
+def import_libraries() -> None:
+    """For a process that runs one command. A program that has imported scikit-learn is left as it is."""
+    if "sklearn" in sys.modules:
+        return
+    gc.disable()  # an import makes many objects and no garbage
+    wanted = [name for name in _SELDOM_USED if name not in sys.modules and importlib.util.find_spec(name)]
+    sys.modules.update({name: _Deferred(name) for name in wanted})
+    try:
+        importlib.import_module("sklearn.base")
+    finally:
+        for name in wanted:
+            _withdraw(name)
+        gc.freeze()  # nor need they be searched for garbage later, or at the exit
+        gc.enable()
+
+
+class _Deferred(ModuleType):
+    """Stands in for a module while scikit-learn is imported, and imports it if it is ever used."""
+
+    def __getattr__(self, attribute: str) -> Any:
+        _withdraw(self.__name__)
+        return getattr(importlib.import_module(self.__name__), attribute)
+
+
+def _withdraw(name: str) -> None:
+    if isinstance(sys.modules.get(name), _Deferred):
+        del sys.modules[name]
