@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from ..backends import select
+from ..backends import cuda_backend, select
 from ..backends.interface import Array, Backend, Graph
 from .arrays import gpu_of, move
 
@@ -72,5 +72,5 @@ class Destination:
         device = "cpu" if self.on_host else "cuda" if self.gpu is None else f"cuda:{self.gpu}"
         if device in (backend.device, backend.device.partition(":")[0]):
             return backend, nullcontext()
-        holder = select(device)
+        holder = select("cpu") if self.on_host else cuda_backend(self.gpu)
         return holder, holder.active()

@@ -39,8 +39,7 @@ def called(
 
 def backend_for(source: Any, device: str = "auto", n_jobs: int | None = None) -> Backend:
     """Unless a device is named, data on a GPU is worked on where it is."""
-    gpu = gpu_of(source)
-    return select(f"cuda:{gpu}" if gpu is not None and device in ("auto", "cuda") else device, n_jobs)
+    return select(device, n_jobs, gpu_of(source))
 
 
 @contextmanager

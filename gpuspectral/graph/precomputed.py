@@ -16,7 +16,7 @@ from .network import Network
 
 LIGHTEST = 1e-30  # of the heaviest weight; anything lighter would vanish from float32 sums of products
 ROUNDINGS = 32  # by which a computed distance or affinity may fall below 0
-SLIGHT = 1e-3  # of the largest value; a negative one past this is never taken for rounding
+SLIGHT = 1e-4  # of the largest value; a negative one past this is never taken for rounding
 NEGATIVE_ADVICE = {
     "affinities": "an affinity is 0 or more. For correlations use (1 + r) / 2, or clip at 0",
     "distances": "a distance is 0 or more",

@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from ..estimators.arrays import recognise
 from ..estimators.cuts import affinity_image
 from ..extras import needs_extra
 from ..files.colors import cluster_colors
@@ -107,7 +108,7 @@ def affinity(matrix: Any, labels: Any = None, ax: Axes | None = None, *, device:
 
     A large matrix is averaged down where it is. The shades are logarithmic, so that weak ties show too.
     """
-    image, nodes = affinity_image(matrix, labels, device=device), np.shape(matrix)[0]
+    image, nodes = affinity_image(matrix, labels, device=device), recognise(matrix).shape[0]
     ax, weights = _axes(ax), image[image > 0] if image.any() else np.ones(1)
     shades = LogNorm(max(weights.min(), _FAINTEST * weights.max()) / 2, weights.max())
     ax.imshow(image, "Blues", shades, interpolation="nearest", extent=(0, nodes, nodes, 0))

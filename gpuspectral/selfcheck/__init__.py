@@ -31,7 +31,7 @@ def run(device: str = "auto") -> int:
         print(f"Clustering will run on the CPU ({select('cpu').hardware}).")
         return PASSED
     try:
-        pair = Pair(select(device))
+        pair = Pair(select("cuda" if device == "auto" else device))
     except DeviceError as error:
         print(f"The CUDA path was not checked: {error}.")
         return FAILED
@@ -68,6 +68,7 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
     starts = cloud[: 2 * SCENE_CLUSTERS].reshape(2, SCENE_CLUSTERS, -1)
     return {
         "preparing points": lambda: points.compare_preparation(pair, cloud, np.float32),
+        "distinct points in order": lambda: points.compare_nodes(pair, np.r_[cloud, cloud[::9]]),
         "Morton order": lambda: points.compare_morton_keys(pair, cloud),
         "neighbours, few dimensions": lambda: points.compare_neighbours(
             pair, "tree_neighbours", cloud, NEIGHBOURS
@@ -75,6 +76,8 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
         "neighbours, many dimensions": lambda: points.compare_neighbours(
             pair, "tile_neighbours", vectors, NEIGHBOURS
         ),
+        "neighbours on tensor cores": lambda: points.compare_shortlists(pair, vectors, NEIGHBOURS),
+        "sparse rows": lambda: points.compare_sparse(pair, vectors * (vectors > 0.1), NEIGHBOURS),
         "radius graph, few dimensions": lambda: points.compare_within(pair, "tree_within", cloud, reach),
         "radius graph, many dimensions": lambda: points.compare_within(
             pair, "tile_within", vectors, wide_reach

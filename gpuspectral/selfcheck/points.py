@@ -3,6 +3,8 @@
 import numpy as np
 
 from ..backends.interface import Graph, Neighbours
+from ..backends.interface.points import TREE_DIMENSIONS
+from ..points.rows import as_sparse
 from .pair import ROUNDINGS, OnHost, Pair, close, identical, require
 
 KEY_BITS = 48  # of a Morton key's 64, leaving room for its prefix
@@ -18,6 +20,44 @@ def compare_preparation(pair: Pair, points: np.ndarray, dtype: type) -> None:
     rows = np.random.default_rng(0).integers(0, len(points), len(points) + 3, dtype=np.int32)
     for values in (expected.points, expected.reach, expected.hashes):
         pair.exact("take_rows", values, rows)
+    found, expected = pair.both("standardise", points[finite], OnHost(0 * centre.array), 0.5, dtype, True)
+    close("standardise, unit rows", found, expected, scale=0)
+
+
+def compare_nodes(pair: Pair, points: np.ndarray) -> None:
+    placed = pair.reference.standardise(points, np.zeros(points.shape[1]), 1.0, points.dtype)
+    for collapse in (True, False):
+        for spatial in {False, points.shape[1] <= TREE_DIMENSIONS}:
+            pair.exact("make_nodes", placed, 1e15, collapse, spatial)
+    squared = np.ascontiguousarray(np.nan_to_num(points[:, :2]).clip(-1e9, 1e9) ** 2)
+    pair.exact("count_unresolved", squared, placed.reach.clip(0, 1e9), 0.5, 0.0)
+
+
+def compare_shortlists(pair: Pair, points: np.ndarray, k: int) -> None:
+    """A search by cells takes the path of large inputs whatever its size."""
+    cells = pair.reference.group(np.arange(len(points), dtype=np.int32) % 2, 2)
+    found, expected = pair.both("cell_neighbours", points, k, cells, OnHost(np.array([[0, 1]])))
+    close("cell_neighbours, distances", found.squared, expected.squared, scale=0)
+
+
+def compare_sparse(pair: Pair, points: np.ndarray, k: int) -> None:
+    rows, by_column = as_sparse(pair.reference, points), as_sparse(pair.reference, points.T).matrix
+    for unit in (False, True):
+        pair.close("standardise_sparse", rows, 0.5, points.dtype.type, unit, scale=0)
+    norms = np.square(points, dtype=float).sum(axis=1)
+    backend, put = pair.backend, pair.backend.from_host
+
+    def placed(matrix: Graph) -> Graph:
+        return Graph(put(matrix.indptr), put(matrix.indices), put(matrix.weights))
+
+    with backend.active():
+        index = backend.sparse_index(placed(by_column), put(norms))
+        found = backend.to_host(backend.sparse_distances(index, placed(rows.matrix), put(norms)))
+    expected = pair.reference.sparse_distances(
+        pair.reference.sparse_index(by_column, norms), rows.matrix, norms
+    )
+    close("sparse_distances", found, expected)
+    pair.exact("least_in_rows", expected, k, 0)
 
 
 def compare_morton_keys(pair: Pair, points: np.ndarray) -> None:

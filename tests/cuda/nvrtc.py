@@ -3,14 +3,20 @@
 ``python -m tests.cuda.nvrtc FILE [ARCHITECTURE]`` prints the report for each instance of ``kernels/FILE.cu``.
 """
 
-import io
+import ctypes
+import functools
 import re
 import sys
+from importlib import metadata
 from typing import NamedTuple
 
 from gpuspectral.backends.cuda import launch
 from tests.emulator.cache import cached
 from tests.emulator.standin.real import cupy
+
+# CuPy binds one version of NVRTC, so both are loaded from their own packages.
+PACKAGES = {12: "nvidia-cuda-nvrtc-cu12", 13: "nvidia-cuda-nvrtc"}
+OLDEST_IN_13 = 75
 
 _REPORT = re.compile(
     r"Function properties for (\w+)\n.*?(\d+) bytes stack frame, (\d+) bytes spill stores.*\n"
@@ -27,30 +33,53 @@ class Usage(NamedTuple):
     shared: int
 
 
-def missing_nvrtc():
+class CompileError(Exception):
+    pass
+
+
+@functools.cache
+def _library(version):
+    files = {file.name: file.locate() for file in metadata.files(PACKAGES[version])}
+    builtins = next(name for name in files if name.startswith("libnvrtc-builtins.so"))
+    ctypes.CDLL(str(files[builtins]))  # NVRTC asks for it by name
+    return ctypes.CDLL(str(files[f"libnvrtc.so.{version}"]))
+
+
+def missing_nvrtc(version=13):
     """Why NVRTC cannot be used, or None."""
     try:
-        cupy.cuda.nvrtc.getVersion()
-    except (ImportError, RuntimeError, OSError) as error:
-        return f"NVRTC is not installed (it comes with cuda-toolkit[nvrtc,cudart,crt]): {error}"
+        _library(version)
+    except (ImportError, OSError, StopIteration) as error:
+        return f"NVRTC {version} is not installed (it comes with {PACKAGES[version]}): {error}"
     return None
 
 
-def compile_log(code, architecture):
-    # RawModule needs a device, so this goes through the private calls beneath it, with the same options.
+def compile_log(code, architecture, version=13):
+    # Kernels include no headers, so CuPy's search paths are left out of its options.
+    given = cupy._core.core.assemble_cupy_compiler_options(launch.OPTIONS)
     options = (
-        *cupy._core.core.assemble_cupy_compiler_options(launch.OPTIONS),
+        *(option for option in given if not option.startswith("-I")),
         *("-ftz=true", "--device-as-default-execution-space"),
         *(f"-arch=sm_{architecture}", "--ptxas-options=-v"),
     )
 
     def make(path):
-        log = io.StringIO()
-        cupy.cuda.compiler._NVRTCProgram(code, "kernel.cu", method="cubin").compile(options, log)
-        path.write_text(log.getvalue(), "utf-8")
+        path.write_text(_compile(_library(version), code, options), "utf-8")
 
-    portable = [option for option in options if not option.startswith("-I")]
-    return cached((code, portable, cupy.cuda.nvrtc.getVersion()), ".log", make).read_text("utf-8")
+    return cached((code, options, metadata.version(PACKAGES[version])), ".log", make).read_text("utf-8")
+
+
+def _compile(nvrtc, code, options):
+    program, size = ctypes.c_void_p(), ctypes.c_size_t()
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), code.encode(), b"kernel.cu", 0, None, None)
+    words = (ctypes.c_char_p * len(options))(*map(str.encode, options))
+    failed = nvrtc.nvrtcCompileProgram(program, len(options), words)
+    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    nvrtc.nvrtcGetProgramLog(program, log := ctypes.create_string_buffer(size.value))
+    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+    if failed:
+        raise CompileError(log.value.decode())
+    return log.value.decode()
 
 
 def usage(log):
@@ -58,12 +87,12 @@ def usage(log):
 
 
 def main(wanted, architecture=90):
+    version = 13 if int(architecture) >= OLDEST_IN_13 else 12
     for file, parameters in launch.instances():
         if file == wanted:
             print(file, *(f"{name}={value}" for name, value in parameters.items()))
-            for name, used in sorted(
-                usage(compile_log(launch.source(file, parameters), architecture)).items()
-            ):
+            log = compile_log(launch.source(file, parameters), architecture, version)
+            for name, used in sorted(usage(log).items()):
                 print(f"  {name:28}", *(f"{what} {size:<6}" for what, size in used._asdict().items()))
 
 

@@ -5,7 +5,9 @@ import pytest
 
 from gpuspectral.points.order import spatial_order
 from gpuspectral.selfcheck import points as compare
+from gpuspectral.selfcheck.graphs import compare_symmetrisation
 from tests.cuda.awkward import AROUND_BOUNDARIES, CLOUDS, scattered
+from tests.emulator.state import configured
 
 pytestmark = pytest.mark.cuda(checked=True)
 
@@ -25,6 +27,45 @@ def test_curve_keys(pair, d, dtype):
     points = scattered(257, d, dtype)
     points[:3] = [[0], [1e12], [-4]]
     compare.compare_morton_keys(pair, points)
+
+
+@pytest.mark.parametrize(("n", "d", "dtype"), [(1, 1, "f4"), (33, 2, "f8"), (257, 3, "f4"), (90, 11, "f4")])
+@pytest.mark.parametrize("few_keys", [0, 4096])
+def test_nodes(pair, monkeypatch, n, d, dtype, few_keys):
+    monkeypatch.setattr("gpuspectral.backends.cuda.nodes.FEW_KEYS", few_keys)
+    points = scattered(n, d, dtype)
+    compare.compare_nodes(pair, points)
+    compare.compare_nodes(pair, points[np.random.default_rng(0).integers(n, size=2 * n)])
+    compare.compare_nodes(pair, np.r_[points, 1e-9 * points + 0.01 * (dtype == "f8")])  # a crowded cell
+    for fault in (np.nan, np.inf, 1e20):
+        points[-1, -1] = fault
+        compare.compare_nodes(pair, points)
+
+
+def test_rows_whose_hashes_collide_stay_apart(pair):
+    points = scattered(70)
+    placed = pair.reference.standardise(points, np.zeros(3), 1.0, np.float32)
+    nodes = pair.exact("make_nodes", placed._replace(hashes=placed.hashes | ~np.uint64(1)), 1e15, True, True)
+    assert nodes.counts is None
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "dtype", "k"), [(2, 1, "f4", 1), (70, 900, "f8", 33), (300, 20, "f4", 70)]
+)
+def test_sparse_rows(pair, n, d, dtype, k):
+    points = scattered(n, d, dtype)
+    points[np.random.default_rng(0).random((n, d)) < 0.6], points[0] = 0, 0
+    compare.compare_sparse(pair, points, k)
+
+
+@pytest.mark.parametrize(("n", "k", "hub"), [(3, 1, 1024), (37, 5, 1024), (37, 6, 3), (262, 259, 1024)])
+def test_symmetrising_with_hubs_and_long_lists(pair, monkeypatch, n, k, hub):
+    monkeypatch.setattr("gpuspectral.backends.cuda.symmetrise.HUB", hub)
+    rng = np.random.default_rng(0)
+    preference = rng.random((n, n)) * np.arange(1, n + 1) + np.diag(np.full(n, np.inf))
+    indices = np.ascontiguousarray(np.argsort(preference)[:, :k], np.int32)
+    with configured(checked=k < 100):
+        compare_symmetrisation(pair, indices, rng.uniform(0.1, 1, (n, k)).astype(np.float32))
 
 
 @pytest.mark.parametrize("n", AROUND_BOUNDARIES[1:])
@@ -85,7 +126,6 @@ SPREADS = {
 @pytest.mark.parametrize("spread", SPREADS)
 def test_the_tree_computes_few_distances(pair, spread):
     from gpuspectral.backends.cuda.points import Tree
-    from tests.emulator.state import configured
 
     backend, n = pair.backend, 40_000  # three levels of boxes
     with configured(checked=False):

@@ -59,7 +59,7 @@ def test_what_cannot_fit_is_refused_before_it_is_allocated(device):
     ):
         SpectralClustering(affinity="poly", device=device).fit(np.zeros((300_000, 1)))
     with pytest.raises(MemoryError, match=r"X is sparse.*TruncatedSVD"):
-        SpectralClustering(device=device).fit(scipy.sparse.csr_array((1000, 10**9)))
+        gpuspectral.k_means(scipy.sparse.csr_array((1000, 10**9)), 2, device=device)
 
 
 def test_a_parameter_with_no_effect_is_pointed_out(blobs):

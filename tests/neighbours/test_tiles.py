@@ -5,6 +5,16 @@ import pytest
 from scipy.spatial.distance import cdist
 
 
+@pytest.fixture(
+    params=["cpu", *(pytest.param(path, marks=pytest.mark.cuda) for path in ("cuda", "all pairs"))]
+)
+def device(request, monkeypatch):
+    """On CUDA these inputs are small enough for all pairs, so shortlists have to be asked for."""
+    if request.param == "cuda":
+        monkeypatch.setattr("gpuspectral.backends.cuda.tiles.FEW_PAIRS", 0)
+    return "cpu" if request.param == "cpu" else "cuda"
+
+
 def normal(n, dimensions, dtype=np.float32, seed=0):
     return np.random.default_rng(seed).standard_normal((n, dimensions)).astype(dtype)
 
@@ -103,10 +113,18 @@ def test_hard_queries(backend, spoil):
 
 
 @pytest.mark.parametrize("kind", ["binary", "identical", "simplex"])
-def test_ties_go_to_the_lower_index(backend, kind):
+def test_tied_distances(backend, kind):
     points = {"binary": normal(300, 9) > 0, "identical": np.ones((200, 9)), "simplex": np.eye(160)}[kind]
-    indices, _ = search(backend, points.astype(np.float32), 10)
-    np.testing.assert_array_equal(indices, np.argsort(all_squared(points), kind="stable")[:, :10])
+    assert_nearest(search(backend, points.astype(np.float32), 10), all_squared(points), 10, np.float32)
+
+
+def test_an_index_serves_any_queries(backend):
+    points = normal(200, 10)
+    placed = backend.from_host(points)
+    index = backend.tile_index(placed)
+    for queries in (1e4 * normal(3, 10, seed=1), normal(40, 10, seed=2)):
+        found = backend.tile_neighbours(placed, 4, backend.from_host(queries), index)
+        assert_nearest(list(map(backend.to_host, found)), all_squared(points, queries), 4, np.float32)
 
 
 def test_a_distance_past_the_range_of_the_type_is_infinite_and_spoils_no_other(backend):

@@ -4,6 +4,11 @@ import collections
 
 import numpy as np
 import pytest
+from scipy.stats import binom
+
+from gpuspectral.backends import select
+from gpuspectral.backends.cpu import tile_radius, tile_search, tile_shortlists
+from gpuspectral.backends.cuda.tile_plan import NO_PAIRS, Layout, plan_tiles
 from tests.neighbours.test_tiles import (
     all_squared,
     assert_nearest,
@@ -16,9 +21,11 @@ from tests.neighbours.test_tiles import (
     within,
 )
 
-from gpuspectral.backends import select
-from gpuspectral.backends.cpu import tile_radius, tile_search, tile_shortlists
-from gpuspectral.backends.cuda.tile_plan import NO_PAIRS, Layout, plan_tiles
+
+@pytest.fixture(autouse=True)
+def shortlists_at_any_size(request, monkeypatch):
+    if request.node.get_closest_marker("cuda"):
+        monkeypatch.setattr("gpuspectral.backends.cuda.tiles.FEW_PAIRS", 0)
 
 
 @pytest.mark.parametrize("symmetric", [False, True])
@@ -49,6 +56,41 @@ def test_a_plan_holds_each_wanted_pair_once(seed, symmetric):
 def test_a_million_points_take_ten_passes():
     starts = np.array([0, 10**6])
     assert len(plan_tiles(Layout(starts, starts, NO_PAIRS, True), 128, 33, 132).passes) == 10
+
+
+@pytest.mark.parametrize(("n", "most"), [(50_000, 5), (10**6, 6)])
+def test_early_limits_save_passes_and_seldom_fall_too_far(n, most):
+    layout = Layout(np.array([0, n]), np.array([0, n]), NO_PAIRS, True)
+    plan = plan_tiles(layout, 128, 45, 180, early_limits=True)
+    assert len(plan.passes) <= most < len(plan_tiles(layout, 128, 45, 180).passes) - 1
+    seen = (2 * np.cumsum(plan.bands[:, 6]) - 1) * 128 / n
+    # It has fallen too far if that many of a query's 32 nearest were among those seen.
+    assert binom.sf(np.array(plan.ranks[:-1]) - 1, 32, seen[:-1]).sum() < 1e-6 and plan.ranks[-1] == 45
+
+
+@pytest.mark.cuda(checked=True)
+def test_a_limit_that_fell_too_far_is_noticed(monkeypatch):
+    monkeypatch.setattr("gpuspectral.backends.cuda.tile_plan.DEVIATIONS", -0.99)
+    points, queries = normal(1500, 9), normal(40, 9, seed=1)
+    for k in (12, 150):  # the second leaves shortlists with fewer than k
+        assert_nearest(
+            search(select("cuda"), points, k, queries), all_squared(points, queries), k, np.float32
+        )
+
+
+def one_hot(n, seed=0):
+    classes = np.random.default_rng(seed).integers(12, size=(n, 4))
+    return np.eye(12, dtype=np.float32)[classes].reshape(n, -1)
+
+
+@pytest.mark.parametrize("unit", [1, 0.3])
+def test_tied_rows_are_searched_once(device, monkeypatch, unit):
+    points = one_hot(400) * np.float32(unit)
+    if device == "cuda":
+        assert tries(monkeypatch, points) == (0, 0)
+    else:
+        monkeypatch.setattr(tile_search.Search, "_search_again", None)
+    assert_nearest(search(select(device), points, 6), all_squared(points), 6, np.float32)
 
 
 @pytest.fixture

@@ -1,18 +1,47 @@
-"""Moving small arrays between the host and the device."""
+"""Moving arrays between the host and the device."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import cupy
+import cupyx
 import numpy as np
+from joblib import cpu_count
 from numpy.typing import DTypeLike
 
 from ..interface import Array
 
+# The driver takes ordinary memory through a pinned buffer on one thread, at a fraction of the bus's speed.
+PIECE_BYTES = 1 << 22  # that a thread of ours pins at a time
+LEAST_PIECES = 4  # for threads to be worth starting
+COPIERS = 6  # threads; together they outrun the bus
+
 
 def upload(array: np.ndarray, dtype: DTypeLike | None = None) -> Array:
-    """Straight from the array: `cupy.asarray` would first copy it to pinned memory."""
-    array = np.asarray(array, np.dtype(array.dtype if dtype is None else dtype).newbyteorder("="), order="C")
-    placed = cupy.empty(array.shape, array.dtype)
-    placed.set(array, cupy.cuda.get_current_stream())
+    """In C order, and with no copy of a large array's size on the host, as `cupy.asarray` would make."""
+    placed = cupy.empty(array.shape, np.dtype(array.dtype if dtype is None else dtype).newbyteorder("="))
+    if placed.nbytes < LEAST_PIECES * PIECE_BYTES:
+        placed.set(np.asarray(array, placed.dtype, order="C"), cupy.cuda.get_current_stream())
+    else:
+        _in_pieces(array, placed)
     return placed
+
+
+def _in_pieces(array: np.ndarray, placed: Array) -> None:
+    stream, step = cupy.cuda.get_current_stream(), max(1, PIECE_BYTES * len(placed) // placed.nbytes)
+    threads = min(COPIERS, max(2, cpu_count()), -(-len(array) // step))  # one fills while another waits
+    stream.synchronize()  # the default stream may be another one in each thread
+
+    def copy(thread: int) -> None:
+        with placed.device:
+            pinned = cupyx.empty_pinned((step, *array.shape[1:]), placed.dtype)
+            for start in range(thread * step, len(array), threads * step):
+                piece = array[start : start + step]
+                pinned[: len(piece)] = piece
+                placed[start : start + step].set(pinned[: len(piece)], stream)
+                stream.synchronize()
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(copy, range(threads)))
 
 
 def running_totals(counts: Array) -> tuple[Array, int]:

@@ -26,7 +26,10 @@ cupy = real.Module(
     get_array_module=lambda *arrays: cupy if any(isinstance(a, ndarray) for a in arrays) else np,
 )
 cupyx = real.Module(
-    real.cupyx, errstate=functions.errstate, scipy=real.Module(real.cupyx.scipy, sparse=sparse)
+    real.cupyx,
+    errstate=functions.errstate,
+    empty_pinned=np.empty,
+    scipy=real.Module(real.cupyx.scipy, sparse=sparse),
 )
 
 MODULES = {

@@ -1,0 +1,169 @@
+"""Old and small GPUs, broken installations, and caps on memory."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from gpuspectral import SpectralClustering, datasets
+from gpuspectral.backends import DeviceError, diagnosis, host_memory, select
+from gpuspectral.neighbours.approximate import worthwhile
+from tests.neighbours.test_tiles import all_squared, assert_nearest, normal, search
+
+
+@pytest.fixture
+def pretend(monkeypatch, counters):
+    """Makes the emulated GPU another card, with CUDA 12's compiler unless `oldest` says otherwise."""
+    import cupy
+
+    from gpuspectral.backends.cuda.card import card
+
+    def become(capability=90, multiprocessors=132, integrated=0, oldest=50):
+        known = {"name": b"Card", "major": capability // 10, "minor": capability % 10}
+        known |= {"multiProcessorCount": multiprocessors, "integrated": integrated}
+        original = cupy.cuda.runtime.getDeviceProperties
+        monkeypatch.setattr(cupy.cuda.runtime, "getDeviceProperties", lambda at: original(at) | known)
+        monkeypatch.setattr(cupy.cuda.nvrtc, "getSupportedArchs", lambda: (oldest, 90))
+        card.cache_clear()
+
+    yield become
+    card.cache_clear()
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("capability", [60, 70])
+def test_a_gpu_without_tensor_cores_works_in_48_kb(pretend, monkeypatch, counters, capability):
+    pretend(capability)
+    monkeypatch.setattr("tests.emulator.kernels.MAX_SHARED_BYTES", 48 * 1024)
+    monkeypatch.setattr("gpuspectral.backends.cuda.tiles.FEW_PAIRS", 0)
+    points = normal(200, 12)
+    assert_nearest(search(select(), points, 5), all_squared(points), 5, np.float32)
+    X, truth = datasets.embeddings(200, dimensions=24, topics=2)
+    model = SpectralClustering(2, random_state=0).fit(X)
+    assert model.report_.device == "cuda:0" and abs(np.mean(model.labels_ == truth) - 0.5) > 0.4
+    assert counters.kernels["offer_differences"] and not counters.kernels["offer_products"]
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    ("capability", "oldest", "reason"),
+    [
+        (70, 75, r"7\.0, which CUDA 13 cannot.*uninstall -y cupy-cuda13x.*cupy-cuda12x"),
+        (52, 50, r"5\.2.*6\.0"),
+    ],
+)
+def test_auto_leaves_a_gpu_that_cannot_work_and_says_why(pretend, capability, oldest, reason):
+    import cupy
+
+    pretend(capability, oldest=oldest)
+    with pytest.raises(DeviceError, match=reason):
+        select("cuda")
+    with pytest.warns(UserWarning, match=f"Running on the CPU.*{reason}"):
+        model = SpectralClustering(3).fit(cupy.asarray(datasets.rings(200)[0]))
+    assert model.report_.device == "cpu" and isinstance(model.labels_, cupy.ndarray)
+
+
+@pytest.mark.cuda
+def test_auto_leaves_a_gpu_on_which_a_kernel_fails(monkeypatch):
+    def fail(_):
+        raise RuntimeError("all devices are busy")
+
+    monkeypatch.setattr(diagnosis, "_try_out", fail)
+    with pytest.warns(UserWarning, match="cannot run a kernel .all devices are busy"):
+        assert select().device == "cpu"
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    ("installed", "error", "advice"),
+    [
+        (["cupy-cuda12x"], "no libnvrtc", r'Keep the CuPy .* "cupy-cuda12x\[ctk\]>=14"$'),
+        (
+            ["cupy-cuda12x", "cupy-cuda13x"],
+            "",
+            r'uninstall -y cupy-cuda12x cupy-cuda13x, .*"cupy-cuda12x\S+$',
+        ),
+        (["cupy-cuda13x"], "cudaErrorInsufficientDriver", r'uninstall -y cupy-cuda13x, .*"cupy-cuda12x\S+$'),
+        (["cupy-cuda12x"], "cudaErrorInsufficientDriver", "Update the NVIDIA driver"),
+        ([], "No module named 'cupy'", r'Mend it with pip install "cupy-cuda13x.*V100'),
+    ],
+)
+def test_advice_never_leaves_two_cupys(monkeypatch, installed, error, advice):
+    def fail():
+        raise RuntimeError(error)
+
+    monkeypatch.setattr("cupy.cuda.runtime.getDeviceCount", fail)
+    monkeypatch.setattr(diagnosis, "has_gpu", lambda: True)
+    monkeypatch.setattr(diagnosis, "_installed_cupys", lambda: installed)
+    with pytest.raises(DeviceError, match=advice):
+        select("cuda")
+
+
+@pytest.mark.cuda
+def test_a_slower_card_approximates_sooner(pretend):
+    chosen = []
+    for capability, multiprocessors in [(90, 132), (75, 40), (70, 80)]:  # H100, T4, V100
+        pretend(capability, multiprocessors)
+        chosen.append([worthwhile(select("cuda"), n, 384) for n in (25_000, 60_000, 150_000, 400_000)])
+    assert np.sum(chosen, axis=1).tolist() == [1, 2, 3]
+
+
+@pytest.mark.cuda
+def test_memory_that_cuda_counts_as_used_is_not_refused(pretend, monkeypatch):
+    import cupy
+
+    monkeypatch.setattr(cupy.cuda.runtime, "memGetInfo", lambda: (1000, 2**36))  # as under RMM's pool
+    assert select("cuda").has_room(10**6) and not select("cuda").has_room(2**50)
+    pretend(87, integrated=1)
+    assert select("cuda").free_bytes() > 10**6
+
+
+@pytest.mark.cuda
+def test_a_large_array_is_uploaded_in_pieces(monkeypatch):
+    monkeypatch.setattr("gpuspectral.backends.cuda.transfers.PIECE_BYTES", 100)
+    backend, array = select("cuda"), normal(53, 40)
+    for given in (array, array.T, array[::-1, ::9], array.astype(">f8"), array.ravel(), array.reshape(1, -1)):
+        np.testing.assert_array_equal(backend.to_host(backend.from_host(given)), given)
+
+
+@pytest.mark.parametrize(
+    ("line", "folder", "cap", "use", "prefix"),
+    [
+        ("0::/job/step", "job", "memory.max", "memory.current", ""),
+        (
+            "4:memory:/docker/out-of-sight",
+            "memory",
+            "memory.limit_in_bytes",
+            "memory.usage_in_bytes",
+            "total_",
+        ),
+    ],
+)
+def test_a_containers_cap_counts_and_its_cached_files_do_not(
+    tmp_path, monkeypatch, line, folder, cap, use, prefix
+):
+    (tmp_path / folder / "step").mkdir(parents=True)
+    files = {
+        cap: 9000,
+        use: 8000,
+        "memory.stat": f"anon 7500\n{prefix}inactive_file 500",
+        f"step/{cap}": "max",
+    }
+    for name, content in files.items():
+        (tmp_path / folder / name).write_text(f"{content}\n")
+    (tmp_path / "cgroup").write_text(f"5:cpu,cpuacct:/\n{line}\n")
+    monkeypatch.setattr(host_memory, "MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(host_memory, "CGROUPS", tmp_path)
+    assert select("cpu").free_bytes() == 1500
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce it")
+@pytest.mark.parametrize(("limit", "used"), [("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")])
+def test_a_ulimit_counts(limit, used):
+    script = f"""if True:
+        import psutil, resource, runpy
+        free = runpy.run_path({host_memory.__file__!r})["free_host_bytes"]
+        resource.setrlimit(resource.{limit}, (psutil.Process().memory_info().{used} + 10**8, -1))
+        print(free())"""
+    assert 9e7 < int(subprocess.check_output([sys.executable, "-c", script])) <= 1e8
