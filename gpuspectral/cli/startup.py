@@ -16,7 +16,7 @@ def import_libraries() -> None:
     if "sklearn" in sys.modules:
         return
     gc.disable()  # an import makes many objects and no garbage
-    wanted = [name for name in _SELDOM_USED if name not in sys.modules and importlib.util.find_spec(name)]
+    wanted = [name for name in _SELDOM_USED if name not in sys.modules and _is_installed(name)]
     sys.modules.update({name: _Deferred(name) for name in wanted})
     try:
         importlib.import_module("sklearn.base")
@@ -25,6 +25,13 @@ def import_libraries() -> None:
             _withdraw(name)
         gc.freeze()  # nor need they be searched for garbage later, or at the exit
         gc.enable()
+
+
+def _is_installed(name: str) -> bool:
+    try:
+        return importlib.util.find_spec(name) is not None
+    except ImportError:
+        return False
 
 
 class _Deferred(ModuleType):
