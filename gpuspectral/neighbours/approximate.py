@@ -13,6 +13,7 @@ LEAST_RECALL = 0.95
 AIMED_RECALL = 0.975  # over three standard errors above it, on the smallest sample
 SAMPLE_SIZES = (512, 2048)  # the least and most points whose exact neighbours are found
 SAMPLE_SHARE = 1 / 256  # between those sizes
+SAME = 1e-5  # squared distances this close are equal: two searches may sum in different orders
 
 CELL_SIZE = 384  # smaller cells would prune more, but their tiles are too small to run at full speed
 MOST_CELLS = 1024  # the host weighs every pair of cells
@@ -60,7 +61,7 @@ def _search_cells(
         return None
     found = backend.cell_neighbours(points, k, cells, pairs)
     # By distance, so that one of several equally near points is as good as another.
-    hits = backend.to_host(found.squared[sample]) <= backend.to_host(truth.squared)[:, -1:]
+    hits = backend.to_host(found.squared[sample]) <= backend.to_host(truth.squared)[:, -1:] * (1 + SAME)
     return found, float(hits.mean())
 
 

@@ -123,7 +123,7 @@ def test_a_radius_over_many_tiles_on_the_cpu(count):
 
 
 def test_shortlists_of_two_billion_points_keep_lower_bounds():
-    bounds, indices = 1 + normal(600, 90) ** 2, 2**31 - 2 - np.arange(90)
+    bounds, indices = 1 + normal(600, 90) ** 2, 2**31 - 91 + np.arange(90)
     lists = tile_shortlists.Shortlists(600, 7, 2**31 - 1)
     lists.offer(bounds[:, :40], indices[:40])
     lists.offer(bounds[:, 40:].T.copy(), indices[40:], across=True)
@@ -131,7 +131,7 @@ def test_shortlists_of_two_billion_points_keep_lower_bounds():
     least = np.sort(bounds)[:, :7]
     assert (kept <= least).all()
     np.testing.assert_allclose(kept, least, rtol=2**-15)
-    np.testing.assert_allclose(np.take_along_axis(bounds, indices[0] - listed, axis=1), least, rtol=2**-15)
+    np.testing.assert_allclose(np.take_along_axis(bounds, listed - indices[0], axis=1), least, rtol=2**-15)
 
 
 @pytest.mark.cuda

@@ -23,21 +23,26 @@ class Shortlists:
         self._row_shift = FLOAT_BITS - self._dropped + self._index_bits
         self._row_keys = np.arange(rows, dtype=np.uint64) << self._row_shift
         self._keys = np.repeat(self._row_keys | (1 << self._row_shift) - 1, width).reshape(rows, width)
-        self._limits = np.full(rows, np.finfo(np.float32).max)
+        # Each row's last point, and the largest bound that is wanted of a point before it, and after it.
+        self._limits = np.zeros(rows, np.int32), *np.full((2, rows), np.finfo(np.float32).max)
         self._inbox: list[np.ndarray] = []
         self._waiting = 0
         self._lock = threading.Lock()
 
     def offer(self, bounds: np.ndarray, indices: np.ndarray, across: bool = False) -> None:
-        """`bounds` has a row for each query, or a column if `across`; `indices` name the points."""
+        """`bounds` has a row for each query, or a column if `across`; `indices` name the points, ascending."""
         axis = 0 if across else 1
-        limits = self._limits
-        passed = bounds <= (limits if across else limits[:, None])
-        if bounds.shape[axis] > self._width and np.count_nonzero(passed) > CROWDED * self._keys.size:
+        last_points, before, after = self._limits
+        limits = np.expand_dims(np.where(indices[0] > last_points, after, before), axis)
+        passed, crowd = bounds <= limits, CROWDED * self._keys.size
+        if bounds.shape[axis] > self._width and np.count_nonzero(passed) > crowd:
             rows = np.array(bounds.T if across else bounds, order="C")
             rows.partition(self._width - 1)
-            limits = np.minimum(limits, self._widened(np.maximum(rows[:, self._width - 1], 0)))
-            passed = bounds <= (limits if across else limits[:, None])
+            last = np.expand_dims(np.maximum(rows[:, self._width - 1], 0), axis)
+            passed = bounds <= np.minimum(limits, self._widened(last))
+            if np.count_nonzero(passed) > crowd:  # many tie, and only the first of them can stay
+                tied = passed & (bounds > self._below(last))
+                passed ^= tied & (tied.cumsum(axis, np.int32) > self._width)
         flat, down, along = pairs_of(passed)
         queries, points = (along, down) if across else (down, along)
         keys = (np.maximum(bounds.take(flat).view(np.int32), 0) >> self._dropped).astype(np.uint64)
@@ -63,8 +68,8 @@ class Shortlists:
         self._keys = keys.take(np.searchsorted(keys, self._row_keys)[:, None] + np.arange(self._width))
         self._inbox, self._waiting = [], 0
         last = self._bounds(self._keys[:, -1])
-        # A list of zero bounds proves nothing, and its query will be searched again: it wants no more.
-        self._limits = np.where(last == 0, np.float32(-np.inf), np.fmin(self._limits, self._widened(last)))
+        last_points = (self._keys[:, -1] & (1 << self._index_bits) - 1).astype(np.int32)
+        self._limits = last_points, self._widened(last), self._below(last)
 
     def _bounds(self, keys: np.ndarray) -> np.ndarray:
         bits = (keys >> self._index_bits).astype(np.uint32) << self._dropped
@@ -74,3 +79,8 @@ class Shortlists:
         """The largest bounds that make the same keys as these."""
         finite = np.fmin(bounds, np.finfo(np.float32).max)
         return (finite.view(np.uint32) | (1 << self._dropped) - 1).view(np.float32)
+
+    def _below(self, bounds: np.ndarray) -> np.ndarray:
+        """The largest bounds that make lower keys than these. No key is lower than that of 0."""
+        bits = np.fmin(bounds, np.finfo(np.float32).max).view(np.int32) >> self._dropped << self._dropped
+        return np.where(bits > 0, (bits - 1).view(np.float32), np.float32(-np.inf))
