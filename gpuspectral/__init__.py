@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that the command line's help does not wait for scikit-learn.
 _HOMES = {
     "SpectralClustering": ".estimators.clustering",
+    "SpectralSegmentation": ".estimators.segmentation",
     "SpectralEmbedding": ".estimators.embedding",
     "spectral_clustering": ".estimators.functions",
     "spectral_embedding": ".estimators.functions",

@@ -87,25 +87,28 @@ extern "C" __global__ void fit_planes(const float* __restrict__ points, const in
 }
 
 extern "C" __global__ void creases(const float* __restrict__ points, const float* __restrict__ normals,
-                                   const int* __restrict__ indices, const float* __restrict__ squared, i64 n,
-                                   int stride, int k, float convex, float* __restrict__ depth,
-                                   float* __restrict__ width) {
+                                   const float* __restrict__ roughness, const int* __restrict__ indices,
+                                   const float* __restrict__ squared, i64 n, int stride, int k,
+                                   float solid, float leafy, float* __restrict__ depth, float* __restrict__ width) {
   const i64 row = thread_index() / ROW_LANES;
-  float folds = 0, distances = 0;
+  float folds = 0, distances = 0, rough = 0;
   if (row < n) {
     const Vector place = load(points, row), normal = load(normals, row);
     for (int slot = threadIdx.x % ROW_LANES; slot < k; slot += ROW_LANES) {
       const int other = indices[row * stride + slot];
       const float distance = sqrtf(squared[row * stride + slot] + TINY);
       const float bend = dot(normal - load(normals, other), place - load(points, other)) / distance;
-      folds += greater(-bend, convex * bend);
+      folds += greater(-bend, 0.0f);
       distances += distance;
     }
+    for (int slot = threadIdx.x % ROW_LANES; slot < stride; slot += ROW_LANES)
+      rough += roughness[indices[row * stride + slot]];
   }
   folds = warp_sum<ROW_LANES>(folds);
   distances = warp_sum<ROW_LANES>(distances);
+  rough = warp_sum<ROW_LANES>(rough) / stride;
   if (row >= n || threadIdx.x % ROW_LANES) return;
-  depth[row] = folds / k;
+  depth[row] = folds / k * lesser(greater((leafy - rough) / (leafy - solid), 0.0f), 1.0f);
   width[row] = distances / k;
 }
 

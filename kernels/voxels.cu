@@ -1,4 +1,4 @@
-// From a scan's rows to voxels; backends/interface/surfaces.py defines both kernels.
+// From a scan's rows to voxels; backends/interface/surfaces.py defines the kernels.
 // Rows are row-major (n, 3). Each is read once, so these run at the speed of memory even in double.
 // instances: Input=double,float
 
@@ -37,6 +37,32 @@ extern "C" __global__ void bounds(const Input* __restrict__ rows, i64 n, double 
     const double value = warp_max(most[slot]);
     if (lane_index() == 0) atomicMax(greatest + slot, slot < 6 ? ordered(value) : u64(value > 0));
   }
+}
+
+// A block to a group. Each thread keeps the greatest of -x, -y, -z, x, y and z.
+extern "C" __global__ void group_boxes(const Input* __restrict__ rows, const int* __restrict__ members,
+                                       const i64* __restrict__ starts, double* __restrict__ boxes) {
+  __shared__ Input of_warps[6][THREADS / WARP];
+  Input most[6];
+#pragma unroll
+  for (int slot = 0; slot < 6; ++slot) most[slot] = -infinity<Input>();
+  for (i64 at = starts[blockIdx.x] + threadIdx.x; at < starts[blockIdx.x + 1]; at += THREADS)
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis) {
+      const Input value = rows[i64(members[at]) * 3 + axis];
+      most[axis] = greater(most[axis], -value);
+      most[3 + axis] = greater(most[3 + axis], value);
+    }
+#pragma unroll
+  for (int slot = 0; slot < 6; ++slot) {
+    const Input value = warp_max(most[slot]);
+    if (lane_index() == 0) of_warps[slot][threadIdx.x / WARP] = value;
+  }
+  __syncthreads();
+  if (threadIdx.x >= 6) return;
+  Input value = of_warps[threadIdx.x][0];
+  for (int warp = 1; warp < THREADS / WARP; ++warp) value = greater(value, of_warps[threadIdx.x][warp]);
+  boxes[i64(blockIdx.x) * 6 + threadIdx.x] = threadIdx.x < 3 ? -value : value;
 }
 
 // 21 bits, moved to every third place.

@@ -3,8 +3,17 @@
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from ..interface import Array, Graph, Neighbours
-from ..interface.surfaces import LEAST_AFFINITY, LEAST_SPREAD, LEVELLING, VOXEL_REACH, Creases, Planes, Voxels
+from ..interface import Array, Graph, Groups, Neighbours
+from ..interface.surfaces import (
+    FOLIAGE,
+    LEAST_AFFINITY,
+    LEAST_SPREAD,
+    LEVELLING,
+    VOXEL_REACH,
+    Creases,
+    Planes,
+    Voxels,
+)
 from .graphs import as_matrix
 from .threads import Threads, row_slices
 
@@ -31,6 +40,12 @@ class CpuSurfaces(Threads):
 
         boxes = np.array(self.map(work, row_slices(len(rows), 6)))
         return None if np.isnan(boxes).any() else np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
+
+    def group_boxes(self, groups: Groups, rows: Array) -> Array:
+        ordered = rows.take(groups.members, axis=0)
+        return np.stack(
+            [each.reduceat(ordered, groups.starts[:-1]) for each in (np.minimum, np.maximum)], 1, dtype=float
+        )
 
     def to_voxels(self, rows: Array, origin: np.ndarray, axes: np.ndarray) -> Voxels:
         voxels = Voxels(np.empty((len(rows), 3), np.float32), np.empty(len(rows), np.uint64))
@@ -63,10 +78,8 @@ class CpuSurfaces(Threads):
         self.map(work, row_slices(n, k))
         return planes
 
-    def creases(
-        self, points: Array, normals: Array, neighbours: Neighbours, k: int, convex: float
-    ) -> Creases:
-        places, directions, n = points.T.copy(), normals.T.copy(), len(points)
+    def creases(self, points: Array, planes: Planes, neighbours: Neighbours, k: int) -> Creases:
+        places, directions, n = points.T.copy(), planes.normals.T.copy(), len(points)
         creases = Creases(np.empty(n, np.float32), np.empty(n, np.float32))
 
         def work(rows: slice) -> None:
@@ -75,7 +88,9 @@ class CpuSurfaces(Threads):
             steps = places[:, None, rows] - places.take(others, axis=1)
             turns = directions[:, None, rows] - directions.take(others, axis=1)
             bends = np.einsum("aki,aki->ki", turns, steps) / distances
-            creases.depth[rows] = np.maximum(-bends, convex * bends).mean(axis=0)
+            rough = planes.roughness.take(neighbours.indices[rows].T).mean(axis=0)
+            solid = ((FOLIAGE[1] - rough) / (FOLIAGE[1] - FOLIAGE[0])).clip(0, 1)
+            creases.depth[rows] = np.maximum(-bends, 0).mean(axis=0) * solid
             creases.width[rows] = distances.mean(axis=0)
 
         self.map(work, row_slices(n, 3 * k))

@@ -3,9 +3,18 @@
 import cupy
 import numpy as np
 
-from ..interface import Array, Graph, Neighbours
-from ..interface.surfaces import LEAST_AFFINITY, LEAST_SPREAD, LEVELLING, VOXEL_REACH, Creases, Planes, Voxels
-from .launch import ROW_LANES, kernels
+from ..interface import Array, Graph, Groups, Neighbours
+from ..interface.surfaces import (
+    FOLIAGE,
+    LEAST_AFFINITY,
+    LEAST_SPREAD,
+    LEVELLING,
+    VOXEL_REACH,
+    Creases,
+    Planes,
+    Voxels,
+)
+from .launch import ROW_LANES, THREADS, kernels
 from .transfers import upload
 
 BOUNDED_EACH = 16  # rows for a thread, so that few warps queue at the bounds
@@ -20,6 +29,12 @@ class CudaSurfaces:
         values = np.where(found & sign, found ^ sign, ~found)[:6].view(float)
         return None if found[6] else np.array([-values[:3], values[3:]])
 
+    def group_boxes(self, groups: Groups, rows: Array) -> Array:
+        boxes = cupy.empty((groups.count, 2, 3), float)
+        kernel = kernels("voxels", Input=rows.dtype).group_boxes
+        kernel(groups.count, THREADS, rows, groups.members, groups.starts, boxes)
+        return boxes
+
     def to_voxels(self, rows: Array, origin: np.ndarray, axes: np.ndarray) -> Voxels:
         n, frame = len(rows), upload(np.vstack([origin, axes]), float)
         voxels = Voxels(cupy.empty((n, 3), np.float32), cupy.empty(n, np.uint64))
@@ -32,13 +47,11 @@ class CudaSurfaces:
         kernels("surfaces").fit_planes.over(n * ROW_LANES, points, indices, n, k, LEAST_SPREAD, *planes)
         return planes
 
-    def creases(
-        self, points: Array, normals: Array, neighbours: Neighbours, k: int, convex: float
-    ) -> Creases:
+    def creases(self, points: Array, planes: Planes, neighbours: Neighbours, k: int) -> Creases:
         n, stride = neighbours.indices.shape
         creases = Creases(cupy.empty(n, np.float32), cupy.empty(n, np.float32))
         lists = *neighbours, n, stride, k
-        kernels("surfaces").creases.over(n * ROW_LANES, points, normals, *lists, convex, *creases)
+        kernels("surfaces").creases.over(n * ROW_LANES, points, *planes, *lists, *FOLIAGE, *creases)
         return creases
 
     def crease_weights(

@@ -4,11 +4,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from .types import Array, Graph, Neighbours
+from .types import Array, Graph, Groups, Neighbours
 
 VOXEL_BITS = 21  # of each axis in a 64-bit key
 VOXEL_REACH = 2 ** (VOXEL_BITS - 1) - 1  # voxels from the origin
 LEAST_SPREAD = 1e-3  # of a neighbourhood's variance: float32 cannot tell smaller eigenvalues apart
+FOLIAGE = (0.45, 0.65)  # the roughness of a sharp crease, and that of leaves, which have no creases
 LEVELLING = 0.05  # the ridge on a terrain plane's slopes, which points along one scan line leave open
 LEAST_AFFINITY = 1e-6  # before the crease's factor; keeps a far neighbour's weight within float32
 
@@ -19,7 +20,7 @@ class Voxels(NamedTuple):
 
 
 class Planes(NamedTuple):
-    normals: Array  # (n, 3) unit vectors with z ≥ 0
+    normals: Array  # (n, 3) unit vectors
     roughness: Array  # (n,) 0 on a plane, and 1 in a ball or along a line
 
 
@@ -35,22 +36,24 @@ class SurfaceOperations(Protocol):
         None if any row is not finite.
         """
 
+    def group_boxes(self, groups: Groups, rows: Array) -> Array:
+        """(groups, 2, 3) float64: the least and greatest coordinates in each group; none is empty."""
+
     def to_voxels(self, rows: Array, origin: np.ndarray, axes: np.ndarray) -> Voxels:
         """axes @ (row − origin) for float32 or float64 rows, in float64, clipped to ±VOXEL_REACH."""
 
     def fit_planes(self, points: Array, indices: Array) -> Planes:
-        """The least-squares plane through each row's listed points.
+        """The least-squares plane through each row's listed points; its normal has z ≥ 0.
 
         With eigenvalues λ₀ ≤ λ₁ ≤ λ₂ of their covariance, scaled to a sum of 1, the roughness is
         √((λ₀ + LEAST_SPREAD) / (λ₁ + LEAST_SPREAD)). Where there is no plane the normal is any unit vector.
         """
 
-    def creases(
-        self, points: Array, normals: Array, neighbours: Neighbours, k: int, convex: float
-    ) -> Creases:
+    def creases(self, points: Array, planes: Planes, neighbours: Neighbours, k: int) -> Creases:
         """How sharply the surface folds inward at each point, over its first k neighbours.
 
-        The depth is the mean of max(−b, convex × b), where b = (nᵢ − nⱼ)·(pᵢ − pⱼ) / |pᵢ − pⱼ|.
+        The depth is the mean of max(−b, 0), where b = (nᵢ − nⱼ)·(pᵢ − pⱼ) / |pᵢ − pⱼ|. It fades
+        to 0, linearly, as the mean roughness of all the neighbours goes through the range FOLIAGE.
         """
 
     def crease_weights(

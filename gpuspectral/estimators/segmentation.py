@@ -1,0 +1,201 @@
+"""From a raw scan to its objects, its trees or its superpoints."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.exceptions import NotFittedError
+
+from ..backends.interface import Array, Backend
+from ..report import Report
+from ..scans import results
+from ..scans.prepare import Choices
+from ..scans.report import ScanReport
+from ..scans.segment import Segmentation, cut, segment
+from . import scan_inputs
+from .parameters import AUTO, POSITIVE, check, one_of, whole
+from .results import Destination
+from .running import backend_for, running
+
+RULES = {
+    "n_segments": whole(1) | AUTO,
+    "scene": one_of("objects", "trees"),
+    "voxel_size": POSITIVE | AUTO,
+    "min_segment_size": whole(1) | AUTO,
+    "detail": POSITIVE,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    backend: Backend
+    rows: Array
+    choices: Choices
+    found: Segmentation
+
+
+class SpectralSegmentation(ClusterMixin, BaseEstimator):
+    """Label every point of a 3-D scan with its object. The ground, if there is one, is segment 0.
+
+    No default depends on the unit of length, or on where the scan lies.
+
+    Parameters
+    ----------
+    n_segments : "auto" or int
+        A count up to about twice the scan's own gives that many objects. A greater one gives that many
+        superpoints: connected patches of similar size, which respect creases and the features' edges.
+    scene : "objects" or "trees"
+        "trees" splits a forest plot, scanned from the ground or from the air, with z up.
+    viewpoint : "auto" or array of shape (3,) or (n, 3)
+        Where the sensor stood. "auto" takes the origin if the points look like a sensor's frame.
+    voxel_size : "auto" or float
+        In the points' unit. The points in one voxel share a label.
+    min_segment_size : "auto" or int
+        In points. A smaller segment joins the nearest one.
+    detail : float
+        Multiplies the count that "auto" chooses.
+    device, n_jobs, verbose
+        As in `SpectralClustering`.
+    random_state
+        Accepted as in `SpectralClustering`. Nothing is drawn at random, so the labels do not depend on it.
+
+    Attributes
+    ----------
+    labels_ : int32 array of shape (n,)
+        After the ground, the segments are numbered from the largest.
+    n_segments_ : int
+    segments_ : structured array with a record for each segment
+        Its number, points, centroid, bounding box, and whether it is ground.
+    adjacency_ : sparse matrix of shape (n_segments_, n_segments_)
+        How many pairs of neighbouring voxels two segments share.
+    tree_
+        The cluster tree of the voxels.
+    report_
+        The device, the times, and the voxel size, viewpoint and upward direction that were used.
+    """
+
+    _fitted: Any  # a _Fitted, or its stored form after unpickling
+
+    def __init__(
+        self,
+        n_segments: int | str = "auto",
+        *,
+        scene: str = "objects",
+        viewpoint: Any = "auto",
+        voxel_size: float | str = "auto",
+        min_segment_size: int | str = "auto",
+        detail: float = 1.0,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.n_segments = n_segments
+        self.scene = scene
+        self.viewpoint = viewpoint
+        self.voxel_size = voxel_size
+        self.min_segment_size = min_segment_size
+        self.detail = detail
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self, X: Any, y: None = None, *, normals: Any = None, features: Any = None, ground: Any = None
+    ) -> "SpectralSegmentation":
+        """Segment the (n, 3) points X.
+
+        `normals` (n, 3) say which side is outside where there is no viewpoint. `features` (n,) or (n, f),
+        such as colour or intensity, may have any unit. `ground` (n,) is True for points known to be ground.
+        """
+        choices, source = choices_of(self.get_params()), scan_inputs.coordinates(X, y)
+        backend, destination = backend_for(source, self.device, self.n_jobs), Destination.of(source)
+        for name in [name for name in vars(self) if name.endswith("_") or name in ("_fitted", "_made")]:
+            delattr(self, name)
+
+        def work(report: Report) -> None:
+            rows = scan_inputs.own_rows(backend, source)
+            viewpoint, given = scan_inputs.given(
+                backend, len(rows), self.viewpoint, normals, features, ground
+            )
+            found = segment(backend, rows, choices, viewpoint, given, report)
+            self._publish(_Fitted(backend, rows, choices, found), destination, report)
+
+        with running(backend, self.verbose) as report:
+            work(report)
+        return self
+
+    def recut(self, n_segments: int | str = "auto", *, detail: float | None = None) -> "SpectralSegmentation":
+        """A fitted copy at another level, with no new search. This model stays as it is.
+
+        The first recut between objects and superpoints grows the other tree, which takes about as long as a
+        fit, on the voxels that the fit chose.
+        """
+        state, model = self._state, copy.copy(self)
+        model.n_segments, model.detail = n_segments, self.detail if detail is None else detail
+        asked, found = choices_of(model.get_params()), state.found
+        choices = replace(state.choices, n_segments=asked.n_segments, detail=asked.detail)
+        with running(state.backend) as report:
+            found = cut(state.backend, found.scan, choices, report, found.objects, found.superpoints)
+            model._publish(replace(state, choices=choices, found=found), self._destination, report)
+        both = replace(state.found, objects=found.objects, superpoints=found.superpoints)
+        self._fitted = replace(state, found=both)
+        return model
+
+    def predict(self, X: Any) -> Any:
+        """The segment of the fitted voxel that is nearest to each point. A fitted point gets its own."""
+        state, source = self._state, scan_inputs.coordinates(X)
+        with running(state.backend):
+            labels = results.nearest_labels(
+                state.backend, state.found, scan_inputs.finite_rows(state.backend, source)
+            )
+            return Destination.of(source).array(state.backend, labels)
+
+    @property
+    def segments_(self) -> np.ndarray:
+        return self._once("segments", lambda state: results.table(state.backend, state.found, state.rows))
+
+    @property
+    def adjacency_(self) -> Any:
+        def make(state: _Fitted) -> Any:
+            return self._destination.sparse(state.backend, results.adjacency(state.backend, state.found))
+
+        return self._once("adjacency", make)
+
+    def _publish(self, state: _Fitted, destination: Destination, report: Report) -> None:
+        backend, scan = state.backend, state.found.scan
+        self.labels_ = destination.array(backend, results.row_labels(backend, state.found))
+        self._fitted, self._destination, self._made = state, destination, {}
+        self.n_segments_, self.n_features_in_ = state.found.segments.count, 3
+        self.report_ = ScanReport.of(
+            report, scan.survey, len(scan.ground), scan.nodes.seen, scan.terrain.thickness > 0
+        )
+
+    def _once(self, name: str, make: Any) -> Any:
+        state = self._state
+        if name not in self._made:
+            with running(state.backend):
+                self._made[name] = make(state)
+        return self._made[name]
+
+    @property
+    def _state(self) -> _Fitted:
+        if "_fitted" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first")
+        return self._fitted
+
+    def __copy__(self) -> "SpectralSegmentation":
+        """It shares the fitted arrays where they are, which pickling would download."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+
+def choices_of(parameters: dict[str, Any]) -> Choices:
+    """Checked parameters as plain values, with None for "auto"."""
+    check(parameters, **RULES)
+    values = {name: np.asarray(parameters[name]).item() for name in RULES if name in parameters}
+    return Choices(**{name: value for name, value in values.items() if value != "auto"})

@@ -1,0 +1,1 @@
+"""From a raw scan to its objects. `segment.py` shows the steps."""

@@ -1,0 +1,97 @@
+"""A scan's cluster tree, and the level at which its groups are objects."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backends.interface import Array, Backend, Graph
+from ..backends.interface.merging import Merges
+from ..tree.merging import grow
+from .bridges import Parts, behind_things, over_rims, parts_of
+from .forest import forest_graph
+from .prepare import Scan
+from .surface import Surface, object_surface, patch_surface
+
+LEAST_NODES = 10  # in an object: fewer are noise
+LEAST_MASS = 1e-12  # of a node with no edge
+OBJECT_LEVEL = 7e-4  # a merge that holds less is undone; a cut through a plane holds 0.02 to 0.1
+TREE_LEVEL = 1e-6  # the same in a forest, where a single edge of wood must hold a crown
+SIZE_POWER = 0.25  # see `holds`
+BUMP = 1.5  # times the ground's thickness: a part that is lower on average is a bump in it
+FOOT = 3.0  # times that thickness is as high as a part's foot reaches
+GENTLE = 0.9  # the mean z of the normals, in a part and in its foot, from which it is a rise in the ground
+
+
+@dataclass(frozen=True, eq=False)
+class Hierarchy:
+    leaves: Array  # (m,) int32, the node of each of the tree's leaves
+    merges: Merges
+    level: float  # 0 for superpoints, which have no level of their own
+    bridges: Array  # (b, 2) int32, leaves that are together at every level
+    ground: Array  # (nodes,) bool, one segment at every level
+    graph: Graph | None = None  # of the leaves, if each segment must be connected in it
+
+
+def holds(backend: Backend, merges: Merges, least: int = LEAST_NODES) -> Array:
+    """How firmly each merge holds; infinitely if one side has under `least` nodes.
+
+    A cut across a surface has a tie near size^−½. Half of that power is taken out: none would halve a long
+    wall before it freed a cup, and all would split small things wherever noise looks like a crease.
+    """
+    xp, tiny = backend.xp, np.float32(LEAST_MASS)
+    ties = merges.weight / xp.maximum(merges.mass, tiny) + merges.weight / xp.maximum(merges.other_mass, tiny)
+    firm = (merges.size < least) | (merges.other_mass == 0)
+    return xp.where(firm, np.float32(np.inf), ties * merges.size ** np.float32(SIZE_POWER))
+
+
+def split(backend: Backend, merges: Merges, undone: Array) -> tuple[Array, int]:
+    return backend.split_forest(merges.parent, undone) if len(undone) else (merges.parent, 0)
+
+
+def _grown(backend: Backend, graph: Graph, even: bool = False) -> Merges:
+    """With `even` sizes every node weighs the same, so that those in a crease choose a side last."""
+    xp = backend.xp
+    if not graph.entries:
+        nothing, ones = xp.zeros(graph.size, np.float32), xp.ones(graph.size, np.float32)
+        return Merges(xp.arange(graph.size, dtype=np.int32), nothing, nothing, nothing, ones, ones, nothing)
+    if even:
+        return grow(backend, graph, xp.ones(graph.size, np.float32), paris=True)
+    return grow(backend, graph, xp.maximum(backend.row_sums(graph), np.float32(LEAST_MASS)))
+
+
+def of_objects(backend: Backend, scan: Scan, surface: Surface | None = None) -> Hierarchy:
+    xp, surface = backend.xp, surface or object_surface(backend, scan.nodes, scan.ground)
+    tree, ground = _grown(backend, surface.graph), scan.ground.copy()
+    if len(surface.nodes) < LEAST_NODES:
+        return Hierarchy(surface.nodes, tree, OBJECT_LEVEL, xp.zeros((0, 2), np.int32), ground)
+    parts = parts_of(backend, surface, *split(backend, tree, holds(backend, tree) < OBJECT_LEVEL))
+    bridges = over_rims(backend, surface, parts)
+    if scan.survey.viewpoint is not None:
+        sensor = scan.survey.place(scan.survey.viewpoint)
+        bridges = xp.concatenate([bridges, behind_things(backend, surface, parts, scan.nodes.points, sensor)])
+    if scan.terrain.thickness:
+        ground[surface.nodes] = _rises(backend, scan, surface, parts)[parts.labels]
+    return Hierarchy(surface.nodes, tree, OBJECT_LEVEL, bridges, ground)
+
+
+def of_trees(backend: Backend, scan: Scan) -> Hierarchy:
+    ground, leaves, graph = forest_graph(backend, scan.nodes.points, scan.terrain)
+    return Hierarchy(leaves, _grown(backend, graph), TREE_LEVEL, backend.xp.zeros((0, 2), np.int32), ground)
+
+
+def of_superpoints(backend: Backend, scan: Scan) -> Hierarchy:
+    xp, surface = backend.xp, patch_surface(backend, scan.nodes, scan.ground)
+    tree = _grown(backend, surface.graph, even=True)
+    none = xp.zeros((0, 2), np.int32), xp.zeros(len(scan.ground), bool)
+    return Hierarchy(surface.nodes, tree, 0.0, *none, surface.graph)
+
+
+def _rises(backend: Backend, scan: Scan, surface: Surface, parts: Parts) -> Array:
+    """The parts that are ground after all: bumps, and mounds or dips with no step at their foot."""
+    xp, thickness = backend.xp, scan.terrain.thickness
+    heights = abs(backend.take_rows(scan.terrain.heights, surface.nodes))
+    foot = (heights < FOOT * thickness).astype(np.float32)
+    values = xp.column_stack([heights, foot, foot * surface.normals[:, 2]])
+    height, feet, level = backend.group_sums(backend.group(parts.labels, len(parts.sizes)), values).T
+    gentle = (parts.normals[:, 2] > GENTLE) & (level > GENTLE * feet) & (feet * feet > parts.sizes)
+    return gentle | (height < BUMP * thickness * parts.sizes)

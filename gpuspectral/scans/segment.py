@@ -1,0 +1,79 @@
+"""The steps from rows to segments: voxels, the ground, the surfaces' graph, its tree, and a level of that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backends.interface import Array, Backend
+from ..report import Report
+from .hierarchy import Hierarchy, of_objects, of_superpoints, of_trees
+from .levels import Segments, at_own_level, with_count
+from .nodes import Given
+from .prepare import Choices, Scan, prepare
+
+OBJECTS_UP_TO = 2  # times the scan's own count, and SPARE more; a greater count asks for superpoints
+SPARE = 10
+SMALLEST_OBJECTS = 50  # nodes; a count that leaves fewer to a segment asks for superpoints in any scan
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    scan: Scan
+    segments: Segments
+    objects: Hierarchy | None  # each is grown when a level first needs it
+    superpoints: Hierarchy | None
+    in_superpoints: bool
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        """The one that the segments were cut from."""
+        hierarchy = self.superpoints if self.in_superpoints else self.objects
+        assert hierarchy is not None
+        return hierarchy
+
+
+def segment(
+    backend: Backend,
+    rows: Array,
+    choices: Choices,
+    viewpoint: np.ndarray | None,
+    given: Given,
+    report: Report,
+) -> Segmentation:
+    with report.stage("points"):
+        scan = prepare(backend, rows, choices, viewpoint, given)
+    return cut(backend, scan, choices, report)
+
+
+def cut(
+    backend: Backend,
+    scan: Scan,
+    choices: Choices,
+    report: Report,
+    objects: Hierarchy | None = None,
+    superpoints: Hierarchy | None = None,
+) -> Segmentation:
+    """The level that `choices` ask for, from the hierarchies that have been grown already if they serve."""
+    nodes, least, count = scan.nodes, choices.min_segment_size, choices.n_segments
+    if count is None or count <= max(len(nodes.counts) / SMALLEST_OBJECTS, SPARE):
+        with report.stage("tree"):
+            objects = objects or (of_trees if choices.scene == "trees" else of_objects)(backend, scan)
+        with report.stage("labels"):
+            segments = at_own_level(backend, nodes, objects, least)
+            wanted = count or max(1, round(segments.count * choices.detail))
+            if wanted != segments.count and (count or 0) <= OBJECTS_UP_TO * segments.count + SPARE:
+                segments = with_count(backend, nodes, objects, least, wanted)
+        if count is None or count == segments.count:
+            return Segmentation(scan, segments, objects, superpoints, False)
+
+    with report.stage("tree"):
+        superpoints = superpoints or of_superpoints(backend, scan)
+    with report.stage("labels"):
+        segments = with_count(backend, nodes, superpoints, least, count)
+    if segments.count < count:
+        limit = f"segments of min_segment_size={least:,}" if least else "voxels, and each segment needs one"
+        raise ValueError(
+            f"n_segments={count:,} is too many: at a voxel size of {scan.survey.voxel:.3g} the scan has "
+            f"{segments.count:,} {limit}"
+        )
+    return Segmentation(scan, segments, objects, superpoints, True)

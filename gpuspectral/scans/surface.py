@@ -1,0 +1,102 @@
+"""The graph of a scan's surfaces, which is faint across the concave creases where objects meet."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backends.interface import Array, Backend, Graph, Neighbours
+from ..backends.interface.surfaces import Planes
+from .arrays import dot, quantile, where
+from .nodes import Nodes
+from .orientation import outward
+
+PLANE_POINTS = 24  # neighbours in a normal: fewer follow a depth camera's steps, and more blur a crease
+LINKS = 12  # neighbours in the graph
+SHARPNESS = 2.0  # of the Gaussian, which leaves a gap of three spacings all but open
+SOFTNESS = 0.025  # the depth of crease that weakens an edge e times; a right angle is ten times as deep
+FLOOR = 1e-4  # the most that a crease can weaken an edge
+PATCH_SOFTNESS = 0.1  # for superpoints, which should stay compact where there is only noise
+PATCH_TURN = 3.0  # for them the normal is a feature too, times this, so that convex edges count
+DISORDER = 0.05  # the share of neighbours with opposed normals past which given normals have no sides
+FEATURE_NOISE = 4.0  # a feature's unit is its standard deviation and this many usual steps between neighbours
+FEATURE_GAIN = 5.0  # a step of one such unit is then a full crease, while print and shading are not
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Some of the nodes, with what is known of the surface at each."""
+
+    nodes: Array  # (m,) int32, ascending
+    points: Array  # (m, 3)
+    normals: Array  # (m, 3) outward
+    roughness: Array  # (m,)
+    graph: Graph
+
+
+def object_surface(backend: Backend, nodes: Nodes, ground: Array) -> Surface:
+    """Of the nodes that are not ground. The ground is searched too only if it must lend the others a side."""
+    standing = where(backend, ~ground)
+    if nodes.seen or len(standing) in (0, len(ground)):
+        return _surface(backend, nodes, standing, ground, patches=False)
+    whole = _surface(backend, nodes, backend.xp.arange(len(ground), dtype=np.int32), ground, patches=False)
+    values = (backend.take_rows(each, standing) for each in (whole.points, whole.normals, whole.roughness))
+    return Surface(standing, *values, backend.subgraph(whole.graph, standing))
+
+
+def patch_surface(backend: Backend, nodes: Nodes, ground: Array) -> Surface:
+    """Of all nodes, for superpoints."""
+    return _surface(backend, nodes, backend.xp.arange(len(ground), dtype=np.int32), ground, patches=True)
+
+
+def weakened(backend: Backend, graph: Graph, labels: Array, factor: float) -> Graph:
+    """With the edges between different int32 labels multiplied by `factor`."""
+    between = backend.take_rows(labels, backend.entry_rows(graph)) != backend.take_rows(labels, graph.indices)
+    return graph.with_weights(backend.xp.where(between, graph.weights * np.float32(factor), graph.weights))
+
+
+def no_edges(backend: Backend, size: int) -> Graph:
+    xp = backend.xp
+    return Graph(xp.zeros(size + 1, np.int64), xp.zeros(0, np.int32), xp.zeros(0, np.float32))
+
+
+def _surface(backend: Backend, nodes: Nodes, which: Array, ground: Array, patches: bool) -> Surface:
+    xp, points, n = backend.xp, backend.take_rows(nodes.points, which), len(which)
+    if n < 2:
+        return Surface(which, points, xp.zeros_like(points), xp.ones(n, np.float32), no_edges(backend, n))
+    neighbours, k = backend.tree_neighbours(points, min(PLANE_POINTS, n - 1)), min(LINKS, n - 1)
+    links = xp.ascontiguousarray(neighbours.indices[:, :k])
+    normals, roughness = backend.fit_planes(points, neighbours.indices)
+
+    facing = None if nodes.facing is None else backend.take_rows(nodes.facing, which)
+    if facing is not None and (nodes.seen or _have_sides(backend, facing, neighbours)):
+        normals = xp.where((dot(normals, facing) < 0)[:, None], -normals, normals)
+    else:
+        normals = outward(backend, points, normals, roughness, neighbours, ground[which])
+
+    creases = backend.creases(points, Planes(normals, roughness), neighbours, k)
+    columns = (
+        [] if nodes.features is None else [_scaled(backend, backend.take_rows(nodes.features, which), links)]
+    )
+    if patches:
+        columns.append(normals * (np.float32(PATCH_TURN) * (1 - roughness))[:, None])
+    features, softness = (
+        xp.concatenate(columns, axis=1) if columns else None,
+        PATCH_SOFTNESS if patches else SOFTNESS,
+    )
+    weights = backend.crease_weights(neighbours, k, creases, features, SHARPNESS, softness, FLOOR)
+    return Surface(which, points, normals, roughness, backend.symmetrise(links, weights, False))
+
+
+def _have_sides(backend: Backend, given: Array, neighbours: Neighbours) -> bool:
+    """Many programs write normals of any sign, and these cancel in a voxel or oppose their neighbours'."""
+    agreement = dot(given, backend.take_rows(given, backend.xp.ascontiguousarray(neighbours.indices[:, 0])))
+    return backend.count(agreement <= 0) <= DISORDER * len(given)
+
+
+def _scaled(backend: Backend, features: Array, links: Array) -> Array:
+    """In units of a step that matters, whatever each column's unit, and however many there are."""
+    xp = backend.xp
+    steps = abs(features - backend.take_rows(features, xp.ascontiguousarray(links[:, -1])))
+    scale = FEATURE_NOISE * quantile(backend, steps, 0.75) + features.std(axis=0)
+    scale *= np.float32(features.shape[1] ** 0.5 / FEATURE_GAIN)
+    return features / xp.where(scale > 0, scale, np.float32(np.inf))
