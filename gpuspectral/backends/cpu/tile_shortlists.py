@@ -30,7 +30,7 @@ class Shortlists:
         self._lock = threading.Lock()
 
     def offer(self, bounds: np.ndarray, indices: np.ndarray, across: bool = False) -> None:
-        """`bounds` has a row for each query, or a column if `across`; `indices` name the points, ascending."""
+        """`bounds` has a row for each query, or a column if `across`. The points' `indices` ascend."""
         axis = 0 if across else 1
         last_points, before, after = self._limits
         limits = np.expand_dims(np.where(indices[0] > last_points, after, before), axis)
