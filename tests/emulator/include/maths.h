@@ -41,7 +41,7 @@ EMU_REINTERPRET(__longlong_as_double, long long, double)
 #define EMU_UNARY(name) EMU_FUNCTION(name, EMU_ONE, (x))
 #define EMU_BINARY(name) EMU_FUNCTION(name, EMU_TWO, (x, y))
 
-EMU_UNARY(fabs) EMU_UNARY(sqrt) EMU_UNARY(cbrt) EMU_UNARY(sin) EMU_UNARY(cos)
+EMU_UNARY(fabs) EMU_UNARY(sqrt) EMU_UNARY(cbrt) EMU_UNARY(sin) EMU_UNARY(cos) EMU_UNARY(acos)
 EMU_UNARY(exp) EMU_UNARY(exp2) EMU_UNARY(expm1) EMU_UNARY(log) EMU_UNARY(log2) EMU_UNARY(log1p)
 EMU_UNARY(floor) EMU_UNARY(ceil) EMU_UNARY(trunc) EMU_UNARY(rint) EMU_UNARY(round)
 EMU_BINARY(fmin) EMU_BINARY(fmax) EMU_BINARY(pow) EMU_BINARY(copysign) EMU_BINARY(nextafter) EMU_BINARY(hypot)
@@ -55,6 +55,7 @@ inline float rsqrt(float x) { return 1 / sqrt(x); }
 inline float rsqrtf(float x) { return rsqrt(x); }
 inline float __expf(float x) { return exp(x); }
 inline float __logf(float x) { return log(x); }
+inline float __cosf(float x) { return cos(x); }
 inline float __fdividef(float x, float y) { return x / y; }
 template <class T> bool isnan(T x) { return __builtin_isnan(x); }
 template <class T> bool isinf(T x) { return __builtin_isinf(x); }
