@@ -10,8 +10,8 @@ import numpy as np
 
 from ..backends import DeviceError, select, why_no_gpu
 from ..backends.interface import Graph
-from ..datasets import SCENE_CLUSTERS, embeddings, scene
-from . import blocks, centres, graphs, points
+from ..datasets import SCENE_CLUSTERS, embeddings, scene, yard
+from . import blocks, centres, graphs, points, surfaces
 from .fits import compare_fits
 from .pair import Mismatch, Pair
 
@@ -59,6 +59,7 @@ def _passes(name: str, compare: Callable[[], object]) -> bool:
 def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
     """Each stage's input is made by NumPy, so that one failure does not cause the next."""
     cloud = scene(SIZE, 0)[0].astype(np.float32)
+    scan = yard(SIZE, 0)[0]
     vectors = embeddings(SIZE // 8, 0)[0].astype(np.float32)
     lists = pair.reference.tree_neighbours(cloud, NEIGHBOURS)
     reach = float(np.median(lists.squared[:, -1]))
@@ -93,5 +94,11 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
         "k-means sampling": lambda: centres.compare_sampling(pair, SIZE, SIZE // 4),
         "k-means seeding": lambda: centres.compare_seeding(pair, cloud, SCENE_CLUSTERS, 2),
         "k-means assignment": lambda: centres.compare_assignment(pair, cloud, None, starts),
+        "voxels": lambda: surfaces.compare_voxels(pair, scan),
+        "normals and creases": lambda: surfaces.compare_surfaces(
+            pair, (10 * scan).astype(np.float32), 24, 12
+        ),
+        "shortest paths": lambda: surfaces.compare_paths(pair, graph),
+        "whole segmentation": lambda: surfaces.compare_segmentations(pair.backend.device, scan),
         "whole fit": lambda: compare_fits(pair.backend.device, cloud, n_clusters=SCENE_CLUSTERS),
     }

@@ -1,0 +1,58 @@
+"""Comparisons of the operations on scanned surfaces, and of a whole segmentation."""
+
+import numpy as np
+
+from ..backends.interface import Graph
+from ..estimators.segmentation import SpectralSegmentation
+from .pair import OnHost, Pair, require
+
+TURNED = np.array([[2, -1, 2], [2, 2, -1], [-1, 2, 2]]) / 3  # a rotation
+PLANAR = 0.7  # a rougher neighbourhood's normal turns with the last bits of its covariance
+PLANE_ERROR = 0.02  # float32 knows the small eigenvalues of points near a line only so well
+SAME_SEGMENT = 0.99  # of the points; rounding moves a few at the borders
+
+
+def compare_voxels(pair: Pair, rows: np.ndarray) -> None:
+    centre, width = rows[0].astype(float), float(np.ptp(rows, axis=0).max()) or 1.0
+    for limit in (2 * width, width / 3):
+        pair.exact("bounds", rows, OnHost(centre), limit)
+    pair.close("to_voxels", rows, OnHost(centre), OnHost(TURNED * 100 / width))
+    count = len(rows) // 300 + 1
+    pair.exact("group_boxes", pair.reference.group(np.arange(len(rows), dtype=np.int32) % count, count), rows)
+
+
+def compare_surfaces(pair: Pair, points: np.ndarray, listed: int, linked: int) -> None:
+    neighbours = pair.reference.tree_neighbours(points, listed)
+    found, planes = pair.both("fit_planes", points, neighbours.indices)
+    require(
+        abs(found.roughness - planes.roughness) < PLANE_ERROR + planes.roughness**2 / 4,
+        "fit_planes: roughness",
+    )
+    require(abs(np.linalg.norm(found.normals, axis=1) - 1) < 1e-5, "fit_planes: a normal is no unit vector")
+    sines = np.linalg.norm(np.cross(found.normals, planes.normals), axis=1)
+    require(sines[planes.roughness < PLANAR] < PLANE_ERROR, "fit_planes: normals differ")
+
+    creases = pair.close("creases", points, planes, neighbours, linked, scale=1)
+    for features in (None, planes.normals):
+        pair.close("crease_weights", neighbours, linked, creases, features, 2.0, 0.1, 1e-4, scale=0)
+    places = np.ascontiguousarray(points[::2] + np.float32(0.3))
+    nearest = pair.reference.tree_neighbours(points[:, :2].copy(), linked, places[:, :2].copy())
+    pair.close("terrain_planes", points, places, nearest, scale=10 * float(np.ptp(points)))
+
+
+def compare_paths(pair: Pair, graph: Graph) -> None:
+    seeds = np.full(graph.size, -1, np.int32)
+    seeds[::97] = np.arange(len(seeds[::97])) % 5
+    pair.exact("nearest_seed", graph.with_weights(3 * graph.weights.astype(np.float32)), seeds)
+
+
+def compare_segmentations(device: str, points: np.ndarray, **parameters: object) -> None:
+    found, expected = (
+        SpectralSegmentation(device=each).set_params(**parameters).fit(points) for each in (device, "cpu")
+    )
+    require(
+        found.n_segments_ == expected.n_segments_, f"{found.n_segments_} segments for {expected.n_segments_}"
+    )
+    pairs = np.unique(found.labels_.astype(np.int64) << 32 | expected.labels_, return_counts=True)[1]
+    same = np.sort(pairs)[-expected.n_segments_ :].sum() / len(points)
+    require(same >= SAME_SEGMENT, f"only {same:.1%} of the points are in the same segment")
