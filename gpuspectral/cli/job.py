@@ -8,7 +8,7 @@ job.finish(model, summary=[...], facts={...}, draw=...)
 import argparse
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -126,7 +126,7 @@ def chosen_rows(
     cloud: files.Cloud, arguments: argparse.Namespace, allow_empty: bool = False
 ) -> files.Selection:
     return files.select(
-        replace(cloud, doubt="") if arguments.read_as == "points" else cloud,
+        cloud,
         arguments.columns if cloud.graph is None else None,  # an edge list's columns have made the graph
         arguments.ignore_class,
         keep_origin=arguments.keep_origin,

@@ -1,5 +1,7 @@
 """Name the columns of a table that has no header, where their values show that it is a scan."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .cloud import AXES, NORMALS, RGB, is_numeric, is_whole
@@ -9,24 +11,28 @@ _ROWS_JUDGED = 10_000
 _UNIT_LENGTH = 0.02  # how far from 1 a normal's length is after rounding to two decimals
 
 
-def scan_names(columns: list[np.ndarray], is_scan: bool) -> list[str | None]:
-    """Names for the columns of numbers; None for one that has no evident meaning.
+class Guess(NamedTuple):
+    names: list[str | None]  # None for a column with no evident meaning
+    may_be_scan: bool = False  # though the names do not say so
 
-    The first three are x, y and z if the extension says so (``is_scan``), or if every other column is
-    something that a scanner adds: a normal, a colour, a whole number or a fraction.
+
+def guess_names(columns: list[np.ndarray], is_scan: bool) -> Guess:
+    """Names for the columns of numbers.
+
+    The first three are x, y and z if the extension says so (``is_scan``), or if the others are what a
+    scanner adds: a normal, a colour or an intensity, and perhaps more whole numbers or fractions.
     """
+    unknown: list[str | None] = [None] * len(columns)
     if len(columns) <= len(AXES) or not all(map(is_numeric, columns)):
-        known = AXES if is_scan or len(columns) in (2, 3) else ()
-        return [*known, *[None] * len(columns)][: len(columns)]
+        return Guess([*AXES, *unknown][: len(columns)] if is_scan or len(columns) in (2, 3) else unknown)
     if len(columns) > _WIDEST_SCAN and not is_scan:
-        return [None] * len(columns)
+        return Guess(unknown)
     rows = np.column_stack([values[:: 1 + len(values) // _ROWS_JUDGED] for values in columns])
     rows = rows[np.isfinite(rows).all(axis=1)]
     xyz, others = rows[:, : len(AXES)], rows[:, len(AXES) :]
     names = _attribute_names(others)
-    if is_scan or (len(rows) and _are_attributes(xyz, others, names)):
-        return [*AXES, *names]
-    return [None] * len(columns)
+    fits = bool(len(rows)) and _are_attributes(xyz, others, names)
+    return Guess([*AXES, *names]) if is_scan or (fits and any(names)) else Guess(unknown, fits)
 
 
 def _attribute_names(others: np.ndarray) -> list[str | None]:

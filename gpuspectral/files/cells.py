@@ -46,7 +46,7 @@ def _split(body: Body, rows: slice, layout: Layout) -> pa.Table:
     width, text = len(layout.kinds), body.text[rows]
     if body.is_empty[rows].any():
         text = pc.if_else(body.is_empty[rows], layout.separator.join(['""'] * width), text)
-    text = joined(_without_padding(text.filter(body.is_data[rows]), layout.separator), "\n")
+    text = joined(_without_padding(pc.filter(text, body.is_data[rows]), layout.separator), "\n")
     names, longest = list(map(str, range(width))), pc.max(pc.binary_length(text)).as_py()
     try:
         table = pyarrow.csv.read_csv(
@@ -104,14 +104,14 @@ def _numbers(cells: pa.ChunkedArray, layout: Layout, unit: str) -> np.ndarray:
             return np.require(cells.cast(pa.float64()).to_numpy(), requirements="W")
     text = pc.replace_substring_regex(cells, r"^\s+|\s+$", "")
     missing = pc.match_substring_regex(text, f"(?i)^({'|'.join(map(re.escape, MISSING))})$")
-    # A letter may be a multiplier, as in 5k, so a number without it could be on another scale.
-    lacks_unit = pc.invert(pc.match_substring(text, encoded(unit if unit.isalpha() or unit == "%" else "")))
+    # Among percentages, a bare 0.5 could be a half or half a per cent.
+    lacks_unit = pc.invert(pc.match_substring(text, "%" if unit == "%" else ""))
     text = _plain(text, layout, unit)
     point = re.escape(layout.decimal)
     number = rf"(?i)^[-+]?((\d+{point}?\d*|{point}\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
     bad = pc.and_not(pc.or_(pc.invert(pc.match_substring_regex(text, number)), lacks_unit), missing)
     if (row := pc.index(bad, True).as_py()) >= 0:
-        raise _BadCell(row, f"a number of {unit}" if unit else "a plain number, such as -1234.5")
+        raise _BadCell(row, f"a plain number of {unit}" if unit else "a plain number, such as -1234.5")
     text = pc.if_else(missing, b"nan", pc.replace_substring(text, layout.decimal, "."))
     return text.cast(pa.float64()).to_numpy() / (100 if unit == "%" else 1)
 

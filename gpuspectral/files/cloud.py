@@ -38,7 +38,7 @@ class Cloud:
         measurements: Matrices that are kept apart from the fields, such as sparse counts. Each is a
             function that loads it, and the first is what is clustered by default.
         guessed_names: Whether the file has no names for its columns, so that the reader chose them.
-        doubt: Why the rows may not be points, for a table that could also be a list of edges.
+        doubt: The question that a table raises if it can be read in two ways. Naming the columns answers it.
         faults: For a numeric field with a cell that is no number, where that cell is.
         empty_rows: Rows of a text table that hold separators and nothing else.
         lines: For a text table, the line on which each row starts.

@@ -18,7 +18,8 @@ _END_NAMES = re.compile(
 _WEIGHT_NAME = re.compile(r"w|value|.*(weight|score|count|strength|similarity|affinity|frequency)s?")
 _WIDEST = 4  # columns of an edge list whose header does not declare it: two nodes, a weight and a time
 _COLUMNS_SEARCHED = 16  # for those headers; a table of features may have thousands
-_FEWEST_EDGES = 20  # fewer rows show any pattern by chance
+_FEWEST_EDGES = 20  # to doubt a table's header by: fewer rows show any pattern by chance
+_FEWEST_NODES = 5  # fewer values are categories, such as yes and no
 _SHARED = 0.1  # of one column's nodes, the share that must turn up in the other
 _FILLED = 0.9  # of the numbers up to the highest node, the share that must be in use
 
@@ -85,20 +86,19 @@ def _evidence(cloud: Cloud, first: np.ndarray, second: np.ndarray) -> tuple[bool
     do the same, but they meet the line x = y, and few graphs have such loops. Those that do are published
     as bare text.
     """
-    if (
-        len(first) < _FEWEST_EDGES
-        or len(cloud.fields) > _WIDEST
-        or not all(map(_is_complete, (first, second)))
-    ):
+    if len(cloud.fields) > _WIDEST or not all(map(_is_complete, (first, second))):
         return False, False
+    if not any(map(is_numeric, cloud.fields.values())) and not cloud.faults:  # words cannot be points
+        return _Pairs.of(first, second).share_nodes(), True
     is_array, loops = cloud.matrix is not None, bool((first == second).any())
-    if loops and (is_array or not cloud.guessed_names):
+    if (is_array or not cloud.guessed_names) and (loops or len(first) < _FEWEST_EDGES):
         return False, False
     pairs = _Pairs.of(first, second)
     shared, numbered = pairs.share_nodes(), pairs.are_numbered()
-    possible = pairs.recur() and (shared or numbered)
-    plain = not is_numeric(pairs.nodes) or (numbered and not loops and not pairs.repeat())
-    return possible, shared and plain and not is_array and len(cloud.fields) < _WIDEST
+    plain = not loops and (not is_numeric(pairs.nodes) or (numbered and not pairs.repeat()))
+    return pairs.recur() and (shared or numbered), shared and plain and not is_array and len(
+        cloud.fields
+    ) < _WIDEST
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class _Pairs:
     def recur(self) -> bool:
         """A column in which nothing repeats identifies the rows."""
         repeats = all(np.bincount(end).max() > 1 for end in (self.sources, self.targets))
-        return repeats and len(self.nodes) <= len(self.sources) + 1
+        return repeats and _FEWEST_NODES <= len(self.nodes) <= len(self.sources) + 1
 
     def share_nodes(self) -> bool:
         first, second = (np.bincount(e, minlength=len(self.nodes)) > 0 for e in (self.sources, self.targets))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from .amounts import amount_in, is_currency
 from .cloud import find_coordinates
 
 Row = list[str]
@@ -31,13 +32,6 @@ _GROUPED = re.compile(
     r"((?!(?P=thousands))[.,]\d+)?"
 )
 _GEOMETRY = re.compile(r"(MULTI)?(POINT|LINESTRING|POLYGON) ?(Z|M|ZM)? ?(\(.*\)|EMPTY)", re.DOTALL)
-# A currency, or the one byte that an old code page has for it.
-_CURRENCY = r"[A-Z]{0,2}\$|[£¥\u20a0-\u20c0\udc80-\udcff]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
-_UNIT = rf"{_CURRENCY}|%|[°\udcb0][CF]?|(?!st$|nd$|rd$|th$)[^\W\d_]{{1,6}}(/[^\W\d_]{{1,3}})?[²³]?"
-_WITH_UNIT = re.compile(
-    rf"[-+−(]?(?P<before>{_CURRENCY})\s*\(?(?P<number>[-+−]?[\d.,'’\s]+)\)?"
-    rf"|\(?(?P<amount>[-+−]?[\d.,'’\s]+?)(?P<space>\s*)(?P<after>{_UNIT})\)?"
-)
 _FRACTION = re.compile(r"[-+−]?\d+[.,]\d+")
 _COMMENT_MARK = re.compile(r"(#+|//|%)\s*")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
@@ -109,7 +103,7 @@ def detect_layout(lines: list[str]) -> Layout:
     width = _usual_width(with_values)
     kinds = _kinds([row for row in with_values if len(row) == width])
     data = {line: row for line, row in rows.items() if with_values and _is_data(row, kinds)}
-    if not data or _is_mostly_words(rows, data):
+    if not data or _is_mostly_words(rows, data, kinds):
         return _layout_of_words(rows, separator)
     named = any(len(row) == width and all(row) for line, row in rows.items() if line < min(data))
     if separator != WHITESPACE and not named and _is_numbered_header(*data.values()):
@@ -118,9 +112,11 @@ def detect_layout(lines: list[str]) -> Layout:
     header_line, mark, header = _header({line: row for line, row in rows.items() if line < min(data)}, full)
     kinds = _kinds(full)
     units = units if len(units) == width else [""] * width
-    kinds = [Kind.REAL if unit else kind for kind, unit in zip(kinds, units, strict=True)]
-    marks = _marks(full, kinds, separator)
-    return Layout(separator, *marks, kinds, units, min(data), header, header_line, mark)
+    decimal, thousands = _marks(full, kinds, separator)
+    prices = (cell for row in full for cell, unit in zip(row, units, strict=True) if is_currency(unit))
+    if decimal == "." and not thousands and any(map(_THOUSANDS.fullmatch, prices)):
+        thousands = ","  # $1,200 is no price with three decimals
+    return Layout(separator, decimal, thousands, kinds, units, min(data), header, header_line, mark)
 
 
 def _is_value(cell: str) -> bool:
@@ -132,10 +128,11 @@ def _usual_width(rows: Iterable[Row]) -> int:
     return max(widths, key=widths.__getitem__, default=0)
 
 
-def _is_mostly_words(rows: dict[int, Row], data: dict[int, Row]) -> bool:
-    """Whether few rows have numbers, as in a list of names of which one is 007."""
-    below = [row for line, row in rows.items() if line >= min(data) and not _COMMENT_MARK.match(row[0])]
-    return 2 * len(data) < sum(map(any, below))
+def _is_mostly_words(rows: dict[int, Row], data: dict[int, Row], kinds: list[Kind]) -> bool:
+    """Whether the numbers are a few among words, as in a list of names of which one is 007."""
+    below = [row for line, row in rows.items() if line >= min(data) and len(row) == len(kinds)]
+    cells = [cell for row in below for cell, kind in zip(row, kinds, strict=True) if kind is not Kind.TEXT]
+    return 2 * sum(map(_is_value, cells)) < sum(cell.lower() not in MISSING for cell in cells)
 
 
 def _layout_of_words(rows: dict[int, Row], separator: str) -> Layout:
@@ -149,19 +146,16 @@ def _layout_of_words(rows: dict[int, Row], separator: str) -> Layout:
 
 
 def _take_units(rows: dict[int, Row]) -> list[str]:
-    """The unit of each column whose cells are like $50 or 12 kg. Those cells in ``rows`` lose it."""
+    """The usual unit of each column that is mostly amounts. In ``rows``, those become bare numbers."""
     width = _usual_width(rows.values())
     full, units = [row for row in rows.values() if len(row) == width], []
     for index in range(width):
         filled = [row for row in full if row[index].lower() not in MISSING]
-        matches = [(row, match) for row in filled if (match := _WITH_UNIT.fullmatch(row[index]))]
-        counts = Counter(match["before"] or match["after"] for _, match in matches)
-        unit, count = counts.most_common(1)[0] if counts else ("", 0)
-        # Numbers with all manner of letters attached, as in 12A, are codes and no measurements.
-        codes = 2 * count <= len(matches) and all(m["after"] and not m["space"] for _, m in matches)
-        units.append(unit if 2 * len(matches) >= len(filled) and len(matches) > 1 and not codes else "")
-        for row, match in matches if units[-1] else []:
-            row[index] = (match["number"] or match["amount"]).strip()
+        found = [(row, amount) for row in filled if (amount := amount_in(row[index]))]
+        found = found if 2 * len(found) >= len(filled) and len(found) > 1 else []
+        units.append(Counter(amount.unit for _, amount in found).most_common(1)[0][0] if found else "")
+        for row, amount in found:
+            row[index] = amount.number
     return units
 
 
@@ -177,14 +171,13 @@ def _separator(lines: list[str]) -> str:
     best = max(count for _, count in votes)
     chosen = next(separator for separator, count in votes if 2 * count > best or not best)
     if (chosen == WHITESPACE and 2 * votes[0][1] <= best) or 2 * best < len(tables[chosen]):
-        # The cells may be names, with a number among their words. A separator then parts all lines alike.
+        # Cells may be amounts or names, with a number as one word. A separator then parts all lines alike.
         return next((separator for separator in _SEPARATORS if _is_even(tables[separator])), chosen)
     return chosen
 
 
 def _has_numbers(row: Row) -> bool:
-    cells = map(str.strip, row) if len(row) > 1 else ()
-    return any(_is_value(cell) or _WITH_UNIT.fullmatch(cell) for cell in cells)
+    return len(row) > 1 and any(_is_value(cell.strip()) for cell in row)
 
 
 def _is_even(rows: list[Row]) -> bool:

@@ -7,10 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from .amounts import amount_in
 from .cloud import Cloud, Fields, distinct, find_coordinates, is_numeric, make_room, with_axes
 from .geoparquet import find_geometry
 
 _CRS_KEY = b"crs"
+_CELLS_JUDGED = 200
 _EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
 
 
@@ -26,6 +28,8 @@ def read(path: Path) -> Cloud:
             fields[name] = _vectors(column) if _holds_vectors(column.type) else _scalars(column)
         except _Ragged as error:
             fields[name], faults[name] = _objects(column), f"the column {name!r} {error}"
+        if amount := _amount_as_text(fields[name]):
+            faults[name] = f"the column {name!r} holds text such as {amount!r}: store it as numbers"
     if geometry:
         fields, axes = with_axes(fields | geometry.shapes, geometry.axes), tuple(geometry.axes)
         return Cloud(
@@ -50,6 +54,15 @@ def write(path: Path, cloud: Cloud, added: Fields) -> None:
 
 class _Ragged(ValueError):
     """A column of lists that is no matrix."""
+
+
+def _amount_as_text(values: np.ndarray) -> str:
+    """A cell of a column that is mostly like "$50". It is a measurement, and must not be passed over."""
+    cells = (
+        [cell for cell in values[:_CELLS_JUDGED] if isinstance(cell, str)] if values.dtype == object else []
+    )
+    amounts = [cell for cell in cells if amount_in(cell.strip())]
+    return amounts[0] if 2 * len(amounts) > len(cells) else ""
 
 
 def _holds_vectors(kind: pa.DataType) -> bool:

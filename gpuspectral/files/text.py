@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from . import networkx_lines
-from .bare_columns import scan_names
+from .bare_columns import guess_names
 from .cells import read_columns
 from .cloud import (
     Cloud,
@@ -39,7 +39,7 @@ def read(path: Path) -> Cloud:
     if counts and suffix in SCAN_TABLES:
         require_count(int(counts[-1][0]) + body.counts, len(columns[0]))
     measured = _measured(layout, columns, suffix in SCAN_TABLES)
-    names = _names(layout, columns, measured, suffix in SCAN_TABLES)
+    names, doubt = _names(layout, columns, measured, suffix in SCAN_TABLES)
     fields = _fields(layout, names, columns)
     coordinates = find_coordinates(fields)
     if not coordinates and suffix in SCAN_TABLES and len(measured) > 1:
@@ -48,6 +48,7 @@ def read(path: Path) -> Cloud:
         fields,
         coordinates,
         guessed_names=not layout.header,
+        doubt=doubt,
         empty_rows=tuple(np.flatnonzero(body.is_empty[body.is_data]).tolist()),
         lines=body.lines[body.is_data],
         native=Source(suffix, layout),
@@ -74,11 +75,20 @@ def _is_point_number(values: np.ndarray) -> bool:
     return is_numeric(values) and len(values) > 2 and counts_rows(values)
 
 
-def _names(layout: Layout, columns: list[np.ndarray], measured: list[int], is_scan: bool) -> list[str]:
+def _names(
+    layout: Layout, columns: list[np.ndarray], measured: list[int], is_scan: bool
+) -> tuple[list[str], str]:
+    """The names, and the question to ask if a table with no header could be a scan or features."""
     if layout.header:
-        return distinct(name or f"unnamed_{index}" for index, name in enumerate(layout.header))
-    known = dict(zip(measured, scan_names([columns[index] for index in measured], is_scan), strict=True))
-    return [known.get(index) or f"column_{index}" for index in range(len(columns))]
+        return distinct(name or f"unnamed_{index}" for index, name in enumerate(layout.header)), ""
+    guess = guess_names([columns[index] for index in measured], is_scan)
+    known = dict(zip(measured, guess.names, strict=True))
+    doubt = (
+        "the table has no header, and could be a scan or features: name the columns to cluster, as in "
+        f"--columns {','.join(map(str, measured[:3]))} or --columns {','.join(map(str, measured))}"
+    )
+    names = [known.get(index) or f"column_{index}" for index in range(len(columns))]
+    return names, doubt if guess.may_be_scan else ""
 
 
 def _fields(layout: Layout, names: list[str], columns: list[np.ndarray]) -> Fields:

@@ -185,3 +185,9 @@ def test_embeddings_in_safetensors(kind, load):
     np.testing.assert_array_equal(files.select(load("a.safetensors", data)).X, X)
     with pytest.raises(ValueError, match="truncated"):
         load("b.safetensors", data[:-1])
+
+
+def test_prices_that_parquet_stores_as_text_are_not_passed_over(tmp_path):
+    pq.write_table(pa.table({"stars": [5, 3], "price": ["$50", "$7"]}), tmp_path / "a.parquet")
+    with pytest.raises(ValueError, match=r"'price' holds text such as '\$50'"):
+        files.select(files.read(tmp_path / "a.parquet"))

@@ -42,7 +42,9 @@ def test_scans_poses_and_photographs_come_back(colors, survey, save):
     with pye57.E57(str(path)) as file:
         assert [file.get_header(index)["name"].value() for index in (0, 1)] == ["hall", "yard"]
         np.testing.assert_array_equal(file.get_header(0).translation, STATION)
-        assert file.read_scan_raw(0, ignore_unsupported_fields=True)["cartesianX"].tolist() == [1, 2]
+        arrays, buffers = file.make_buffers(["cartesianX"], 2)
+        file.get_header(0).points.reader(buffers).read()
+        assert arrays["cartesianX"].tolist() == [1, 2]
         np.testing.assert_array_equal(file.root["images2D"][0]["jpegImage"].read_buffer(), PHOTOGRAPH)
     again = files.read(path)
     assert again.fields["ClusterID"].tolist() == [0, 1, -1, 1]

@@ -134,3 +134,14 @@ def test_the_names_of_nodes_stay_text(load, save):
     cloud = load("a.csv", 'source,target\nNA,007\n"Doe, J",NA\n007,=1+1\n')
     expected = 'node,ClusterID\n007,0\n\'=1+1,1\n"Doe, J",2\nNA,3\n'
     assert save("b.csv", cloud, range(4)).read_text() == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["1 0 1.0\n2 0 1.0\n2 1 1.0\n3 2 0.1\n4 3 1.0\n", "b,a\nc,a\nc,b\nd,c\ne,d\n"]
+)
+def test_a_few_edges_are_enough(text, load):
+    assert (load("a.txt", text).graph > 0).sum(axis=0).tolist() == [2, 2, 3, 2, 1]
+
+
+def test_two_columns_of_yes_and_no_are_no_graph(load):
+    assert files.select(load("a.csv", "yes,no,1.5\nno,yes,2.5\n" * 20)).X.shape == (40, 1)

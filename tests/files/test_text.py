@@ -113,7 +113,12 @@ def test_every_form_reads_the_same_and_is_written_back(name, load, save):
         ("a.csv", 'n,a\n"two\nlines",1.5\nb,2.5\nc,oops\n', "line 5: 'oops' in the column 'a'"),
         ("a.csv", "a,price\n1.5,$5\n2.5,$6\n3.5,€7\n", "line 4: '€7' in the column 'price'"),
         ("a.csv", "a,mass\n1.5,5 kg\n2.5,300 g\n3.5,2 t\n", "line 3: '300 g' in the column 'mass'"),
-        ("a.csv", "a,views\n1.5,5k\n2.5,6k\n3.5,300\n", "line 4: '300' in the column 'views'"),
+        ("a.csv", "a,views\n1.5,5k\n2.5,6k\n3.5,300\n", "line 2: '5k' in the column 'views'"),
+        ("a.csv", "a,sales\n1.5,$5.5M\n2.5,$6M\n", r"line 2: '\$5.5M' in the column 'sales'"),
+        ("a.csv", "a,lead\n1.5,<0.1\n2.5,<0.1\n3.5,0.4\n", "line 2: '<0.1' in the column 'lead'"),
+        ("a.csv", "a,share\n1.5,5%\n2.5,6%\n3.5,0.5\n", "line 4: '0.5' in the column 'share'"),
+        ("a.csv", "n,a\np,1.5\nq,\nr,\ns,\n", "line 3: the missing value in the column 'a'"),
+        ("a.txt", SPACED.replace("\n", " 70 2\n"), "--columns 0,1,2 or --columns 0,1,2,3,4"),
         ("a.pts", "4\n" + SPACED, "claims 4 points but the file holds 3"),
         ("a.csv", "x,y,z\n", "no rows of numbers"),
         ("a.csv", CLEAN.encode("utf-16"), "UTF-8"),
@@ -184,12 +189,14 @@ def test_an_input_that_changed_since_it_was_read_is_not_mislabelled(load, save, 
     [
         (["$50", "$1,200.50", "-$3", "($4)"], [50, 1200.5, -3, -4]),
         (["50,5 €", "7\xa0€", "0", "-1,25 €"], [50.5, 7, 0, -1.25]),
+        (["$1,200", "$5", "$30,000", "$7"], [1200, 5, 30_000, 7]),
+        (["(5)", "(6.5)", "7", "(8)"], [-5, -6.5, 7, -8]),
         (["USD 5", "USD 6", "USD 7", "USD 8"], [5, 6, 7, 8]),
         (["50%", "12.5%", "0%", "-100 %"], [0.5, 0.125, 0, -1]),
         (["12 kg", "3kg", "4 kg", "0.5 kg"], [12, 3, 4, 0.5]),
         (["\udca35", "\udca36", "\udca37", "\udca38"], [5, 6, 7, 8]),
     ],
-    ids=["dollars", "euros", "code", "percent", "mass", "pounds in Windows-1252"],
+    ids=["dollars", "euros", "thousands", "losses", "code", "percent", "mass", "pounds in Windows-1252"],
 )
 def test_a_column_of_amounts_is_clustered_and_written_as_it_was(cells, numbers, load, save):
     rows = [f'{n};"{cell}"' for n, cell in zip([7, 3, 9, 5], cells, strict=True)]
@@ -200,7 +207,17 @@ def test_a_column_of_amounts_is_clustered_and_written_as_it_was(cells, numbers, 
     assert written.splitlines()[1:] == [row + ";0" for row in rows]
 
 
-@pytest.mark.parametrize("cells", [["12A", "14C", "3F"], ["4th", "5th", "1st"], ["p1", "p2", "p3"]])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["12A", "14C", "3F"],
+        ["4th", "5th", "1st"],
+        ["p1", "p2", "p3"],
+        ["4 Oak", "5 Oak", "6 Elm"],
+        ["1.jpg", "2.jpg", "3.jpg"],
+        ["a; 2 kg"] * 3,
+    ],
+)
 def test_codes_with_digits_stay_text(cells, load):
     cloud = load("a.csv", "a,code\n" + "".join(f"{n}.5,{cell}\n" for n, cell in enumerate(cells)))
     assert (files.select(cloud).columns, cloud.fields["code"].tolist()) == (("a",), cells)
