@@ -8,6 +8,7 @@ The exact neighbours of a sample show how many pairs are needed, before any is c
 import numpy as np
 
 from ..backends.interface import Array, Backend, Groups, Neighbours
+from .projection import AXES_FROM, projection
 
 LEAST_RECALL = 0.95
 AIMED_RECALL = 0.975  # over three standard errors above it, on the smallest sample
@@ -51,18 +52,22 @@ def _search_cells(
 ) -> tuple[Neighbours, float] | None:
     """The neighbours and their recall, or None if too many pairs would have to be compared."""
     n = len(points)
-    cells, votes = _partition(backend, points, count, rng)
+    sample = _draw(backend, n, int(np.clip(n * SAMPLE_SHARE, *SAMPLE_SIZES)), rng)
+    truth = backend.tile_neighbours(points, k + 1, backend.take_rows(points, sample))  # each is its own first
+    true_indices = backend.to_host(truth.indices)
+    short, wanted, kept = projection(backend, points, sample, true_indices, _draw(backend, n, AXES_FROM, rng))
+    cells, votes = _partition(backend, short, count, rng)
     sizes = np.diff(backend.to_host(cells.starts))
-    sample = _draw(backend, n, min(n, int(np.clip(n * SAMPLE_SHARE, *SAMPLE_SIZES))), rng)
-    truth = backend.tile_neighbours(points, k + 1, points[sample])  # each finds itself first
-    needed = backend.to_host(cells.labels[truth.indices])
-    pairs = _choose_pairs(_promise(votes, len(sizes)), needed, sizes, k)
-    if compared_share(sizes, pairs) > LARGEST_SHARE:
+    needed = backend.to_host(backend.take_rows(cells.labels, truth.indices.ravel())).reshape(-1, k + 1)
+    pairs = _choose_pairs(_promise(backend, votes, len(sizes)), needed, sizes, wanted, AIMED_RECALL / kept)
+    if compared_share(sizes, pairs) > LARGEST_SHARE and short is points:
         return None
-    found = backend.cell_neighbours(points, k, cells, pairs)
+    found = backend.cell_neighbours(short, wanted, cells, pairs)
+    if short is not points:
+        found = backend.nearest_candidates(points, found.indices, k, cells.members)
     # By distance, so that one of several equally near points is as good as another.
-    hits = backend.to_host(found.squared[sample]) <= backend.to_host(truth.squared)[:, -1:] * (1 + SAME)
-    return found, float(hits.mean())
+    ours, last = backend.take_rows(found.squared, sample), backend.to_host(truth.squared)[:, -1:]
+    return found, float((backend.to_host(ours) <= last * (1 + SAME)).mean())
 
 
 def compared_share(sizes: np.ndarray, pairs: np.ndarray) -> float:
@@ -71,14 +76,14 @@ def compared_share(sizes: np.ndarray, pairs: np.ndarray) -> float:
 
 
 def _draw(backend: Backend, n: int, count: int, rng: np.random.Generator) -> Array:
-    return backend.from_host(rng.choice(n, count, replace=False).astype(np.int32))
+    return backend.from_host(rng.choice(n, min(n, count), replace=False).astype(np.int32))
 
 
 def _partition(
     backend: Backend, points: Array, count: int, rng: np.random.Generator
 ) -> tuple[Groups, np.ndarray]:
     """At most `count` cells, and on the host the nearest centres of each training point."""
-    training = points[_draw(backend, len(points), TRAINING * count, rng)]
+    training = backend.take_rows(points, _draw(backend, len(points), TRAINING * count, rng))
     centres = training[:count]
     for _ in range(LLOYD_STEPS):
         cells = _nearest_cells(backend, centres, training)
@@ -94,7 +99,7 @@ def _nearest_cells(backend: Backend, centres: Array, points: Array) -> Groups:
     return backend.group(backend.tile_neighbours(centres, 1, points).indices.ravel(), len(centres))
 
 
-def _promise(votes: np.ndarray, count: int) -> np.ndarray:
+def _promise(backend: Backend, votes: np.ndarray, count: int) -> np.ndarray:
     """For two cells, a symmetric estimate of the neighbours found for each pair of points compared.
 
     Two cells hold neighbours if their points lean towards the same centres.
@@ -104,17 +109,20 @@ def _promise(votes: np.ndarray, count: int) -> np.ndarray:
     leaning = tally.astype(np.float32).reshape(count, count)
     tiny = np.finfo(np.float32).tiny
     leaning /= np.outer(leaning.sum(axis=1) + tiny, np.sqrt(leaning.sum(axis=0)) + 1)
-    promise = leaning @ leaning.T
+    placed = backend.from_host(leaning)
+    promise = backend.to_host(placed @ placed.T)
     np.fill_diagonal(promise, np.inf)
     return promise
 
 
-def _choose_pairs(promise: np.ndarray, needed: np.ndarray, sizes: np.ndarray, k: int) -> np.ndarray:
-    """The pairs of cells, most promising first, down to where they hold enough of the sample's neighbours.
+def _choose_pairs(
+    promise: np.ndarray, needed: np.ndarray, sizes: np.ndarray, k: int, aim: float
+) -> np.ndarray:
+    """The pairs of cells, most promising first, until they hold the share `aim` of the sample's neighbours.
 
     A row of `needed` is the cell of a sampled point, and then the cells of its true neighbours.
     """
-    chosen = promise >= np.quantile(promise[needed[:, :1], needed[:, 1:]], 1 - AIMED_RECALL, method="lower")
+    chosen = promise >= np.quantile(promise[needed[:, :1], needed[:, 1:]], 1 - aim, method="lower")
     remaining, cells = promise.copy(), np.arange(len(sizes))
     reached, partners = np.zeros_like(sizes), -1  # a cell's first choice is itself
     while len(cells) and partners + 1 < len(sizes):
@@ -123,6 +131,6 @@ def _choose_pairs(promise: np.ndarray, needed: np.ndarray, sizes: np.ndarray, k:
         reached[cells] += sizes[best]
         partners += 1
         cells = cells[(reached[cells] <= 2 * k) | (partners < LEAST_PARTNERS)]
-    first, second = np.nonzero(np.triu(chosen | chosen.T, 1))
+    first, second = np.divmod(np.flatnonzero(np.triu(chosen | chosen.T, 1)), len(sizes))
     order = np.argsort(-promise[first, second], kind="stable")
     return np.column_stack([first[order], second[order]])

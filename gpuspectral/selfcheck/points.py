@@ -38,6 +38,10 @@ def compare_shortlists(pair: Pair, points: np.ndarray, k: int) -> None:
     cells = pair.reference.group(np.arange(len(points), dtype=np.int32) % 2, 2)
     found, expected = pair.both("cell_neighbours", points, k, cells, OnHost(np.array([[0, 1]])))
     close("cell_neighbours, distances", found.squared, expected.squared, scale=0)
+    found, expected = pair.both(
+        "nearest_candidates", points, expected.indices[:, ::-1].copy(), 2, cells.members
+    )
+    close("nearest_candidates, distances", found.squared, expected.squared, scale=0)
 
 
 def compare_sparse(pair: Pair, points: np.ndarray, k: int) -> None:

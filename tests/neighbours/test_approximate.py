@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
 from gpuspectral.backends import select
-from gpuspectral.neighbours import approximate
+from gpuspectral.neighbours import approximate, projection
 from gpuspectral.neighbours.approximate import approximate_neighbours, worthwhile
 
 
@@ -49,8 +49,8 @@ def shares(monkeypatch):
     """Makes cells small, and collects the share of all pairs that each plan compares."""
     seen, choose = [], approximate._choose_pairs
 
-    def recorded(promise, needed, sizes, k):
-        pairs = choose(promise, needed, sizes, k)
+    def recorded(promise, needed, sizes, *rest):
+        pairs = choose(promise, needed, sizes, *rest)
         seen.append(approximate.compared_share(sizes, pairs))
         return pairs
 
@@ -83,6 +83,28 @@ def test_both_backends(backend, shares, monkeypatch):
     points = curved_sheet(1200, 12).astype(np.float32)
     indices, squared, recall = run(backend, points, 5)
     assert 0.95 <= recall < 1 and true_recall(points, indices, squared) >= 0.95 and shares[0] < 0.75
+
+
+@pytest.mark.usefixtures("shares")
+@pytest.mark.parametrize(("directions", "searched"), [(3, 4), (9, 10), (32, 32)])
+def test_only_as_many_axes_are_searched_as_find_the_neighbours(backend, monkeypatch, directions, searched):
+    monkeypatch.setattr(projection, "LEAST_POINTS", 0)
+    monkeypatch.setattr(projection, "WIDTHS", (4, 10))
+    monkeypatch.setattr(projection, "HOPELESS", 0)
+    monkeypatch.setattr(approximate, "LLOYD_STEPS", 0)
+    monkeypatch.setattr(approximate, "SAMPLE_SIZES", (64, 64))
+    monkeypatch.setattr(approximate, "LARGEST_SHARE", 1)
+    monkeypatch.setattr(approximate, "LEAST_PARTNERS", 1)
+    rng, widths, search = np.random.default_rng(0), [], backend.cell_neighbours
+    points = (
+        rng.standard_normal((400, directions)) @ np.linalg.qr(rng.standard_normal((32, 32)))[0][:directions]
+    )
+    points = (points + 0.01 * rng.standard_normal(points.shape)).astype(np.float32)
+    monkeypatch.setattr(
+        backend, "cell_neighbours", lambda *given: widths.append(given[0].shape[1]) or search(*given)
+    )
+    indices, squared, recall = run(backend, points, 5)
+    assert widths == [searched] and min(recall, true_recall(points, indices, squared)) >= 0.95
 
 
 @pytest.mark.usefixtures("shares")

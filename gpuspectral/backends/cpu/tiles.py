@@ -7,7 +7,8 @@ import numpy as np
 
 from ..interface.tiles import check_neighbour_count
 from ..interface.types import Array, Graph, Groups, Neighbours
-from .threads import Threads
+from .threads import Threads, row_slices
+from .tile_distances import subtracted
 from .tile_radius import RadiusSearch
 from .tile_search import Search, lifted_points
 
@@ -28,6 +29,20 @@ class CpuTiles(Threads):
 
     def cell_neighbours(self, points: Array, k: int, cells: Groups, pairs: np.ndarray) -> Neighbours:
         return Search(self.map, points, k, None).in_cells(cells, pairs)
+
+    def nearest_candidates(self, points: Array, candidates: Array, k: int, order: Array) -> Neighbours:
+        found = Neighbours(np.empty((len(points), k), np.int32), np.empty((len(points), k), points.dtype))
+
+        def work(part: slice) -> None:
+            rows = order[part]
+            listed = np.sort(candidates[rows])
+            squared = subtracted(points, rows, points, listed)
+            nearest = np.argsort(squared, kind="stable")[:, :k]
+            found.indices[rows] = np.take_along_axis(listed, nearest, axis=1)
+            found.squared[rows] = np.take_along_axis(squared, nearest, axis=1)
+
+        self.map(work, row_slices(*candidates.shape))
+        return found
 
     def tile_within(
         self,

@@ -53,7 +53,7 @@ class Halves(NamedTuple):
 
 class Shortlists(NamedTuple):
     keys: Array  # (queries, width)
-    limits: Array  # (queries,) every key under this was offered
+    limits: Array | None  # (queries,) every key under this was offered
 
 
 class Rounded:
@@ -113,6 +113,11 @@ class Search:
         self.cells, self.pairs, self.certainty = cells.labels, pairs, CELL_CERTAINTY
         side = Side(self.points, cells.members, self.backend.to_host(cells.starts))
         return self._run(side, side, lambda: _halved(side))
+
+    def among(self, candidates: Array, order: Array) -> Neighbours:
+        keys = self.backend.take_rows(candidates, order).astype(np.uint64)
+        self._rank(Side(self.points, order, np.array([0, len(order)])), Shortlists(keys, None), None)
+        return self.found
 
     def _run(self, rows: Side, columns: Side, halve_columns: Callable[[], Halves]) -> Neighbours:
         if card(cupy.cuda.runtime.getDevice()).has_tensor_cores:

@@ -47,6 +47,9 @@ class CudaTiles(CudaDistances):
     def cell_neighbours(self, points: Array, k: int, cells: Groups, pairs: np.ndarray) -> Neighbours:
         return Search(self, points, k, None).in_cells(cells, pairs)
 
+    def nearest_candidates(self, points: Array, candidates: Array, k: int, order: Array) -> Neighbours:
+        return Search(self, points, k, None).among(candidates, order)
+
     def tile_within(
         self,
         points: Array,

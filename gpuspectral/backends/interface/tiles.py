@@ -37,6 +37,12 @@ class TileOperations(Protocol):
         first, and leaves every point at least k others to choose from.
         """
 
+    def nearest_candidates(self, points: Array, candidates: Array, k: int, order: Array) -> Neighbours:
+        """The k nearest to each point among its row of distinct `candidates`.
+
+        Points are taken in `order`, in which those near each other should come together.
+        """
+
     def tile_within(
         self,
         points: Array,

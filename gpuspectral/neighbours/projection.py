@@ -1,0 +1,51 @@
+"""Points on their leading principal axes, where those alone can find the neighbours.
+
+Images and many embeddings vary in far fewer directions than they have, and a search costs as much as its
+dimensions. Candidates from the short rows are then ranked by their true distances.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends.interface import Array, Backend
+
+WIDTHS = (64, 128, 256)  # that are tried; under 64, keeping shortlists costs more than the products
+LEAST_SHORTENING = 3  # times; less would not pay for the longer shortlists
+LEAST_POINTS = 100_000  # with fewer, projecting and ranking again cost about as much as they save
+LEAST_KEPT = 0.99  # of a sample's true neighbours, among its candidates
+HOPELESS = 0.5  # if so few are kept, four times the width will not keep enough either
+AXES_FROM = 8192  # points
+
+
+class Projection(NamedTuple):
+    points: Array
+    candidates: int  # to find for each point
+    kept: float  # the share of the sample's true neighbours among that many
+
+
+def projection(backend: Backend, points: Array, sample: Array, truth: np.ndarray, drawn: Array) -> Projection:
+    """The shortest rows that will do, or else the points themselves.
+
+    `truth` lists each point of the `sample` and its nearest others; `drawn` are points to take the axes from.
+    """
+    (n, d), k = points.shape, truth.shape[1] - 1
+    widths = [width for width in WIDTHS if width * LEAST_SHORTENING <= d]
+    if n >= LEAST_POINTS and widths and points.dtype == np.float32:
+        axes, candidates = _principal_axes(backend, backend.take_rows(points, drawn)), k + k // 2 + 1
+        for width in widths:
+            short = points @ backend.xp.ascontiguousarray(axes[:, -width:])
+            found = backend.tile_neighbours(short, candidates + 1, backend.take_rows(short, sample))
+            kept = (truth[:, 1:, None] == backend.to_host(found.indices)[:, None]).any(axis=2).mean()
+            if kept >= LEAST_KEPT:
+                return Projection(short, candidates, float(kept))
+            if kept < HOPELESS:
+                break
+    return Projection(points, k, 1.0)
+
+
+def _principal_axes(backend: Backend, rows: Array) -> Array:
+    """As columns, the leading one last. The rows are centred already; at length 1, no stray sways them."""
+    xp = backend.xp
+    rows = backend.standardise(rows, np.zeros(rows.shape[1]), 1.0, np.float32, unit=True).points
+    return xp.linalg.eigh(rows.T @ rows)[1]
