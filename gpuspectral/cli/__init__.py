@@ -52,6 +52,10 @@ def _dispatch(arguments: argparse.Namespace) -> int:
         from . import tiles
 
         return tiles.run(arguments)
+    if arguments.command == "segment":
+        from . import segment
+
+        return segment.run(arguments)
     from . import cluster
 
     return cluster.run(arguments)

@@ -60,6 +60,7 @@ class Job:
         facts: Callable[[], dict[str, Any]],
         draw: Callable[[], Any],
         notes: Iterable[str] = (),
+        also_wrote: Iterable[Path] = (),
     ) -> None:
         """Write the model's labels, then the report and the picture if they were asked for, and the summary.
 
@@ -75,7 +76,8 @@ class Job:
             with status(arguments, f"drawing {arguments.plot.name}"):
                 write_picture(arguments.plot, draw())
         if not arguments.quiet:
-            written = ", ".join(map(str, filter(None, [self.output, arguments.report, arguments.plot])))
+            paths = [self.output, *also_wrote, arguments.report, arguments.plot]
+            written = ", ".join(map(str, filter(None, paths)))
             show([*self._input_rows(), *summary, *report_rows(model.report_), ("wrote", written)])
             show(("note", note) for note in [*self._notes(), *notes])
 

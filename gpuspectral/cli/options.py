@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 _EXAMPLES = """\
 examples:
   gpuspectral cluster scan.ply -k 6 -o clusters.ply --colors --plot clusters.png
-  gpuspectral cluster tile.laz -k 40 --ignore-class 2 -o objects.laz
+  gpuspectral segment scan.laz -o objects.laz --plot objects.png
   gpuspectral cluster embeddings.npy -k auto --metric cosine -o labels.npy
   gpuspectral cluster edges.csv -k 10 -o nodes.csv
 """
@@ -65,6 +65,19 @@ _ESTIMATOR: dict[str, list[tuple[str, Callable[[str], Any], str, str]]] = {
         ("n_components", int, "N", "eigenvectors to use (default: one for each cluster)"),
     ],
 }
+_SEGMENTATION: list[tuple[str, Callable[[str], Any], str, str]] = [
+    ("n_segments", _word_or(int), "K", "auto (default), or a count; a large one gives superpoints"),
+    ("scene", str, "NAME", "objects (default), or trees for a forest plot"),
+    ("detail", float, "D", "multiplies the count that auto chooses (default: 1)"),
+    ("voxel_size", _word_or(float), "S", "in the file's unit (default: auto)"),
+    ("min_segment_size", _word_or(int), "N", "a segment of fewer points joins the nearest (default: auto)"),
+]
+_SEGMENT_EXAMPLES = """\
+examples:
+  gpuspectral segment scan.laz -o objects.laz --plot objects.png --table objects.csv
+  gpuspectral segment plot.las --scene trees -o trees.laz
+  gpuspectral segment room.ply -k 5000 --features colour --adjacency edges.csv -o superpoints.ply
+"""
 _RUNNING = ("device", "n_jobs", "random_state")
 
 
@@ -86,6 +99,7 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary, add_arguments in [
         ("cluster", "cluster a file and write it back with labels", _add_cluster),
+        ("segment", "split a scan into its objects and write it back with labels", _add_segment),
         ("demo", "cluster a generated scene that k-means gets wrong", _add_demo),
         ("check", "name the device and compare each CUDA stage with NumPy on it", _add_device),
     ]:
@@ -104,6 +118,11 @@ def estimator_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
 
 
+def segmentation_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
+    names = [*(option[0] for option in _SEGMENTATION), "viewpoint", *_RUNNING]
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
         from .. import __version__
@@ -115,7 +134,8 @@ class _Version(argparse.Action):
 def _add_cluster(command: argparse.ArgumentParser) -> None:
     command.usage, command.epilog = "%(prog)s IN [-k K] [-o OUT] [options]", _EXAMPLES
     _add_input(command.add_argument_group("input").add_argument)
-    _add_output(command.add_argument_group("output").add_argument)
+    add = command.add_argument_group("output").add_argument
+    _add_output(add, "clustered", "the clusters, the spectrum and the embedding", "the eigenvalues")
     for title, options in _ESTIMATOR.items():
         group = command.add_argument_group(title)
         for name, convert, placeholder, text in options:
@@ -125,6 +145,37 @@ def _add_cluster(command: argparse.ArgumentParser) -> None:
     tiles = command.add_argument_group("many tiles as one cloud, on Dask").add_mutually_exclusive_group()
     tiles.add_argument("--scheduler", metavar="ADDRESS", help="of a running cluster; OUT is a folder")
     tiles.add_argument("--workers", type=int, metavar="N", help="start a local cluster; OUT is a folder")
+
+
+def _add_segment(command: argparse.ArgumentParser) -> None:
+    command.usage, command.epilog = "%(prog)s IN [-o OUT] [options]", _SEGMENT_EXAMPLES
+    command.set_defaults(read_as="points", scheduler=None, workers=None)
+    add = command.add_argument_group("input").add_argument
+    add("inputs", nargs="+", type=Path, metavar="IN", help="a scan, or a table or matrix with x, y and z")
+    _add_rows(add)
+    add(
+        "--features",
+        action="extend",
+        type=lambda text: text.split(","),
+        default=[],
+        metavar="A,B",
+        help="colour, intensity or the names of fields, whose edges also part segments; any unit will do",
+    )
+    add(
+        "--viewpoint",
+        type=_place,
+        metavar="X,Y,Z",
+        help="where the sensor stood; write --viewpoint=-1,2,3 for a minus (default: the file's, or auto)",
+    )
+    add = command.add_argument_group("output").add_argument
+    _add_output(add, "segmented", "the segments from the side and from above", "the segments' sizes")
+    add("--table", type=Path, metavar="CSV", help="each segment's points, centroid, bounding box and ground")
+    add("--adjacency", type=Path, metavar="CSV", help="the pairs of segments that touch, as an edge list")
+    group = command.add_argument_group("segments (chosen from the data unless given)")
+    for name, convert, placeholder, text in _SEGMENTATION:
+        flags = [*(["-k"] if name == "n_segments" else []), "--" + name.replace("_", "-")]
+        group.add_argument(*flags, type=convert, metavar=placeholder, help=text)
+    _add_running(command.add_argument_group("running"))
 
 
 def _add_input(add: Callable[..., Any]) -> None:
@@ -139,6 +190,11 @@ def _add_input(add: Callable[..., Any]) -> None:
         default="auto",
         help="whether the rows of a table are points or edges; an edge's --columns are its nodes and weight",
     )
+    _add_rows(add)
+    add("--sample-weight", metavar="COLUMN", help="the column that says how much each row weighs")
+
+
+def _add_rows(add: Callable[..., Any]) -> None:
     add(
         "--columns",
         action="extend",
@@ -155,22 +211,21 @@ def _add_input(add: Callable[..., Any]) -> None:
         help="LAS classes to leave out and label -1, such as 2 for the ground",
     )
     add("--keep-origin", action="store_true", help="many rows at 0, 0, 0 are points, not missing returns")
-    add("--sample-weight", metavar="COLUMN", help="the column that says how much each row weighs")
 
 
-def _add_output(add: Callable[..., Any]) -> None:
+def _add_output(add: Callable[..., Any], participle: str, drawn: str, reported: str) -> None:
     add(
         "-o",
         "--output",
         type=Path,
         metavar="OUT",
         help="the input's rows with the field ClusterID, in the format of the extension; .npy holds the "
-        "labels alone (default: NAME.clustered.EXT in the current folder)",
+        f"labels alone (default: NAME.{participle}.EXT in the current folder)",
     )
     add("--colors", "--colours", action="store_true", help="also give each cluster a colour in OUT")
-    add("--plot", type=Path, metavar="PNG", help="draw the clusters, the spectrum and the embedding")
+    add("--plot", type=Path, metavar="PNG", help=f"draw {drawn}")
     add("--view", type=_view, default={}, metavar="E,A", help="the picture's elevation and azimuth (35,-60)")
-    add("--report", type=Path, metavar="JSON", help="write the summary and the eigenvalues as JSON")
+    add("--report", type=Path, metavar="JSON", help=f"write the summary and {reported} as JSON")
 
 
 def _add_demo(command: argparse.ArgumentParser) -> None:
@@ -204,6 +259,18 @@ def _view(text: str) -> dict[str, int]:
         return dict(zip(["elevation", "azimuth"], map(int, text.split(",")), strict=True))
     except ValueError:
         raise argparse.ArgumentTypeError(f"must be two whole degrees, such as 90,-90, got {text!r}") from None
+
+
+def _place(text: str) -> list[float] | str:
+    try:
+        x, y, z = map(float, text.split(","))
+    except ValueError:
+        if text == "auto":
+            return text
+        raise argparse.ArgumentTypeError(
+            f"must be auto or three numbers, such as 0,0,1.7, got {text!r}"
+        ) from None
+    return [x, y, z]
 
 
 def _classes(text: str) -> list[int]:

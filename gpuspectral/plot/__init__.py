@@ -1,11 +1,10 @@
 """Pictures of a result: the clusters, the spectrum, the embedding and the affinity matrix.
 
-``overview`` and ``comparison`` return a whole figure and leave pyplot alone. The others draw on ``ax``, or
-on a new pyplot figure, and return the axes.
+``overview``, ``comparison`` and ``segments`` return a whole figure and leave pyplot alone. The others draw on
+``ax``, or on a new pyplot figure, and return the axes.
 Arrays may be on the GPU: only the labels and a sample of the rows come to the host.
 """
 
-import io
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,7 +16,7 @@ from ..estimators.arrays import recognise
 from ..estimators.cuts import affinity_image
 from ..extras import needs_extra
 from ..files.colors import cluster_colors
-from .shaded import shaded_view
+from .shaded import camera, shaded_view, without_strays
 
 with needs_extra("plot", "drawing"):
     from matplotlib.axes import Axes
@@ -25,10 +24,13 @@ with needs_extra("plot", "drawing"):
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
+    from .canvas import MOST_RENDERED, Picture, axes_or_new, checked, indexable, sample, to_host
+    from .scans import segments
+
+__all__ = ["affinity", "clusters", "comparison", "embedding", "overview", "segments", "spectrum"]
+
 _MOST_DOTS = 50_000  # in a scatter plot; Matplotlib draws about 100,000 a second
-_MOST_RENDERED = 1_000_000  # in a 3-D view, which has about as many pixels
-_MOST_VALUES = 10_000_000  # in a sample of wide rows
-_LEAST_PER_CLUSTER = 200  # so that sampling never hides a small cluster
+_DISTINCT = 20  # colours that the eye tells apart
 _PCA_ROWS = 5_000
 _FAINTEST = 1e-4  # of the strongest affinity: more decades would leave no contrast among the strong ones
 
@@ -41,20 +43,16 @@ def clusters(
     Three columns are drawn as a shaded view from ``elevation`` and ``azimuth`` (degrees, z up).
     More columns are reduced to their two principal components.
     """
-    points, labels = _indexable(points), _to_host(labels)
-    if points.ndim != 2 or not points.size:
-        raise ValueError(f"points must be a matrix with a row for each point, got the shape {points.shape}")
-    if labels.dtype.kind not in "biu":
-        raise ValueError(f"labels must be integers, got {labels.dtype}")
-    if labels.shape != points.shape[:1]:
-        raise ValueError(
-            f"labels must have one entry for each row of points, got {labels.shape} and {points.shape}"
-        )
+    points, labels = checked(points, labels)
     solid = points.shape[1] == 3
-    points, labels = _sample(points, labels, _MOST_RENDERED if solid else _MOST_DOTS)
-    ax = _axes(ax)
+    points, labels = sample(points, labels, MOST_RENDERED if solid else _MOST_DOTS)
+    ax = axes_or_new(ax)
     if solid:
-        ax.imshow(shaded_view(points, labels, elevation, azimuth))
+        near = without_strays(points @ camera(elevation, azimuth)[:2].T, labels)
+        view, labels = shaded_view(points[near], elevation, azimuth), labels[near]
+        ax.imshow(
+            (view.outlined(labels) if labels.max() >= _DISTINCT else view).image(cluster_colors(labels))
+        )
         ax.set_axis_off()
     elif points.shape[1] == 1:
         _scatter(ax, np.c_[points, labels], labels).set(xlabel="value", ylabel="cluster")
@@ -70,8 +68,8 @@ def spectrum(model: Any, ax: Axes | None = None) -> Axes:
 
     After ``n_clusters="auto"``, bars show the evidence for each k, relative to the strongest.
     """
-    ax = _axes(ax)
-    roots = np.sqrt(np.maximum(_to_host(model.eigenvalues_), 0))
+    ax = axes_or_new(ax)
+    roots = np.sqrt(np.maximum(to_host(model.eigenvalues_), 0))
     ranks, k = np.arange(1, len(roots) + 1), getattr(model, "n_clusters_", len(roots))
     evidence = getattr(model, "eigengaps_", None)
     if evidence is not None and evidence.any():
@@ -94,11 +92,11 @@ def embedding(model: Any, ax: Axes | None = None) -> Axes:
     Tight spots are clean cuts, and a trail between two spots is a contact between two clusters.
     A ``SpectralEmbedding`` has no clusters, and is drawn by its first two coordinates.
     """
-    rows, clustered = _indexable(model.embedding_), hasattr(model, "labels_")
-    labels = _to_host(model.labels_) if clustered else np.zeros(len(rows), int)
-    rows, labels = _sample(rows, labels, _MOST_DOTS)
+    rows, clustered = indexable(model.embedding_), hasattr(model, "labels_")
+    labels = to_host(model.labels_) if clustered else np.zeros(len(rows), int)
+    rows, labels = sample(rows, labels, _MOST_DOTS)
     plane = _spread_plane(rows, labels) if clustered else _two_columns(rows)
-    ax = _scatter(_axes(ax), plane, labels, least_size=10)
+    ax = _scatter(axes_or_new(ax), plane, labels, least_size=10)
     ax.set(title="Embedding", xticks=[], yticks=[])
     return ax
 
@@ -109,7 +107,7 @@ def affinity(matrix: Any, labels: Any = None, ax: Axes | None = None, *, device:
     A large matrix is averaged down where it is. The shades are logarithmic, so that weak ties show too.
     """
     image, nodes = affinity_image(matrix, labels, device=device), recognise(matrix).shape[0]
-    ax, weights = _axes(ax), image[image > 0] if image.any() else np.ones(1)
+    ax, weights = axes_or_new(ax), image[image > 0] if image.any() else np.ones(1)
     shades = LogNorm(max(weights.min(), _FAINTEST * weights.max()) / 2, weights.max())
     ax.imshow(image, "Blues", shades, interpolation="nearest", extent=(0, nodes, nodes, 0))
     ax.set(title="Affinities in spectral order" if labels is None else "Affinities by cluster")
@@ -121,7 +119,7 @@ def overview(model: Any, points: Any = None, *, title: str = "", **view: float) 
 
     ``view`` is the ``elevation`` and ``azimuth`` of ``clusters``.
     """
-    figure = _Picture(figsize=(12, 7), dpi=120, layout="constrained")
+    figure = Picture(figsize=(12, 7), dpi=120, layout="constrained")
     if points is None:
         panels = figure.subplot_mosaic("ES")
     else:
@@ -129,60 +127,15 @@ def overview(model: Any, points: Any = None, *, title: str = "", **view: float) 
         clusters(points, model.labels_, panels["C"], **view)
     spectrum(model, panels["S"])
     embedding(model, panels["E"])
-    figure.suptitle(title.encode(errors="replace").decode(), parse_math=False)
-    return figure
+    return figure.titled(title)
 
 
 def comparison(points: Any, labellings: Mapping[str, Any]) -> Figure:
     """The same points under several labellings, side by side, each below its name."""
-    figure = _Picture(figsize=(5.5 * len(labellings), 4), dpi=110, layout="constrained")
+    figure = Picture(figsize=(5.5 * len(labellings), 4), dpi=110, layout="constrained")
     for ax, name in zip(figure.subplots(1, len(labellings), squeeze=False)[0], labellings, strict=True):
         clusters(points, labellings[name], ax).set_title(name, parse_math=False)
     return figure
-
-
-class _Picture(Figure):
-    """A notebook shows a plain figure only once pyplot has drawn something in it."""
-
-    def _repr_png_(self) -> bytes:
-        self.savefig(buffer := io.BytesIO(), format="png")
-        return buffer.getvalue()
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
-
-    return pyplot.subplots(layout="constrained")[1]
-
-
-def _indexable(array: Any) -> Any:
-    if not hasattr(array, "__cuda_array_interface__"):
-        return np.asarray(array)
-    import cupy
-
-    return cupy.asarray(array)
-
-
-def _to_host(array: Any) -> np.ndarray:
-    array = _indexable(array)
-    return array if isinstance(array, np.ndarray) else array.get()
-
-
-def _sample(points: Any, labels: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """About ``most`` finite rows on the host, from every cluster."""
-    labels, most = labels.astype(np.intp, copy=False), min(most, _MOST_VALUES // points.shape[1])
-    if len(labels) > most:
-        shifted = np.maximum(labels, -1) + 1
-        chance = np.maximum(most / len(labels), _LEAST_PER_CLUSTER / np.maximum(np.bincount(shifted), 1))
-        rows = np.flatnonzero(np.random.default_rng(0).random(len(labels), np.float32) < chance[shifted])
-        points, labels = points[rows], labels[rows]
-    points = _to_host(points).astype(np.float64)
-    finite = np.isfinite(points).all(axis=1)
-    if not finite.any():
-        raise ValueError("there is nothing to draw: no row of points is finite")
-    return points[finite], labels[finite]
 
 
 def _principal_plane(rows: np.ndarray) -> np.ndarray:

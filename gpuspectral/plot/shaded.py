@@ -1,20 +1,38 @@
 """A shaded view of points in 3-D, as an image."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
-
-from ..files.colors import cluster_colors
 
 _PIXELS = 1000  # along the longer side of a 3-D view
 _WIDEST_DOT = 7  # the radius in pixels
 _RELIEF = 40  # how much a step in depth, as a share of the view's width, darkens the point behind it
+_OUTLINE = 0.55  # the light on a border between two labels
 
 
-def shaded_view(points: np.ndarray, labels: np.ndarray, elevation: float, azimuth: float) -> np.ndarray:
-    """An RGBA image whose pixels show the nearest point. Matplotlib's 3-D axes have no depth test."""
-    view = points @ _camera(elevation, azimuth).T
-    near = _without_strays(view[:, :2], labels)
-    view, labels = view[near] - view[near].min(axis=0), labels[near]
+class View(NamedTuple):
+    """For each pixel."""
+
+    rows: np.ndarray  # the nearest point, or −1
+    light: np.ndarray  # from 0 to 1
+
+    def image(self, colors: np.ndarray) -> np.ndarray:
+        """RGBA, given the 8-bit colour of each point."""
+        return np.dstack([colors[self.rows] * self.light[..., None], 255 * (self.rows >= 0)]).astype(np.uint8)
+
+    def outlined(self, labels: np.ndarray) -> "View":
+        """With a dark line between labels, which tells them apart where colours run out."""
+        drawn, shown, border = self.rows >= 0, labels[self.rows], np.zeros(self.rows.shape, bool)
+        for axis in (0, 1):
+            border |= np.roll(drawn, 1, axis) & (shown != np.roll(shown, 1, axis))
+        return View(self.rows, np.where(border, _OUTLINE * self.light, self.light))
+
+
+def shaded_view(points: np.ndarray, elevation: float, azimuth: float) -> View:
+    """Matplotlib's 3-D axes have no depth test."""
+    view = points @ camera(elevation, azimuth).T
+    view -= view.min(axis=0)
     view /= view[:, :2].max() or 1
     order = np.argsort(view[:, 2])
     column, row = (view[order, :2] * (_PIXELS - 1)).astype(np.intp).T + _WIDEST_DOT
@@ -23,13 +41,11 @@ def shaded_view(points: np.ndarray, labels: np.ndarray, elevation: float, azimut
     radius = _dot_radius(nearest >= 0)
     offsets = np.arange(-radius, radius + 1) ** 2
     nearest = ndimage.maximum_filter(nearest, footprint=np.add.outer(offsets, offsets) <= radius**2 + 0.5)
-    shown = order[nearest]
-    light = _shading(np.where(nearest >= 0, view[shown, 2], 0), radius + 1)
-    rgb = cluster_colors(labels[shown]) * light[..., None]
-    return np.dstack([rgb, 255 * (nearest >= 0)]).astype(np.uint8)
+    shown = np.where(nearest >= 0, order[nearest], -1)
+    return View(shown, _shading(np.where(nearest >= 0, view[shown, 2], 0), radius + 1))
 
 
-def _camera(elevation: float, azimuth: float) -> np.ndarray:
+def camera(elevation: float, azimuth: float) -> np.ndarray:
     """Rows: to the right in the picture, down in it, and toward the viewer."""
     up, around = np.radians([elevation, azimuth])
     toward = np.array([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
@@ -37,7 +53,7 @@ def _camera(elevation: float, azimuth: float) -> np.ndarray:
     return np.array([right, np.cross(right, toward), toward])
 
 
-def _without_strays(xy: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def without_strays(xy: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """A few points far from the rest would shrink everything else to a dot. A whole cluster is no stray."""
     low, high = np.quantile(xy, [0.005, 0.995], axis=0, method="nearest")
     margin = (high - low).max() / 2

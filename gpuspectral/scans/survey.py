@@ -73,7 +73,7 @@ def survey_of(
     thinning = min(distinct / UNTHINNED, distinct / (VOXELS_EACH * segments), MOST_THINNING)
     height = np.ptp(np.quantile(points @ up, [0.005, 0.995])) if sensor is None else np.inf
     chosen = max(min(spacing * np.sqrt(thinning), height / LAYERS), spacing * min(np.sqrt(thinning), 1))
-    return Survey(origin, _axes(up), voxel or float(chosen * size), viewpoint)
+    return Survey(origin, upright_axes(up), voxel or float(chosen * size), viewpoint)
 
 
 def _sample(backend: Backend, rows: Array) -> tuple[np.ndarray, float]:
@@ -174,7 +174,8 @@ def _up(points: np.ndarray, normals: np.ndarray, flat: np.ndarray, sensor: np.nd
     return best
 
 
-def _axes(up: np.ndarray) -> np.ndarray:
+def upright_axes(up: np.ndarray) -> np.ndarray:
+    """A rotation that takes `up` to z, and leaves x as nearly as it can."""
     across = np.eye(3)[int(abs(up[0]) > 0.9)]
     across = across - up * (across @ up)
     across /= np.linalg.norm(across)
