@@ -9,6 +9,7 @@ GZIP = ".gz"
 SCAN_TABLES = (".xyz", ".xyzi", ".xyzn", ".xyzrgb", ".pts", ".asc")  # the first three numbers are x, y and z
 OTHER_TABLES = (".csv", ".tsv", ".txt")
 EDGE_TABLES = (".edges", ".edgelist", ".ncol")
+TEXT_TABLES = (*SCAN_TABLES, *OTHER_TABLES, *EDGE_TABLES)
 
 _GZIP_LEVEL = 6  # the gzip program's own default; Python's 9 takes three times as long to save 1 %
 

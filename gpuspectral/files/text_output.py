@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .cloud import Cloud, Fields, flattened, is_numeric, make_room, merged
-from .extensions import SCAN_TABLES, extension, open_bytes
+from .extensions import SCAN_TABLES, TEXT_TABLES, extension, open_bytes
 from .layout import WHITESPACE, Layout, split_rows
 from .records import batches
 from .rows import Body, Lines, concatenated, encoded, joined
@@ -79,8 +79,8 @@ def _write_fields(file: BinaryIO, suffix: str, cloud: Cloud, added: Fields) -> N
     first = {name: cloud.fields[name] for name in cloud.coordinates} if suffix in SCAN_TABLES else {}
     fields = flattened(merged(first | cloud.fields, added))
     separator = _SEPARATORS.get(suffix, WHITESPACE)
-    # A text table's cells are copied as they are. Other text, a node's name too, must not become a formula.
-    guard = str if isinstance(cloud.native, Source) else _not_a_formula
+    # A text table's cell, such as the node @ann, stays as it is. Other text must not become a formula.
+    guard = str if cloud.path and extension(cloud.path) in TEXT_TABLES else _not_a_formula
     header = "# " * (separator == WHITESPACE) + _row(map(guard, fields), separator)
     file.write(encoded(f"{len(cloud) if suffix == '.pts' else header}\n"))
     for batch in batches(fields):

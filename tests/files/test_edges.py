@@ -131,9 +131,14 @@ def test_a_bad_edge_is_named(rows, message, load):
 
 
 def test_the_names_of_nodes_stay_text(load, save):
-    cloud = load("a.csv", 'source,target\nNA,007\n"Doe, J",NA\n007,=1+1\n')
-    expected = 'node,ClusterID\n007,0\n\'=1+1,1\n"Doe, J",2\nNA,3\n'
+    cloud = load("a.csv", 'source,target\nNA,007\n"Doe, J",NA\n007,@ann\n')
+    expected = 'node,ClusterID\n007,0\n\@ann,1\n"Doe, J",2\nNA,3\n'
     assert save("b.csv", cloud, range(4)).read_text() == expected
+
+
+def test_a_name_from_another_format_does_not_become_a_formula(tmp_path, save):
+    pd.DataFrame({"source": ["=1+1"], "target": ["b"]}).to_parquet(tmp_path / "a.parquet")
+    assert "\n'=1+1,0\n" in save("b.csv", files.read(tmp_path / "a.parquet"), [0, 1]).read_text()
 
 
 @pytest.mark.parametrize(
