@@ -7,7 +7,8 @@ The exact neighbours of a sample show how many pairs are needed, before any is c
 
 import numpy as np
 
-from ..backends.interface import Array, Backend, Groups, Neighbours
+from ..backends.interface import Array, Backend, Neighbours
+from ..points.cells import cell_centres, draw, nearest_cells
 from .projection import AXES_FROM, projection
 
 LEAST_RECALL = 0.95
@@ -18,9 +19,6 @@ SAME = 1e-5  # squared distances this close are equal: two searches may sum in d
 
 CELL_SIZE = 384  # smaller cells would prune more, but their tiles are too small to run at full speed
 MOST_CELLS = 1024  # the host weighs every pair of cells
-TRAINING = 64  # points for each centre
-LEAST_TRAINING = 8  # a centre that draws fewer is dropped: its cell would leave tiles nearly empty
-LLOYD_STEPS = 4  # later steps hardly change how many pairs are needed
 VOTES = 8  # nearest centres of a training point that count towards pairing
 LEAST_PARTNERS = 4  # whatever the sample says, so that a cluster is never severed along a border of cells
 
@@ -52,11 +50,13 @@ def _search_cells(
 ) -> tuple[Neighbours, float] | None:
     """The neighbours and their recall, or None if too many pairs would have to be compared."""
     n = len(points)
-    sample = _draw(backend, n, int(np.clip(n * SAMPLE_SHARE, *SAMPLE_SIZES)), rng)
+    sample = draw(backend, n, int(np.clip(n * SAMPLE_SHARE, *SAMPLE_SIZES)), rng)
     truth = backend.tile_neighbours(points, k + 1, backend.take_rows(points, sample))  # each is its own first
     true_indices = backend.to_host(truth.indices)
-    short, wanted, kept = projection(backend, points, sample, true_indices, _draw(backend, n, AXES_FROM, rng))
-    cells, votes = _partition(backend, short, count, rng)
+    short, wanted, kept = projection(backend, points, sample, true_indices, draw(backend, n, AXES_FROM, rng))
+    centres, training = cell_centres(backend, short, count, rng)
+    votes = backend.to_host(backend.tile_neighbours(centres, min(VOTES, len(centres)), training).indices)
+    cells = nearest_cells(backend, centres, short)
     sizes = np.diff(backend.to_host(cells.starts))
     needed = backend.to_host(backend.take_rows(cells.labels, truth.indices.ravel())).reshape(-1, k + 1)
     pairs = _choose_pairs(_promise(backend, votes, len(sizes)), needed, sizes, wanted, AIMED_RECALL / kept)
@@ -73,30 +73,6 @@ def _search_cells(
 def compared_share(sizes: np.ndarray, pairs: np.ndarray) -> float:
     """The share of all pairs of points that lie within one cell or in two paired cells."""
     return float(sizes @ sizes + 2 * sizes[pairs[:, 0]] @ sizes[pairs[:, 1]]) / float(sizes.sum()) ** 2
-
-
-def _draw(backend: Backend, n: int, count: int, rng: np.random.Generator) -> Array:
-    return backend.from_host(rng.choice(n, min(n, count), replace=False).astype(np.int32))
-
-
-def _partition(
-    backend: Backend, points: Array, count: int, rng: np.random.Generator
-) -> tuple[Groups, np.ndarray]:
-    """At most `count` cells, and on the host the nearest centres of each training point."""
-    training = backend.take_rows(points, _draw(backend, len(points), TRAINING * count, rng))
-    centres = training[:count]
-    for _ in range(LLOYD_STEPS):
-        cells = _nearest_cells(backend, centres, training)
-        sizes = np.diff(backend.to_host(cells.starts))
-        kept = np.flatnonzero(sizes >= LEAST_TRAINING).astype(np.int32)
-        sums = backend.group_sums(cells, training)[backend.from_host(kept)]
-        centres = sums / backend.from_host(sizes[kept, None].astype(points.dtype))
-    votes = backend.tile_neighbours(centres, min(VOTES, len(centres)), training).indices
-    return _nearest_cells(backend, centres, points), backend.to_host(votes)
-
-
-def _nearest_cells(backend: Backend, centres: Array, points: Array) -> Groups:
-    return backend.group(backend.tile_neighbours(centres, 1, points).indices.ravel(), len(centres))
 
 
 def _promise(backend: Backend, votes: np.ndarray, count: int) -> np.ndarray:

@@ -8,7 +8,8 @@ from numpy.typing import DTypeLike
 
 from ..backends.interface import Array, Backend, Graph, Neighbours, SparseRows
 from ..backends.interface.points import TREE_DIMENSIONS, Standardised
-from .order import inverse, spatial_order
+from ..sparse.memory import approve_points
+from .order import CACHED_POINTS, cell_order, inverse, spatial_order
 from .rows import as_dense, as_sparse, take, without_zeros
 
 SAMPLE = 127  # rows; their median is a centre that strays cannot move
@@ -92,6 +93,8 @@ def make_cloud(
     collapse: bool,
 ) -> Cloud:
     """With `collapse`, copies of a point become one node that weighs as much as they did."""
+    values = rows.matrix.entries if isinstance(rows, SparseRows) else rows.size
+    approve_points(backend, len(rows), values, np.dtype(dtype).itemsize)
     placed = frame.place(backend, rows, dtype)
     # Sparse rows are copies if their hashes and their reaches agree.
     compared = placed._replace(points=placed.reach[:, None].copy()) if frame.sparse else placed
@@ -109,7 +112,11 @@ def make_cloud(
         copies = backend.group(node_of_row, len(points))
         counts = backend.group_sums(copies, weights.astype(float)).astype(np.float32)
     cloud = Cloud(points, reach, node_of_row, row_of_node, counts)
-    return cloud.reordered(backend, spatial_order(backend, points)) if crowded else cloud
+    if crowded:
+        return cloud.reordered(backend, spatial_order(backend, points))
+    if not spatial and not frame.sparse and len(points) > CACHED_POINTS:
+        return cloud.reordered(backend, cell_order(backend, points))
+    return cloud
 
 
 def float32_suffices(backend: Backend, reach: Array, neighbours: Neighbours) -> bool:

@@ -1,16 +1,19 @@
-"""Sorting points along a Morton curve, which makes every later stage's memory access local."""
+"""Putting points that are near each other together, which makes every later stage's memory access local."""
 
 import numpy as np
 
 from ..backends.interface import Array, Backend
 from ..backends.interface.points import CROWD, first_bits
+from .cells import cell_centres, nearest_cells
 
 LATER_BITS = 32  # of a key, after the rank of the cell that is being divided
 RESOLVED_BITS = 52  # float64 tells nothing more
+CACHED_POINTS = 1 << 17  # with fewer, a block of eigenvectors stays in the cache in any order
+ORDER_CELLS = 32  # few, so that most of a point's neighbours are in its own
 
 
 def spatial_order(backend: Backend, points: Array) -> Array:
-    """An int32 permutation. Cells are divided until none is crowded, so no range of scales defeats it."""
+    """Morton order, int32. Cells are divided until none is crowded, so no range of scales defeats it."""
     xp, d = backend.xp, points.shape[1]
     skip = first_bits(d)
     keys = backend.morton_keys(points, None, 0, skip)
@@ -22,6 +25,12 @@ def spatial_order(backend: Backend, points: Array) -> Array:
         finer = xp.argsort(keys, kind="stable").astype(np.int32)
         order, keys, skip = backend.take_rows(order, finer), backend.take_rows(keys, finer), skip + bits
     return order
+
+
+def cell_order(backend: Backend, points: Array) -> Array:
+    """For many dimensions, where a curve keeps no neighbours together: cell by cell, int32."""
+    centres, _ = cell_centres(backend, points, ORDER_CELLS, np.random.default_rng(0))
+    return nearest_cells(backend, centres, points).members
 
 
 def inverse(backend: Backend, permutation: Array) -> Array:

@@ -3,25 +3,32 @@
 from ..backends.interface import Backend
 
 # These are what every fit takes at least, so that none is refused that would have run.
+BYTES_PER_ROW = 32  # its hash, its key and its place in the order
 BYTES_PER_ENTRY = 16  # an index and a weight, and the neighbour lists or the coarser graphs beside them
 BYTES_PER_VALUE = 16  # of an eigenvector: the solver's blocks of float32
 ALWAYS_FITS = 1 << 24  # bytes; asking takes longer than work this small
 
 
+def approve_points(backend: Backend, rows: int, values: int, itemsize: int) -> None:
+    """For the standardised copy of the rows, which has `values` numbers in all."""
+    needed = values * itemsize + rows * BYTES_PER_ROW
+    _approve(backend, needed, f"A working copy of X's {rows:,} rows", "fewer columns, a sample of the rows,")
+
+
 def approve_graph(backend: Backend, nodes: int, entries: int, cause: str, columns: int = 0) -> None:
     """`columns` is how many eigenvectors will be sought on it."""
     for_graph, for_vectors = entries * BYTES_PER_ENTRY, nodes * columns * BYTES_PER_VALUE
-    needed = for_graph + for_vectors
-    if needed <= ALWAYS_FITS or backend.has_room(needed):
-        return
     vectors = f", with {columns:,} eigenvectors," if columns else ""
-    remedy = (
-        "fewer clusters or components, a sample of the points,"
-        if for_vectors > for_graph
-        else "affinity='nearest_neighbors' with fewer neighbours, a smaller radius or a larger gamma,"
-    )
-    raise MemoryError(
-        f"{cause} gives a graph of {entries:,} entries on {nodes:,} points, which{vectors} needs "
-        f"{needed / 1e9:,.2f} GB, and {backend.device} has {backend.free_bytes() / 1e9:,.2f} GB free. Use "
-        f"{remedy} or gpuspectral.distributed"
-    )
+    subject = f"{cause} gives a graph of {entries:,} entries on {nodes:,} points, which{vectors}"
+    remedy = "affinity='nearest_neighbors' with fewer neighbours, a smaller radius or a larger gamma,"
+    if for_vectors > for_graph:
+        remedy = "fewer clusters or components, a sample of the points,"
+    _approve(backend, for_graph + for_vectors, subject, remedy)
+
+
+def _approve(backend: Backend, needed: int, subject: str, remedy: str) -> None:
+    if needed > ALWAYS_FITS and not backend.has_room(needed):
+        raise MemoryError(
+            f"{subject} needs {needed / 1e9:,.2f} GB, and {backend.device} has "
+            f"{backend.free_bytes() / 1e9:,.2f} GB free. Use {remedy} or gpuspectral.distributed"
+        )

@@ -78,7 +78,7 @@ def test_the_reported_recall_holds_for_all_points_at_a_fraction_of_the_work(poin
 
 def test_both_backends(backend, shares, monkeypatch):
     monkeypatch.setattr(approximate, "LEAST_PARTNERS", 1)
-    monkeypatch.setattr(approximate, "LLOYD_STEPS", 1)
+    monkeypatch.setattr("gpuspectral.points.cells.LLOYD_STEPS", 1)
     monkeypatch.setattr(approximate, "SAMPLE_SIZES", (128, 128))
     points = curved_sheet(1200, 12).astype(np.float32)
     indices, squared, recall = run(backend, points, 5)
@@ -91,7 +91,7 @@ def test_only_as_many_axes_are_searched_as_find_the_neighbours(backend, monkeypa
     monkeypatch.setattr(projection, "LEAST_POINTS", 0)
     monkeypatch.setattr(projection, "WIDTHS", (4, 10))
     monkeypatch.setattr(projection, "HOPELESS", 0)
-    monkeypatch.setattr(approximate, "LLOYD_STEPS", 0)
+    monkeypatch.setattr("gpuspectral.points.cells.LLOYD_STEPS", 0)
     monkeypatch.setattr(approximate, "SAMPLE_SIZES", (64, 64))
     monkeypatch.setattr(approximate, "LARGEST_SHARE", 1)
     monkeypatch.setattr(approximate, "LEAST_PARTNERS", 1)

@@ -78,7 +78,7 @@ class CudaBackend(
 
     def has_room(self, size: int) -> bool:
         """RMM's and PyTorch's pools hold free space that CUDA counts as used, so the allocator is asked."""
-        if size <= self.free_bytes():
+        if size <= cupy.get_default_memory_pool().free_bytes() or size <= self.free_bytes():
             return True
         try:
             cupy.empty(size, np.uint8)

@@ -27,9 +27,11 @@ STATIC_SHARED_LIMIT = 48 * 1024  # a kernel must ask for more than this
 COMPILERS = 6  # threads; NVRTC releases the GIL
 USUAL: list[tuple[str, dict[str, str]]] = [
     *((file, {}) for file in ("copies", "standardise", "labels", "nodes", "tree", "weights", "symmetrise")),
+    ("standardise", {"Input": "double"}),
     *(("products", {"PACK": pack}) for pack in "14"),
     *((file, {}) for file in ("components", "aggregate", "assemble", "gram", "combine", "columns")),
     *((file, {}) for file in ("sampling", "seeding", "lloyd", "tile_candidates", "tile_products")),
+    *((file, {}) for file in ("tile_differences", "selection")),
 ]
 
 C_TYPES = {

@@ -172,9 +172,7 @@ class Search:
         """The length of an inbox. A short one costs time and changes no result."""
         wanted = max(INBOX_RATIO * width, PRODUCT_SIDE)
         size = 8 * count * wanted
-        if size <= max(SMALL_INBOXES, cupy.get_default_memory_pool().free_bytes() // 2):
-            return wanted
-        if self.backend.has_room(2 * size):
+        if size <= SMALL_INBOXES or self.backend.has_room(2 * size):
             return wanted
         return max(1, min(wanted, self.backend.free_bytes() // 2 // (8 * count)))
 
