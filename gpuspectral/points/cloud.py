@@ -75,7 +75,7 @@ def choose_frame(backend: Backend, rows: Array | SparseRows, cosine: bool) -> Fr
     sample = take(backend, rows, backend.from_host(picks))
     if isinstance(sample, SparseRows):
         return _sparse_frame(backend, sample.matrix, cosine)
-    sample = np.nan_to_num(backend.to_host(sample).astype(float), posinf=0, neginf=0)
+    sample = _finite(backend.to_host(sample))
     if cosine:
         sample /= np.abs(sample).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
         sample /= np.linalg.norm(sample, axis=1, keepdims=True).clip(1)
@@ -155,6 +155,11 @@ def _reach_limit(dtype: DTypeLike) -> float:
     return FLOAT32_REACH if np.dtype(dtype) == np.float32 else np.inf
 
 
+def _finite(sample: np.ndarray) -> np.ndarray:
+    """In float64. Rows that are not finite are refused later, when all of them can be named."""
+    return np.where(np.isfinite(sample), sample, 0).astype(float)
+
+
 def _scale(half_spread: float) -> float:
     return float(np.ldexp(1.0, np.clip(-1 - np.frexp(half_spread)[1], -1000, 1000)))
 
@@ -166,7 +171,7 @@ def _sparse_frame(backend: Backend, sample: Graph, cosine: bool) -> Frame:
     """
     if cosine:
         return Frame(np.empty((2, 0)), 1.0, cosine)
-    values = np.nan_to_num(backend.to_host(sample.weights).astype(float), posinf=0, neginf=0)
+    values = _finite(backend.to_host(sample.weights))
     columns, places, counts = np.unique(backend.to_host(sample.indices), False, True, True)
     by_column, ends, centre = values[np.lexsort((values, places))], np.cumsum(counts), np.zeros(len(columns))
     for at in np.flatnonzero(counts > SAMPLE // 2):
