@@ -1,54 +1,55 @@
 """Spectral embedding: a network's eigenvectors as coordinates, with no clusters made of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from . import pipeline
-from .backends.interface import Array, Backend
+from .backends.interface import Level
 from .eigen import coordinates
-from .eigen.pencil import Pencil, Spectrum
-from .graph.network import Network
-from .graph.pieces import Joiner
+from .eigen.pencil import Pencil
+from .operators.device import DeviceOperator
+from .operators.interface import Eigenvectors
 from .report import Report
 from .settings import Settings
 
 WIDEST_UNIT = 1e40  # coordinates go as its root, and need room on both sides
 
 
-@dataclass(frozen=True)
-class Embedding:
-    embedding: Array  # (nodes, n_components) float32
-    spectrum: Spectrum  # all the eigenvalues, and the embedding before its rows were scaled
-
-
-def embed(backend: Backend, network: Network, settings: Settings, report: Report) -> Embedding:
-    assert settings.n_components is not None
+def embed(operator: DeviceOperator, settings: Settings, report: Report) -> Eigenvectors:
+    """All the eigenvalues, and as vectors the coordinates before their rows are scaled to length 1."""
+    backend, network = operator.backend, operator.network
     first = int(settings.drop_first)
-    count = settings.n_components + first
+    count = settings.columns(0) + first
     if count > network.graph.size:
         raise ValueError(
             f"n_components={settings.n_components} needs at least {count} distinct points, got "
             f"{network.graph.size} among n_samples={len(network.node_of_row)}"
         )
+    found = pipeline.eigenvectors(operator, count, count, settings, report)
+    if found.pieces > 1 and settings.scaling == "commute_time":
+        raise ValueError(
+            f"scaling='commute_time' needs a connected graph, got {found.pieces:,} pieces, between which the "
+            "time is infinite. Raise n_neighbors, set regularization, or embed each piece alone"
+        )
+    if found.pieces > 1:
+        report.note(
+            f"the graph had {found.pieces:,} separate pieces, and the first coordinates only tell them apart"
+        )
     with report.stage("eigenvectors"):
-        pencil = pipeline.make_pencil(backend, network, settings)
-        if (pieces := pencil.pieces.number) > 1 and settings.scaling == "commute_time":
-            raise ValueError(
-                f"scaling='commute_time' needs a connected graph, got {pieces:,} pieces, between which the "
-                "time is infinite. Raise n_neighbors, set regularization, or embed each piece alone"
+        spectrum, pencil = found.spectrum, operator.pencil(settings)
+        if found.set_aside:  # they have no part in the sums that scale the coordinates
+            kept = ~operator.stray_nodes(count)
+            pencil = replace(
+                pencil, level=Level(pencil.level.graph, pencil.level.degree * kept, pencil.level.mass * kept)
             )
-        if pieces > 1:
-            report.repairs.append(
-                f"the graph had {pieces:,} separate pieces, and the first coordinates only tell them apart"
-            )
-        spectrum = pipeline.eigenvectors(pencil, Joiner(backend, network), count, settings, report)
+            pencil = replace(pencil, pieces=pencil.pieces._replace(number=found.pieces))
         vectors = coordinates.constant_first(pencil, spectrum)[:, first:]
         factors = _factors(pencil, spectrum.values[first:], network.weight_unit, settings)
         vectors = vectors * backend.from_host(factors * coordinates.signs(backend, vectors))
-        vectors = backend.xp.ascontiguousarray(vectors, np.float32)
-        rows = backend.leading_columns(vectors, count - first, True)[0] if settings.unit_rows else vectors
-    return Embedding(rows, replace(spectrum, vectors=vectors))
+    return replace(
+        found, spectrum=replace(spectrum, vectors=backend.xp.ascontiguousarray(vectors, np.float32))
+    )
 
 
 def _factors(pencil: Pencil, values: np.ndarray, weight_unit: float, settings: Settings) -> np.ndarray:

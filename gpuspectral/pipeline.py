@@ -1,117 +1,124 @@
-"""Points → graph → eigenvectors → labels (Shi and Malik, 2000; Ng, Jordan and Weiss, 2001)."""
+"""Points → neighbours → graph → tree or eigenvectors → count → labels.
+
+Both ways to labels minimise the normalised cut (Shi and Malik, 2000): the tree from below, by merging, and
+the eigenvectors from above, with k-means (Ng, Jordan and Weiss, 2001). The decisions are made here, once. The
+work is done by an `Operator`, which one device or a Dask cluster supplies.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .backends.interface import Array, Backend, Graph
-from .eigen.pencil import Pencil, Spectrum
-from .eigen.problem import pencil_of
-from .eigen.regularised import RegularisedPencil
-from .eigen.solve import null_space, smallest_eigenpairs
-from .graph.build import points_network
+from .graph.build import choose_kernel, connect
 from .graph.network import Network
-from .graph.pieces import Joiner
 from .graph.precomputed import affinity_network, distance_network
-from .graph.regularisation import gained_degrees
-from .graph.repairs import repair
-from .labels.bisect import bisect
-from .labels.count import eigengaps, linkage_gaps, pile_gaps
-from .labels.kmeans import kmeans
-from .labels.membership import by_membership
-from .labels.rotation import cluster_qr, discretize
+from .graph.search import search_points
+from .operators.interface import Eigenvectors, Labelling, Operator
 from .report import Report
 from .settings import Settings
+from .tree.evidence import choose
+
+TIGHT = 0.05  # the rows' mean squared distance from their centres, under which they are as good as indicators
+UNEVEN = 4.0  # between two clusters' volumes; past this k-means gives the small one the large one's outskirts
 
 
 @dataclass(frozen=True)
 class Clustering:
-    """A network's clusters. Arrays have a row for each node; `Network.to_rows` gives the caller's."""
+    """Arrays have a row for each node."""
 
     n_clusters: int
     labels: Array
-    embedding: Array  # the rows that were clustered
-    spectrum: Spectrum
-    gaps: np.ndarray | None  # the evidence for 1, 2, … clusters, if their number was chosen
-    centres: Array | None = None  # number i stands for the label i mod k; None if the graph itself was cut
+    centres: Array | None = None  # in the embedding, if the labels are those of the nearest
+    evidence: np.ndarray | None = None  # for 1, 2, … clusters, if their number was chosen
 
 
 def build_network(
     backend: Backend, data: Array | Graph, sample_weight: Array | None, settings: Settings, report: Report
 ) -> Network:
     """`data` is float32 or float64 and C-contiguous, and `sample_weight` float32; both are on the backend."""
-    network = unrepaired_network(backend, data, sample_weight, settings, report)
-    with report.stage("repairs"):
-        return repair(backend, network, settings, report)
-
-
-def cluster(
-    backend: Backend, network: Network, settings: Settings, report: Report, known: Spectrum | None = None
-) -> Clustering:
-    """`known` is a spectrum of the same problem, which is used again if it is long enough."""
-    with report.stage("eigenvectors"):
-        pencil = make_pencil(backend, network, settings)
-        joiner, k, gaps, pieces = Joiner(backend, network), settings.n_clusters, None, pencil.pieces.number
-        if k is None and pieces > settings.max_clusters:
-            gaps = linkage_gaps(joiner.lengths(), settings.max_clusters)
-        elif k is None and pencil.size <= settings.max_clusters and network.space is not None:
-            gaps = None if network.counts is None else pile_gaps(backend.to_host(network.counts))
-        if gaps is not None:
-            k = int(gaps.argmax()) + 1
-        count = max(k or settings.max_clusters + 1, settings.n_components or 0)
-        if known is not None and pieces <= count <= len(known.values):
-            spectrum = known
-        else:
-            spectrum = eigenvectors(pencil, joiner, count, settings, report)
-        if k is None:
-            values = spectrum.values[: settings.max_clusters + 1]
-            values = pencil.for_eigengaps(values) if isinstance(pencil, RegularisedPencil) else values
-            gaps = eigengaps(values / pencil.unit, network=network.kernel is None)
-            k = max(int(gaps.argmax()) + 1 if len(gaps) else 1, pieces)
-    with report.stage("labels"):
-        columns = min(settings.columns(k), len(spectrum.values))
-        embedding, lengths = backend.leading_columns(spectrum.vectors, columns, settings.unit_rows)
-        if pieces >= k:
-            labels, centres = joiner.joined(k, report).labels, None
-        elif settings.assign_labels == "bisect":
-            connected = spectrum if pieces == 1 else None
-            labels, centres = bisect(backend, network, k, settings, report, connected), None
-        elif settings.assign_labels == "discretize":
-            labels, centres = discretize(backend, embedding, k, network.counts, settings.seed)
-        elif settings.assign_labels == "cluster_qr":
-            labels, centres = cluster_qr(backend, spectrum.vectors[:, :columns], k)
-        else:
-            leverage = lengths * pencil.level.mass.astype(np.float32, copy=False)  # sums to 1 over a cluster
-            found = kmeans(backend, embedding, k, network.counts, leverage, settings.n_init, settings.seed)
-            if settings.unit_rows and settings.repairs:
-                found = by_membership(backend, embedding, pencil.level, network.counts, found)
-            labels, centres, _ = found
-    return Clustering(k, labels, embedding, spectrum, gaps, centres)
-
-
-def unrepaired_network(
-    backend: Backend, data: Array | Graph, sample_weight: Array | None, settings: Settings, report: Report
-) -> Network:
     if settings.affinity == "precomputed":
         return affinity_network(backend, data, sample_weight, settings, report)
     if settings.metric == "precomputed":
         return distance_network(backend, data, sample_weight, settings, report)
-    return points_network(backend, data, sample_weight, settings, report)
+    nodes, neighbours = search_points(backend, data, sample_weight, settings, report)
+    with report.stage("graph"):
+        kernel = choose_kernel(backend, neighbours, nodes.dimensions, settings, nodes.scale)
+        return connect(backend, nodes, neighbours, kernel, consume=True)
 
 
-def make_pencil(backend: Backend, network: Network, settings: Settings) -> Pencil:
-    assert network.pieces is not None
-    graph, loops = network.weighted(backend)
-    gained = gained_degrees(backend, network, settings)
-    return pencil_of(backend, graph, network.pieces, settings, network.counts, loops, gained)
+def cluster(
+    operator: Operator, settings: Settings, report: Report, known: Eigenvectors | None = None
+) -> tuple[Clustering, Eigenvectors | None]:
+    """With the eigenvectors, if they were needed. `known` are eigenvectors of the same problem, which are used again if they serve."""
+    k, evidence = count_clusters(operator, settings, report)
+    if operator.pieces_are_clusters(k):
+        return Clustering(k, operator.piece_labels(), None, evidence), None
+    if settings.by_tree(k) or k == 1:
+        return Clustering(k, operator.cut_tree(k, report), None, evidence), None
+    vectors = eigenvectors(operator, max(k, settings.n_components or 0), k, settings, report, known)
+    if not vectors.tell_clusters_apart(k):
+        return Clustering(k, operator.cut_tree(k, report), None, evidence), vectors
+    found = operator.assign(vectors, k, settings, report)
+    if settings.compares and not _beyond_doubt(found):
+        found = _best(operator, found, k, settings, report)
+    return Clustering(k, found.labels, found.centres, evidence), vectors
 
 
-def eigenvectors(pencil: Pencil, joiner: Joiner, count: int, settings: Settings, report: Report) -> Spectrum:
-    """With more pieces than vectors, any of the null space would do; the nearest pieces share a vector."""
-    if pencil.pieces.number > count:
-        return null_space(replace(pencil, pieces=joiner.joined(count)), count)
-    spectrum = smallest_eigenpairs(pencil, count, settings.eigen_solver, settings.eigen_tol, settings.seed)
-    report.converged &= spectrum.converged
-    report.products += pencil.products
-    report.graph_passes += pencil.graph_passes
-    return spectrum
+def count_clusters(operator: Operator, settings: Settings, report: Report) -> tuple[int, np.ndarray | None]:
+    """The number that was given, or else the one that the tree favours, with the evidence for each."""
+    if settings.n_clusters is not None:
+        return settings.n_clusters, None
+    best, evidence = operator.evidence(report)
+    most = min(settings.max_clusters or operator.size, operator.size)
+    return choose(evidence, best, settings.min_clusters, most, settings.detail), evidence[:most]
+
+
+def eigenvectors(
+    operator: Operator,
+    count: int,
+    k: int,
+    settings: Settings,
+    report: Report,
+    known: Eigenvectors | None = None,
+) -> Eigenvectors:
+    """Of the graph without the strays that it has at k clusters, each of which would take an eigenvector.
+
+    It takes the tree to find those, so the whole graph is tried first, unless a small piece dooms that.
+    """
+    usable = known is not None and known.spectrum.converged and len(known.spectrum.values) >= count
+    whole = known if usable and known is not None and known.set_aside == 0 else None
+    if not settings.repairs or not operator.has_small_piece(k):
+        whole = whole or operator.solve(count, None, settings, report)
+        if not settings.repairs or not operator.is_localised(whole, k):
+            return whole
+    strays = operator.strays(k, report)
+    if usable and known is not None and known.set_aside == strays:
+        return known
+    if strays == 0:
+        return whole or operator.solve(count, None, settings, report)
+    return operator.solve(count, k, settings, report)
+
+
+def _beyond_doubt(found: Labelling) -> bool:
+    return found.spread < TIGHT and found.unevenness < UNEVEN
+
+
+def _best(operator: Operator, found: Labelling, k: int, settings: Settings, report: Report) -> Labelling:
+    """Of the eigenvectors' labels and the tree's. On a network, regularised eigenvectors compete too."""
+    rivals = [found]
+    if operator.is_network and settings.regularization is None and settings.laplacian != "unnormalized":
+        regularised = replace(settings, regularization="auto")
+        rivals.append(operator.assign(operator.solve(k, None, regularised, report), k, regularised, report))
+    labellings = [operator.refined(each.labels, k, report) for each in rivals] + [
+        operator.cut_tree(k, report)
+    ]
+    totals = [operator.totals(labels, k) for labels in labellings]
+
+    merits = [_merit(*each, operator.of_shapes) for each in totals]
+    return Labelling(labellings[int(np.argmax(merits))])
+
+
+def _merit(cuts: np.ndarray, volumes: np.ndarray, of_shapes: bool) -> float:
+    shares = volumes / volumes.sum()
+    return -(cuts / volumes).sum() if of_shapes else 1 - cuts.sum() / volumes.sum() - shares @ shares

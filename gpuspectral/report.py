@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-STAGES = ("points", "neighbours", "graph", "repairs", "eigenvectors", "labels")
+STAGES = ("points", "neighbours", "graph", "tree", "eigenvectors", "labels")
 
 
 @dataclass(repr=False)
@@ -32,6 +32,11 @@ class Report:
         for watcher in self.watchers:
             watcher(None)
         self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - start
+
+    def note(self, repair: str) -> None:
+        """Once, however often it is done."""
+        if repair not in self.repairs:
+            self.repairs.append(repair)
 
     def to_dict(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self) if each.repr}

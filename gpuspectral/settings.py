@@ -2,11 +2,17 @@
 
 from dataclasses import dataclass
 
+# Up to here "auto" labels use eigenvectors, which place borders best. Their cost grows as the count squared.
+FEW_CLUSTERS = 20
+ROTATIONS = ("discretize", "cluster_qr")
+
 
 @dataclass(frozen=True)
 class Settings:
-    n_clusters: int | None = 8  # None: choose, up to max_clusters
-    max_clusters: int = 20
+    n_clusters: int | None = 8  # None: choose
+    min_clusters: int = 1
+    max_clusters: int | None = None
+    detail: float = 1.0
     affinity: str = "nearest_neighbors"  # or "mutual_neighbors", "radius", "rbf", "precomputed"
     weights: str = "self_tuning"
     n_neighbors: int | None = None
@@ -24,22 +30,34 @@ class Settings:
     drop_first: bool = True
     eigen_solver: str = "auto"
     eigen_tol: float | None = None
-    assign_labels: str = "kmeans"
+    assign_labels: str = "auto"
     cut_objective: str = "auto"
     n_init: int = 10
     seed: int = 0
 
     @property
     def fewest_clusters(self) -> int:
-        return self.n_clusters or 1
-
-    @property
-    def most_clusters(self) -> int:
-        return self.n_clusters or self.max_clusters
+        return self.n_clusters or self.min_clusters
 
     @property
     def repairs(self) -> bool:
+        """Whether copies are merged and strays kept from taking clusters."""
         return self.min_cluster_size != 1
+
+    @property
+    def compares(self) -> bool:
+        """Whether the tree's labels may replace those of the eigenvectors."""
+        return self.assign_labels == "auto" and self.n_components is None and self.repairs
+
+    def by_tree(self, k: int) -> bool:
+        """Whether k clusters need no eigenvectors."""
+        return self.assign_labels == "tree" or (self.compares and k > FEW_CLUSTERS)
+
+    @property
+    def eigenvectors(self) -> int:
+        """How many the fit is sure to need."""
+        k = self.n_clusters or 0
+        return 0 if self.by_tree(k) else max(k, self.n_components or 0)
 
     @property
     def unit_rows(self) -> bool:
@@ -48,5 +66,5 @@ class Settings:
 
     def columns(self, k: int) -> int:
         """Of the embedding for k clusters. A rotation needs an axis for each."""
-        least = k if self.assign_labels in ("discretize", "cluster_qr") else 1
+        least = k if self.assign_labels in ROTATIONS else 1
         return max(self.n_components or k, least)

@@ -4,40 +4,43 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from .. import pipeline
 from ..backends.interface import Array, Backend
-from ..embedding import Embedding
-from ..graph.network import Network
 from ..graph.pairwise import Pairwise
+from ..model import stored
 from ..model.fitted import Fitted
+from ..operators.device import DeviceOperator
+from ..operators.interface import Eigenvectors
+from ..pipeline import Clustering
 from ..report import Report
 from ..settings import Settings
-from . import arrays, inputs, storage
+from . import arrays, inputs
 from .results import Destination
 from .running import backend_for, running
+from .storage import Saved, backend_of_saved
+
+Found = tuple[Clustering | None, Eigenvectors | None]
 
 
-class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class SpectralEstimator(Saved, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     affinity: Any
     metric: str
     device: str
     n_jobs: int | None
     verbose: bool | int
     output_type: str | None
-    _fitted: Fitted | storage.Stored
+    _fitted: Fitted | dict[str, Any]  # flat, from when it is loaded until it is first used
     _made: dict[str, Any]  # attributes that are made when first asked for
 
     def _settings(self) -> tuple[Settings, Pairwise | None]:
         raise NotImplementedError
 
-    def _solve(
-        self, backend: Backend, network: Network, settings: Settings, report: Report
-    ) -> pipeline.Clustering | Embedding:
+    def _solve(self, operator: DeviceOperator, settings: Settings, report: Report) -> Found:
         raise NotImplementedError
 
     def transform(self, X: Any) -> Any:
@@ -58,6 +61,11 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         return self._once(
             "embedding", lambda state: self._destination.array(state.backend, state.row_embedding())
         )
+
+    @property
+    def eigenvalues_(self) -> np.ndarray:
+        """The Laplacian's smallest, ascending."""
+        return self._once("eigenvalues", Fitted.eigenvalues)
 
     @property
     def affinity_matrix_(self) -> Any:
@@ -98,15 +106,15 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         weightless = inputs.weightless(backend, data, weights)
         del data
         repairs = tuple(report.repairs)
-        found = self._solve(backend, network, settings, report)
-        state = Fitted(backend, settings, network, found, repairs, pairwise, points)
+        operator = DeviceOperator.of(backend, network, settings)
+        state = Fitted(
+            operator, settings, *self._solve(operator, settings, report), repairs, pairwise, points
+        )
         return state if weightless is None else state.with_weightless(*weightless)
 
     def _publish(self, state: Fitted, destination: Destination) -> None:
         self._fitted, self._destination, self._made = state, destination, {}
-        self._n_features_out = state.found.embedding.shape[1]
-        unit = state.network.weight_unit if state.settings.laplacian == "unnormalized" else 1
-        self.eigenvalues_ = state.found.spectrum.values * unit
+        self._n_features_out = state.columns
         self.n_neighbors_ = self.gamma_ = self.radius_ = None
         if (kernel := state.network.kernel) is not None:
             self.n_neighbors_ = kernel.n_neighbors
@@ -141,24 +149,25 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def _state(self) -> Fitted:
         if "_fitted" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first")
-        if isinstance(self._fitted, storage.Stored):
-            self._fitted = self._fitted.restored(self.device, self.n_jobs)
+        if isinstance(self._fitted, dict):
+            backend = backend_of_saved(self._fitted["on_gpu"], self.device, self.n_jobs)
+            with backend.active():
+                self._fitted = stored.rebuild(backend, self._fitted)
         return self._fitted
 
     def __getstate__(self) -> dict[str, Any]:
         """Nothing of a GPU's is saved, so the model loads anywhere. Its attributes are then on the host."""
-        saved = dict(super().__getstate__())
+        saved = super().__getstate__()
         if isinstance(state := saved.get("_fitted"), Fitted):
-            saved |= {"_fitted": storage.Stored.of(state), "_made": {}}
-            if not self._destination.on_host:
-                saved["_destination"] = Destination()
-                if isinstance(state.found, pipeline.Clustering):
-                    with state.backend.active():
+            with state.backend.active():
+                saved |= {"_fitted": stored.flatten(state), "_made": {}}
+                if not self._destination.on_host:
+                    saved["_destination"] = vars(Destination())
+                    if state.clustering is not None:
                         saved["labels_"] = state.backend.to_host(state.row_labels())
+        elif "_made" in saved:
+            saved["_made"] = {}
         return saved
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return storage.blank, (type(self), storage.FORMAT), self.__getstate__()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

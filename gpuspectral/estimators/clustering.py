@@ -6,30 +6,34 @@ from typing import Any
 from sklearn.base import ClusterMixin
 
 from .. import pipeline
-from ..backends.interface import Backend
-from ..graph.network import Network
 from ..graph.pairwise import Pairwise
+from ..graph.search import check_enough
 from ..model.fitted import Fitted
+from ..operators.device import DeviceOperator
 from ..report import Report
 from ..settings import Settings
 from ..sparse.scores import cut_scores
+from ..tree.export import ClusterTree
 from . import parameters
-from .base import SpectralEstimator
+from .base import Found, SpectralEstimator
 from .results import Destination
 from .running import running
 
 # What `recut` may change: what leaves the eigenproblem as it is, and what leaves only the graph.
-OF_LABELS = ("max_clusters", "n_components", "assign_labels", "cut_objective", "n_init", "random_state")
+OF_COUNT = ("min_clusters", "max_clusters", "detail")
+OF_LABELS = (*OF_COUNT, "n_components", "assign_labels", "cut_objective", "n_init", "random_state")
 OF_SPECTRUM = ("regularization", "eigen_solver", "eigen_tol")
 
 
 class SpectralClustering(ClusterMixin, SpectralEstimator):
-    """Clusters points, or the nodes of a graph, by the smallest eigenvectors of a graph Laplacian.
+    """Clusters points, or the nodes of a graph, by the normalised cut of their affinities.
 
     Parameters
     ----------
     n_clusters : int or "auto"
-        "auto" chooses by the eigengap, from 1 to `max_clusters`.
+        "auto" chooses a level of the cluster tree, within `min_clusters` and `max_clusters` if they are given.
+    detail : float
+        Makes "auto" choose about this many times as many clusters.
     affinity : str or callable
         The graph: "nearest_neighbors", "mutual_neighbors", "radius", "rbf" (fully connected Gaussian),
         "precomputed", "precomputed_nearest_neighbors", a kernel of scikit-learn's by name, or a function of
@@ -44,7 +48,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     neighbor_search : "auto", "exact" or "approximate"
         "auto" is exact except on large sets of many dimensions.
     min_cluster_size : int or "auto"
-        Smaller, barely attached groups take a neighbour's label. 1 turns every repair off.
+        Smaller groups take no cluster of their own. 1 turns every repair off.
     laplacian : "symmetric", "random_walk" or "unnormalized"
     regularization : float, "auto" or None
         Added to every degree, for graphs whose degrees are very uneven.
@@ -52,7 +56,8 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         How many eigenvectors are clustered; by default one for each cluster.
     eigen_solver : "auto", "lobpcg", "lanczos", "dense" or "raft"
         None, "arpack" and "amg" mean "auto". `eigen_tol` is its relative tolerance.
-    assign_labels : "kmeans", "discretize", "cluster_qr" or "bisect"
+    assign_labels : "auto", "tree", "kmeans", "discretize", "cluster_qr" or "bisect"
+        "auto" cuts the tree for many clusters; for few it uses k-means on eigenvectors, unless the tree does better.
         `n_init` is the number of restarts of k-means, and `cut_objective` what "bisect" minimises.
     device : "auto", "cuda", "cuda:N" or "cpu"
         On the CPU, `n_jobs` limits the threads.
@@ -63,7 +68,8 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     ----------
     labels_ : int32 array
         From 0 to `n_clusters_` − 1, where X was and in its order.
-    embedding_, eigenvalues_, affinity_matrix_, normalized_cut_
+    embedding_, eigenvalues_, tree_, affinity_matrix_, normalized_cut_
+        Whichever the fit did not need is computed when it is first read.
     eigengaps_ : array or None
         After "auto", entry i is the evidence for i + 1 clusters.
     n_neighbors_, gamma_, radius_
@@ -76,7 +82,9 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         self,
         n_clusters: int | str = 8,
         *,
-        max_clusters: int = 20,
+        min_clusters: int = 1,
+        max_clusters: int | None = None,
+        detail: float = 1.0,
         affinity: Any = "nearest_neighbors",
         weights: str = "self_tuning",
         n_neighbors: int | None = None,
@@ -90,7 +98,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         n_components: int | None = None,
         eigen_solver: str | None = "auto",
         eigen_tol: float | str = "auto",
-        assign_labels: str = "kmeans",
+        assign_labels: str = "auto",
         cut_objective: str = "auto",
         n_init: int | str = 10,
         degree: float = 3,
@@ -103,7 +111,9 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         output_type: str | None = None,
     ) -> None:
         self.n_clusters = n_clusters
+        self.min_clusters = min_clusters
         self.max_clusters = max_clusters
+        self.detail = detail
         self.affinity = affinity
         self.weights = weights
         self.n_neighbors = n_neighbors
@@ -139,16 +149,16 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         return self.fit(X, sample_weight=sample_weight).labels_
 
     def predict(self, X: Any) -> Any:
-        """The labels of new rows, by the Nyström extension. A fitted point gets its own label.
+        """The labels of new rows, from their edges to the fitted ones. A fitted point gets its own label.
 
         After a fit on a precomputed matrix, X has a column for each fitted row.
         """
         return self._on_new_rows(X, Fitted.predict)
 
-    def recut(self, n_clusters: int | str, **changes: Any) -> "SpectralClustering":
-        """A new fitted model on the same graph, and on the same eigenvectors if they are enough.
+    def recut(self, n_clusters: int | str = "auto", **changes: Any) -> "SpectralClustering":
+        """A new fitted model on the same graph and tree, and on the same eigenvectors if they are enough.
 
-        `changes` are parameters that do not shape the graph, such as `assign_labels`.
+        `changes` are parameters that do not shape the graph, such as `detail` or `assign_labels`.
         """
         state = self._state
         if others := sorted(set(changes) - {*OF_LABELS, *OF_SPECTRUM}):
@@ -163,8 +173,8 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
             ["seed" if n == "random_state" else n for n in changes],
         )
         settings = replace(state.settings, **{name: getattr(asked, name) for name in names})
-        if settings.fewest_clusters > (nodes := state.network.graph.size):
-            raise ValueError(f"n_clusters={n_clusters} needs at least as many distinct points, got {nodes}")
+        parameters.check_bounds(settings)
+        check_enough(state.network, settings)
         model = type(self)(**self.get_params(deep=False) | changes)
         with running(state.backend, self.verbose) as report:
             report.recall, report.repairs = self.report_.recall, list(state.repairs)
@@ -173,6 +183,16 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         for name in {"n_features_in_", "feature_names_in_"} & set(vars(self)):
             setattr(model, name, getattr(self, name))
         return model
+
+    @property
+    def tree_(self) -> ClusterTree:
+        """Every level of the clustering, on the host; `tree_.to_linkage()` gives it to SciPy."""
+
+        def export(state: Fitted) -> ClusterTree:
+            tree = state.operator.levels.tree
+            return ClusterTree.of(state.backend, tree, state.network.node_of_row, self.n_clusters_)
+
+        return self._once("tree", export)
 
     @property
     def normalized_cut_(self) -> float:
@@ -189,23 +209,16 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         parameters.check(given)
         return parameters.settings_of(given), parameters.pairwise_of(given)
 
-    def _solve(
-        self, backend: Backend, network: Network, settings: Settings, report: Report
-    ) -> pipeline.Clustering:
-        return pipeline.cluster(backend, network, settings, report)
+    def _solve(self, operator: DeviceOperator, settings: Settings, report: Report) -> Found:
+        return pipeline.cluster(operator, settings, report)
 
     def _publish(self, state: Fitted, destination: Destination) -> None:
-        assert isinstance(state.found, pipeline.Clustering)
         super()._publish(state, destination)
         self.labels_ = destination.array(state.backend, state.row_labels())
-        self.n_clusters_, self.eigengaps_ = state.found.n_clusters, state.found.gaps
+        self.n_clusters_, self.eigengaps_ = state.clusters.n_clusters, state.clusters.evidence
 
 
 def _cut_again(state: Fitted, settings: Settings, report: Report) -> Fitted:
     same = all(getattr(settings, name) == getattr(state.settings, name) for name in OF_SPECTRUM)
-    known = state.found.spectrum if same and state.found.spectrum.converged else None
-    return replace(
-        state,
-        settings=settings,
-        found=pipeline.cluster(state.backend, state.network, settings, report, known),
-    )
+    clustering, solved = pipeline.cluster(state.operator, settings, report, state.solved if same else None)
+    return replace(state, settings=settings, clustering=clustering, solved=solved, extension=None)

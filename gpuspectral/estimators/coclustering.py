@@ -11,13 +11,15 @@ from .. import pipeline
 from ..backends.interface import Backend, Graph
 from ..family.bipartite import bipartite_eigenpairs
 from ..family.table import Table, bipartite_network, correspondence
-from ..graph.repairs import repair
+from ..operators.device import DeviceOperator
+from ..operators.interface import Eigenvectors
 from ..report import Report
 from ..settings import Settings
 from . import arrays, parameters
 from .parameters import FLAG, NONE, one_of, whole
 from .results import Destination
 from .running import backend_for, running
+from .storage import Saved
 
 OWN_RULES = {
     "n_clusters": whole(1),
@@ -28,7 +30,7 @@ OWN_RULES = {
 }
 
 
-class SpectralCoclustering(BiclusterMixin, BaseEstimator):
+class SpectralCoclustering(Saved, BiclusterMixin, BaseEstimator):
     """Clusters the rows and the columns of a table together (Dhillon, 2001; Zha et al., 2001).
 
     Parameters
@@ -106,19 +108,28 @@ class SpectralCoclustering(BiclusterMixin, BaseEstimator):
                 f"n_clusters={k} needs at least as many rows that are not empty, got {filled} "
                 f"among n_samples={n}"
             )
-        with report.stage("repairs"):
-            network = repair(backend, network, settings, report)
+        operator = DeviceOperator.of(backend, network, settings)
+        if operator.has_small_piece(k) and (strays := operator.strays(k, report)):
+            report.note(f"{strays:,} stray rows and columns were set aside, and joined the largest cluster")
+            network = network.restricted(backend, ~operator.stray_nodes(k))
+            operator = DeviceOperator.of(backend, network, settings)
         rows = backend.count(network.row_of_node < n)
         most, asked = min(rows, network.graph.size - rows), 1 + (self.n_components or k - 1)
         count, needed = min(asked, most), min(max(asked, k), most)
-        pencil, known = pipeline.make_pencil(backend, network, settings), None
+        pencil, known = operator.pencil(settings), None
         if pencil.pieces.number < needed:
             with report.stage("eigenvectors"):
                 known = bipartite_eigenpairs(pencil, rows, needed, settings.eigen_tol, settings.seed)
             report.converged, report.products = known.converged, pencil.products
             report.graph_passes = pencil.graph_passes
-        found = pipeline.cluster(backend, network, replace(settings, n_components=count), report, known)
-        singular, coordinates = correspondence(pencil, known or found.spectrum, count)
+        plain = replace(settings, n_components=count, min_cluster_size=1)
+        vectors = (
+            Eigenvectors(known, 0, pencil.pieces.number)
+            if known
+            else operator.solve(needed, None, plain, report)
+        )
+        found = pipeline.cluster(operator, plain, report, vectors)
+        singular, coordinates = correspondence(pencil, vectors.spectrum, count)
 
         labels = network.to_rows(backend, found.labels, int(xp.bincount(found.labels).argmax()))
         members, coordinates = labels == xp.arange(k)[:, None], network.to_rows(backend, coordinates)

@@ -3,14 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from ..backends.interface import Backend
-from ..embedding import Embedding, embed
-from ..graph.network import Network
+from ..embedding import embed
 from ..graph.pairwise import Pairwise
+from ..operators.device import DeviceOperator
 from ..report import Report
 from ..settings import Settings
 from . import parameters
-from .base import SpectralEstimator
+from .base import Found, SpectralEstimator
 
 
 class SpectralEmbedding(SpectralEstimator):
@@ -103,10 +102,8 @@ class SpectralEmbedding(SpectralEstimator):
             raise ValueError(
                 f"scaling={self.scaling!r} needs laplacian='random_walk' or 'unnormalized', got 'symmetric'"
             )
-        settings = parameters.settings_of(given)
-        # The graph's defaults and repairs are those for as many clusters as there are eigenvectors.
-        settings = replace(settings, n_clusters=None, max_clusters=int(self.n_components) + 1)
+        settings = replace(parameters.settings_of(given), n_clusters=None)
         return settings, parameters.pairwise_of(given, whole_matrix=True)
 
-    def _solve(self, backend: Backend, network: Network, settings: Settings, report: Report) -> Embedding:
-        return embed(backend, network, settings, report)
+    def _solve(self, operator: DeviceOperator, settings: Settings, report: Report) -> Found:
+        return None, embed(operator, settings, report)

@@ -52,7 +52,9 @@ GENERATORS = (np.random.RandomState, np.random.Generator)
 
 RULES = {
     "n_clusters": whole(1) | AUTO,
-    "max_clusters": whole(1),
+    "min_clusters": whole(1),
+    "max_clusters": whole(1) | NONE,
+    "detail": POSITIVE,
     "affinity": one_of(*GRAPHS, "precomputed", "precomputed_nearest_neighbors", *KERNELS)
     | Rule("a function", callable),
     "weights": one_of("self_tuning", "gaussian", "connectivity"),
@@ -67,7 +69,7 @@ RULES = {
     "n_components": whole(1) | NONE,
     "eigen_solver": one_of("auto", "lobpcg", "lanczos", "dense", "raft", "arpack", "amg", None),
     "eigen_tol": NOT_NEGATIVE | AUTO,
-    "assign_labels": one_of("kmeans", "discretize", "cluster_qr", "bisect"),
+    "assign_labels": one_of("auto", "tree", "kmeans", "discretize", "cluster_qr", "bisect"),
     "cut_objective": one_of("auto", *OBJECTIVES),
     "n_init": whole(1) | AUTO,
     "scaling": one_of("diffusion", "commute_time", None),
@@ -125,8 +127,16 @@ def settings_of(parameters: Mapping[str, Any]) -> Settings:
     if values.get("gamma") == "search":
         values |= {"weights": _weights_for_search(affinity, values), "gamma": None, "search_gamma": True}
     settings = Settings(**values, seed=seed_of(parameters.get("random_state", 0)))
+    check_bounds(settings)
     _warn_if_unused(settings)
     return settings
+
+
+def check_bounds(settings: Settings) -> None:
+    if settings.n_clusters is None and settings.min_clusters > (settings.max_clusters or math.inf):
+        raise ValueError(
+            f"min_clusters must be at most max_clusters, {settings.max_clusters}; got {settings.min_clusters}"
+        )
 
 
 def pairwise_of(parameters: Mapping[str, Any], whole_matrix: bool = False) -> Pairwise | None:

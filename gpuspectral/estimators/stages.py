@@ -10,9 +10,9 @@ import numpy as np
 from .. import pipeline
 from ..backends.interface import Backend
 from ..graph.network import Network
-from ..graph.pieces import Joiner
 from ..labels.raw_kmeans import kmeans_of_rows
 from ..neighbours.nearest import nearest_rows
+from ..operators.device import DeviceOperator
 from ..report import Report
 from ..settings import Settings
 from ..sparse.laplacian import laplacian_graph
@@ -61,7 +61,7 @@ def affinity_graph(
 ) -> Any:
     """The CSR matrix that a fit would have as `affinity_matrix_`.
 
-    `n_clusters` only sets how small a group counts as a speck, and `laplacian` how even the degrees stay.
+    It is the same for any `n_clusters` that the points allow. `laplacian` sets how even the degrees stay.
     """
     given = locals()
     parameters.check(given)
@@ -86,7 +86,7 @@ def laplacian_matrix(W: Any, laplacian: str = "symmetric", *, device: str = "aut
 
     def work(call: Call) -> Any:
         backend, network = call.backend, _as_given(call.backend, call.source, settings, call.report)
-        graph = laplacian_graph(backend, pipeline.make_pencil(backend, network, settings).level, laplacian)
+        graph = laplacian_graph(backend, DeviceOperator(backend, network).pencil(settings).level, laplacian)
         if laplacian == "unnormalized":
             graph = graph.with_weights(graph.weights * network.weight_unit)
         return call.destination.sparse(backend, graph)
@@ -120,11 +120,11 @@ def eigenvectors(
         backend, network = call.backend, _as_given(call.backend, call.source, settings, call.report)
         if count > network.graph.size:
             raise ValueError(f"count must be at most the number of nodes, {network.graph.size}; got {count}")
-        pencil = pipeline.make_pencil(backend, network, settings)
-        spectrum = pipeline.eigenvectors(pencil, Joiner(backend, network), int(count), settings, call.report)
+        operator = DeviceOperator.of(backend, network, settings)
+        spectrum = operator.solve(int(count), None, settings, call.report).spectrum
         values, vectors = spectrum.values, spectrum.vectors[:, :count]
         if laplacian == "symmetric":
-            vectors = vectors * backend.xp.sqrt(pencil.level.mass)[:, None]
+            vectors = vectors * backend.xp.sqrt(operator.pencil(settings).level.mass)[:, None]
         elif laplacian == "random_walk":
             vectors = vectors.astype(float) * network.weight_unit**-0.5
         else:

@@ -1,82 +1,65 @@
-"""A fitted model off its device, for pickle."""
+"""Pickling an estimator. A file names only the estimator's class and `blank`; the rest is plain values."""
 
+import inspect
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from ..backends import DeviceError, select
-from ..model.fitted import Fitted
-from .arrays import gpu_of
+from ..backends.interface import Backend
+from ..model import format1
+from ..report import Report
+from .results import Destination
 
-FORMAT = 1  # raise it whenever anything that a Fitted holds changes its shape or meaning
-
-
-class _Backend:
-    """Stands where a backend was."""
+FORMAT = 2
 
 
-class _Downloaded:
-    def __init__(self, values: np.ndarray) -> None:
-        self.values = values
+class Saved:
+    """A base for estimators, to be listed before scikit-learn's."""
 
+    _report_class: type = Report
 
-@dataclass(frozen=True)
-class Stored:
-    fitted: Fitted  # with a placeholder for the backend, and for each array that was on a GPU
-    on_gpu: bool
+    def __reduce__(self) -> tuple[Any, ...]:
+        return blank, (type(self), FORMAT), self.__getstate__()
 
-    @classmethod
-    def of(cls, fitted: Fitted) -> "Stored":
-        backend = fitted.backend
+    def __getstate__(self) -> dict[str, Any]:
+        saved = dict(super().__getstate__())  # type: ignore[arg-type]
+        if "report_" in saved:
+            saved["report_"] = saved["report_"].to_dict()
+        if "_destination" in saved:
+            saved["_destination"] = vars(saved["_destination"])
+        return saved
 
-        def store(value: Any) -> Any:
-            if gpu_of(value) is not None:
-                return _Downloaded(backend.to_host(value))
-            return _Backend() if value is backend else value
-
-        with backend.active():
-            return cls(_mapped(store, fitted, {}), backend.device != "cpu")
-
-    def restored(self, device: str, n_jobs: int | None) -> Fitted:
-        """On the kind of device that it was fitted on, or else on the CPU."""
-        try:
-            backend = select(device if self.on_gpu else "cpu", n_jobs)
-        except DeviceError as error:
-            backend = select("auto", n_jobs)
-            warnings.warn(f"The loaded model runs on {backend.device}, since {error}", stacklevel=4)
-
-        def restore(value: Any) -> Any:
-            if isinstance(value, _Downloaded):
-                return backend.from_host(value.values)
-            return backend if isinstance(value, _Backend) else value
-
-        with backend.active():
-            return _mapped(restore, self.fitted, {})
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        """Parameters that are newer than the file take their defaults."""
+        saved = {
+            name: each.default for name, each in inspect.signature(type(self)).parameters.items()
+        } | saved
+        for name, kind in (("report_", self._report_class), ("_destination", Destination)):
+            if isinstance(saved.get(name), dict):
+                saved[name] = kind(**saved[name])
+        if isinstance(saved.get("_fitted"), format1.Record):
+            saved["_fitted"] = format1.migrate(saved["_fitted"])
+            saved["_made"] = {"eigenvalues": saved.pop("eigenvalues_")}
+        super().__setstate__(saved)  # type: ignore[misc]
 
 
 def blank(kind: type, version: int) -> Any:
-    """An estimator for pickle to fill. It comes first, so another format is refused before it can fail."""
-    if version != FORMAT:
+    """An estimator for pickle to fill. It comes first, so a later format is refused before it can fail."""
+    if version > FORMAT:
         raise ValueError(
-            f"this {kind.__name__} was saved in format {version}, and this gpuspectral reads format "
-            f"{FORMAT}; load it with the version that saved it, or fit it again"
+            f"this {kind.__name__} was saved in format {version}, and this gpuspectral reads up to format "
+            f"{FORMAT}; upgrade gpuspectral to load it"
         )
+    if version == 1:
+        format1.supply_classes()
     return object.__new__(kind)
 
 
-def _mapped(change: Callable[[Any], Any], value: Any, done: dict[int, Any]) -> Any:
-    """Nested dataclasses and tuples with every leaf changed. What was shared stays shared."""
-    if id(value) in done:
-        return done[id(value)]
-    if is_dataclass(value) and not isinstance(value, type):
-        parts = {each.name: _mapped(change, getattr(value, each.name), done) for each in fields(value)}
-        result: Any = replace(value, **parts)
-    elif isinstance(value, tuple):
-        result = getattr(value, "_make", tuple)(_mapped(change, each, done) for each in value)
-    else:
-        result = change(value)
-    done[id(value)] = result
-    return result
+def backend_of_saved(on_gpu: bool, device: str, n_jobs: int | None) -> Backend:
+    """The kind of device that a model was fitted on, or else the CPU."""
+    try:
+        return select(device if on_gpu else "cpu", n_jobs)
+    except DeviceError as error:
+        backend = select("auto", n_jobs)
+        warnings.warn(f"The loaded model runs on {backend.device}, since {error}", stacklevel=4)
+        return backend

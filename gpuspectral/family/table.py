@@ -50,7 +50,7 @@ def bipartite_network(backend: Backend, table: Table, report: Report) -> Network
         xp.maximum(xp.concatenate([top.weights, bottom.weights]), LIGHTEST),
     )
     every, filled = xp.arange(n + m, dtype=np.int32), xp.diff(graph.indptr) > 0
-    network = Network(graph, every, every)
+    network = Network(every, every, graph=graph)
     rows, columns = backend.count(~filled[:n]), backend.count(~filled[n:])
     if rows + columns == 0:
         return network

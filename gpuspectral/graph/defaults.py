@@ -15,6 +15,7 @@ class Recipe:
     sharpness: float  # an edge of the mean length weighs exp(−sharpness)
     one_way: float  # the factor for a neighbour that does not have the point among its own
     faintest: float  # the least factor for an edge through sparse data
+    gaps: bool = True  # whether clusters are parted by gaps, and not merely by fewer ties
     leeway: float = 1.0  # on evenly sampled data, edges fade only past this many times the median width
 
 
@@ -24,7 +25,7 @@ SHAPES = Recipe(neighbours=14, sharpness=3.0, one_way=1.0, faintest=0.01, leeway
 # Among features a sharp kernel only finds near-copies. What crosses between classes is the one-way edge to a
 # hub (Radovanović, Nanopoulos and Ivanović, 2010), and it takes more neighbours to have enough mutual ones.
 # A sparse class there is a varied one, not noise, so its edges barely fade.
-FEATURES = Recipe(neighbours=30, sharpness=1.0, one_way=0.05, faintest=0.5)
+FEATURES = Recipe(neighbours=30, sharpness=1.0, one_way=0.05, faintest=0.5, gaps=False)
 # On a line one chance gap parts the graph, and the largest grows with the number of points.
 LINES = Recipe(neighbours=30, sharpness=1.0, one_way=1.0, faintest=0.01, leeway=1.3)
 SHAPE_DIMENSIONS = 3
@@ -42,25 +43,10 @@ def recipe(dimensions: int | None, laplacian: str = "symmetric") -> Recipe:
     return chosen
 
 
-def neighbour_count(points: int, dimensions: int | None, clusters: int) -> int:
-    """Enough to connect a cluster, and not so many as to reach across a small one."""
-    return max(1, min(recipe(dimensions).neighbours, max(3, points // clusters - 1), points - 1))
+def neighbour_count(points: int, dimensions: int | None) -> int:
+    """Enough to connect a cluster. A small set gets fewer, so that they do not reach across its clusters.
 
-
-def likely_clusters(points: int, most: int) -> int:
-    """The count to size the neighbourhoods for when it is yet to be chosen.
-
-    A graph thin enough for `most` clusters of a few points each would fall into that many by chance.
+    It is sized for the usual guess of √(n / 2) clusters and not for the number asked for, so that one graph
+    serves every level.
     """
-    return max(1, min(most, math.isqrt(points // 2)))
-
-
-def smallest_cluster(total: float, clusters: int, lightest: float = 1.0) -> float:
-    """1% of a fair share; on small inputs up to 10%, so that a few stray points still do not count."""
-    fair = total / clusters
-    return max(0.01 * fair, min(0.1 * fair, 5 * lightest))
-
-
-def smallest_unasked(total: float, lightest: float = 1.0) -> float:
-    """For "auto": 20 points, since up to about that many strays huddle by chance, or 2% of a small set."""
-    return min(0.02 * total, 20 * lightest)
+    return max(1, min(recipe(dimensions).neighbours, max(3, math.isqrt(2 * points) - 1), points - 1))

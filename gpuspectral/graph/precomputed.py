@@ -1,6 +1,7 @@
 """Graphs and distances that the caller brings, as a dense array or a CSR `Graph`."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from ..report import Report
 from ..settings import Settings
 from ..sparse.memory import approve_graph
 from . import defaults
-from .build import connect, space_network, without_weightless
-from .network import Network
+from .build import choose_kernel, connect
+from .network import Network, Nodes
+from .search import check_enough, search_space, with_weight
 
 LIGHTEST = 1e-30  # of the heaviest weight; anything lighter would vanish from float32 sums of products
 ROUNDINGS = 32  # by which a computed distance or affinity may fall below 0
@@ -41,9 +43,8 @@ def affinity_network(
         if backend.count((graph.indices != columns) | (graph.weights != values)):  # Aᵀ is not A
             ends = xp.concatenate([rows, columns]), xp.concatenate([columns, rows])
             graph = backend.assemble(*ends, xp.concatenate([values, values]) / 2, size)
-        every = xp.arange(size, dtype=np.int32)
-        network = Network(graph, every, every, sample_weight, weight_unit=unit, given=graph)
-        return without_weightless(backend, network, settings)
+        network = replace(Network.of(backend, graph, sample_weight), weight_unit=unit, given=graph)
+        return _without_weightless(backend, network, settings)
 
 
 def distance_network(
@@ -56,13 +57,17 @@ def distance_network(
         scale = 1 / _power_of_two(float(matrix.max()) or 1.0)
         squared = backend.xp.ascontiguousarray((matrix * (scale / 2) + matrix.T * (scale / 2)) ** 2)
         backend.xp.fill_diagonal(squared, np.inf)
-    return space_network(backend, DistanceSpace(backend, squared), scale, sample_weight, settings, report)
+    nodes, neighbours = search_space(
+        backend, DistanceSpace(backend, squared), sample_weight, settings, report
+    )
+    with report.stage("graph"):
+        return connect(backend, nodes, neighbours, choose_kernel(backend, neighbours, None, settings, scale))
 
 
 def _listed_neighbours(
     backend: Backend, matrix: Graph, sample_weight: Array | None, settings: Settings, report: Report
 ) -> Network:
-    """A sparse matrix lists each row's neighbours. The rest is unknown, so it is repaired as a graph."""
+    """A sparse matrix lists each row's neighbours. The rest is unknown, so the nodes have no geometry."""
     xp, size = backend.xp, matrix.size
     if settings.affinity in ("rbf", "radius"):
         raise ValueError(f"affinity={settings.affinity!r} needs every distance, got a sparse matrix of them")
@@ -70,9 +75,7 @@ def _listed_neighbours(
         rows, columns, values = checked_entries(backend, matrix, "distances")
         order, starts = by_distance(backend, rows, values, xp.flatnonzero(rows != columns), size)
         fewest = int(xp.diff(starts).min())
-        k = settings.n_neighbors or max(
-            1, min(fewest, defaults.neighbour_count(size, None, settings.most_clusters))
-        )
+        k = settings.n_neighbors or max(1, min(fewest, defaults.neighbour_count(size, None)))
         if fewest < max(k - 1, 1):  # scikit-learn's kneighbors_graph(X) counts each point among its own
             raise ValueError(
                 f"n_neighbors={k} needs as many distances to other points in each row, got {fewest}"
@@ -81,8 +84,16 @@ def _listed_neighbours(
         chosen, scale = order[starts[:-1, None] + xp.arange(k)], 1 / _power_of_two(float(values.max()) or 1.0)
         neighbours = Neighbours(columns[chosen], (values[chosen] * scale) ** 2)
         every = xp.arange(size, dtype=np.int32)
-        network = connect(backend, Network(matrix, every, every, sample_weight), neighbours, settings, scale)
-        return without_weightless(backend, network, settings)
+        kernel = choose_kernel(backend, neighbours, None, settings, scale)
+        network = connect(backend, Nodes(every, every, sample_weight), neighbours, kernel)
+        return _without_weightless(backend, network, settings)
+
+
+def _without_weightless(backend: Backend, network: Network, settings: Settings) -> Network:
+    if (kept := with_weight(network)) is not None:
+        network = network.restricted(backend, kept)
+    check_enough(network, settings)
+    return network
 
 
 def by_distance(backend: Backend, rows: Array, values: Array, order: Array, size: int) -> tuple[Array, Array]:

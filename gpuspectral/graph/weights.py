@@ -15,12 +15,13 @@ from .defaults import Recipe
 
 FLOOR = 1e-5  # a neighbour always counts for something, so that no eigenvalue is too small to resolve
 NEGLIGIBLE = 1e-9  # the fully connected graph drops weights below this
-WEAK = 0.01  # edges lighter than this, before they fade, do not hold a group together
 GAMMA_RANK = 7  # one bandwidth for all points is the median distance to this neighbour
 RADIUS_SHARE = 0.75  # of the points have all their neighbours within the default radius
 # The width that one point in twenty exceeds, over the median: 1.2 to 1.4 on an evenly sampled shape.
 EVEN, UNEVEN = 1.4, 1.5
 FEWEST_TO_MEASURE = 8  # neighbours; fewer say nothing of the dimension
+# Of the typical width. Near-copies in a shape would otherwise be so narrow that nothing around is tied to them.
+NARROWEST = 1 / 8
 SAMPLE = 1024  # points; enough to place a quantile within a few per cent
 
 
@@ -32,7 +33,9 @@ class Kernel:
     weights: str
     n_neighbors: int
     recipe: Recipe
+    dimension: float  # of the data, as measured; at most its columns
     typical: float = 1.0  # the width past which edges fade, if the weights are self-tuning
+    narrowest: float = 0.0  # the least width that a point is given
     width: float | None = None  # 1 / gamma, if they are Gaussian
     squared_radius: float | None = None
     scale: float = 1.0  # the engine's lengths over the caller's
@@ -90,7 +93,12 @@ def nearest(backend: Backend, kernel: Kernel, neighbours: Neighbours) -> Neighbo
 def local_scales(backend: Backend, kernel: Kernel, neighbours: Neighbours) -> Scales | None:
     if kernel.weights != "self_tuning":
         return None
-    return backend.local_scales(nearest(backend, kernel, neighbours), kernel.typical, kernel.recipe.faintest)
+    scales = backend.local_scales(
+        nearest(backend, kernel, neighbours), kernel.typical, kernel.recipe.faintest
+    )
+    if kernel.narrowest:
+        backend.xp.maximum(scales.width, np.float32(kernel.narrowest), out=scales.width)
+    return scales
 
 
 def take_scales(backend: Backend, scales: Scales | None, nodes: Array) -> Scales | None:
@@ -98,13 +106,18 @@ def take_scales(backend: Backend, scales: Scales | None, nodes: Array) -> Scales
 
 
 def neighbour_weights(
-    backend: Backend, kernel: Kernel, neighbours: Neighbours, own: Scales | None, theirs: Scales | None
+    backend: Backend,
+    kernel: Kernel,
+    neighbours: Neighbours,
+    own: Scales | None,
+    theirs: Scales | None,
+    out: Array | None = None,
 ) -> Array:
     """A positive float32 weight for each neighbour, given the scales of the queries and of the points."""
     if own is None or theirs is None:
         return _fixed_weights(backend, kernel, neighbours.squared) + np.float32(NEGLIGIBLE)
     recipe = kernel.recipe
-    return backend.tuned_weights(neighbours, own, theirs, recipe.sharpness, recipe.one_way, FLOOR)
+    return backend.tuned_weights(neighbours, own, theirs, recipe.sharpness, recipe.one_way, FLOOR, out)
 
 
 def query_weights(backend: Backend, kernel: Kernel, neighbours: Neighbours, fitted: Scales | None) -> Array:
@@ -119,13 +132,6 @@ def pair_weights(backend: Backend, kernel: Kernel, pairs: Graph, scales: Scales 
         return _fixed_weights(backend, kernel, pairs.weights)
     each = Neighbours(pairs.indices[:, None], pairs.weights[:, None])
     return backend.tuned_weights(each, own, scales, kernel.recipe.sharpness, 1, FLOOR).ravel()
-
-
-def strong_groups(backend: Backend, graph: Graph, scales: Scales | None) -> tuple[Array, int]:
-    """The groups that hold together without their weak edges."""
-    if scales is not None:
-        graph = graph.with_weights(backend.at_full_strength(graph, scales.strength))
-    return backend.components(graph, WEAK)
 
 
 def _fixed_weights(backend: Backend, kernel: Kernel, squared: Array) -> Array:

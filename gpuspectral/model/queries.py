@@ -15,16 +15,18 @@ from ..sparse.memory import approve_graph
 SAME = 1e-8  # a squared distance under this share of the last neighbour's is rounding: the point is a copy
 WIDEST = 1e25  # a ratio to the heaviest fitted weight that keeps sums of products within float32
 
+Aside = tuple[PointSpace, Array] | None  # fitted points with no node, and the nodes that stand in for them
+
 
 class Edges(NamedTuple):
     graph: Graph  # a row for each query and a column for each node, float32; columns come in any order
     own: Array  # (queries,) int32: the node whose row the query takes as it is, or −1
 
 
-def edges_of(backend: Backend, network: Network, data: Array | Graph) -> Edges:
+def edges_of(backend: Backend, network: Network, data: Array | Graph, aside: Aside = None) -> Edges:
     """`data` is of the kind that the network was built from: points, or a column for each fitted row."""
     if isinstance(network.space, PointSpace):
-        graph, own = _from_points(backend, network, network.space, data)
+        graph, own = _from_points(backend, network, network.space, data, aside)
     elif network.kernel is None:
         graph, own = _from_affinities(backend, network, data)
     elif isinstance(data, Graph):
@@ -36,16 +38,15 @@ def edges_of(backend: Backend, network: Network, data: Array | Graph) -> Edges:
     return Edges(graph, own.astype(np.int32, copy=False))
 
 
-def _from_points(backend: Backend, network: Network, space: PointSpace, rows: Array) -> Edges:
+def _from_points(backend: Backend, network: Network, space: PointSpace, rows: Array, aside: Aside) -> Edges:
     assert network.frame is not None and network.kernel is not None
     xp, kernel = backend.xp, network.kernel
     queries = network.frame.place_queries(backend, rows, space.points.dtype)
     neighbours = space.query(queries, min(kernel.n_neighbors, space.size))
     own = xp.where(neighbours.squared[:, 0] <= SAME * neighbours.squared[:, -1], neighbours.indices[:, 0], -1)
-    for others, their_rows in network.aside:
-        assert isinstance(others, PointSpace)
-        indices, squared = (part[:, 0] for part in others.query(queries, 1))
-        stand_ins = network.node_of_row[their_rows[indices]]
+    if aside is not None:
+        indices, squared = (part[:, 0] for part in aside[0].query(queries, 1))
+        stand_ins = aside[1][indices]
         own = xp.where((own < 0) & (squared <= SAME * neighbours.squared[:, 0]), stand_ins, own)
     if kernel.squared_radius is None:
         return Edges(_to_neighbours(backend, network, neighbours), own)
@@ -107,7 +108,7 @@ def _to_neighbours(backend: Backend, network: Network, neighbours: Neighbours) -
 
 
 def _to_pairs(backend: Backend, network: Network, neighbours: Neighbours, pairs: Graph, own: Array) -> Edges:
-    """A query with nothing within the radius goes with its nearest node, as a speck does."""
+    """A query with nothing within the radius goes with its nearest node, as a stray does."""
     assert network.kernel is not None
     xp, kernel = backend.xp, replace(network.kernel, recipe=replace(network.kernel.recipe, one_way=1))
     scales = weights.local_scales(backend, kernel, neighbours)

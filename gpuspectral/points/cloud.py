@@ -10,6 +10,7 @@ from ..backends.interface import Array, Backend, Graph, Neighbours, SparseRows
 from ..backends.interface.points import TREE_DIMENSIONS, Standardised
 from ..sparse.memory import approve_points
 from .order import CACHED_POINTS, cell_order, inverse, spatial_order
+from .rounding import dithered, has_ties
 from .rows import as_dense, as_sparse, take, without_zeros
 
 SAMPLE = 127  # rows; their median is a centre that strays cannot move
@@ -27,6 +28,9 @@ class Frame:
     )  # (d,); for sparse points (2, c): the few columns where it is not 0, and its values there
     scale: float  # a power of two, so that scaling rounds nothing
     cosine: bool
+    varying: int | None = None  # how many columns differ within a sample, if they were counted
+    tied: bool = False  # whether a column of few repeats its values, as a rounded one does
+    dither: np.ndarray | None = None  # (d,) the range over which each coordinate is spread, if any is
 
     @property
     def sparse(self) -> bool:
@@ -35,7 +39,8 @@ class Frame:
     def place(self, backend: Backend, rows: Array | SparseRows, dtype: DTypeLike) -> Standardised:
         """The points are sparse if those were that the frame was chosen for, whatever these rows are."""
         if not self.sparse:
-            return backend.standardise(as_dense(backend, rows), self.centre, self.scale, dtype, self.cosine)
+            placed = backend.standardise(as_dense(backend, rows), self.centre, self.scale, dtype, self.cosine)
+            return placed if self.dither is None else dithered(placed, self.dither)
         rows = _centred(backend, as_sparse(backend, rows), *self.centre)
         return backend.standardise_sparse(rows, self.scale, dtype, self.cosine)
 
@@ -81,7 +86,9 @@ def choose_frame(backend: Backend, rows: Array | SparseRows, cosine: bool) -> Fr
         sample /= np.linalg.norm(sample, axis=1, keepdims=True).clip(1)
     centre = np.partition(sample.T.copy(), SAMPLE // 2)[:, SAMPLE // 2].copy()
     spreads = np.sort(np.abs(sample / 2 - centre / 2).max(axis=1))
-    return Frame(centre, _scale(spreads[SAMPLE // 2] or spreads[-1] or np.abs(centre).max()), cosine)
+    scale = _scale(spreads[SAMPLE // 2] or spreads[-1] or np.abs(centre).max())
+    varying = int((sample != sample[0]).any(axis=0).sum())
+    return Frame(centre, scale, cosine, varying, varying <= TREE_DIMENSIONS and has_ties(sample))
 
 
 def make_cloud(

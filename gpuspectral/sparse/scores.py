@@ -40,11 +40,11 @@ def _share(cut: np.ndarray, whole: np.ndarray) -> np.ndarray:
         return np.divide(cut, whole, out=np.zeros_like(cut), where=cut > 0)
 
 
-def cuts_and_masses(backend: Backend, graph: Graph, mass: Array, labels: Array, count: int) -> np.ndarray:
+def cluster_totals(backend: Backend, graph: Graph, mass: Array, labels: Array, count: int) -> np.ndarray:
     """(2, count): the weight that leaves each cluster, and its mass."""
-    groups = backend.group(labels, count)
-    cut = _weight_by_cluster(backend, graph, groups, _crossing(backend, graph, labels))
-    return backend.to_host(backend.xp.stack([cut, backend.group_sums(groups, mass.astype(float))]))
+    by_node = backend.xp.empty((graph.size, 2))
+    by_node[:, 0], by_node[:, 1] = backend.leaving(graph, labels), mass
+    return backend.to_host(backend.group_sums(backend.group(labels, count), by_node)).T
 
 
 def _crossing(backend: Backend, graph: Graph, labels: Array) -> Array:

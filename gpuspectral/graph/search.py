@@ -1,0 +1,95 @@
+"""From the caller's rows to nodes and their nearest neighbours."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..backends.interface import Array, Backend, Neighbours
+from ..neighbours.spaces import PointSpace, Space
+from ..points import canonical
+from ..points.cloud import Frame, choose_frame, float32_suffices, make_cloud, warn_if_rounded
+from ..points.rounding import rounding_steps
+from ..report import Report
+from ..settings import Settings
+from ..sparse.memory import approve_graph
+from . import defaults
+from .network import Nodes
+
+
+def search_points(
+    backend: Backend, rows: Array, sample_weight: Array | None, settings: Settings, report: Report
+) -> tuple[Nodes, Neighbours]:
+    def search_in(frame: Frame, dtype: type) -> tuple[Nodes, Neighbours, int]:
+        """With the count of distinct points. Goes on to float64 if float32 cannot tell neighbours apart."""
+        with report.stage("points"):
+            cloud = make_cloud(backend, rows, frame, dtype, sample_weight, collapse=settings.repairs)
+            cloud = canonical.in_order(backend, cloud)
+            space = PointSpace(backend, cloud.points, settings.neighbor_search, settings.seed)
+            nodes, reach = (
+                Nodes(cloud.node_of_row, cloud.row_of_node, cloud.counts, space, frame),
+                cloud.reach,
+            )
+            if sample_weight is not None and (kept := with_weight(nodes)) is not None:
+                nodes, numbers = nodes.only(backend, kept)
+                reach = backend.take_rows(reach, numbers)
+        with report.stage("neighbours"):
+            neighbours = nearest_nodes(backend, nodes, settings, report)
+            resolved = cloud.points.dtype == np.float64 or float32_suffices(backend, reach, neighbours)
+        return (nodes, neighbours, space.size) if resolved else search_in(frame, np.float64)
+
+    frame = choose_frame(
+        backend, canonical.distinct_rows(backend, rows, sample_weight), settings.metric == "cosine"
+    )
+    nodes, neighbours, distinct = search_in(frame, np.float32)
+    warn_if_rounded(backend, rows, frame, neighbours)
+    if distinct < len(rows):
+        report.repairs.append(f"{len(rows) - distinct:,} duplicate points were merged with their copies")
+    by_count = settings.affinity in ("nearest_neighbors", "mutual_neighbors")
+    if (
+        frame.tied
+        and settings.repairs
+        and by_count
+        and isinstance(nodes.space, PointSpace)
+        and nodes.size > 1
+    ):
+        steps = rounding_steps(backend, nodes.space.points, neighbours)
+        if steps.any():
+            columns = ", ".join(map(str, np.flatnonzero(steps)))
+            report.repairs.append(f"column {columns} was rounded, so the points were spread within its steps")
+            nodes, neighbours, _ = search_in(replace(frame, dither=steps), np.float32)
+    return nodes, neighbours
+
+
+def search_space(
+    backend: Backend, space: Space, sample_weight: Array | None, settings: Settings, report: Report
+) -> tuple[Nodes, Neighbours]:
+    rows = backend.xp.arange(space.size, dtype=np.int32)
+    with report.stage("neighbours"):
+        nodes = Nodes(rows, rows, sample_weight, space)
+        if (kept := with_weight(nodes)) is not None:
+            nodes, _ = nodes.only(backend, kept)
+        return nodes, nearest_nodes(backend, nodes, settings, report)
+
+
+def with_weight(nodes: Nodes) -> Array | None:
+    """Which nodes have weight, if any has none. Those shape nothing, and are labelled like new points."""
+    return None if nodes.counts is None or float(nodes.counts.min()) > 0 else nodes.counts > 0
+
+
+def check_enough(nodes: Nodes, settings: Settings) -> None:
+    if nodes.size < settings.fewest_clusters:
+        name = "n_clusters" if settings.n_clusters else "min_clusters"
+        raise ValueError(
+            f"{name}={settings.fewest_clusters} needs at least as many distinct points, "
+            f"got {nodes.size} among n_samples={len(nodes.node_of_row)}"
+        )
+
+
+def nearest_nodes(backend: Backend, nodes: Nodes, settings: Settings, report: Report) -> Neighbours:
+    check_enough(nodes, settings)
+    if nodes.space is None or nodes.size == 1:  # it is its own neighbour, and `connect` gives it no edge
+        return Neighbours(backend.xp.zeros((1, 1), np.int32), backend.xp.ones((1, 1), np.float32))
+    k = min(settings.n_neighbors or defaults.neighbour_count(nodes.size, nodes.dimensions), nodes.size - 1)
+    approve_graph(backend, nodes.size, nodes.size * k * 5 // 4, f"n_neighbors={k}", settings.eigenvectors)
+    neighbours, report.recall = nodes.space.neighbours(k)
+    return neighbours

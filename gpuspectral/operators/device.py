@@ -1,0 +1,228 @@
+"""The operator of a graph that one device holds."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..backends.interface import Array, Backend, Graph
+from ..eigen.pencil import Pencil, Spectrum
+from ..eigen.problem import pencil_of
+from ..eigen.solve import null_space, smallest_eigenpairs
+from ..graph.network import Network
+from ..graph.regularisation import gained_degrees
+from ..labels.assign import assign
+from ..labels.bisect import bisect
+from ..neighbours.links import links_between
+from ..report import Report
+from ..settings import Settings
+from ..sparse.memory import approve_graph
+from ..sparse.pieces import Pieces
+from ..sparse.scores import cluster_totals
+from ..tree.borders import refine
+from ..tree.joining import join_roots, with_links
+from ..tree.levels import Evidence, Levels
+from ..tree.merging import grow
+from ..tree.order import Sizes
+from .interface import Eigenvectors, Labelling
+
+MOST_STRAYS = 0.2  # of the nodes; more are not noise but what the data is made of, such as a scan's lines
+PILE = 15  # copies; from here on they fill all of one another's neighbourhood
+FEW_PILES = 20  # more are repeated samples of some shape, and not categories
+ISOLATED = 1e-6  # of the mean degree: the volume of a node with no edges
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceOperator:
+    """Implements `interface.Operator`. It keeps the tree once that is grown, for every later level."""
+
+    backend: Backend
+    network: Network
+    by_size: bool = False  # whether clusters are balanced by their points, as the unnormalised Laplacian does
+    min_cluster_size: int | None = None
+
+    @classmethod
+    def of(cls, backend: Backend, network: Network, settings: Settings) -> "DeviceOperator":
+        return cls(backend, network, settings.laplacian == "unnormalized", settings.min_cluster_size)
+
+    @property
+    def size(self) -> int:
+        return self.network.size
+
+    @property
+    def of_shapes(self) -> bool:
+        return self.network.kernel is not None and self.network.kernel.recipe.gaps
+
+    @property
+    def is_network(self) -> bool:
+        return self.network.kernel is None
+
+    def evidence(self, report: Report) -> Evidence:
+        network = self.network
+        few = network.space is not None and network.counts is not None and self.size <= FEW_PILES
+        if few and float(network.counts.min()) >= PILE:  # type: ignore[union-attr]
+            return Evidence(self.size, np.eye(self.size)[-1])
+        with report.stage("tree"):
+            return self.levels.evidence
+
+    def cut_tree(self, k: int, report: Report) -> Array:
+        if k == 1:
+            return self.backend.xp.zeros(self.size, np.int32)
+        with report.stage("tree"):
+            tree = self.levels.tree
+        if (pieces := self.pieces.number) > k:
+            how = (
+                "the smallest joined the largest" if self.network.space is None else "the nearest were joined"
+            )
+            report.note(f"the graph had {pieces:,} separate pieces, so {how}")
+        return self.refined(tree.cut(self.backend, k), k, report)
+
+    def refined(self, labels: Array, k: int, report: Report) -> Array:
+        with report.stage("labels"):
+            return refine(self.backend, self._weighted[0], self._mass, labels, k)
+
+    def totals(self, labels: Array, k: int) -> np.ndarray:
+        return cluster_totals(self.backend, self._weighted[0], self._mass, labels, k)
+
+    def has_small_piece(self, k: int) -> bool:
+        return self.pieces.number > 1 and self._smallest_piece < self._sizes.small_below(k)
+
+    def pieces_are_clusters(self, k: int) -> bool:
+        return self.pieces.number == k and not self.has_small_piece(k)
+
+    def piece_labels(self) -> Array:
+        return self.pieces.labels
+
+    def strays(self, k: int, report: Report) -> int:
+        with report.stage("tree"):
+            count = self.backend.count(self.stray_nodes(k))
+        return count if count <= min(MOST_STRAYS * self.size, self.size - 2 * k) else 0
+
+    def solve(self, count: int, strays_at: int | None, settings: Settings, report: Report) -> Eigenvectors:
+        with report.stage("eigenvectors"):
+            if strays_at is None:
+                return Eigenvectors(self._spectrum(count, settings, report), 0, self._apart(settings))
+            body = self.without_strays(strays_at, report)
+            spectrum = body._spectrum(count, settings, report)
+            vectors = body.network.to_rows(self.backend, spectrum.vectors)
+            return Eigenvectors(
+                replace(spectrum, vectors=vectors), self.size - body.size, body._apart(settings)
+            )
+
+    def stray_nodes(self, k: int) -> Array:
+        return self.levels.tree.strays(self.backend, k, self._sizes)
+
+    def without_strays(self, k: int, report: Report) -> "DeviceOperator":
+        """The operator of the other nodes. Its rows are this one's nodes."""
+        backend, nodes = self.backend, self.backend.xp.arange(self.size, dtype=np.int32)
+        body = replace(self.network, node_of_row=nodes, row_of_node=nodes).restricted(
+            backend, ~self.stray_nodes(k)
+        )
+        strays = self.size - body.size
+        report.note(
+            f"{strays:,} stray point{'s were' if strays > 1 else ' was'} left out of the eigenvectors"
+        )
+        return replace(self, network=body)
+
+    def is_localised(self, vectors: Eigenvectors, k: int) -> bool:
+        """A point's leverage is one over the size of the group that an eigenvector indicates."""
+        spectrum, counts = vectors.spectrum, self.network.counts
+        _, lengths = self.backend.leading_columns(spectrum.vectors, min(k, len(spectrum.values)), False)
+        leverage = (
+            lengths if self.by_size else lengths * (self._degree if counts is None else self._degree / counts)
+        )
+        return float(leverage.max()) * self._sizes.small_below(k) > 1
+
+    def assign(self, vectors: Eigenvectors, k: int, settings: Settings, report: Report) -> Labelling:
+        with report.stage("labels"):
+            if settings.assign_labels == "bisect":
+                return Labelling(self._bisected(vectors, k, settings, report))
+            mass = self._degree
+            if self.by_size:
+                mass = self.backend.xp.ones_like(mass) if self.network.counts is None else self.network.counts
+            return Labelling(*assign(self.backend, self.network, mass, vectors.spectrum, k, settings))
+
+    def pencil(self, settings: Settings) -> Pencil:
+        backend, network = self.backend, self.network
+        gained = gained_degrees(backend, network, settings)
+        return pencil_of(
+            backend, self._weighted[0], self.pieces, settings, network.counts, self._weighted[1], gained
+        )
+
+    @cached_property
+    def pieces(self) -> Pieces:
+        return Pieces(*self.backend.components(self.network.graph))
+
+    @cached_property
+    def levels(self) -> Levels:
+        backend, network, graph = self.backend, self.network, self._weighted[0]
+        linked = graph
+        if network.space is not None and self.pieces.number > 1:
+            linked = with_links(backend, graph, links_between(backend, network.space, self.pieces))
+        merges = grow(backend, linked, self._mass, network.counts, paris=not (self.of_shapes or self.by_size))
+        if network.space is None:
+            join_roots(backend, merges)
+        dimension = None if network.kernel is None else network.kernel.dimension
+        return Levels(backend, graph, self._mass, merges, self._sizes, self.of_shapes, dimension)
+
+    def _spectrum(self, count: int, settings: Settings, report: Report) -> Spectrum:
+        """With more pieces than vectors, any of the null space would do; the nearest pieces share a vector."""
+        pencil = self.pencil(settings)
+        approve_graph(self.backend, self.size, 0, "the eigenproblem", count)
+        if pencil.pieces.number > count:
+            joined = Pieces(self.levels.tree.cut(self.backend, count), count)
+            return null_space(replace(pencil, pieces=joined), count)
+        spectrum = smallest_eigenpairs(
+            pencil, count, settings.eigen_solver, settings.eigen_tol, settings.seed
+        )
+        report.converged &= spectrum.converged
+        report.products += pencil.products
+        report.graph_passes += pencil.graph_passes
+        return spectrum
+
+    def _bisected(self, vectors: Eigenvectors, k: int, settings: Settings, report: Report) -> Array:
+        if not vectors.set_aside:
+            known = vectors.spectrum if vectors.pieces == 1 else None
+            return bisect(self.backend, self.network, k, settings, report, known)
+        body = self.without_strays(k, report).network
+        labels = bisect(self.backend, body, k, settings, report, None)
+        return body.to_rows(self.backend, labels, int(self.backend.xp.bincount(labels, body.counts).argmax()))
+
+    def _apart(self, settings: Settings) -> int:
+        """The pieces of the eigenproblem. Regularisation ties them all together."""
+        return self.pieces.number if gained_degrees(self.backend, self.network, settings) is None else 1
+
+    @cached_property
+    def _weighted(self) -> tuple[Graph, Array | None]:
+        return self.network.weighted(self.backend)
+
+    @cached_property
+    def _degree(self) -> Array:
+        graph, loops = self._weighted
+        degree = self.backend.row_sums(graph)
+        return (degree if loops is None else degree + loops).astype(np.float32, copy=False)
+
+    @cached_property
+    def _mass(self) -> Array:
+        """Each node's volume in the tree. A point's affinity to itself counts, so a lone one is barely tied."""
+        network, degree = self.network, self._degree
+        counts = np.float32(1) if network.counts is None else network.counts
+        if network.kernel is not None and not self.by_size:
+            return degree + counts * (np.float32(1) if network.scales is None else network.scales.strength)
+        mean = float(degree.sum()) / self._sizes.total or 1.0
+        return (
+            self.backend.xp.zeros_like(degree) + mean * counts if self.by_size else degree + ISOLATED * mean
+        )
+
+    @cached_property
+    def _sizes(self) -> Sizes:
+        counts = self.network.counts
+        return Sizes(self.size if counts is None else float(counts.sum()), self.size, self.min_cluster_size)
+
+    @cached_property
+    def _smallest_piece(self) -> float:
+        groups, counts = self.backend.group(*self.pieces), self.network.counts
+        sizes = (
+            self.backend.xp.diff(groups.starts) if counts is None else self.backend.group_sums(groups, counts)
+        )
+        return float(sizes.min())

@@ -1,0 +1,50 @@
+"""Columns that were rounded to steps wider than a neighbourhood.
+
+The points then lie on parallel lines or planes, each has its neighbours on its own, and the graph loses the
+shape of the data. A value stands for any within half a step of it, so the points are spread over that range.
+"""
+
+import numpy as np
+
+from ..backends.interface import Array, Backend, Neighbours
+from ..backends.interface.points import Standardised
+
+SAMPLE = 1024  # points; enough to meet the neighbouring values of a column with a few hundred
+FEWEST_VALUES = 6  # fewer, evenly spaced, are more likely categories than measurements
+EVEN = 1.01  # gaps within this of the least are one step
+MIXER = 0x9E3779B97F4A7C15  # odd, so that its multiples give each column other bits of a row's hash
+
+
+def has_ties(sample: np.ndarray) -> bool:
+    """Whether distinct rows of a small sample share values in a column that has enough of them."""
+    counts = (np.diff(np.sort(sample, axis=0), axis=0) != 0).sum(axis=0) + 1
+    return bool(((counts >= FEWEST_VALUES) & (counts < counts.max())).any())
+
+
+def dithered(placed: Standardised, steps: np.ndarray) -> Standardised:
+    """In place. The offsets come from the rows' hashes, so a row lands in the same place each time."""
+    for column in np.flatnonzero(steps).tolist():
+        bits = placed.hashes * np.uint64(MIXER * (2 * column + 1) % 2**64) >> np.uint64(40)
+        placed.points[:, column] += ((bits * 2.0**-24 - 0.5) * float(steps[column])).astype(
+            placed.points.dtype
+        )
+    return placed
+
+
+def rounding_steps(backend: Backend, points: Array, neighbours: Neighbours) -> np.ndarray:
+    """The step of each such column, and 0 for the others."""
+    picks = backend.from_host(np.random.default_rng(0).integers(len(points), size=SAMPLE, dtype=np.int32))
+    sample = backend.to_host(backend.take_rows(points, picks)).astype(float)
+    reach = np.median(backend.to_host(backend.take_rows(neighbours.squared, picks))[:, -1]) ** 0.5
+    steps = np.zeros(sample.shape[1])
+    for column, values in enumerate(map(np.unique, sample.T)):
+        gaps = np.diff(values)
+        if len(values) >= FEWEST_VALUES and reach < np.median(gaps) < EVEN * gaps.min():
+            steps[column] = 0 if _pieces(backend, neighbours) == len(values) else gaps.min()
+    return steps
+
+
+def _pieces(backend: Backend, neighbours: Neighbours) -> int:
+    """If each value is one whole piece of the graph, the lines are as likely to be the clusters themselves."""
+    ones = backend.xp.ones(neighbours.indices.shape, np.float32)
+    return backend.components(backend.symmetrise(neighbours.indices, ones, mutual=False))[1]

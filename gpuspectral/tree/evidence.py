@@ -1,0 +1,109 @@
+"""The evidence for each number of clusters.
+
+Walk down the tree's levels, and plot the share of the weight that is cut against the entropy of the clusters'
+volumes. While real clusters are being parted the cut hardly grows, and once they are being halved it grows
+fast: the right level is at that elbow. Data with no structure has none. Its cut grows evenly, by 2^(1/d) for
+each bit in d dimensions, so only growth beyond that is evidence.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..backends.interface import Array, Backend
+from ..backends.interface.merging import Merges
+from ..sparse.sums import running_sums
+
+LOOKS = (0.1, 0.5)  # bits ahead: the first places a sharp elbow exactly, and the second sees a blunt one
+POWER = 0.25  # of the cut. Near 0 the widest gap wins however few it parts; near 1 the finest level does
+# In bits of growth for each root of a bit ahead, what chance gives: in any dimension, then over the
+# dimension, and then more over the count too, since the first few cuts of a shape are the most irregular.
+MARGIN, BY_DIMENSION, BY_COUNT = 0.2, 2.0, 2.0
+POINTS_EACH = 3  # the fewest that clusters are taken to have on average
+RUNGS = 1.2  # between one count and the next, where each level has to be measured
+HOPELESS = 0.8  # of what a random labelling cuts; no elbow is left past this
+PATIENCE = 4.0  # bits past the best level so far, after which the measuring stops
+NEARBY = 1.5  # `detail` takes the best count within this factor of its aim
+
+
+class Curve(NamedTuple):
+    """Levels of the tree, from the coarsest. The first is one cluster."""
+
+    counts: Array
+    bits: Array  # the entropy of the clusters' shares of the volume
+    cut: Array  # the weight that is cut, over what a random labelling with those shares would cut
+
+
+def curve_of_merges(backend: Backend, merges: Merges, order: Array) -> Curve:
+    """From what the merges recorded, in one pass for all the levels."""
+    xp, top = backend.xp, order[: len(order) // 2 + 2]
+    weight, ours, theirs = (
+        backend.take_rows(each, top).astype(float) for each in (merges.weight, merges.mass, merges.other_mass)
+    )
+    total = ours[:1].copy()  # the root's
+    ours, theirs = ours / total, xp.maximum(theirs / total, np.finfo(float).tiny)
+    ours[:1] = theirs[:1]
+    both = ours + theirs
+    gained = ours * xp.log2(both / ours) + theirs * xp.log2(both / theirs)
+    bits, cut, chance = (running_sums(xp, each) for each in (gained, weight / total, ours * theirs))
+    return Curve(xp.arange(1, len(top) + 1), bits, cut / xp.maximum(chance, np.finfo(float).tiny))
+
+
+def measured_curve(measure: Callable[[int], np.ndarray], nodes: int, likely: int) -> Curve:
+    """From levels whose borders were refined, at a ladder of counts that includes `likely`, on the host.
+
+    A sparse network's first merges are often wrong, and only moving nodes shows what a level is worth.
+    `measure` gives the cuts and the volumes of a level's clusters.
+    """
+    most = nodes // 2 + 1
+    ladder = {round(RUNGS**rung) for rung in range(int(math.log(most, RUNGS)) + 1)}
+    levels = [(1, 0.0, 0.0)]
+    for count in sorted({*ladder, *range(min(most, 12)), likely, most} - {0, 1}):
+        cuts, volumes = measure(count)[:2]
+        shares = volumes / volumes.sum()
+        bits = max(-float(shares @ np.log2(shares)), levels[-1][1])
+        levels.append((count, bits, cuts.sum() / volumes.sum() / max(1 - shares @ shares, 1e-12)))
+        curve = Curve(*map(np.array, zip(*levels, strict=True)))
+        evidence = evidence_of(np, curve, math.inf)
+        beyond = evidence.max() > 0 and bits > curve.bits[evidence.argmax()] + PATIENCE
+        if beyond or (bits > 1 and curve.cut[-1] > HOPELESS):
+            break
+    return Curve(*map(np.array, zip(*levels, strict=True)))
+
+
+def evidence_of(xp: Any, curve: Curve, dimension: float) -> Array:
+    """For each level of the curve; positive where it stands out, and 0 for one cluster.
+
+    It is weighted by the level's bits, so that of two equally sharp elbows the one that says more wins.
+    """
+    counts, bits, cut = curve
+    by_chance = MARGIN + (BY_DIMENSION + BY_COUNT / counts) / dimension
+    evidence = xp.zeros(len(counts))
+    for look in LOOKS:
+        ahead, expected = xp.interp(bits + look, bits, cut), cut * 2 ** (math.sqrt(look) * by_chance)
+        evidence += (ahead**POWER - expected**POWER) / math.sqrt(look)
+    return evidence * bits
+
+
+def dimension_of(curve: Curve) -> float:
+    """Of a graph that came without geometry, from how fast its cut usually grows. The curve is on the host."""
+    bits = np.arange(1, curve.bits[-1] - 1, 0.25)
+    before, after = (np.interp(each, curve.bits, curve.cut) for each in (bits, bits + 1))
+    growth = np.log2(after[before > 0] / before[before > 0])
+    return 1 / max(float(np.median(growth)) - MARGIN, 1e-3) if len(growth) else math.inf
+
+
+def choose(evidence: np.ndarray, best: int, fewest: int, most: int, detail: float) -> int:
+    """The count with the most evidence within the bounds, or with `detail`, near that multiple of it."""
+
+    def strongest(low: float, high: float, otherwise: float) -> int:
+        low, high = max(math.ceil(low), fewest), min(math.floor(high), most)
+        window = evidence[low - 1 : high]
+        found = low + int(window.argmax()) if len(window) and window.max() > 0 else round(otherwise)
+        return min(max(found, fewest), most)
+
+    count = best if fewest <= best <= most else strongest(fewest, most, fewest if best < fewest else most)
+    aim = count * detail
+    return count if detail == 1 else strongest(aim / NEARBY, aim * NEARBY, aim)

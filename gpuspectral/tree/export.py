@@ -1,0 +1,87 @@
+"""The cluster tree as users see it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backends.interface import Array, Backend
+from .order import Tree
+
+DEEPEST = 1e-12  # a cut under this share of the weight, as between separate pieces, is drawn as this
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ClusterTree:
+    """Every level of a fit, before its borders are refined. It is on the host.
+
+    Row i's node is `node_of_row[i]`. Each node but the root joins its `parent` in the merge of its `rank`,
+    and there are k clusters when the merges of rank below k are undone.
+    """
+
+    parent: np.ndarray
+    rank: np.ndarray
+    weight: np.ndarray  # that each merge joins
+    node_of_row: np.ndarray
+    n_clusters: int  # the level that the model has
+
+    @classmethod
+    def of(cls, backend: Backend, tree: Tree, node_of_row: Array, n_clusters: int) -> "ClusterTree":
+        """A row with no node, marked −1, goes with the root."""
+        parent, rank, weight, nodes = map(
+            backend.to_host, (tree.merges.parent, tree.rank, tree.merges.weight, node_of_row)
+        )
+        return cls(parent, rank, weight, np.where(nodes < 0, rank.argmin(), nodes), n_clusters)
+
+    def labels(self, n_clusters: int) -> np.ndarray:
+        """Each row's cluster at a level. A cluster's label is the rank of the merge that parts it."""
+        return self.rank[self._tops(n_clusters)][self.node_of_row]
+
+    def to_linkage(self, n_leaves: int | None = None) -> np.ndarray:
+        """A linkage matrix for `scipy.cluster.hierarchy`, whose leaves are the rows.
+
+        With `n_leaves`, only the top of the tree: leaf i is then cluster i of `labels(n_leaves)`.
+        A merge's height is −log₁₀ of the share of the weight that is cut at the level where it is undone.
+        """
+        count = len(self.rank) if n_leaves is None else n_leaves
+        by_rank, tops = np.argsort(self.rank), self._tops(count)
+        movers = by_rank[1:count][::-1]
+        pairs = np.c_[self.rank[movers], self.rank[tops[self.parent[movers]]]]
+        heights = self._heights(by_rank)[1:count][::-1]
+        if n_leaves is None:  # a node's first row stands for it, and its copies join that at the height 0
+            first = np.unique(self.node_of_row, return_index=True)[1]
+            copies = np.setdiff1d(np.arange(len(self.node_of_row)), first, assume_unique=True)
+            pairs = np.r_[np.c_[copies, first[self.node_of_row[copies]]], first[by_rank[pairs]]]
+            heights = np.r_[np.zeros(len(copies)), heights]
+        return _linkage(pairs, heights)
+
+    def __repr__(self) -> str:
+        return f"ClusterTree({len(self.node_of_row):,} rows, cut into {self.n_clusters:,} clusters)"
+
+    def _tops(self, count: int) -> np.ndarray:
+        """The node that leads each node's cluster."""
+        if not (isinstance(count, int | np.integer) and 1 <= count <= len(self.rank)):
+            raise ValueError(f"a level has from 1 to {len(self.rank):,} clusters, got {count!r}")
+        tops = np.where(self.rank < count, np.arange(len(self.rank)), self.parent)
+        while not np.array_equal(higher := tops[tops], tops):
+            tops = higher
+        return tops
+
+    def _heights(self, by_rank: np.ndarray) -> np.ndarray:
+        """Strictly falling with the rank, so that SciPy's cuts by height give the same levels."""
+        cut = np.cumsum(self.weight[by_rank], dtype=float)
+        return -np.log10(np.maximum(cut / (cut[-1] or 1), DEEPEST)) + np.linspace(2e-3, 1e-3, len(cut))
+
+
+def _linkage(pairs: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """From the edges of a spanning tree over the leaves, in order, by union-find."""
+    leaves = len(pairs) + 1
+    above, sizes, rows = list(range(2 * leaves - 1)), [1] * leaves, []
+    for cluster, (left, right) in enumerate(pairs.tolist(), leaves):
+        while above[left] != left:
+            above[left] = left = above[above[left]]
+        while above[right] != right:
+            above[right] = right = above[above[right]]
+        above[left] = above[right] = cluster
+        sizes.append(sizes[left] + sizes[right])
+        rows.append((left, right) if left < right else (right, left))
+    return np.c_[np.reshape(rows, (-1, 2)), heights, sizes[leaves:]]

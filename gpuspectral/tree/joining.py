@@ -1,0 +1,39 @@
+"""Making one tree of a graph that is in pieces."""
+
+import numpy as np
+
+from ..backends.interface import Backend, Graph
+from ..backends.interface.merging import Merges
+from ..neighbours.links import Links
+
+FAINT = (
+    1e-18  # the weight of a link of median length: far below any edge, so pieces are whole before they join
+)
+RANGE = 1e8  # each way from it, which keeps ties within float32
+
+
+def with_links(backend: Backend, graph: Graph, links: Links) -> Graph:
+    """The float32 graph with a faint edge for each link.
+
+    Weights fall as the fourth power of the length. So the nearest pieces are joined first where gaps differ,
+    and where they are alike, as among a scan's lines, the normalised cut decides.
+    """
+    xp, squared = backend.xp, links.squared.astype(float) + np.finfo(float).tiny
+    nearness = xp.clip(xp.sort(squared)[len(squared) // 2] / squared, RANGE**-0.5, RANGE**0.5)
+    faint = (FAINT * nearness * nearness).astype(np.float32)
+    return backend.assemble(
+        xp.concatenate([backend.entry_rows(graph), links.ours, links.theirs]),
+        xp.concatenate([graph.indices, links.theirs, links.ours]),
+        xp.concatenate([graph.weights.astype(np.float32, copy=False), faint, faint]),
+        graph.size,
+    )
+
+
+def join_roots(backend: Backend, merges: Merges) -> None:
+    """Without geometry no piece is nearest, so the others join the largest, the smallest first."""
+    xp = backend.xp
+    roots = xp.flatnonzero(merges.parent == xp.arange(len(merges.parent), dtype=np.int32))
+    if len(roots) > 1:
+        roots = roots[xp.argsort(-merges.size[roots], kind="stable")]
+        merges.parent[roots] = roots[:1].astype(np.int32)
+        merges.other_mass[roots[1:]] = merges.mass[roots[:1]]

@@ -1,0 +1,84 @@
+"""The order in which merges are undone, which makes the levels of the tree.
+
+The weakest tie goes first, with one exception. A group that is small for the number of clusters gives way to
+the cuts that the evidence says are real. After those it comes first if it is plainly separate, and otherwise
+waits until the clusters are so many that it is no longer small. So strays take no cluster, and no blob is
+halved while a separate group has none.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backends.interface import Array, Backend
+from ..backends.interface.merging import Merges
+
+SMALL = 1 / 16  # of a fair share, n / k; real classes are seldom smaller, and chance clumps seldom larger
+FEWEST = 3  # points of a separate group; one or two are strays however far away they are
+LOOSE = 0.02  # a cut under this share of the volume is an eigenvalue low enough to compete with the clusters'
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """How many points a cluster is expected to have."""
+
+    total: float  # of all the nodes
+    nodes: int
+    least: int | None = None  # the caller's own limit, which holds at every level
+
+    def small_below(self, count: int) -> float:
+        return self.least or SMALL * self.total / count
+
+    @property
+    def per_node(self) -> float:
+        return self.total / self.nodes
+
+
+@dataclass(frozen=True)
+class Tree:
+    merges: Merges  # with one root
+    rank: Array  # (n,) int32: there are k clusters when the merges of rank below k are undone. The root has 0
+
+    def cut(self, backend: Backend, count: int) -> Array:
+        return backend.split_forest(self.merges.parent, self.rank < count)[0]
+
+    def strays(self, backend: Backend, count: int, sizes: Sizes) -> Array:
+        """Which nodes are in small, loosely tied groups that have no cluster at this level."""
+        merges = self.merges
+        stray = (self.rank >= count) & (merges.size < sizes.small_below(count))
+        stray &= merges.cut <= LOOSE * merges.mass
+        labels, groups = backend.split_forest(merges.parent, stray)
+        return labels != labels[self.rank.argmin()] if groups > 1 else stray
+
+
+def by_weakest_tie(backend: Backend, merges: Merges, sizes: Sizes) -> Array:
+    """The nodes in the order in which their merges are undone, with the small groups waiting."""
+    xp, n = backend.xp, len(merges.tie)
+    is_root = merges.parent == xp.arange(n, dtype=np.int32)
+    # Pieces that no link joins all have the tie 0, and the larger are to be parted first.
+    key = xp.where(is_root, -np.inf, xp.where(merges.tie > 0, merges.tie, -merges.size))
+    order = xp.argsort(key, kind="stable").astype(np.int32)
+    size = backend.take_rows(xp.where(is_root, np.inf, merges.size), order)
+    if sizes.least is not None:
+        waits = (size < sizes.least).astype(np.int32)
+    else:  # the doublings of the count of clusters after which each is large enough, and among the weakest
+        waits, placed = xp.zeros(n, np.int32), xp.zeros(n, bool)
+        for doublings in range(max(n // 16, 1).bit_length() + 1):
+            large = size >= sizes.small_below(1 << doublings)
+            placed |= large & (xp.cumsum(large, dtype=np.int32) <= 1 << doublings)
+            waits += ~placed
+    return backend.take_rows(order, xp.argsort(waits, kind="stable").astype(np.int32))
+
+
+def separate_groups(merges: Merges, sizes: Sizes, leak: float) -> Array:
+    """Which merges took in a group that is plainly separate: under the share `leak` of its volume leaves it."""
+    return (merges.cut <= leak * merges.mass) & (
+        merges.size >= (sizes.least or FEWEST * sizes.per_node * 0.9)
+    )
+
+
+def after_real_cuts(backend: Backend, merges: Merges, order: Array, separate: Array, real: int) -> Array:
+    """The order with the `separate` groups moved up, the largest first, to follow the first `real` clusters."""
+    xp, rest = backend.xp, order[real:]
+    key = xp.where(separate[rest], -merges.size[rest], 0)
+    return xp.concatenate([order[:real], rest[xp.argsort(key, kind="stable")]])
