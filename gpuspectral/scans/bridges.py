@@ -13,6 +13,13 @@ LEAST_INSIDE = 30  # nodes; smaller parts look hollow by noise
 RIM = 3.0  # voxels under a part's top, and the most by which the tops of an inside and its outside differ
 RIM_GAP = 8.0  # voxels of a rim that a sensor misses, where it grazes the wall
 
+SCRAP = 50  # nodes; a smaller part may be a piece of something, like a car's seat
+POROUS = 0.5  # and so may a part of any size with this mean roughness: foliage, or spray
+HOST = 4  # times the piece's size, at least, is the part that it belongs to
+TOUCHING = 1.5  # voxels between them at most,
+HOST_GAP = 5.0  # or this many if the piece floats
+FLOATING = 4.0  # voxels over the ground
+
 SMOOTH = 0.3  # the roughest point whose plane is worth following
 EDGE = 0.5  # voxels between a point and the mean of its neighbours, from which it lies on an edge
 STEP, STEPS = 4.0, 8  # a plane is followed this many voxels at a time, this many times
@@ -30,6 +37,7 @@ class Parts(NamedTuple):
     centres: Array  # (parts, 3)
     normals: Array  # (parts, 3) means
     hollow: Array  # (parts,) bool
+    roughness: Array  # (parts,) means
 
 
 def parts_of(backend: Backend, surface: Surface, labels: Array, count: int) -> Parts:
@@ -38,10 +46,10 @@ def parts_of(backend: Backend, surface: Surface, labels: Array, count: int) -> P
     centres = (backend.group_sums(groups, surface.points.astype(float)) / sizes[:, None]).astype(np.float32)
     inward = unit(backend, backend.take_rows(centres, labels) - surface.points)
     means = (
-        backend.group_sums(groups, xp.column_stack([surface.normals, dot(surface.normals, inward)]))
+        backend.group_sums(groups, xp.column_stack([surface.normals, dot(surface.normals, inward), surface.roughness]))
         / sizes[:, None]
     )
-    return Parts(labels, sizes, centres, means[:, :3], (means[:, 3] > HOLLOW) & (sizes >= LEAST_INSIDE))
+    return Parts(labels, sizes, centres, means[:, :3], (means[:, 3] > HOLLOW) & (sizes >= LEAST_INSIDE), means[:, 4])
 
 
 def over_rims(backend: Backend, surface: Surface, parts: Parts) -> Array:
@@ -62,6 +70,24 @@ def over_rims(backend: Backend, surface: Surface, parts: Parts) -> Array:
     best = least_of_groups(backend, own, len(tops), xp.where(fits, nearest.squared[:, 0], np.float32(np.inf)))
     best = best[(best >= 0) & fits[xp.maximum(best, 0)]]
     return xp.column_stack([inside[best], across[best]])
+
+
+def to_hosts(backend: Backend, surface: Surface, parts: Parts, heights: Array) -> Array:
+    """(bridges, 2): a scrap, or a wisp in the air, belongs to the much larger thing beside it."""
+    xp, points, labels, sizes = backend.xp, surface.points, parts.labels, parts.sizes
+    floating = heights[least_of_groups(backend, labels, len(sizes), heights)] > FLOATING
+    scrap, porous = sizes < SCRAP, parts.roughness > POROUS
+    loose = (scrap | (porous & floating & (HOST * sizes < sizes.max())))[labels]
+    pieces, hosts = where(backend, loose), where(backend, ~loose)
+    if not (len(pieces) and len(hosts)):
+        return xp.zeros((0, 2), np.int32)
+    nearest = backend.tree_neighbours(points[hosts], 1, points[pieces])
+    best = least_of_groups(backend, labels[pieces], len(sizes), nearest.squared[:, 0])
+    entry = xp.maximum(best, 0)
+    across = hosts[nearest.indices[:, 0][entry]]
+    fits = (best >= 0) & (nearest.squared[:, 0][entry] < xp.where(floating, HOST_GAP**2, TOUCHING**2))
+    fits &= (sizes[labels[across]] >= HOST * sizes) & (scrap | porous[labels[across]])
+    return xp.column_stack([pieces[entry], across])[fits]
 
 
 def behind_things(backend: Backend, surface: Surface, parts: Parts, scan: Array, sensor: np.ndarray) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from ..backends.interface import Array, Backend, Graph
 from ..backends.interface.merging import Merges
 from ..tree.merging import grow
-from .bridges import Parts, behind_things, over_rims, parts_of
+from .bridges import Parts, behind_things, over_rims, parts_of, to_hosts
 from .forest import forest_graph
 from .prepare import Scan
 from .surface import Surface, object_surface, patch_surface
@@ -17,8 +17,8 @@ LEAST_MASS = 1e-12  # of a node with no edge
 OBJECT_LEVEL = 7e-4  # a merge that holds less is undone; a cut through a plane holds 0.02 to 0.1
 TREE_LEVEL = 1e-6  # the same in a forest, where a single edge of wood must hold a crown
 SIZE_POWER = 0.25  # see `holds`
-BUMP = 1.5  # times the ground's thickness: a part that is lower on average is a bump in it
-FOOT = 3.0  # times that thickness is as high as a part's foot reaches
+FOOT = 1.5  # times the ground's thickness is the height of a part's foot; a part no higher is a bump
+SHALLOW = 0.1  # the most that the mean height of such a rise is of its width
 GENTLE = 0.9  # the mean z of the normals, in a part and in its foot, from which it is a rise in the ground
 
 
@@ -65,7 +65,8 @@ def of_objects(backend: Backend, scan: Scan, surface: Surface | None = None) -> 
     if len(surface.nodes) < LEAST_NODES:
         return Hierarchy(surface.nodes, tree, OBJECT_LEVEL, xp.zeros((0, 2), np.int32), ground)
     parts = parts_of(backend, surface, *split(backend, tree, holds(backend, tree) < OBJECT_LEVEL))
-    bridges = over_rims(backend, surface, parts)
+    heights = backend.take_rows(scan.terrain.heights, surface.nodes)
+    bridges = xp.concatenate([over_rims(backend, surface, parts), to_hosts(backend, surface, parts, heights)])
     if scan.survey.viewpoint is not None:
         sensor = scan.survey.place(scan.survey.viewpoint)
         bridges = xp.concatenate([bridges, behind_things(backend, surface, parts, scan.nodes.points, sensor)])
@@ -94,4 +95,5 @@ def _rises(backend: Backend, scan: Scan, surface: Surface, parts: Parts) -> Arra
     values = xp.column_stack([heights, foot, foot * surface.normals[:, 2]])
     height, feet, level = backend.group_sums(backend.group(parts.labels, len(parts.sizes)), values).T
     gentle = (parts.normals[:, 2] > GENTLE) & (level > GENTLE * feet) & (feet * feet > parts.sizes)
-    return gentle | (height < BUMP * thickness * parts.sizes)
+    gentle &= height < SHALLOW * parts.sizes**1.5
+    return gentle | (height < FOOT * thickness * parts.sizes)
