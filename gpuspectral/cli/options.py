@@ -30,9 +30,11 @@ def _word_or(number: Callable[[str], Any]) -> Callable[[str], Any]:
 _ESTIMATOR: dict[str, list[tuple[str, Callable[[str], Any], str, str]]] = {
     "clusters": [
         ("n_clusters", _word_or(int), "K", "how many, or 'auto' to choose from the data (default: 8)"),
-        ("max_clusters", int, "K", "the most that 'auto' may choose (default: 20)"),
+        ("min_clusters", int, "K", "the fewest that 'auto' may choose (default: 1)"),
+        ("max_clusters", int, "K", "the most that 'auto' may choose (default: no limit)"),
+        ("detail", float, "D", "above 1, 'auto' chooses finer clusters; below 1, coarser (default: 1)"),
         ("min_cluster_size", _word_or(int), "N", "smaller specks join a neighbour; 1 turns repairs off"),
-        ("assign_labels", str, "NAME", "kmeans (default), discretize, cluster_qr or bisect"),
+        ("assign_labels", str, "NAME", "auto (default), tree, kmeans, discretize, cluster_qr or bisect"),
         (
             "cut_objective",
             str,

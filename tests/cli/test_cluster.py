@@ -57,7 +57,7 @@ def test_a_scan_comes_back_with_labels_and_a_summary(run, device):
     assert summary["sizes"].split() == list(map(str, np.bincount(labels)))
     assert summary["repaired"].startswith("4 duplicate")
     assert summary["device"].startswith(device)
-    assert "eigenvectors" in summary["time"]
+    assert "neighbours" in summary["time"]
 
 
 def test_a_survey_without_its_ground(run):
@@ -105,9 +105,16 @@ def test_embeddings_with_a_chosen_k_and_a_report(run):
     report, labels = json.loads(Path("out.json").read_text()), np.load("out.npy")
     assert agrees(labels, truth) and summary["clusters"].startswith("4, chosen")
     assert report["cluster_sizes"] == np.bincount(labels).tolist()
-    assert (report["n_clusters"], np.argmax(report["eigengaps"]), len(report["eigenvalues"])) == (4, 3, 8)
+    assert (report["n_clusters"], np.argmax(report["eigengaps"])) == (4, 3)
+    assert len(report["eigenvalues"]) >= 4
     assert (report["parameters"]["metric"], report["device"], report["converged"]) == ("cosine", "cpu", True)
     assert summary["graph"] == f"nearest_neighbors, n_neighbors {report['graph']['n_neighbors']}"
+
+
+def test_a_report_on_many_clusters_solves_for_no_eigenvalues(run):
+    assert run("rings.npy -k auto --min-clusters 120 --report out.json")[0] == 0
+    report = json.loads(Path("out.json").read_text())
+    assert report["n_clusters"] >= 120 and report["eigenvalues"] is None
 
 
 def test_the_summary_names_the_columns_used_and_left(run):

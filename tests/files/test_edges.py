@@ -132,7 +132,7 @@ def test_a_bad_edge_is_named(rows, message, load):
 
 def test_the_names_of_nodes_stay_text(load, save):
     cloud = load("a.csv", 'source,target\nNA,007\n"Doe, J",NA\n007,@ann\n')
-    expected = 'node,ClusterID\n007,0\n\@ann,1\n"Doe, J",2\nNA,3\n'
+    expected = 'node,ClusterID\n007,0\n@ann,1\n"Doe, J",2\nNA,3\n'
     assert save("b.csv", cloud, range(4)).read_text() == expected
 
 
