@@ -4,8 +4,6 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
 
-LOW_HALF = 2**32 - 1
-
 
 def dot(a: Array, b: Array) -> Array:
     """Along the last axis, of length 3. Both libraries reduce such short rows slowly."""
@@ -40,26 +38,14 @@ def by_cell(backend: Backend, points: Array, width: float) -> tuple[Array, Array
     return order, backend.take_rows(keys, order)
 
 
-def run_numbers(backend: Backend, keys: Array) -> tuple[Array, Array]:
-    """For sorted keys: the int32 number of each one's run of equal keys, and where each run starts."""
-    xp = backend.xp
-    heads = xp.concatenate([xp.ones(1, bool), keys[1:] != keys[:-1]])
-    return xp.cumsum(heads).astype(np.int32) - 1, xp.flatnonzero(heads)
-
-
-def least_of_groups(backend: Backend, labels: Array, count: int, values: Array) -> Array:
-    """The int32 position of each group's least float32 value, the first of equals; −1 if it has none."""
-    xp = backend.xp
-    bits = xp.ascontiguousarray(values).view(np.int32)
-    ordered = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64)  # sorts as the floats do
-    least = xp.full(count, np.iinfo(np.int64).max)
-    xp.minimum.at(least, labels, ordered << 32 | xp.arange(len(values)))
-    return (least & LOW_HALF).astype(np.int32)
-
-
 def connected(backend: Backend, first: Array, second: Array, size: int) -> tuple[Array, int]:
     """The components of `size` nodes that are joined in these int32 pairs."""
     xp = backend.xp
-    rows, columns = xp.concatenate([first, second]), xp.concatenate([second, first])
-    pairs: Graph = backend.assemble(rows, columns, xp.ones(len(rows), np.float32), size)
-    return backend.components(pairs)
+    return backend.components(both_ways(backend, first, second, xp.ones(len(first), np.float32), size))
+
+
+def both_ways(backend: Backend, first: Array, second: Array, weights: Array, size: int) -> Graph:
+    """The symmetric graph of these edges."""
+    pairs = (first, second), (second, first), (weights, weights)
+    rows, columns, twice = (backend.xp.concatenate(pair) for pair in pairs)
+    return backend.assemble(rows, columns, twice, size)

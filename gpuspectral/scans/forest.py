@@ -6,7 +6,7 @@ Lengths are shares of the canopy's height.
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
-from .arrays import by_cell, least_of_groups, plan, quantile, run_numbers, where
+from .arrays import by_cell, plan, quantile, where
 from .surface import no_edges, weakened
 from .terrain import Terrain
 
@@ -70,7 +70,7 @@ def _stems(backend: Backend, points: Array, heights: Array, canopy: float) -> tu
     neighbours = backend.tree_neighbours(places, LINKS)
     close = xp.where(neighbours.squared < STEM_GAP**2, np.float32(4), np.float32(0.5))
     labels, count = backend.components(backend.symmetrise(neighbours.indices, close, False), 1.0)
-    lowest, highest = (heights[least_of_groups(backend, labels, count, each)] for each in (heights, -heights))
+    lowest, highest = (heights[backend.least_of_groups(labels, count, each)] for each in (heights, -heights))
     x, y = places[:, 0].astype(float), places[:, 1].astype(float)
     sums = backend.group_sums(
         backend.group(labels, count), xp.column_stack([x, y, x * x + y * y, xp.ones_like(x)])
@@ -85,8 +85,8 @@ def _stems(backend: Backend, points: Array, heights: Array, canopy: float) -> tu
 def _tops(backend: Backend, points: Array, heights: Array, canopy: float) -> Array:
     """Local maxima in a window that grows with the tree (Popescu and Wynne, 2004)."""
     order, keys = by_cell(backend, points, 2 * TOP_REACH * canopy / TOP_CELLS)
-    cell_of, starts = run_numbers(backend, keys)
-    peaks = order[least_of_groups(backend, cell_of, len(starts), -heights[order])]
+    cell_of, starts = backend.runs(keys, 0)
+    peaks = order[backend.least_of_groups(cell_of, len(starts) - 1, -heights[order])]
     peaks = peaks[heights[peaks] > UNDERGROWTH * canopy]
     if len(peaks) < 2:
         return peaks

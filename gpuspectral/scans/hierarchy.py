@@ -7,19 +7,17 @@ import numpy as np
 from ..backends.interface import Array, Backend, Graph
 from ..backends.interface.merging import Merges
 from ..tree.merging import grow
-from .bridges import Parts, behind_things, over_rims, parts_of, to_hosts
+from .bridges import NONE, behind_things, over_rims, to_hosts
 from .forest import forest_graph
+from .parts import parts_of
 from .prepare import Scan
-from .surface import Surface, object_surface, patch_surface
+from .surface import object_surface, patch_surface
 
 LEAST_NODES = 10  # in an object: fewer are noise
 LEAST_MASS = 1e-12  # of a node with no edge
 OBJECT_LEVEL = 7e-4  # a merge that holds less is undone; a cut through a plane holds 0.02 to 0.1
 TREE_LEVEL = 1e-6  # the same in a forest, where a single edge of wood must hold a crown
 SIZE_POWER = 0.25  # see `holds`
-FOOT = 1.5  # times the ground's thickness is the height of a part's foot; a part no higher is a bump
-SHALLOW = 0.1  # the most that the mean height of such a rise is of its width
-GENTLE = 0.9  # the mean z of the normals, in a part and in its foot, from which it is a rise in the ground
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,20 +57,20 @@ def _grown(backend: Backend, graph: Graph, even: bool = False) -> Merges:
     return grow(backend, graph, xp.maximum(backend.row_sums(graph), np.float32(LEAST_MASS)))
 
 
-def of_objects(backend: Backend, scan: Scan, surface: Surface | None = None) -> Hierarchy:
-    xp, surface = backend.xp, surface or object_surface(backend, scan.nodes, scan.ground)
-    tree, ground = _grown(backend, surface.graph), scan.ground.copy()
-    if len(surface.nodes) < LEAST_NODES:
-        return Hierarchy(surface.nodes, tree, OBJECT_LEVEL, xp.zeros((0, 2), np.int32), ground)
-    parts = parts_of(backend, surface, *split(backend, tree, holds(backend, tree) < OBJECT_LEVEL))
-    heights = backend.take_rows(scan.terrain.heights, surface.nodes)
-    bridges = xp.concatenate([over_rims(backend, surface, parts), to_hosts(backend, surface, parts, heights)])
-    if scan.survey.viewpoint is not None:
-        sensor = scan.survey.place(scan.survey.viewpoint)
-        bridges = xp.concatenate([bridges, behind_things(backend, surface, parts, scan.nodes.points, sensor)])
-    if scan.terrain.thickness:
-        ground[surface.nodes] = _rises(backend, scan, surface, parts)[parts.labels]
-    return Hierarchy(surface.nodes, tree, OBJECT_LEVEL, bridges, ground)
+def of_objects(backend: Backend, scan: Scan) -> Hierarchy:
+    surface, (heights, thickness) = object_surface(backend, scan.nodes, scan.ground), scan.terrain
+    merges, ground, bridges = _grown(backend, surface.graph), scan.ground.copy(), [NONE]
+    if len(surface.nodes) >= LEAST_NODES:
+        labels, count = split(backend, merges, holds(backend, merges) < OBJECT_LEVEL)
+        parts = parts_of(
+            backend, surface, labels, count, backend.take_rows(heights, surface.nodes), thickness
+        )
+        ground[surface.nodes] = backend.from_host(parts.ground)[labels]
+        bridges += [over_rims(backend, surface, parts), to_hosts(backend, surface, parts)]
+        if scan.survey.viewpoint is not None:
+            sensor = scan.survey.place(scan.survey.viewpoint)
+            bridges.append(behind_things(backend, surface, parts, scan.nodes.points, sensor))
+    return Hierarchy(surface.nodes, merges, OBJECT_LEVEL, backend.from_host(np.concatenate(bridges)), ground)
 
 
 def of_trees(backend: Backend, scan: Scan) -> Hierarchy:
@@ -85,15 +83,3 @@ def of_superpoints(backend: Backend, scan: Scan) -> Hierarchy:
     tree = _grown(backend, surface.graph, even=True)
     none = xp.zeros((0, 2), np.int32), xp.zeros(len(scan.ground), bool)
     return Hierarchy(surface.nodes, tree, 0.0, *none, surface.graph)
-
-
-def _rises(backend: Backend, scan: Scan, surface: Surface, parts: Parts) -> Array:
-    """The parts that are ground after all: bumps, and mounds or dips with no step at their foot."""
-    xp, thickness = backend.xp, scan.terrain.thickness
-    heights = abs(backend.take_rows(scan.terrain.heights, surface.nodes))
-    foot = (heights < FOOT * thickness).astype(np.float32)
-    values = xp.column_stack([heights, foot, foot * surface.normals[:, 2]])
-    height, feet, level = backend.group_sums(backend.group(parts.labels, len(parts.sizes)), values).T
-    gentle = (parts.normals[:, 2] > GENTLE) & (level > GENTLE * feet) & (feet * feet > parts.sizes)
-    gentle &= height < SHALLOW * parts.sizes**1.5
-    return gentle | (height < FOOT * thickness * parts.sizes)

@@ -1,11 +1,12 @@
 """From a hierarchy to a label for every node, at its own level or for a given count."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backends.interface import Array, Backend
-from .arrays import connected, least_of_groups, where
+from .arrays import connected, where
 from .hierarchy import LEAST_NODES, Hierarchy, holds, split
 from .nodes import Nodes
 from .surface import weakened
@@ -15,7 +16,8 @@ SLIVER = 5  # a superpoint this many times smaller than the mean joins a neighbo
 HASTE = 1.3  # the growth of the least step in the search for a count
 
 
-class Segments(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Segments:
     labels: Array  # (nodes,) int32; the ground first, if it is one segment, and then by falling size
     count: int
 
@@ -70,8 +72,8 @@ def _groups(backend: Backend, nodes: Nodes, hierarchy: Hierarchy, undone: Array,
     if hierarchy.graph is not None:  # a late merge may have rested on an early one that is now undone
         of_leaves, count = backend.components(weakened(backend, hierarchy.graph, of_leaves, 0.0))
     if len(hierarchy.bridges):
-        ends = (xp.ascontiguousarray(each) for each in of_leaves[hierarchy.bridges].T)
-        joined, count = connected(backend, *ends, count)
+        ends = of_leaves[hierarchy.bridges]
+        joined, count = connected(backend, ends[:, 0], ends[:, 1], count)
         of_leaves = backend.take_rows(joined, of_leaves)
     labels = xp.full(n, -1, np.int32)
     labels[hierarchy.leaves] = of_leaves + 1
@@ -102,6 +104,6 @@ def _absorbed(backend: Backend, nodes: Nodes, groups: Groups, count: int) -> Seg
         large, own = where(backend, labels < count), backend.take_rows(labels, small)
         places = (backend.take_rows(nodes.points, each) for each in (large, small))
         nearest = backend.tree_neighbours(next(places), 1, next(places))
-        closest = least_of_groups(backend, own, len(numbers), nearest.squared[:, 0])
+        closest = backend.least_of_groups(own, len(numbers), nearest.squared[:, 0])
         labels[small] = labels[large[nearest.indices[:, 0][closest[own]]]]
     return Segments(labels, count)

@@ -8,7 +8,7 @@ import numpy as np
 from ..backends.interface import Array, Backend, Groups
 from ..backends.interface.surfaces import VOXEL_REACH
 from ..points.order import inverse
-from .arrays import dot, run_numbers, unit
+from .arrays import dot, unit
 from .survey import Survey
 
 STRAY_SHARE = 0.01  # of the voxels' rows may lie beyond the keys' reach, where they are drawn in to its edge
@@ -43,9 +43,8 @@ def thin(backend: Backend, rows: Array, survey: Survey, given: Given | None = No
     _refuse_if_too_wide(backend, points, survey.voxel)
     order = xp.argsort(keys).astype(np.int32)
     keys = backend.take_rows(keys, order)
-    numbers, starts = run_numbers(backend, keys)
-    keys = keys[starts]
-    starts = xp.concatenate([starts, xp.full(1, len(rows), np.int64)])
+    numbers, starts = backend.runs(keys, 0)
+    keys = keys[starts[:-1]]
     voxels = Groups(backend.take_rows(numbers, inverse(backend, order)), order, starts)
     counts = (starts[1:] - starts[:-1]).astype(np.float32)
 

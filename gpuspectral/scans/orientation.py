@@ -8,11 +8,9 @@ wrong votes are outweighed.
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Neighbours
-from .arrays import connected, dot, least_of_groups, unit
+from .arrays import both_ways, connected, dot, unit
 
 VOTERS = 6  # of each point's neighbours
-ROUGHEST = 0.6  # a point that is rougher, as in foliage, has no side and no vote
-CLEAR = 0.5  # the least cosine that counts
 GROUND_SAY = 20  # how many other points one of the ground outweighs in choosing a surface's outer side
 
 
@@ -49,24 +47,18 @@ def outward(
 def _votes(
     backend: Backend, points: Array, normals: Array, roughness: Array, neighbours: Neighbours
 ) -> Graph:
-    """The cosine between two normals, leaving out their parts along the edge, which a fold reverses."""
-    xp = backend.xp
-    others = xp.ascontiguousarray(neighbours.indices[:, :VOTERS])
-    normals = normals * (roughness < ROUGHEST)[:, None]
-    theirs = backend.take_rows(normals, others.ravel()).reshape(*others.shape, 3)
-    edges = unit(backend, backend.take_rows(points, others.ravel()).reshape(theirs.shape) - points[:, None])
-    cosines = dot(normals[:, None], theirs) - dot(normals[:, None], edges) * dot(theirs, edges)
-    clear = xp.flatnonzero(abs(cosines) > CLEAR)
-    rows, columns = (clear // others.shape[1]).astype(np.int32), others.ravel()[clear]
-    values = cosines.ravel()[clear]
-    both = xp.concatenate([rows, columns]), xp.concatenate([columns, rows]), xp.concatenate([values, values])
-    return backend.assemble(*both, len(points))
+    others = backend.xp.ascontiguousarray(neighbours.indices[:, :VOTERS])
+    votes = backend.side_votes(points, normals, roughness, others).ravel()
+    cast = backend.xp.flatnonzero(votes)
+    return both_ways(
+        backend, (cast // others.shape[1]).astype(np.int32), others.ravel()[cast], votes[cast], len(points)
+    )
 
 
 def _round(backend: Backend, votes: Graph) -> tuple[Array, int, Array]:
     """Each group's new number, their count, and −1 for the groups that must turn over."""
     xp, n = backend.xp, votes.size
-    best = least_of_groups(backend, backend.entry_rows(votes), n, -abs(votes.weights))
+    best = backend.least_of_groups(backend.entry_rows(votes), n, -abs(votes.weights))
     own, entry = xp.arange(n, dtype=np.int32), xp.maximum(best, 0)
     partner = xp.where(best < 0, own, backend.take_rows(votes.indices, entry))
     opposed = (best >= 0) & (backend.take_rows(votes.weights, entry) < 0)

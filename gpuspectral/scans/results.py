@@ -21,13 +21,13 @@ def row_labels(backend: Backend, found: Segmentation) -> Array:
 
 def table(backend: Backend, found: Segmentation, rows: Array) -> np.ndarray:
     """A record for each segment, in the caller's coordinates. It is ground if most of its points are."""
-    xp, (labels, count), nodes = backend.xp, found.segments, found.scan.nodes
+    labels, count, nodes = found.segments.labels, found.segments.count, found.scan.nodes
     groups, origin = backend.group(row_labels(backend, found), count), found.scan.survey.origin
     sizes = backend.to_host(groups.starts[1:] - groups.starts[:-1])
     sums = backend.to_host(backend.group_sums(groups, rows - backend.from_host(origin)))
     boxes = backend.to_host(backend.group_boxes(groups, rows))
     ground = (nodes.counts * (found.scan.ground | found.hierarchy.ground)).astype(float)
-    ground = backend.to_host(backend.group_sums(backend.group(labels, count), xp.ascontiguousarray(ground)))
+    ground = backend.to_host(backend.group_sums(backend.group(labels, count), ground))
     columns = np.arange(count), sizes, *(origin + sums / sizes[:, None]).T, *boxes.reshape(count, 6).T
     return records(*columns, ground > sizes / 2)
 
@@ -42,7 +42,7 @@ def adjacency(backend: Backend, found: Segmentation) -> Graph:
 
     A pair that is so in one direction only counts a half.
     """
-    points, (labels, count) = found.scan.nodes.points, found.segments
+    points, labels, count = found.scan.nodes.points, found.segments.labels, found.segments.count
     if count == 1:
         return no_edges(backend, 1)
     links = backend.tree_neighbours(points, min(LINKS, len(points) - 1)).indices

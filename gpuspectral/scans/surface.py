@@ -17,6 +17,7 @@ SOFTNESS = 0.025  # the depth of crease that weakens an edge e times; a right an
 FLOOR = 1e-4  # the most that a crease can weaken an edge
 PATCH_SOFTNESS = 0.1  # for superpoints, which should stay compact where there is only noise
 PATCH_TURN = 3.0  # for them the normal is a feature too, times this, so that convex edges count
+SKIRT = 6.0  # voxels of ground around an object, enough for normals that are clear of the crease
 DISORDER = 0.05  # the share of neighbours with opposed normals past which given normals have no sides
 FEATURE_NOISE = 4.0  # a feature's unit is its standard deviation and this many usual steps between neighbours
 FEATURE_GAIN = 5.0  # a step of one such unit is then a full crease, while print and shading are not
@@ -34,13 +35,17 @@ class Surface:
 
 
 def object_surface(backend: Backend, nodes: Nodes, ground: Array) -> Surface:
-    """Of the nodes that are not ground. The ground is searched too only if it must lend the others a side."""
-    standing = where(backend, ~ground)
+    """Of the nodes that are not ground. With no sensor, the ground around their feet lends them a side."""
+    take, standing = backend.take_rows, where(backend, ~ground)
     if nodes.seen or len(standing) in (0, len(ground)):
         return _surface(backend, nodes, standing, ground, patches=False)
-    whole = _surface(backend, nodes, backend.xp.arange(len(ground), dtype=np.int32), ground, patches=False)
-    values = (backend.take_rows(each, standing) for each in (whole.points, whole.normals, whole.roughness))
-    return Surface(standing, *values, backend.subgraph(whole.graph, standing))
+    floor, wanted = where(backend, ground), ~ground
+    nearest = backend.tree_neighbours(take(nodes.points, standing), 1, take(nodes.points, floor))
+    wanted[floor] = nearest.squared[:, 0] < SKIRT**2
+    wide = _surface(backend, nodes, where(backend, wanted), ground, patches=False)
+    kept = where(backend, ~ground[wide.nodes])
+    points, normals, roughness = (take(each, kept) for each in (wide.points, wide.normals, wide.roughness))
+    return Surface(standing, points, normals, roughness, backend.subgraph(wide.graph, kept))
 
 
 def patch_surface(backend: Backend, nodes: Nodes, ground: Array) -> Surface:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend
-from .arrays import by_cell, least_of_groups, plan, quantile, run_numbers, where
+from .arrays import by_cell, plan, quantile, where
 
 CELL = 4  # voxels across the smallest cell: enough to hold a point of the ground between two scan lines
 FIRST_CELLS = 40  # at least, in the first surface, so that its median is the ground's and not one roof's
@@ -39,7 +39,7 @@ def terrain_under(backend: Backend, points: Array, *, forest: bool = False) -> T
     xp = backend.xp
     order, keys = by_cell(backend, points, CELL)
     ordered = backend.take_rows(points, order)
-    cell_of, keys, lowest = _lowest(backend, keys, ordered)
+    cell_of, keys, lowest = _lowest(backend, keys, ordered, 0)
 
     candidates = lowest
     if not forest and len(points) > PATCH:  # leave out the feet of walls; under a canopy no plane shows
@@ -51,7 +51,7 @@ def terrain_under(backend: Backend, points: Array, *, forest: bool = False) -> T
 
     levels = [candidates]
     while len(levels[-1]) >= 4 * FIRST_CELLS:
-        _, keys, coarser = _lowest(backend, keys >> np.uint64(3), levels[-1])
+        _, keys, coarser = _lowest(backend, keys, levels[-1], len(levels))
         levels.append(coarser)
     surface, tolerance, ruggedness = _densified(backend, levels, forest)
     for _ in range(CREEP):
@@ -89,10 +89,10 @@ def _measured(backend: Backend, heights: Array, ruggedness: Array) -> Terrain:
     )
 
 
-def _lowest(backend: Backend, keys: Array, points: Array) -> tuple[Array, Array, Array]:
-    """For points sorted by their cells' keys: each point's cell, and each cell's key and lowest point."""
-    cell_of, starts = run_numbers(backend, keys)
-    lowest = least_of_groups(backend, cell_of, len(starts), points[:, 2])
+def _lowest(backend: Backend, keys: Array, points: Array, level: int) -> tuple[Array, Array, Array]:
+    """For points sorted by key: each one's cell, 2^level cells wide, and each cell's key and lowest point."""
+    cell_of, starts = backend.runs(keys, 3 * level)
+    lowest = backend.least_of_groups(cell_of, len(starts) - 1, points[:, 2])
     return cell_of, backend.take_rows(keys, lowest), backend.take_rows(points, lowest)
 
 

@@ -98,6 +98,10 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
         "normals and creases": lambda: surfaces.compare_surfaces(
             pair, (10 * scan).astype(np.float32), 24, 12
         ),
+        "runs of voxels": lambda: surfaces.compare_runs(pair, SIZE, SIZE // 50),
+        "sides and lines of sight": lambda: surfaces.compare_sides(
+            pair, (10 * scan).astype(np.float32), np.array([-40.0, 20, 30])
+        ),
         "shortest paths": lambda: surfaces.compare_paths(pair, graph),
         "whole segmentation": lambda: surfaces.compare_segmentations(pair.backend.device, scan),
         "whole fit": lambda: compare_fits(pair.backend.device, cloud, n_clusters=SCENE_CLUSTERS),

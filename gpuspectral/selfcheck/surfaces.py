@@ -3,12 +3,14 @@
 import numpy as np
 
 from ..backends.interface import Graph
+from ..backends.interface.sides import Sightings
 from ..estimators.segmentation import SpectralSegmentation
 from .pair import OnHost, Pair, require
 
 TURNED = np.array([[2, -1, 2], [2, 2, -1], [-1, 2, 2]]) / 3  # a rotation
 PLANAR = 0.7  # a rougher neighbourhood's normal turns with the last bits of its covariance
 PLANE_ERROR = 0.02  # float32 knows the small eigenvalues of points near a line only so well
+ON_THRESHOLD = 5e-4  # of the values
 SAME_SEGMENT = 0.99  # of the points; rounding moves a few at the borders
 
 
@@ -19,6 +21,41 @@ def compare_voxels(pair: Pair, rows: np.ndarray) -> None:
     pair.close("to_voxels", rows, OnHost(centre), OnHost(TURNED * 100 / width))
     count = len(rows) // 300 + 1
     pair.exact("group_boxes", pair.reference.group(np.arange(len(rows), dtype=np.int32) % count, count), rows)
+
+
+def compare_runs(pair: Pair, size: int, count: int) -> None:
+    random = np.random.default_rng(size)
+    labels = np.sort(random.integers(count, size=size, dtype=np.int32))
+    for shift in (0, 3):
+        pair.exact("runs", labels.astype(np.uint64) + np.uint64(2**63), shift)
+    values = random.integers(-5, 5, size).astype(np.float32)  # with ties
+    for each in (labels, random.permutation(labels)):
+        pair.exact("least_of_groups", each, count + 1, values)
+
+
+def compare_sides(pair: Pair, points: np.ndarray, sensor: np.ndarray) -> np.ndarray:
+    """Gives where the planes of the edges reappear."""
+    reference, indices = (
+        pair.reference,
+        pair.reference.tree_neighbours(points, min(12, len(points) - 1)).indices,
+    )
+    normals, roughness = reference.fit_planes(points, indices)
+    normals *= np.where(((sensor - points) * normals).sum(axis=1) < 0, -1, 1)[:, None]
+    _mostly("side_votes", *pair.both("side_votes", points, normals, roughness, indices))
+    graph = reference.symmetrise(indices, np.ones(indices.shape, np.float32), False)
+    found, onward = pair.both("off_edges", points, normals, graph)
+    _mostly("off_edges", found, onward)
+    lines, followed = (pair.close("sight_lines", points, each, OnHost(sensor)) for each in (None, onward))
+    sightings = Sightings(points, normals, onward, reference.tree_neighbours(lines, 1, followed))
+    found, ends = pair.both("reappearances", points, sightings, OnHost(sensor))
+    _mostly("reappearances", found, ends)
+    return ends
+
+
+def _mostly(what: str, found: np.ndarray, expected: np.ndarray) -> None:
+    """A value within rounding of a threshold may fall to either side."""
+    wrong = np.count_nonzero(~(abs(found - expected) < 1e-4))
+    require(wrong <= ON_THRESHOLD * expected.size, f"{what}: {wrong} of {expected.size} values differ")
 
 
 def compare_surfaces(pair: Pair, points: np.ndarray, listed: int, linked: int) -> None:

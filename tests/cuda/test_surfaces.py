@@ -47,6 +47,24 @@ def test_exact_lines_planes_and_lattices(pair, shape):
     surfaces.compare_surfaces(pair, lattice, 8, 4)
 
 
+@pytest.mark.parametrize(("size", "count"), [(1, 1), (33, 40), (257, 3), (1000, 100)])
+def test_runs_and_their_least_values(pair, size, count):
+    surfaces.compare_runs(pair, size, count)
+
+
+@pytest.mark.parametrize("n", [2, 33, 301])
+def test_sides(pair, n):
+    surfaces.compare_sides(pair, fold(n), np.array([30.0, 5, 40]))
+
+
+def test_a_wall_reappears_behind_a_post(pair):
+    y, z = np.mgrid[-20:21, :12].reshape(2, -1)
+    points = np.c_[np.where(abs(y) < 5, 10, 0), np.where(abs(y) < 5, 0.9 * y, y), z].astype(np.float32)
+    ends = surfaces.compare_sides(pair, points, np.array([100.0, 0, 6]))
+    starts = np.flatnonzero(ends >= 0)
+    assert len(starts) >= 10 and (y[starts] * y[ends[starts]] < 0).all() and (abs(y[starts]) >= 5).all()
+
+
 @pytest.mark.parametrize("name", GRAPHS)
 def test_paths(pair, name):
     surfaces.compare_paths(pair, GRAPHS[name]())
@@ -55,4 +73,6 @@ def test_paths(pair, name):
 def test_a_path_that_is_longer_than_one_batch_of_sweeps(pair):
     chain = from_edges(90, np.arange(89), np.arange(1, 90))
     seeds = np.r_[7, np.full(89, -1)].astype(np.int32)
-    assert (pair.exact("nearest_seed", chain.with_weights(chain.weights.astype(np.float32)), seeds) == 7).all()
+    assert (
+        pair.exact("nearest_seed", chain.with_weights(chain.weights.astype(np.float32)), seeds) == 7
+    ).all()

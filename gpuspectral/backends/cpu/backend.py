@@ -16,6 +16,7 @@ from .graphs import CpuGraphs, as_matrix
 from .kd_tree import CpuKdTree
 from .merging import CpuMerging
 from .points import CpuPoints
+from .sides import CpuSides
 from .surfaces import CpuSurfaces
 from .symmetrise import CpuSymmetrise
 from .tiles import CpuTiles
@@ -33,6 +34,7 @@ class CpuBackend(
     CpuAggregation,
     CpuBlocks,
     CpuCentres,
+    CpuSides,
     CpuSurfaces,
     CpuTiles,
 ):

@@ -63,6 +63,17 @@ class CpuSurfaces(Threads):
         self.map(work, row_slices(len(rows), 8))
         return voxels
 
+    def runs(self, keys: Array, shift: int) -> tuple[Array, Array]:
+        keys = keys >> np.uint64(shift)
+        heads = np.concatenate([[True], keys[1:] != keys[:-1], [True]])
+        return np.cumsum(heads[:-1], dtype=np.int32) - 1, np.flatnonzero(heads)
+
+    def least_of_groups(self, labels: Array, count: int, values: Array) -> Array:
+        bits, least = np.ascontiguousarray(values).view(np.int32), np.full(count, np.iinfo(np.int64).max)
+        ordered = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64)  # sorts as the floats do
+        np.minimum.at(least, labels, ordered << 32 | np.arange(len(values)))
+        return least.astype(np.int32)
+
     def fit_planes(self, points: Array, indices: Array) -> Planes:
         axes, (n, k) = points.T.copy(), indices.shape
         planes = Planes(np.empty((n, 3), np.float32), np.empty(n, np.float32))

@@ -20,6 +20,7 @@ from .centres import CudaCentres
 from .graphs import CudaGraphs
 from .merging import CudaMerging
 from .points import CudaPoints
+from .sides import CudaSides
 from .surfaces import CudaSurfaces
 from .symmetrise import CudaSymmetrise
 from .tiles import CudaTiles
@@ -39,6 +40,7 @@ class CudaBackend(
     CudaAggregation,
     CudaBlocks,
     CudaCentres,
+    CudaSides,
     CudaSurfaces,
     CudaTiles,
 ):

@@ -41,6 +41,21 @@ class CudaSurfaces:
         kernels("voxels", Input=rows.dtype).to_voxels.over(n, rows, n, frame, VOXEL_REACH, *voxels)
         return voxels
 
+    def runs(self, keys: Array, shift: int) -> tuple[Array, Array]:
+        n, module = len(keys), kernels("runs")
+        heads, numbers = cupy.empty(n, np.int64), cupy.empty(n, np.int32)
+        module.mark_heads.over(n, keys, n, shift, heads)
+        totals = cupy.cumsum(heads)
+        starts = cupy.empty(int(totals[-1]) + 1, np.int64)
+        module.list_runs.over(n, totals, n, numbers, starts)
+        return numbers, starts
+
+    def least_of_groups(self, labels: Array, count: int, values: Array) -> Array:
+        greatest, items, module = cupy.zeros(count, np.uint64), cupy.empty(count, np.int32), kernels("runs")
+        module.offer_values.over(len(labels), labels, cupy.ascontiguousarray(values), len(labels), greatest)
+        module.read_offers.over(count, greatest, count, items)
+        return items
+
     def fit_planes(self, points: Array, indices: Array) -> Planes:
         n, k = indices.shape
         planes = Planes(cupy.empty((n, 3), np.float32), cupy.empty(n, np.float32))

@@ -16,6 +16,7 @@ from .distances import DistanceOperations
 from .graphs import GraphOperations
 from .merging import MergingOperations
 from .points import PointOperations
+from .sides import SideOperations
 from .surfaces import SurfaceOperations
 from .tiles import TileOperations
 from .types import Array, Graph, Groups, Level, Neighbours, SparseRows
@@ -36,6 +37,7 @@ class Backend(
     MergingOperations,
     BlockOperations,
     CentreOperations,
+    SideOperations,
     SurfaceOperations,
     Protocol,
 ):

@@ -42,6 +42,15 @@ class SurfaceOperations(Protocol):
     def to_voxels(self, rows: Array, origin: np.ndarray, axes: np.ndarray) -> Voxels:
         """axes @ (row − origin) for float32 or float64 rows, in float64, clipped to ±VOXEL_REACH."""
 
+    def runs(self, keys: Array, shift: int) -> tuple[Array, Array]:
+        """Of sorted uint64 keys that agree above their last `shift` bits; there is at least one key.
+
+        Gives the int32 number of each key's run, and the int64 starts of the runs, then the key count.
+        """
+
+    def least_of_groups(self, labels: Array, count: int, values: Array) -> Array:
+        """The int32 position of each group's least float32 value, the first of equals; −1 if it has none."""
+
     def fit_planes(self, points: Array, indices: Array) -> Planes:
         """The least-squares plane through each row's listed points; its normal has z ≥ 0.
 

@@ -1,0 +1,36 @@
+// Runs of equal sorted keys, and the least value of each group; backends/interface/surfaces.py defines them.
+// A thread owns one item.
+
+extern "C" __global__ void mark_heads(const u64* __restrict__ keys, i64 n, int shift, i64* __restrict__ heads) {
+  const i64 item = thread_index();
+  if (item < n) heads[item] = item == 0 || keys[item] >> shift != keys[item - 1] >> shift;
+}
+
+// `totals` are the running sums of the heads.
+extern "C" __global__ void list_runs(const i64* __restrict__ totals, i64 n, int* __restrict__ numbers,
+                                     i64* __restrict__ starts) {
+  const i64 item = thread_index();
+  if (item >= n) return;
+  const i64 run = totals[item] - 1;
+  numbers[item] = int(run);
+  if (item == 0 || totals[item - 1] == run) starts[run] = item;
+  if (item == n - 1) starts[run + 1] = n;
+}
+
+// `greatest` starts at zero. An offer is the complement of the value's order above the item, so that the
+// greatest offer is the least value's, and the first item's among equals.
+extern "C" __global__ void offer_values(const int* __restrict__ labels, const float* __restrict__ values, i64 n,
+                                        u64* __restrict__ greatest) {
+  const i64 item = lesser(thread_index(), n - 1);  // spare lanes repeat the last offer
+  const unsigned bits = __float_as_uint(values[item]), order = bits >> 31 ? ~bits : bits | 1u << 31;
+  const int label = labels[item];
+  const u64 offer = ~(u64(order) << 32 | u64(item)), best = warp_max(offer);
+  const bool alike = __all_sync(ALL_LANES, label == __shfl_sync(ALL_LANES, label, 0));
+  if (!alike) atomicMax(greatest + label, offer);
+  else if (lane_index() == 0) atomicMax(greatest + label, best);  // a large group would queue at one address
+}
+
+extern "C" __global__ void read_offers(const u64* __restrict__ greatest, i64 n, int* __restrict__ items) {
+  const i64 group = thread_index();
+  if (group < n) items[group] = int(unsigned(~greatest[group]));
+}
