@@ -3,39 +3,10 @@
 // instances: Real=float,double
 #include "rows.cuh"
 
-constexpr u64 DROPPED = ~0ull;  // sorts last
-
 extern "C" __global__ void entry_keys(const int* __restrict__ rows, const int* __restrict__ columns, i64 count,
                                       u64* __restrict__ keys) {
   const i64 entry = thread_index();
   if (entry < count) keys[entry] = entry_key(rows[entry], columns[entry]);
-}
-
-// The entries between groups. A warp merges those of its own that are equal, which leaves few to sort.
-// Without `keys`, it counts them into offsets[warp + 1]. Without `offsets`, each stays in its place.
-extern "C" __global__ void between_groups(const int* __restrict__ rows, const int* __restrict__ indices,
-                                          const Real* __restrict__ weights, i64 count, const int* __restrict__ labels,
-                                          i64* offsets, u64* __restrict__ keys, Real* __restrict__ sums) {
-  const i64 entry = thread_index();
-  const int lane = lane_index();
-  if (entry - lane >= count) return;
-  u64 key = DROPPED;
-  if (entry < count) {
-    const int ours = labels[rows[entry]], theirs = labels[indices[entry]];
-    if (ours != theirs) key = entry_key(ours, theirs);
-  }
-  const unsigned equals = warp_match(key);
-  const bool leads = key != DROPPED && lane == __ffs(equals) - 1;
-  const unsigned leaders = __ballot_sync(ALL_LANES, leads);
-  if (!keys) {
-    if (lane == 0) offsets[entry / WARP + 1] = __popc(leaders);
-    return;
-  }
-  if (offsets ? !leads : entry >= count) return;
-  Real sum = 0;
-  for (unsigned rest = leads ? equals : 0; rest; rest &= rest - 1) sum += weights[entry - lane + __ffs(rest) - 1];
-  const i64 place = offsets ? offsets[entry / WARP] + __popc(leaders & ((1u << lane) - 1)) : entry;
-  keys[place] = leads ? key : DROPPED, sums[place] = sum;
 }
 
 // heads[at + 1] says whether a run starts at this place in the order; summed, they number the runs.
@@ -44,8 +15,7 @@ extern "C" __global__ void mark_runs(const u64* __restrict__ keys, const i64* __
   const i64 at = thread_index();
   if (at == 0) heads[0] = 0;
   if (at >= count) return;
-  const u64 key = keys[order[at]];
-  heads[at + 1] = key != DROPPED && (at == 0 || key != keys[order[at - 1]]);
+  heads[at + 1] = at == 0 || keys[order[at]] != keys[order[at - 1]];
 }
 
 extern "C" __global__ void merge_runs(const u64* __restrict__ keys, const Real* __restrict__ weights,

@@ -3,15 +3,16 @@
 // instances: Real=float,double
 #include "stacks.cuh"
 
-constexpr int TILE = 8;
+constexpr int TILE = 10;                                // covers [X P] wherever the Ritz step is on the device
 constexpr int ROWS = sizeof(float) * 2 / sizeof(Real);  // each coefficient that is fetched serves them all
 constexpr int DEPTH = 16;                               // packs of the stack whose coefficients are staged
 constexpr int BLOCK = 128;
 
 extern "C" __global__ void __launch_bounds__(BLOCK)
-combine(const Real* stack, int packs, int total, i64 n, const Real* __restrict__ coefficients, Real* out,
-        int out_packs, int out_total) {
+combine(const Real* stack, int packs, int total, i64 n, const double* __restrict__ coefficients, Real* out,
+        int out_packs, int out_total, const int* __restrict__ skip) {
   __shared__ Columns staged[DEPTH * PACK][TILE];
+  if (skip && *skip) return;
   const int tiles = (out_total + TILE - 1) / TILE, edge = blockIdx.x % tiles * TILE, across = lesser(out_total - edge, TILE);
   const i64 first = i64(blockIdx.x / tiles) * BLOCK * ROWS + threadIdx.x;
   Columns sums[ROWS][TILE] = {}, ahead[ROWS];
@@ -26,8 +27,8 @@ combine(const Real* stack, int packs, int total, i64 n, const Real* __restrict__
     if (pack % DEPTH == 0) {
       __syncthreads();
       for (int at = threadIdx.x; at < lesser(total - pack, DEPTH) * PACK * TILE; at += BLOCK)
-        if (at % TILE < across)
-          staged[at / TILE][at % TILE] = reinterpret_cast<const Columns*>(coefficients)[(pack * PACK + at / TILE) * out_total + edge + at % TILE];
+        for (int c = 0; c < PACK && at % TILE < across; ++c)
+          staged[at / TILE][at % TILE].at[c] = Real(coefficients[((pack * PACK + at / TILE) * out_total + edge + at % TILE) * PACK + c]);
       __syncthreads();
     }
     Columns values[ROWS];

@@ -1,26 +1,24 @@
-// One step of Lloyd's algorithm for each restart (the grid's y), on row-major float32 points.
-// A block owns a span of points and takes THREADS at a time. First a thread finds one point's nearest centre.
+// Lloyd's algorithm for several restarts at once, on row-major float32 points, in one launch of three phases a step.
+// A task is a span of points for one restart, taken THREADS at a time. First a thread finds one point's nearest centre.
 // Then each of `teams` sums a stretch of those points, a thread to a column, into a float64 table of its own:
 // (k, d + 2), the last columns being weight and inertia. No two threads add to one value, so the sums repeat.
+#include "phases.cuh"
 
 constexpr int DEPTH = 16;    // dimensions staged at a time
 constexpr int CENTRES = 16;  // whose distances a thread holds in registers
 
-extern "C" __global__ void __launch_bounds__(THREADS, 4)
-assign_and_sum(const float* __restrict__ points, const float* __restrict__ weights, i64 n, int d,
-               const float* __restrict__ centres, int k, i64 span, int teams, int* __restrict__ labels,
-               float* __restrict__ squared, double* tables) {
+__device__ __forceinline__ void assign_and_sum(const float* __restrict__ points, const float* __restrict__ weights, int n,
+                                               int d, const float* centres, int k, int teams, int* labels, float* squared,
+                                               double* tables) {
   __shared__ float staged[THREADS][DEPTH + 1], distances[THREADS];
   __shared__ Pack<float, CENTRES> staged_centres[DEPTH];
   __shared__ int nearest[THREADS];
   const int columns = d + 2, stretch = THREADS / teams;
-  const i64 table_size = i64(k) * columns, last = lesser((blockIdx.x + 1) * span, n);
-  centres += i64(blockIdx.y) * k * d;
-  tables += (i64(blockIdx.y) * gridDim.x + blockIdx.x) * teams * table_size;
+  const i64 table_size = i64(k) * columns;
   for (i64 at = threadIdx.x; at < teams * table_size; at += THREADS) tables[at] = 0;
 
-  for (i64 first = blockIdx.x * span; first < last; first += THREADS) {
-    const int count = int(lesser(last - first, i64(THREADS)));
+  for (i64 first = 0; first < n; first += THREADS) {
+    const int count = int(lesser(n - first, i64(THREADS)));
     float least = infinity<float>();
     int label = 0;
     for (int base = 0; base < k; base += CENTRES) {
@@ -49,7 +47,7 @@ assign_and_sum(const float* __restrict__ points, const float* __restrict__ weigh
         if (sums[c] < least) least = sums[c], label = base + c;  // spare places repeat the last centre, and never win
     }
     nearest[threadIdx.x] = label, distances[threadIdx.x] = least;
-    if (threadIdx.x < count) labels[blockIdx.y * n + first + threadIdx.x] = label, squared[blockIdx.y * n + first + threadIdx.x] = least;
+    if (threadIdx.x < count) labels[first + threadIdx.x] = label, squared[first + threadIdx.x] = least;
     __syncthreads();
 
     // Points in spatial order come in long runs of one label, and a run costs the table one update.
@@ -67,20 +65,71 @@ assign_and_sum(const float* __restrict__ points, const float* __restrict__ weigh
   }
 }
 
-// A warp owns one column of one centre of one restart, and adds it up over the restart's tables.
-extern "C" __global__ void finish_means(const double* __restrict__ tables, int count, int restarts, int k, int d,
-                                        const float* __restrict__ centres, float* __restrict__ means,
-                                        double* __restrict__ totals) {
-  const int columns = d + 2, column = thread_index() / WARP % columns;
-  const i64 centre = thread_index() / WARP / columns;
+// A warp owns one column of one centre of one restart, and adds it up over the restart's `count` tables.
+__device__ __forceinline__ void finish_mean(i64 warp, const double* tables, int count, int restarts, int k, int d,
+                                            const float* centres, float* means, double* totals) {
+  const int columns = d + 2, column = warp % columns;
+  const i64 centre = warp / columns;
   if (centre >= i64(restarts) * k) return;
   const double* const row = tables + (centre / k * count * k + centre % k) * columns;
   double sum = 0, weight = 0;
-#pragma unroll 8
+#pragma unroll 4
   for (i64 table = lane_index(); table < count; table += WARP)
     sum += row[table * k * columns + column], weight += row[table * k * columns + d];
   sum = warp_sum(sum), weight = warp_sum(weight);
   if (lane_index()) return;
   if (column >= d) totals[centre * 2 + column - d] = sum;
   else means[centre * d + column] = weight > 0 ? float(sum / weight) : centres[centre * d + column];
+}
+
+// The rule of `lloyd` in labels/kmeans.py. `inertias` is (2, restarts): of this step, and of the last one.
+__device__ __forceinline__ bool any_unsettled(const double* totals, int restarts, int k, bool first, double settled,
+                                              double hope, double* inertias) {
+  for (int restart = threadIdx.x / WARP; restart < restarts; restart += THREADS / WARP) {
+    double sum = 0;
+    for (int centre = lane_index(); centre < k; centre += WARP) sum += totals[(i64(restart) * k + centre) * 2 + 1];
+    sum = warp_sum(sum);
+    if (lane_index() == 0) inertias[restarts + restart] = first ? sum : inertias[restart], inertias[restart] = sum;
+  }
+  __syncthreads();
+  double least = infinity<double>();
+  for (int restart = lane_index(); restart < restarts; restart += WARP) least = lesser(least, inertias[restart]);
+  least = warp_min(least);
+  bool unsettled = first;
+  for (int restart = threadIdx.x; restart < restarts; restart += THREADS) {
+    const double before = inertias[restarts + restart], gain = before - inertias[restart];
+    unsettled |= gain > settled * before && inertias[restart] - hope * gain <= least;
+  }
+  return __syncthreads_or(unsettled);
+}
+
+// Step s writes means[s % 2], which the next one uses. `totals` is (restarts, k, 2), and then the count of steps taken.
+// `tables` has room for `any_unsettled` after the tables.
+extern "C" __global__ void __launch_bounds__(THREADS, 3)
+lloyd(u64* tallies, const float* __restrict__ points, const float* __restrict__ weights, i64 n, int d, const float* centres,
+      int restarts, int k, int span, int spans, int teams, int most_steps, double settled, double hope, int* labels,
+      float* squared, double* tables, float* means, double* totals) {
+  Phases phases(tallies);
+  const i64 tables_size = i64(teams) * k * (d + 2), means_size = i64(restarts) * k * d;
+  int step = 0;
+#pragma unroll 1
+  while (true) {
+    const auto used = [&] { return step ? means + (step - 1) % 2 * means_size : centres; };
+    phases.tasks(restarts * spans, [&](unsigned task) {
+      const i64 restart = task / spans, first = i64(task % spans) * span;
+      assign_and_sum(points + first * d, weights ? weights + first : nullptr, int(lesser(n - first, i64(span))), d,
+                     used() + restart * k * d, k, teams, labels + restart * n + first, squared + restart * n + first,
+                     tables + task * tables_size);
+    });
+    phases.tiles(i64(restarts) * k * (d + 2) * WARP, [&](i64 first) {
+      finish_mean((first + threadIdx.x) / WARP, tables, spans * teams, restarts, k, d, used(), means + step % 2 * means_size, totals);
+    });
+    if (++step == most_steps) break;
+    phases.tasks(1, [&](unsigned) {
+      const bool unsettled = any_unsettled(totals, restarts, k, step == 1, settled, hope, tables + restarts * spans * tables_size);
+      if (threadIdx.x == 0) phases.tally->sum = unsettled;
+    });
+    if (!phases.last().sum) break;
+  }
+  if (reports()) totals[i64(restarts) * k * 2] = step;
 }

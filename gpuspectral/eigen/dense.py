@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.cpu.ritz import eigh
+from ..backends.cpu.ritz import LAPACK
 from ..backends.interface import Array, Backend, Level
 from .pencil import Pencil, Spectrum
 
@@ -52,6 +52,6 @@ def modes(
     matrix = (xp.diag(weights.sum(axis=1) + ground) - weights) / root / root[:, None]
     # Lowering the null space keeps it apart from eigenvalues that are merely tiny.
     matrix -= (float(matrix.diagonal().max()) or 1.0) * (null @ null.T)
-    values, vectors = eigh(matrix) if xp is np else xp.linalg.eigh(matrix)
+    values, vectors = LAPACK.eigh(matrix) if xp is np else xp.linalg.eigh(matrix)
     vectors[:, :count] = null
     return xp.maximum(values, 0), vectors / root[:, None]

@@ -6,7 +6,7 @@ filter does many products for each reorthogonalisation, and so for each wait on 
 
 import numpy as np
 
-from ..backends.cpu.ritz import eigh, orthonormal, rayleigh_ritz
+from ..backends.cpu.ritz import LAPACK
 from ..backends.interface import Array, Level
 from .pencil import Pencil, Spectrum, block_width, cast
 
@@ -41,7 +41,7 @@ class Basis:
             shadow = self.inner(self.stack[:slot], new)
             shadows.append(shadow)
             self.backend.combine(self.stack[: slot + 1], np.vstack([-shadow, np.eye(b)]), new)
-            mix = orthonormal(self.inner(new, new), 0, FLOAT64)
+            mix = LAPACK.orthonormal(self.inner(new, new), 0, FLOAT64)
             self.backend.combine(new, np.pad(mix, ((0, 0), (0, b - mix.shape[1]))), new)
         if mix.shape[1] < b:  # breakdown: an invariant subspace was found, and the search goes on outside it
             self.randomise(slot, mix.shape[1])
@@ -80,7 +80,7 @@ class Basis:
         block = self.stack[1:2].copy()
         product = self.pencil.apply(self.level, block[0])[None]
         stiffness = self.backend.gram(block, product, self.level.mass, 0)
-        ritz = rayleigh_ritz((stiffness + stiffness.T) / 2, np.eye(self.width), 0, FLOAT64)
+        ritz = LAPACK.rayleigh_ritz((stiffness + stiffness.T) / 2, np.eye(self.width), 0, FLOAT64)
         self.backend.combine(block, ritz.vectors, block)
         residual = (self.pencil.apply(self.level, block[0], ritz.values) * self.inverse_mass)[None]
         return ritz.values, block[0], np.sqrt(self.inner(residual, residual).diagonal())
@@ -96,7 +96,7 @@ def lanczos(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generat
         # This degree lifts the bottom of the spectrum about cosh(3) = 10 times above the rest.
         degree = min(MAX_DEGREE, int(1.5 * np.sqrt(basis.ceiling / edge)))
         basis.extend(slot, projected, edge, degree)
-        heights, vectors = (part[..., ::-1][..., : KEPT * b] for part in eigh(projected))
+        heights, vectors = (part[..., ::-1][..., : KEPT * b] for part in LAPACK.eigh(projected))
         pencil.backend.combine(basis.stack[1:-1], vectors, basis.stack[1 : KEPT + 1])
         values, block, residuals = basis.ritz()
         scale = max(values[wanted - 1], 1e-13 * basis.ceiling)

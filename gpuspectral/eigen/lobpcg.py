@@ -23,9 +23,11 @@ class Operator(Protocol):
     A Gram matrix is [X P Z]ᵀ [MX MP MZ R LZ] in float64, where `ritz` is. R is L X − M X diag(ritz.values).
     """
 
-    ritz: Ritz
     unit: float  # a typical degree over mass, which the largest eigenvalues are near
     has_coarse_start: bool
+
+    @property
+    def ritz(self) -> Ritz: ...
 
     def start(self, rng: np.random.Generator, coarse: bool) -> Array:
         """X is the null space, P and R are 0, and Z is coarse eigenvectors or noise. Gives their Gram."""

@@ -7,84 +7,69 @@ preconditioned residual that looks converged.
 """
 
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy.sparse.csgraph import connected_components
 
-from ..backends.interface import Array, Backend, Graph, Groups, Level
+from ..backends.interface import Array, Backend, Groups, Level
+from ..backends.interface.multigrid import Coarsening, Modes
 from . import dense
 from .pencil import Pencil, cast
 
 COARSEST = 128  # nodes; the host decomposes this many in about the time that one more level takes
+MOST_DENSE = 2048  # nodes; past this one level fewer gains little
+NODES_PER_COLUMN = 8  # the last level shrinks up to four times past this, and must still hold the block
 
 
 class Multigrid:
-    def __init__(self, pencil: Pencil, width: int) -> None:
-        self.pencil, self.backend = pencil, pencil.backend
-        self.levels = [cast(pencil.backend, pencil.level, np.float32)]
-        self.transfers: list[Groups] = []
-        while not self.transfers or self.levels[-1].graph.size > max(COARSEST, 8 * width):
-            level, groups = coarser(self.backend, self.levels[-1], protected=2 * width)
-            self.levels.append(level)
-            self.transfers.append(groups)
-        weights, mass = dense.to_host(self.backend, self.levels[-1])
-        self.values, self.vectors = dense.modes(
-            np,
-            weights,
-            mass,
-            _pieces(weights, pencil.pieces.number)[:, None] == np.arange(pencil.pieces.number),
-        )
-        self.skip = pencil.pieces.number
-        self._inverse: tuple[float, Graph] | None = None
+    """For blocks of this `width`. It holds arrays alone, so that Dask can send it to another worker."""
 
-    def use(self, dtype: DTypeLike) -> None:
-        self.levels = [cast(self.backend, level, dtype) for level in (self.pencil.level, *self.levels[1:])]
-        self._inverse = None
+    def __init__(self, pencil: Pencil, width: int, nullity: int | None = None) -> None:
+        """The cycle leaves out the first `nullity` eigenvectors, by default the pencil's null space."""
+        backend, pieces = pencil.backend, pencil.pieces.number
+        self.nullity = pieces if nullity is None else nullity
+        # The deepest levels cost LOBPCG about an iteration each, so it pays to stop as soon as is affordable.
+        affordable = int((backend.dense_per_sparse * pencil.level.graph.entries * width) ** (1 / 3))
+        # The most weakly tied nodes join no others: they may be all that is left of a wanted vector.
+        protected, coarsest = 2 * width, max(COARSEST, NODES_PER_COLUMN * width, min(affordable, MOST_DENSE))
+        coarsening = backend.coarsen(cast(backend, pencil.level, np.float32), protected, coarsest)
+        self.hierarchy = coarsening.hierarchy
+        self.values, self.vectors = _coarsest_modes(backend, coarsening, pieces)
+        self.first: Array | None = None  # the starting block on the second level, if there are enough modes
+        if len(self.values) > width:
+            self.first = self._carried_up(pencil, coarsening, width)
+        self._modes: Modes | None = None
 
-    def start(self, out: Array, rng: np.random.Generator) -> None:
-        """The coarsest eigenvectors, carried up. Their order is unreliable, so later ones are mixed in."""
-        width, values = out.shape[1], np.maximum(self.values, 1e-15 * self.values[-1])
-        mix = rng.standard_normal((len(values) - width, width)) / values[width:, None]
+    def start(self, pencil: Pencil, out: Array) -> None:
+        pencil.backend.interpolate(self.hierarchy, self.first, out)
+        pencil.tally(pencil.level.graph)
+
+    def cycle(self, pencil: Pencil, rhs: Array, shift: Array, out: Array, skip: Array | None = None) -> None:
+        """out ≈ (L + shift M)⁻¹ rhs; `out` may be `rhs`. It is left to the caller to `tally` it."""
+        if self._modes is None or self._modes.values.dtype != rhs.dtype:
+            parts = self.values[self.nullity :], self.vectors[:, self.nullity :]
+            self._modes = Modes(*(_placed(pencil.backend, part, rhs.dtype) for part in parts))
+        pencil.backend.cycle(self.hierarchy, self._modes, rhs, shift, out, skip)
+
+    def tally(self, pencil: Pencil, cycles: int = 1) -> None:
+        """Q and Qᵀ each count as a pass over their level's graph, though they have fewer entries."""
+        entries = self.hierarchy.entries
+        pencil.count(cycles * (2 * len(entries) - 1), cycles * (2 * sum(entries) - entries[-1]))
+
+    def _carried_up(self, pencil: Pencil, coarsening: Coarsening, width: int) -> Array:
+        """The coarsest eigenvectors. Their order is unreliable, so later ones are mixed in."""
+        backend, values = pencil.backend, np.maximum(self.values, 1e-15 * self.values[-1])
+        mix = np.random.default_rng(0).standard_normal((len(values) - width, width)) / values[width:, None]
         mix *= 0.1 * np.sqrt(values[:width] / values[width]) / np.linalg.norm(mix, axis=0)
-        coarsest = (self.vectors[:, :width] + self.vectors[:, width:] @ mix).astype(out.dtype)
-        shift = 1e-3 * values[self.pencil.pieces.number]
-        self._ascend(self.backend.from_host(coarsest), [None] * len(self.transfers), shift, out)
-
-    def cycle(self, rhs: Array, shift: float, out: Array, scratch: Array) -> None:
-        """out ≈ (L + shift M)⁻¹ rhs."""
-        sides = [rhs]
-        for level, groups in zip(self.levels, self.transfers, strict=False):
-            self.pencil.tally(level.graph)
-            sides.append(self.backend.restrict(level, groups, sides[-1], scratch[: level.graph.size]))
-        self.pencil.tally(self.levels[-1].graph)
-        coarsest = self.backend.multiply(self._coarsest_inverse(shift, rhs.dtype), sides.pop())
-        self._ascend(coarsest, sides, shift, out)
-
-    def _ascend(self, block: Array, sides: list[Array], shift: float, out: Array) -> None:
-        for depth, groups in reversed(list(enumerate(self.transfers))):
-            level, side = self.levels[depth], sides[depth]
-            self.pencil.tally(level.graph)
-            block = self.backend.prolong(level, groups, block, side, shift, None if depth else out)
-            if depth and side is None:  # a starting block gains more from a sweep here than from an iteration
-                self.pencil.tally(level.graph)
-                block = self.backend.smooth(level, block, None, shift)
-
-    def _coarsest_inverse(self, shift: float, dtype: np.dtype) -> Graph:
-        """(L + shift M)⁻¹ off the null space, as a full graph; rebuilt when the shift has moved far."""
-        if self._inverse is None or not 0.5 < shift / self._inverse[0] < 2:
-            n, skip = len(self.values), self.skip
-            inverse = self.vectors[:, skip:] / (self.values[skip:] + shift) @ self.vectors[:, skip:].T
-            columns = np.tile(np.arange(n, dtype=np.int32), n)
-            parts: list[np.ndarray] = [np.arange(n + 1) * n, columns, inverse.astype(dtype).ravel()]
-            self._inverse = shift, Graph(*map(self.backend.from_host, parts))
-        return self._inverse[1]
+        mix = mix if isinstance(self.vectors, np.ndarray) else backend.from_host(mix)
+        block = _placed(
+            backend, self.vectors[:, :width] + self.vectors[:, width:] @ mix, np.dtype(np.float32)
+        )
+        between = self.hierarchy.entries[1:-1]
+        pencil.count(2 * len(between), 2 * sum(between))
+        return backend.carry_up(coarsening, block, 1e-3 * values[pencil.pieces.number])
 
 
 def coarser(backend: Backend, fine: Level, protected: int, free: Array | None = None) -> tuple[Level, Groups]:
-    """The next level of a float32 pencil, and the groups that form it.
-
-    The `protected` most weakly tied nodes join no others: they may be all that is left of a wanted vector.
-    Nor do those that are not `free`.
-    """
+    """One level as `coarsen` makes it, and its groups. Nodes that are not `free` join no others either."""
     if fine.mass is not fine.degree:
         tie = fine.degree / fine.mass
         tied = tie >= backend.xp.sort(tie)[min(protected, len(tie) // 4)]
@@ -96,6 +81,20 @@ def coarser(backend: Backend, fine: Level, protected: int, free: Array | None = 
     return Level(graph, backend.row_sums(graph), backend.group_sums(groups, fine.mass)), groups
 
 
-def _pieces(weights: np.ndarray, count: int) -> np.ndarray:
-    """Of a coarse level. Merging keeps their count, and the search costs as much as a level."""
-    return np.zeros(len(weights), np.int32) if count == 1 else connected_components(weights > 0)[1]
+def _coarsest_modes(backend: Backend, coarsening: Coarsening, pieces: int) -> tuple[np.ndarray, Array]:
+    """The values on the host, and the vectors where the weights are. Merging keeps the count of pieces."""
+    weights, mass = coarsening.weights.astype(float), coarsening.mass.astype(float)
+    weights = (weights + weights.T) / 2
+    on_host, null = isinstance(weights, np.ndarray), np.ones((len(mass), 1), bool)
+    if pieces > 1:
+        tied = weights > 0 if on_host else backend.to_host(weights > 0)
+        null = connected_components(tied)[1][:, None] == np.arange(pieces)
+    if on_host:
+        return dense.modes(np, weights, mass, null)
+    values, vectors = dense.modes(backend.xp, weights, mass, backend.from_host(null))
+    return backend.to_host(values), vectors
+
+
+def _placed(backend: Backend, array: Array, dtype: np.dtype) -> Array:
+    array = array.astype(dtype, order="C")
+    return backend.from_host(array) if isinstance(array, np.ndarray) else array

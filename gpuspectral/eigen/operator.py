@@ -2,56 +2,61 @@
 
 import numpy as np
 
-from ..backends.cpu.ritz import HostRitz
 from ..backends.interface import Array
-from .lobpcg import Lobpcg
+from .lobpcg import ROUGH, Lobpcg
 from .multigrid import Multigrid
-from .pencil import Pencil, Spectrum, block_width
+from .pencil import Pencil, Spectrum, block_width, cast
 
 
 class MultigridOperator:
-    def __init__(self, pencil: Pencil, width: int) -> None:
-        self.pencil, self.backend, self.unit = pencil, pencil.backend, pencil.unit
-        self.grid, self.ritz = Multigrid(pencil, width), HostRitz(width, pencil.pieces.number)
-        self.has_coarse_start = len(self.grid.values) > width
-        self.stack = self.backend.xp.empty((5, pencil.size, width), np.float32)
+    """Its stack is X, P, Z, and on some backends R. Elsewhere R is written where Z then overwrites it."""
+
+    def __init__(self, pencil: Pencil, count: int) -> None:
+        backend, width = pencil.backend, block_width(count, pencil.pieces.number)
+        self.pencil, self.backend, self.unit = pencil, backend, pencil.unit
+        self.level, self.grid = cast(backend, pencil.level, np.float32), Multigrid(pencil, width)
+        self.ritz = backend.ritz(width, pencil.nullity)
+        # Coarse eigenvalues are within twice the true ones, so past this the start would be thrown away.
+        self.has_coarse_start = (
+            self.grid.first is not None and self.grid.values[count - 1] < 2 * ROUGH * self.unit
+        )
+        self.stack = backend.xp.empty((backend.lobpcg_blocks(width), pencil.size, width), np.float32)
 
     def start(self, rng: np.random.Generator, coarse: bool) -> Array:
-        x, p, z, r, _ = self.stack
+        x, p, z = self.stack[:3]
         if coarse:
-            self.grid.start(z, rng)
+            self.grid.start(self.pencil, z)
         else:
             z[...] = self.backend.noise(z.shape, int(rng.integers(2**31)), z.dtype)
-            z /= self.backend.xp.sqrt(self.grid.levels[0].mass)[:, None]
+            z /= self.backend.xp.sqrt(self.level.mass)[:, None]
+        self.grid.first = None
         self.pencil.write_null_space(x)
         p.fill(0)
-        r.fill(0)
-        return self._gram()
+        self.pencil.tally(self.level.graph)
+        return self.backend.project(self.level, self.stack, None)
 
     def expand(self) -> Array:
-        x, _, z, r, scratch = self.stack
-        self.pencil.apply(self.grid.levels[0], x, self.ritz.values, r)
-        self.grid.cycle(r, self.ritz.shift, z, scratch)
-        return self._gram()
+        stack, ritz = self.stack, self.ritz
+        x, z, r = stack[0], stack[2], stack[min(3, len(stack) - 1)]
+        self.backend.laplacian_product(self.level, x, ritz.values, r, ritz.finished)
+        self.grid.cycle(self.pencil, r, ritz.shift, z, ritz.finished)
+        return self.backend.project(self.level, stack, ritz.values, ritz.finished)
 
     def combine(self) -> None:
-        self.backend.combine(self.stack[:3], self.ritz.coefficients, self.stack[:2])
+        self.backend.combine(self.stack[:3], self.ritz.coefficients, self.stack[:2], self.ritz.idle)
 
     def widen(self) -> None:
-        x = self.stack[0].copy()
+        x, shape = self.stack[0].copy(), self.stack.shape
         del self.stack
-        self.stack = self.backend.xp.zeros((5, *x.shape), np.float64)
+        self.stack, self.level = self.backend.xp.zeros(shape), cast(self.backend, self.pencil.level, float)
         self.stack[0] = x
-        self.grid.use(np.float64)
-
-    def _gram(self) -> Array:
-        level = self.grid.levels[0]
-        self.pencil.apply(level, self.stack[2], out=self.stack[4])
-        return self.backend.gram(self.stack[:3], self.stack, level.mass, 3)
 
 
 def multigrid_lobpcg(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generator) -> Spectrum:
-    operator = MultigridOperator(pencil, block_width(count, pencil.pieces.number))
-    solution, vectors = Lobpcg(operator, count, rng).converge(tolerance), operator.stack[0]
+    operator = MultigridOperator(pencil, count)
+    values, converged, iterations = Lobpcg(operator, count, rng).converge(tolerance)
+    operator.grid.tally(pencil, iterations)
+    pencil.count(2 * iterations, 2 * iterations * pencil.level.graph.entries)
+    vectors = operator.stack[0]
     del operator  # the hierarchy makes room for the copy
-    return Spectrum(solution.values, vectors.copy(), solution.converged)
+    return Spectrum(values, vectors.copy(), converged)

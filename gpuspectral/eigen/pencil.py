@@ -42,8 +42,11 @@ class Pencil:
         return self.pieces.number if self.ground is None else 0
 
     def tally(self, graph: Graph) -> None:
-        self.products += 1
-        self.graph_passes += graph.entries / max(self.level.graph.entries, 1)
+        self.count(1, graph.entries)
+
+    def count(self, products: int, entries: int) -> None:
+        self.products += products
+        self.graph_passes += entries / max(self.level.graph.entries, 1)
 
     def apply(
         self, level: Level, block: Array, values: np.ndarray | None = None, out: Array | None = None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..backends.cpu.ritz import rayleigh_ritz
+from ..backends.cpu.ritz import LAPACK
 from ..sparse.laplacian import laplacian_graph
 from .pencil import Pencil, Spectrum, cast
 
@@ -33,7 +33,7 @@ def raft(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generator)
     stack[1, :, :count] = backend.xp.asarray(found) / backend.xp.sqrt(level.mass)[:, None]
     pencil.apply(level, stack[1], out=stack[3])
     gram = backend.gram(stack[:2], stack, level.mass, 2)
-    ritz = rayleigh_ritz(gram[:, 2 * width :], gram[:, : 2 * width], null, np.dtype(np.float32))
+    ritz = LAPACK.rayleigh_ritz(gram[:, 2 * width :], gram[:, : 2 * width], null, np.dtype(np.float32))
     values = np.r_[np.zeros(null), np.maximum(ritz.values[: count - null], 0)]
     coefficients = np.c_[ritz.null, ritz.vectors[:, : count - null], np.zeros((2 * width, width - count))]
     backend.combine(stack[:2], coefficients, stack[:1])

@@ -44,10 +44,6 @@ class RegularisedPencil(Pencil):
             vectors = vectors * (backend.take_rows(held, self.components.labels) >= STRAY)[:, None]
         return Spectrum(spectrum.values + self.floor, vectors, spectrum.converged)
 
-    def for_eigengaps(self, values: np.ndarray) -> np.ndarray:
-        """Restored values as they would be without regularisation, if all degrees were equal."""
-        return np.maximum(values - values[0], 0) / (1 - values[0])
-
     def for_multigrid(self, shift: float) -> Pencil:
         """The ground goes into the mass. Faint edges chain the pieces, so that merging can pass them."""
         backend, xp, graph = self.backend, self.backend.xp, self.level.graph

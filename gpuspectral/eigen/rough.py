@@ -90,14 +90,13 @@ class RoughOperator:
         """Eliminating nodes leaves a corner of the inverse as it was, so the whole's multigrid serves."""
         stale = self.pencil.ground is not None and self.ritz.shift < self._grid_shift / STALE
         if self._grid is None or stale:
-            self._grid = Multigrid(self.pencil.for_multigrid(self.ritz.shift), self.ritz.width)
-            self._grid_shift, self._grid.skip = self.ritz.shift, self.pencil.nullity
-        if self._grid.levels[0].mass.dtype != residual.dtype:
-            self._grid.use(residual.dtype)
-        rhs, out, scratch = self.backend.xp.zeros((3, self.pencil.size, self.ritz.width), residual.dtype)
-        rhs[self.product.nodes] = residual
-        self._grid.cycle(rhs, self.ritz.shift, out, scratch)
-        return out[self.product.nodes]
+            pencil, self._grid_shift = self.pencil.for_multigrid(self.ritz.shift), self.ritz.shift
+            self._grid = Multigrid(pencil, self.ritz.width, self.pencil.nullity)
+        block = self.backend.xp.zeros((self.pencil.size, self.ritz.width), residual.dtype)
+        block[self.product.nodes] = residual
+        self._grid.cycle(self.pencil, block, self.ritz.shift, block)
+        self._grid.tally(self.pencil)
+        return block[self.product.nodes]
 
     def _gram(self) -> Array:
         self.stack[4] = self.product.apply(self.stack[2])

@@ -8,29 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend
+from ..backends.interface.centres import HOPE, MAX_STEPS, SETTLED, Step
 
 SAMPLE = 2048  # points at least, and PER_CLUSTER for each cluster: enough to rank the restarts
 PER_CLUSTER = 32
-MAX_STEPS = 300
-SETTLED = 1e-4  # stop when a step lowers the inertia by less than this share
-HOPE = 10  # a restart is waited for if it would lead after gaining this many times what it last did
 
 
 class Partition(NamedTuple):
     labels: Array  # (n,) int32, every one of 0 … k − 1 in use
     centres: Array  # (k, d)
     inertia: float
-
-
-class Step(NamedTuple):
-    """What a device, or a cluster of them, answers when it is given centres: one step or several."""
-
-    centres: Array  # (restarts, k, d), to which the points were last assigned
-    means: Array  # (restarts, k, d) of each centre's points, or the centre itself if it has none
-    totals: np.ndarray  # (restarts, k, 2) on the host: each centre's weight, and its inertia
-    settled: bool = False  # by a device that took steps until the rule of `lloyd` held
-    labels: Array | None = None  # (restarts, n), if they are on one device
-    squared: Array | None = None  # and the squared distances
 
 
 def lloyd(advance: Callable[[Array], Step], centres: Array) -> Step:
@@ -60,7 +47,7 @@ def kmeans(
     rng, size = np.random.default_rng(seed), max(SAMPLE, PER_CLUSTER * k)
     sample, shares = weighted_sample(backend, points, weights, importance, size, rng)
     centres = backend.seed_centres(sample, shares, rng.random((restarts, k, 2 + int(math.log(k)))))
-    tried = lloyd(partial(_advance, backend, sample, shares), centres)
+    tried = lloyd(partial(backend.advance_centres, sample, shares), centres)
     inertia = tried.totals[..., 1].sum(axis=1)
     best = int(np.argmax(inertia <= inertia.min() * (1 + 1e-5)))  # rounding must not decide between equals
     return refine(backend, points, tried.means[best], weights)
@@ -70,8 +57,7 @@ def refine(backend: Backend, points: Array, centres: Array, weights: Array | Non
     """Lloyd's algorithm from given centres. An empty cluster restarts at the point that is served worst."""
     k = len(centres)
     for _ in range(k):
-        found = lloyd(partial(_advance, backend, points, weights), centres[None])
-        assert found.labels is not None and found.squared is not None
+        found = lloyd(partial(backend.advance_centres, points, weights), centres[None])
         totals = found.totals
         empty = np.flatnonzero(totals[0, :, 0] == 0)
         if len(empty) == 0 or totals[0, :, 1].sum() == 0:
@@ -111,8 +97,3 @@ def weighted_sample(
     draws = (np.arange(size) + rng.random(size)) / size
     rows, shares = backend.sample_rows(weights, weights if importance is None else importance, draws)
     return backend.take_rows(points, rows), shares
-
-
-def _advance(backend: Backend, points: Array, weights: Array | None, centres: Array) -> Step:
-    found = backend.assign(points, weights, centres)
-    return Step(centres, found.means, backend.to_host(found.totals), False, found.labels, found.squared)

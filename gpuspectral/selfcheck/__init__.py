@@ -11,7 +11,7 @@ import numpy as np
 from ..backends import DeviceError, select, why_no_gpu
 from ..backends.interface import Graph
 from ..datasets import SCENE_CLUSTERS, embeddings, scene, yard
-from . import blocks, centres, graphs, points, surfaces
+from . import blocks, centres, graphs, points, solver, surfaces
 from .fits import compare_fits
 from .pair import Mismatch, Pair
 
@@ -90,6 +90,8 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
         "coarsening": lambda: graphs.compare_coarsening(pair, graph),
         "sparse products": lambda: blocks.compare_products(pair, graph, WIDTH),
         "multigrid smoothing": lambda: blocks.compare_multigrid(pair, graph, WIDTH),
+        "multigrid hierarchy and cycle": lambda: solver.compare_hierarchy(pair, graph, WIDTH),
+        "LOBPCG steps": lambda: solver.compare_iterations(pair, graph, WIDTH),
         "dense products": lambda: blocks.compare_dense(pair, (3, SIZE, WIDTH), 2, np.float32),
         "k-means sampling": lambda: centres.compare_sampling(pair, SIZE, SIZE // 4),
         "k-means seeding": lambda: centres.compare_seeding(pair, cloud, SCENE_CLUSTERS, 2),
@@ -104,5 +106,6 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
         ),
         "shortest paths": lambda: surfaces.compare_paths(pair, graph),
         "whole segmentation": lambda: surfaces.compare_segmentations(pair.backend.device, scan),
+        "k-means iterations": lambda: centres.compare_lloyd(pair, cloud, None, starts),
         "whole fit": lambda: compare_fits(pair.backend.device, cloud, n_clusters=SCENE_CLUSTERS),
     }

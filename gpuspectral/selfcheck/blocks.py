@@ -29,11 +29,6 @@ def compare_multigrid(pair: Pair, graph: Graph, width: int) -> None:
     pair.close("laplacian_product", level, block, OnHost(random.random(width)), rhs, writes=3, scale=terms)
     pair.close("smooth", level, block, rhs, SHIFT)
     pair.close("smooth", level, block, None, SHIFT, rhs, writes=4, scale=1)
-    count = graph.size // 3 + 1
-    groups = pair.reference.group(random.integers(count, size=graph.size, dtype=np.int32), count)
-    pair.close("restrict", level, groups, block)
-    pair.close("prolong", level, groups, block[:count], rhs, SHIFT)
-    pair.close("prolong", level, groups, block[:count], None, SHIFT, rhs, writes=5, scale=1)
 
 
 def compare_dense(pair: Pair, shape: tuple[int, int, int], other_count: int, dtype: type) -> None:

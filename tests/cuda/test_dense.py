@@ -24,7 +24,7 @@ def test_dense_products(pair, shape, others, dtype):
     blocks.compare_dense(pair, shape, others, dtype)
 
 
-@pytest.mark.parametrize("width", [16, 20])
+@pytest.mark.parametrize("width", [20, 24])
 def test_a_stack_can_be_combined_in_place(pair, width):
     backend, random = pair.backend, np.random.default_rng(0)
     stack, mix = random.random((3, 300, width), np.float32), random.random((3 * width, 2 * width))
@@ -81,5 +81,11 @@ def test_assignment(pair, n, d, k, weighted):
 
 
 def test_assignment_when_a_block_takes_several_tiles(pair, monkeypatch):
-    monkeypatch.setattr("gpuspectral.backends.cuda.centres.MOST_BLOCKS", 2)
+    monkeypatch.setattr("gpuspectral.backends.cuda.centres.most_blocks", lambda: 2)
     centres.compare_assignment(pair, scattered(1100), None, scattered(4, seed=1)[None])
+
+
+@pytest.mark.parametrize(("n", "restarts"), [(1, 1), (300, 1), (90, 9)])
+def test_all_of_lloyds_steps_in_one_launch(pair, n, restarts):
+    weights = np.random.default_rng(0).uniform(0, 2, n).astype(np.float32)
+    centres.compare_lloyd(pair, scattered(n), weights, scattered(4 * restarts, seed=1).reshape(-1, 4, 3))

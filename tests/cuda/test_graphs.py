@@ -32,10 +32,17 @@ def test_reshaping_in_float64(pair):
     graphs.compare_coarsening(pair, graph)
 
 
-@pytest.mark.parametrize("name", ["one edge", "257 nodes", "complete"])
-def test_contraction_as_large_graphs_do_it(pair, name, monkeypatch):
-    monkeypatch.setattr("gpuspectral.backends.cuda.graphs.WORTH_PACKING", 0)
-    graphs.compare_coarsening(pair, GRAPHS[name]())
+def test_contraction_takes_more_scratch_when_it_needs_it(pair, monkeypatch):
+    monkeypatch.setattr("gpuspectral.backends.cuda.aggregation.AMPLE_BYTES", 0)
+    graph = random_graph(600, 6000)
+    pair.close("contract", graph, pair.reference.group(np.arange(600, dtype=np.int32), 600), scale=0)
+
+
+@pytest.mark.parametrize("count", [2, 40])
+def test_contraction_with_long_rows_signed_weights_and_empty_groups(pair, count):
+    graph, random = random_graph(500, 2000), np.random.default_rng(0)
+    labels = 2 * (count * random.random(500) ** 3).astype(np.int32)
+    pair.close("contract", graph.with_weights(graph.weights - 0.5), pair.reference.group(labels, 2 * count))
 
 
 @pytest.mark.parametrize("name", GRAPHS)

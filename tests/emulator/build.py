@@ -28,6 +28,8 @@ _CHECKED = (
 _KERNEL_NAME = re.compile(r'extern "C" __global__ void\s+(?:__launch_bounds__\([^)]*\)\s+)?(\w+)\s*\(')
 _COMMENT = re.compile(r"//.*")
 _SHARED = re.compile(r"(extern\s+|static\s+)?((?:alignas|__align__)\([^;]*?\)\s+)?__shared__([^;]*);")
+# One block gets every task of a phase here, so the checker is told where each begins and the phase ends.
+_PHASE_HOOKS = re.compile(r"__device__ inline \w+ (take_ticket|await_tasks)\([^)]*\) \{")
 _ALIGNMENT = re.compile(r"(?:alignas|__align__)\((?:[^()]|\([^()]*\))*\)")
 _INNERMOST_BRACKETS = re.compile(r"\[[^\[\]]*\]|\([^()]*\)")
 _TEMPLATE_ARGUMENTS = re.compile(r"<.*>", re.DOTALL)
@@ -80,7 +82,8 @@ def kernel_names(code):
 
 def library(code, checked):
     """The path of a library that exports an ``emu::Entry`` named ``entry_NAME`` for each kernel."""
-    text = _SHARED.sub(_rewrite_shared, _COMMENT.sub("", code)) + "".join(
+    hooked = _PHASE_HOOKS.sub(r"\g<0> emu::\1();", _COMMENT.sub("", code))
+    text = _SHARED.sub(_rewrite_shared, hooked) + "".join(
         f'\nextern "C" EMU_EXPORTED const emu::Entry entry_{name} = emu::EntryOf<{name}>::entry;'
         for name in kernel_names(code)
     )
@@ -98,7 +101,7 @@ def library(code, checked):
 
 
 def _rewrite_shared(found):
-    """The only change to a kernel's text: a __shared__ variable becomes a reference to checked memory."""
+    """A __shared__ variable becomes a reference to checked memory."""
     storage, alignment, declaration = (part or "" for part in found.groups())
     alignment += " ".join(_ALIGNMENT.findall(declaration))
     declaration = _ALIGNMENT.sub("", declaration)

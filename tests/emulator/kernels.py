@@ -62,8 +62,13 @@ class _Launch(ctypes.Structure):
 
 
 @functools.cache
+def _runtime():
+    return ctypes.PyDLL(str(build.runtime()))  # PyDLL keeps the GIL: the runtime is one device
+
+
+@functools.cache
 def _launcher():
-    launch = ctypes.PyDLL(str(build.runtime())).emu_launch  # PyDLL keeps the GIL: the runtime is one device
+    launch = _runtime().emu_launch
     launch.restype = ctypes.c_char_p
     return launch
 
@@ -111,7 +116,11 @@ class RawKernel:
         )
         counters.kernels[self.name] += 1
         counters.bytes_moved += sum(buffer.bytes for buffer in buffers)
-        if error := _launcher()(ctypes.byref(launch)):
+        phases = ctypes.c_uint64.in_dll(_runtime(), "emu_phases")
+        phases.value = 0
+        error = _launcher()(ctypes.byref(launch))
+        counters.phases += phases.value // math.prod(grid)
+        if error:
             raise KernelError(f"{self.name}: {_with_source_lines(error.decode(), library._name)}")
 
     def _dimensions(self, grid, block):

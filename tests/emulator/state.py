@@ -18,6 +18,7 @@ class Settings:
 class Counters:
     kernels: Counter = field(default_factory=Counter)  # launches of the project's kernels, by name
     operations: Counter = field(default_factory=Counter)  # CuPy calls that launch, by name; a sort is one
+    phases: int = 0  # waits of a whole grid for itself, inside launches
     syncs: int = 0  # times that the host waited for the device, downloads included
     uploads: int = 0
     largest_transfer: int = 0  # bytes, in either direction

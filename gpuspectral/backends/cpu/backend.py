@@ -8,15 +8,14 @@ import scipy.sparse
 
 from ..host_memory import free_host_bytes
 from ..interface import Array, Graph
-from .aggregation import CpuAggregation
-from .blocks import CpuBlocks
 from .centres import CpuCentres
 from .distances import CpuDistances
-from .graphs import CpuGraphs, as_matrix
 from .kd_tree import CpuKdTree
 from .merging import CpuMerging
+from .multigrid import CpuMultigrid
 from .points import CpuPoints
 from .sides import CpuSides
+from .slabs import as_matrix
 from .surfaces import CpuSurfaces
 from .symmetrise import CpuSymmetrise
 from .tiles import CpuTiles
@@ -29,10 +28,8 @@ class CpuBackend(
     CpuDistances,
     CpuSymmetrise,
     CpuWeights,
-    CpuGraphs,
     CpuMerging,
-    CpuAggregation,
-    CpuBlocks,
+    CpuMultigrid,
     CpuCentres,
     CpuSides,
     CpuSurfaces,

@@ -6,18 +6,21 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from ..interface import Array, Graph, Groups, Level
 from ..interface.blocks import DAMPING
-from .graphs import as_matrix, membership
+from ..interface.ritz import Ritz
+from .graphs import membership
 from .hashing import GOLDEN, mix64
+from .ritz import HostRitz
+from .slabs import Slabs, as_matrix, product, rows_of, scaled, slabs_of, slices_of
 from .threads import Threads, row_slices
 
-Slabs = list[tuple[slice, csr_array]]
 Derived = TypeVar("Derived")
 _DERIVED: WeakKeyDictionary[Graph | Groups | Level, dict[tuple[str, np.dtype], Any]] = WeakKeyDictionary()
 GRAM_ROWS = 4096  # float32 sums are kept this short, and then added in float64
+GRAM_SLABS = 64  # whose Gram matrices are held at a time
 
 
 class CpuBlocks(Threads):
@@ -27,72 +30,59 @@ class CpuBlocks(Threads):
         return sums
 
     def multiply(self, graph: Graph, block: Array) -> Array:
-        slabs = _cached(graph, "matrix", block.dtype, lambda: self._slabs(graph, len(block)))
-        return self._product(slabs, block)
+        slabs = _cached(graph, "matrix", block.dtype, lambda: slabs_of(graph, len(block)))
+        return product(self, slabs, block)
 
     def group_sums(self, groups: Groups, values: Array) -> Array:
         if values.ndim == 1:
             return np.bincount(groups.labels, values, groups.count).astype(values.dtype)
         dtype = values.dtype
-        slabs = _cached(groups, "sums", dtype, lambda: self._slabs(membership(groups, dtype), len(values)))
-        return self._product(slabs, values)
+        slabs = _cached(groups, "sums", dtype, lambda: slabs_of(membership(groups, dtype), len(values)))
+        return product(self, slabs, values)
 
     def laplacian_product(
-        self, level: Level, block: Array, values: np.ndarray | None = None, out: Array | None = None
+        self,
+        level: Level,
+        block: Array,
+        values: Array | None = None,
+        out: Array | None = None,
+        skip: Array | None = None,
     ) -> Array:
         slabs = self._laplacian(level)
         if values is None:
-            return self._product(slabs, block, out)
+            return product(self, slabs, block, out)
         # SciPy computes D x − W x, which cancels on smooth vectors. So a residual is summed in float64, less
         # what the rounded degrees leak.
-        dtype, ones = block.dtype, np.ones(len(block))
-        factors = _cached(
-            level, "factors", dtype, lambda: np.c_[self._product(slabs, ones), level.mass].astype(dtype)
-        )
-        scaling, wide = np.array([np.ones_like(values), values], dtype), np.empty(block.shape)
+        dtype = block.dtype
+
+        def leaks_and_masses() -> np.ndarray:
+            return np.c_[product(self, slabs, np.ones(len(block))), level.mass].astype(dtype)
+
+        factors = _cached(level, "factors", dtype, leaks_and_masses)
+        # The float64 copy is lent from one call to the next: fresh pages cost four times as much as copying.
+        spare: dict[tuple[int, ...], np.ndarray] = _cached(level, "spare", dtype, dict)
+        scaling, wide = np.array([np.ones_like(values), values], dtype), spare.pop(block.shape, None)
+        wide = np.empty(block.shape) if wide is None else wide
         self.map(lambda rows: np.copyto(wide[rows], block[rows]), row_slices(*block.shape))
 
-        def finish(rows: slice, product: np.ndarray) -> np.ndarray:
-            return product.astype(dtype, copy=False) - block[rows] * (factors[rows] @ scaling)
+        def finish(rows: slice, part: np.ndarray) -> np.ndarray:
+            return part.astype(dtype, copy=False) - block[rows] * (factors[rows] @ scaling)
 
-        return self._product(slabs, wide, np.empty_like(block) if out is None else out, finish)
+        out = product(self, slabs, wide, np.empty_like(block) if out is None else out, finish)
+        spare[block.shape] = wide
+        return out
 
     def smooth(
         self, level: Level, block: Array, rhs: Array | None, shift: float, out: Array | None = None
     ) -> Array:
-        def finish(rows: slice, product: np.ndarray) -> np.ndarray:
+        def finish(rows: slice, part: np.ndarray) -> np.ndarray:
             lift = float(shift) * level.mass[rows]
             step = DAMPING / (level.degree[rows] + lift)
             if rhs is not None:
-                product -= rhs[rows]
-            return _scaled(1 - step * lift, block[rows]) - _scaled(step, product)
+                part -= rhs[rows]
+            return scaled(1 - step * lift, block[rows]) - scaled(step, part)
 
-        return self._product(self._laplacian(level), block, out, finish)
-
-    def restrict(self, level: Level, groups: Groups, block: Array, scratch: Array | None = None) -> Array:
-        def transposed() -> Slabs:
-            whole = vstack([slab for _, slab in self._interpolation(level, groups)]).T.tocsr()
-            return self._slabs(Graph(whole.indptr, whole.indices, whole.data), len(block))
-
-        return self._product(_cached(groups, "down", block.dtype, transposed), block)
-
-    def prolong(
-        self,
-        level: Level,
-        groups: Groups,
-        coarse: Array,
-        rhs: Array | None,
-        shift: float,
-        out: Array | None = None,
-    ) -> Array:
-        def finish(rows: slice, product: np.ndarray) -> np.ndarray:
-            if rhs is not None:
-                product += _scaled(
-                    DAMPING / (level.degree[rows] + float(shift) * level.mass[rows]), rhs[rows]
-                )
-            return product
-
-        return self._product(self._interpolation(level, groups), coarse, out, finish)
+        return product(self, self._laplacian(level), block, out, finish)
 
     def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> np.ndarray:
         (p, n, b), (q, _, c) = left.shape, right.shape
@@ -102,24 +92,52 @@ class CpuBlocks(Threads):
             for start in range(first, n, GRAM_ROWS * self.threads):
                 rows = slice(start, start + GRAM_ROWS)
                 columns = left[:, None, rows].swapaxes(2, 3)
-                total[:, :weighted] += columns @ _scaled(mass[rows], right[:weighted, rows])
+                total[:, :weighted] += columns @ scaled(mass[rows], right[:weighted, rows])
                 total[:, weighted:] += columns @ right[weighted:, rows]
             return total
 
         parts = self.map(work, range(0, min(n, GRAM_ROWS * self.threads), GRAM_ROWS))
         return np.sum(parts, axis=0).swapaxes(1, 2).reshape(p * b, q * c)
 
-    def combine(self, stack: Array, coefficients: np.ndarray, out: Array) -> None:
+    def combine(self, stack: Array, coefficients: Array, out: Array, skip: Array | None = None) -> None:
         (p, n, b), (q, _, c) = stack.shape, out.shape
-        parts = np.ascontiguousarray(coefficients.reshape(p, b, q, c).swapaxes(1, 2), stack.dtype)
+        parts = np.ascontiguousarray(coefficients.reshape(p * b, q, c).swapaxes(0, 1), stack.dtype)
+        whole_rows = stack.view(f"V{b * stack.itemsize}")[..., 0]  # each is copied as one item
 
         def work(rows: slice) -> None:
-            total = stack[0, rows] @ parts[0]
-            for block, part in zip(stack[1:], parts[1:], strict=True):
-                total += block[rows] @ part
-            out[:, rows] = total
+            np.matmul(whole_rows[:, rows].T.copy().view(stack.dtype), parts, out=out[:, rows])
 
-        self.map(work, row_slices(n, 2 * q * c))
+        self.map(work, row_slices(n, p * b))
+
+    def ritz(self, width: int, locked: int) -> Ritz:
+        return HostRitz(width, locked)
+
+    def lobpcg_blocks(self, width: int) -> int:
+        return 4
+
+    def project(self, level: Level, stack: Array, values: Array | None, skip: Array | None = None) -> Array:
+        b = stack.shape[2]
+
+        def work(slab: tuple[slice, csr_array]) -> np.ndarray:
+            rows, matrix = slab
+            total, lz, mass = np.zeros((3, 5, b, b)), matrix @ stack[2], level.mass[rows]
+            for start in range(0, len(lz), GRAM_ROWS):
+                some = slice(start, start + GRAM_ROWS)
+                blocks = stack[:, rows][:, some]
+                columns, weighted = blocks[:3].swapaxes(1, 2), scaled(mass[some], blocks[:3])
+                for at in range(3):
+                    total[at, at:3] += columns[at] @ weighted[at:]
+                if values is not None:
+                    total[:, 3] += columns @ blocks[3]
+                total[1:, 4] += columns[1:] @ lz[some]
+            return total
+
+        slabs, total = self._laplacian(level), np.zeros((3, 5, b, b))
+        for first in range(0, len(slabs), GRAM_SLABS):
+            total += sum(self.map(work, slabs[first : first + GRAM_SLABS]))
+        for row, column in ((1, 0), (2, 0), (2, 1)):
+            total[row, column] = total[column, row].T
+        return total.swapaxes(1, 2).reshape(3 * b, 5 * b)
 
     def leading_columns(self, block: Array, count: int, unit_rows: bool) -> tuple[Array, Array]:
         columns = block[:, :count].astype(np.float32)
@@ -132,67 +150,17 @@ class CpuBlocks(Threads):
         positions = np.arange(np.prod(shape), dtype=np.uint64) + np.uint64(seed << 32)
         return ((mix64(positions * GOLDEN) >> 40).astype(dtype) * 2.0**-23 - 1).reshape(shape)
 
-    def _product(
-        self,
-        slabs: Slabs,
-        block: np.ndarray,
-        out: np.ndarray | None = None,
-        finish: Callable[[slice, np.ndarray], np.ndarray] = lambda rows, product: product,
-    ) -> np.ndarray:
-        size = slabs[-1][0].stop if slabs else 0
-        result = np.empty((size, *block.shape[1:]), block.dtype) if out is None else out
-
-        def work(slab: tuple[slice, csr_array]) -> None:
-            rows, matrix = slab
-            result[rows] = finish(rows, matrix @ block)
-
-        self.map(work, slabs)
-        return result
-
-    def _slabs(
-        self,
-        graph: Graph,
-        columns: int,
-        change: Callable[[slice, csr_array], csr_array] = lambda _, slab: slab,
-    ) -> Slabs:
-        """A matrix cut into slices of rows, and each of them changed."""
+    def _laplacian(self, level: Level) -> Slabs:
+        graph = level.graph
 
         def work(rows: slice) -> tuple[slice, csr_array]:
-            indptr = graph.indptr[rows.start : rows.stop + 1]
-            span = slice(indptr[0], indptr[-1])
-            part = Graph(indptr - indptr[0], graph.indices[span], graph.weights[span])
-            return rows, change(rows, as_matrix(part, columns))
+            """The diagonal goes at the end of each row."""
+            part, own = rows_of(graph, rows), np.arange(rows.stop - rows.start + 1)
+            indices = np.insert(part.indices, part.indptr[1:], own[:-1] + rows.start)
+            weights = np.insert(-part.weights, part.indptr[1:], level.degree[rows])
+            return rows, as_matrix(Graph(part.indptr + own, indices, weights), graph.size)
 
-        return self.map(work, row_slices(graph.size, max(1, graph.entries // max(graph.size, 1))))
-
-    def _laplacian(self, level: Level) -> Slabs:
-        size = level.graph.size
-
-        def change(rows: slice, weights: csr_array) -> csr_array:
-            return (
-                _one_each(np.arange(rows.start, rows.stop, dtype=np.int32), level.degree[rows], size)
-                - weights
-            )
-
-        return _cached(level, "matrix", level.degree.dtype, lambda: self._slabs(level.graph, size, change))
-
-    def _interpolation(self, level: Level, groups: Groups) -> Slabs:
-        """Q written out, which takes a third of the graph's entries."""
-        dtype, size = level.degree.dtype, level.graph.size
-
-        def build() -> Slabs:
-            copying = _one_each(groups.labels, np.ones(size, dtype), groups.count)
-
-            def change(rows: slice, weights: csr_array) -> csr_array:
-                degree, merged = level.degree[rows], weights @ copying
-                merged.data *= DAMPING
-                merged.data /= np.repeat(degree, np.diff(merged.indptr))
-                kept = np.where(degree > 0, 1 - DAMPING, 1).astype(dtype)
-                return merged + _one_each(groups.labels[rows], kept, groups.count)
-
-            return self._slabs(level.graph, size, change)
-
-        return _cached(groups, "up", dtype, build)
+        return _cached(level, "matrix", level.degree.dtype, lambda: self.map(work, slices_of(graph)))
 
 
 def _cached(
@@ -202,13 +170,3 @@ def _cached(
     if (name, dtype) not in known:
         known[name, dtype] = build()
     return known[name, dtype]
-
-
-def _one_each(columns: np.ndarray, values: np.ndarray, width: int) -> csr_array:
-    """The matrix with one entry in each row."""
-    return as_matrix(Graph(np.arange(len(columns) + 1), columns, values), width)
-
-
-def _scaled(factors: np.ndarray, blocks: np.ndarray) -> np.ndarray:
-    """Each row times its factor. Broadcasting along rows this short is several times slower."""
-    return blocks * np.repeat(factors, blocks.shape[-1]).reshape(blocks.shape[-2:])

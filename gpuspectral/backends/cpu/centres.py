@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from ..interface import Array
-from ..interface.centres import TICKS, Assignment
+from ..interface.centres import TICKS, Assignment, Step
 from .threads import Threads, row_slices
 
 FEW_CENTRES = 64  # argmax is slow on rows this short
@@ -64,6 +64,10 @@ class CpuCentres(Threads):
         weight = sums[..., d : d + 1]
         means = np.divide(sums[..., :d], weight, out=centres.astype(float), where=weight > 0)
         return Assignment(labels, squared, means.astype(np.float32), sums[..., d:].copy())
+
+    def advance_centres(self, points: Array, weights: Array | None, centres: Array) -> Step:
+        found = self.assign(points, weights, centres)
+        return Step(centres, found.means, found.totals, False, found.labels, found.squared)
 
 
 def _highest(centres: np.ndarray, halves: np.ndarray, points: np.ndarray, k: int) -> np.ndarray:

@@ -5,13 +5,10 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from ..interface import Array, Graph, Groups
+from .slabs import as_matrix, rows_of
+from .threads import SLICE_VALUES, Threads
 
-
-def as_matrix(graph: Graph, columns: int | None = None) -> csr_array:
-    """A view of the graph. SciPy would widen the column indices to match a 64-bit indptr."""
-    indptr = graph.indptr.astype(np.int32) if graph.entries < 2**31 else graph.indptr
-    shape = (graph.size, graph.size if columns is None else columns)
-    return csr_array((graph.weights, graph.indices, indptr), shape)
+SLICES_PER_THREAD = 8
 
 
 def membership(groups: Groups, dtype: np.dtype) -> Graph:
@@ -29,7 +26,7 @@ def _as_graph(matrix: csr_array) -> Graph:
     return Graph(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data)
 
 
-class CpuGraphs:
+class CpuGraphs(Threads):
     def assemble(self, rows: Array, columns: Array, weights: Array, size: int) -> Graph:
         shape = (size, int(columns.max(initial=0)) + 1)
         return _as_graph(csr_array((weights, (rows, columns)), shape))
@@ -55,7 +52,35 @@ class CpuGraphs:
         return Groups(labels, by_group.indices.astype(np.int32), by_group.indptr.astype(np.int64))
 
     def contract(self, graph: Graph, groups: Groups) -> Graph:
-        relabelled = Graph(graph.indptr, groups.labels.take(graph.indices), graph.weights)
-        summing = as_matrix(membership(groups, graph.weights.dtype), graph.size)
-        merged = _as_graph(summing @ as_matrix(relabelled, groups.count))
-        return keep_entries(merged, merged.indices != self.entry_rows(merged))
+        def relabelled(rows: slice) -> Graph:
+            part = rows_of(graph, rows)
+            return Graph(part.indptr, groups.labels.take(part.indices), part.weights)
+
+        return self.between(self.map(relabelled, self.few_slices(graph.size, graph.entries)), groups)
+
+    def few_slices(self, rows: int, entries: int) -> list[slice]:
+        """For sparse products, in each of which SciPy clears arrays as long as the result is wide."""
+        count = max(1, min(entries // SLICE_VALUES, SLICES_PER_THREAD * self.threads))
+        return [slice(rows * at // count, rows * (at + 1) // count) for at in range(count)]
+
+    def between(self, ties: list[Graph], groups: Groups) -> Graph:
+        """The graph between groups, from slices of the matrix of each node's ties to each group."""
+        whole = as_matrix(_stacked(ties), groups.count)
+        summing = membership(groups, whole.dtype)
+
+        def work(rows: slice) -> Graph:
+            merged = as_matrix(rows_of(summing, rows), whole.shape[0]) @ whole
+            own = np.repeat(np.arange(rows.start, rows.stop, dtype=np.int32), np.diff(merged.indptr))
+            merged.data *= merged.indices != own
+            merged.eliminate_zeros()
+            return _as_graph(merged)
+
+        return _stacked(self.map(work, self.few_slices(groups.count, whole.nnz)))
+
+
+def _stacked(parts: list[Graph]) -> Graph:
+    """One below another."""
+    firsts = np.cumsum([0, *(part.entries for part in parts)])
+    ends = [part.indptr[1:] + first for part, first in zip(parts, firsts, strict=False)]
+    indices, weights = zip(*((part.indices, part.weights) for part in parts), strict=True)
+    return Graph(np.concatenate([firsts[:1], *ends]), np.concatenate(indices), np.concatenate(weights))

@@ -4,8 +4,8 @@ import numpy as np
 
 from ..interface import Array, Graph
 from ..interface.merging import BEFORE_ITS_PARTS, LONGEST_ROW, MUCH_SMALLER, Frontier, Merges, Round
-from .graphs import as_matrix
 from .hashing import mix32
+from .slabs import as_matrix
 from .threads import Threads, row_slices
 
 ONE = np.float32(1)

@@ -14,7 +14,7 @@ from ..interface.surfaces import (
     Planes,
     Voxels,
 )
-from .graphs import as_matrix
+from .slabs import as_matrix
 from .threads import Threads, row_slices
 
 TINY = 1e-30

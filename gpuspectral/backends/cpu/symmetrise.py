@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..interface import Array, Graph
-from .graphs import as_matrix
+from .slabs import as_matrix
 from .threads import Threads, row_slices
 
 

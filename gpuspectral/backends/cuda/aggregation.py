@@ -1,45 +1,56 @@
-"""Merging nodes into a coarser graph, on CUDA."""
+"""Merging nodes into a coarser graph, on CUDA. Each step is one launch, and one wait for a size."""
 
 import cupy
 import numpy as np
 
 from ..interface import Array, Graph, Groups
 from ..interface.graphs import CHAIN_STEPS, ELECTION_STEPS, MOST_SOFTENING, RESISTANCE, STRONG
-from .graphs import parts, renumbered
-from .launch import ROW_LANES, kernels
+from .graphs import CudaGraphs, parts
+from .launch import kernels
+from .phases import SORT_PHASES, aligned, arena, in_phases, zeroed
+
+TEAM = 4  # as in kernels/coarsening.cuh
+ELECTION = STRONG, ELECTION_STEPS, CHAIN_STEPS
+ELECTION_PHASES = ELECTION_STEPS + 8
+CONTRACTION_PHASES = SORT_PHASES + 3
+FIXED_BYTES = 1 << 15  # of scratch, for a running sum's spans, a histogram and alignment
+NODE_BYTES = 11  # that choosing groups takes
+SORTED_BYTES, ENTRY_BYTES = 20, 8  # for each tie that a contraction sorts, and for each entry that it gives
+AMPLE_BYTES = 1 << 27  # scratch up to this size is taken for the worst case, and beyond it for the usual one
 
 
-class CudaAggregation:
+class CudaAggregation(CudaGraphs):
     def aggregate(self, graph: Graph, free: Array | None) -> tuple[Array, int]:
-        n, module = graph.size, kernels("aggregate")
-        bars, followed, flags = (
-            cupy.empty(n, np.float32),
-            cupy.empty(n, np.bool_),
-            cupy.empty(n + 1, np.int64),
-        )
-        states, following = cupy.empty(n, np.uint8), cupy.empty(n, np.uint8)
-        parent, joined = cupy.empty(n, np.int32), cupy.empty(n, np.int32)
-        rows = n * ROW_LANES, *parts(graph)
-        module.set_bars.over(n * ROW_LANES, graph.indptr, graph.weights, n, free, STRONG, bars)
-        module.nominate.over(*rows, bars, states, followed, flags)
-        for _ in range(ELECTION_STEPS):
-            module.elect.over(*rows, bars, states, following)
-            states, following = following, states
-        module.join_roots.over(*rows, bars, states, parent, followed)
-        module.join_neighbours.over(*rows, free, followed, parent, joined)
-        module.follow_chains.over(n, joined, n, CHAIN_STEPS, parent, flags)
-        return renumbered(parent, flags)
+        labels, (tallies, report) = cupy.empty(graph.size, np.int32), zeroed(ELECTION_PHASES, 1)
+        scratch = arena(FIXED_BYTES + NODE_BYTES * graph.size)
+        arguments = report, *scratch, *parts(graph), free, *ELECTION, labels
+        in_phases(kernels("aggregate").choose_groups, graph.size * TEAM, tallies, *arguments)
+        return labels, int(report[0])
+
+    def contract(self, graph: Graph, groups: Groups) -> Graph:
+        if graph.weights.dtype != np.float32:  # the kernel sorts a weight and a column as one key
+            rows, columns = groups.labels[self.entry_rows(graph)], groups.labels[graph.indices]
+            apart = cupy.flatnonzero(rows != columns)
+            return self.assemble(rows[apart], columns[apart], graph.weights[apart], groups.count)
+        indptr, worst = cupy.empty(groups.count + 1, np.int64), (SORTED_BYTES + ENTRY_BYTES) * graph.entries
+        # Merging pairs leaves two thirds of the ties, and of those under half as entries.
+        size = FIXED_BYTES + 4 * groups.count + min(worst, max(AMPLE_BYTES, 0.7 * worst))
+        while True:
+            (scratch, size), (tallies, report) = arena(size), zeroed(CONTRACTION_PHASES, 2)
+            arguments = report, scratch, size, *parts(graph), groups.labels, groups.count, indptr
+            threads = max(graph.size * TEAM, graph.entries)
+            in_phases(kernels("aggregate").contract_groups, threads, tallies, *arguments)
+            lacking, entries = report.get().tolist()
+            if not lacking:
+                break
+            size += max(lacking, 0.3 * worst)
+            del scratch, arguments
+        apart = aligned(4 * entries)
+        both = scratch[: apart + 4 * entries].copy()
+        return Graph(indptr, both[: 4 * entries].view(np.int32), both[apart:].view(np.float32))
 
     def in_series(self, graph: Graph, cut: Array, volume: Array, groups: Groups) -> Array:
         weights = cupy.empty(graph.entries, np.float32)
-        kernels("aggregate").in_series.over(
-            graph.size * ROW_LANES,
-            *parts(graph),
-            cut,
-            volume,
-            groups.starts,
-            RESISTANCE,
-            MOST_SOFTENING,
-            weights,
-        )
+        bodies = cut, volume, groups.starts, RESISTANCE, MOST_SOFTENING
+        kernels("aggregate").soften.over(graph.size * TEAM, *parts(graph), *bodies, weights)
         return weights

@@ -17,8 +17,8 @@ from .aggregation import CudaAggregation
 from .blocks import CudaBlocks
 from .card import card
 from .centres import CudaCentres
-from .graphs import CudaGraphs
 from .merging import CudaMerging
+from .multigrid import CudaMultigrid
 from .points import CudaPoints
 from .sides import CudaSides
 from .surfaces import CudaSurfaces
@@ -35,10 +35,10 @@ class CudaBackend(
     CudaPoints,
     CudaSymmetrise,
     CudaWeights,
-    CudaGraphs,
     CudaMerging,
     CudaAggregation,
     CudaBlocks,
+    CudaMultigrid,
     CudaCentres,
     CudaSides,
     CudaSurfaces,

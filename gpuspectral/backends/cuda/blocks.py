@@ -7,9 +7,13 @@ import cupy
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..cpu.ritz import HostRitz
 from ..interface import Array, Graph, Groups, Level
 from ..interface.blocks import DAMPING, PACK
+from ..interface.ritz import Ritz
 from .launch import ROW_LANES, THREADS, kernels, lanes_for
+from .phases import most_blocks
+from .ritz import HOST_SIZE, NARROW, KernelRitz, SolverRitz
 from .transfers import upload
 
 LANE_ENTRIES = 8  # of a row for each lane; fewer leave too few loads in flight
@@ -19,10 +23,11 @@ WORTH_SPLITTING = 1 << 16  # members in all
 SMALL_GROUP = 32  # members on average; multigrid's groups have fewer
 # As in kernels/gram.cu and combine.cu.
 GRAM_SIDE, GRAM_ROWS, GRAM_ADDED = 16, 32, 8
-COMBINE_TILE, COMBINE_BLOCK = 8, 128
+COMBINE_TILE, COMBINE_BLOCK = 10, 128
 GRAM_SPAN = 4096  # rows; float32 sums are kept this short
 GRAM_BLOCKS = 1024  # enough to fill the largest GPU
 GRAM_TEAMS = 8
+TILE_ADDERS = 1024  # as in kernels/projection.cu
 
 
 class CudaBlocks:
@@ -48,36 +53,25 @@ class CudaBlocks:
         return _product("multiply", starts, members, None, values, out)
 
     def laplacian_product(
-        self, level: Level, block: Array, values: np.ndarray | None = None, out: Array | None = None
+        self,
+        level: Level,
+        block: Array,
+        values: Array | None = None,
+        out: Array | None = None,
+        skip: Array | None = None,
     ) -> Array:
-        return _laplacian(
-            level, block, out, None if values is None else upload(values, block.dtype), None, None, 0
-        )
+        values = None if values is None else placed(values, block.dtype)
+        return _laplacian(level, block, out, values, None, None, 0, DAMPING, skip)
 
     def smooth(
         self, level: Level, block: Array, rhs: Array | None, shift: float, out: Array | None = None
     ) -> Array:
-        return _laplacian(level, block, out, None, level.degree, rhs, shift)
-
-    def restrict(self, level: Level, groups: Groups, block: Array, scratch: Array | None = None) -> Array:
-        shared = cupy.empty_like(block) if scratch is None else scratch
-        _product("hand_out", *_entries(level.graph), block, shared, level.degree, DAMPING)
-        return self.group_sums(groups, shared)
-
-    def prolong(
-        self,
-        level: Level,
-        groups: Groups,
-        coarse: Array,
-        rhs: Array | None,
-        shift: float,
-        out: Array | None = None,
-    ) -> Array:
-        out = cupy.empty((level.graph.size, coarse.shape[1]), coarse.dtype) if out is None else out
-        rest = groups.labels, level.degree, level.mass, rhs, shift, DAMPING
-        return _product("prolong", *_entries(level.graph), coarse, out, *rest)
+        return _laplacian(level, block, out, None, level.degree, rhs, shift, DAMPING, None)
 
     def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> np.ndarray:
+        return self._gram(left, right, mass, weighted).get()
+
+    def _gram(self, left: Array, right: Array, mass: Array, weighted: int) -> Array:
         (p, n, b), (q, _, c), module = left.shape, right.shape, kernels("gram", Real=left.dtype)
         down, across = p * b // PACK, q * c // PACK
         tiles = -(-down // GRAM_SIDE) * -(-across // GRAM_SIDE)
@@ -88,19 +82,47 @@ class CudaBlocks:
         sides = left, b // PACK, down, right, c // PACK, across
         module.gram_parts(spans * tiles, THREADS, *sides, n, mass, weighted, span, teams, parts)
         module.add_parts(out.size // GRAM_ADDED, THREADS, parts, len(parts), out.size, out)
-        return out.get()
+        return out
 
-    def combine(self, stack: Array, coefficients: np.ndarray, out: Array) -> None:
+    def combine(self, stack: Array, coefficients: Array, out: Array, skip: Array | None = None) -> None:
         (p, n, b), (q, _, c) = stack.shape, out.shape
         tiles, rows = -(-q * c // (PACK * COMBINE_TILE)), COMBINE_BLOCK * 8 // stack.itemsize
         overlap = stack.data.ptr < out.data.ptr + out.nbytes and out.data.ptr < stack.data.ptr + stack.nbytes
         target = cupy.empty_like(out) if overlap and tiles > 1 else out
-        factors = stack, b // PACK, p * b // PACK, n, upload(coefficients, stack.dtype)
+        factors = stack, b // PACK, p * b // PACK, n, placed(coefficients, float)
         kernels("combine", Real=stack.dtype).combine(
-            -(-n // rows) * tiles, COMBINE_BLOCK, *factors, target, c // PACK, q * c // PACK
+            -(-n // rows) * tiles, COMBINE_BLOCK, *factors, target, c // PACK, q * c // PACK, skip
         )
         if target is not out:
             out[...] = target
+
+    def ritz(self, width: int, locked: int) -> Ritz:
+        if width <= NARROW:
+            return KernelRitz(width, locked)
+        return (HostRitz if 3 * width <= HOST_SIZE else SolverRitz)(width, locked)
+
+    def lobpcg_blocks(self, width: int) -> int:
+        return 3 if width <= NARROW else 5
+
+    def project(self, level: Level, stack: Array, values: Array | None, skip: Array | None = None) -> Array:
+        _, n, b = stack.shape
+        if b > NARROW:
+            if values is None:
+                stack[3].fill(0)
+            self.laplacian_product(level, stack[2], out=stack[4])
+            gram = self._gram(stack[:3], stack, level.mass, 3)
+            return gram.get() if 3 * b <= HOST_SIZE else gram
+        module, packs, gram = kernels("projection", Real=stack.dtype), b // PACK, cupy.empty((3 * b, 5 * b))
+        lanes, tiles = lanes_of(level.graph.entries / n, n * packs), (19 * packs + 3) * packs // 2
+        batch = THREADS // lanes // packs
+        span = batch * min(GRAM_SPAN // batch, -(-n // (batch * most_blocks())))
+        spans, teams = -(-n // span), THREADS // tiles
+        parts = cupy.empty((spans * teams, tiles, PACK, PACK), stack.dtype)
+        values = None if values is None else placed(values, stack.dtype)
+        blocks = n, packs, lanes, stack, level.mass, values
+        module.project_spans(spans, THREADS, *_entries(level.graph), *blocks, span, tiles, parts, skip)
+        module.add_tiles(tiles, TILE_ADDERS, parts, len(parts), packs, gram, skip)
+        return gram
 
     def leading_columns(self, block: Array, count: int, unit_rows: bool) -> tuple[Array, Array]:
         n, count = len(block), min(count, block.shape[1])
@@ -116,9 +138,19 @@ class CudaBlocks:
         return out
 
 
+def placed(small: Array, dtype: DTypeLike) -> Array:
+    """A small argument, from the host unless it is on the device already."""
+    return small if isinstance(small, cupy.ndarray) else upload(np.asarray(small), dtype)
+
+
+def lanes_of(length: float, tasks: int) -> int:
+    """For each task of a product whose rows have this mean length."""
+    return lanes_for(length, LANE_ENTRIES if tasks > BUSY_THREADS else 2)
+
+
 def _laplacian(level: Level, block: Array, out: Array | None, *rest: Any) -> Array:
     out = cupy.empty_like(block) if out is None else out
-    return _product("laplacian", *_entries(level.graph), block, out, level.mass, *rest, DAMPING)
+    return _product("laplacian", *_entries(level.graph), block, out, level.mass, *rest)
 
 
 def _entries(graph: Graph) -> tuple[Array, Array, Array]:
@@ -137,7 +169,7 @@ def _product(
     n, width = len(out), math.prod(out.shape[1:])
     pack = PACK if block is not None and width % PACK == 0 and block.data.ptr % 16 == 0 else 1
     tasks = n * width // pack
-    lanes = lanes_for(len(indices) / max(n, 1), LANE_ENTRIES if tasks > BUSY_THREADS else 2)
+    lanes = lanes_of(len(indices) / max(n, 1), tasks)
     kernel = getattr(kernels("products", Real=out.dtype, PACK=pack), name)
     kernel.over(tasks * lanes, indptr, indices, weights, n, width // pack, lanes, block, out, *rest)
     return out

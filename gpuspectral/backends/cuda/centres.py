@@ -4,12 +4,13 @@ import cupy
 import numpy as np
 
 from ..interface import Array
-from ..interface.centres import TICKS, Assignment
+from ..interface.centres import HOPE, MAX_STEPS, SETTLED, TICKS, Assignment, Step
 from .launch import THREADS, WARP, kernels
+from .phases import in_phases, most_blocks, zeroed
 from .transfers import upload
 
 SEEDING_BLOCK, SEEDING_TRIALS = 1024, 8  # as in kernels/seeding.cu
-MOST_BLOCKS = 1024  # enough to fill the largest GPU; each leaves tables to add up
+STEP_PHASES = 3  # as in kernels/lloyd.cu
 TABLE_VALUES = 1 << 25  # in all the tables together
 TEAMS = (8, 4, 2, 1)
 
@@ -38,30 +39,32 @@ class CudaCentres:
         return centres
 
     def assign(self, points: Array, weights: Array | None, centres: Array) -> Assignment:
-        (n, d), (restarts, k, _), module = points.shape, centres.shape, kernels("lloyd")
-        teams = next(count for count in TEAMS if count == 1 or count * (d + 2) <= THREADS)
-        most = max(1, min(MOST_BLOCKS, TABLE_VALUES // (teams * k * (d + 2))) // restarts)
-        span = THREADS * max(1, -(-n // (most * THREADS)))
-        blocks = -(-n // span)
-        tables = cupy.empty((restarts, blocks * teams, k, d + 2), np.float64)
-        labels, squared = cupy.empty((restarts, n), np.int32), cupy.empty((restarts, n), np.float32)
-        means, totals = cupy.empty_like(centres), cupy.empty((restarts, k, 2), np.float64)
-        module.assign_and_sum(
-            (blocks, restarts),
-            THREADS,
-            points,
-            weights,
-            n,
-            d,
-            centres,
-            k,
-            span,
-            teams,
-            labels,
-            squared,
-            tables,
-        )
-        module.finish_means.over(
-            restarts * k * (d + 2) * WARP, tables, blocks * teams, restarts, k, d, centres, means, totals
-        )
-        return Assignment(labels, squared, means, totals)
+        labels, squared, means, totals = _lloyd(points, weights, centres, 1)
+        return Assignment(labels, squared, means[0], totals[:-1].reshape(*centres.shape[:2], 2))
+
+    def advance_centres(self, points: Array, weights: Array | None, centres: Array) -> Step:
+        labels, squared, means, totals = _lloyd(points, weights, centres, MAX_STEPS)
+        totals = totals.get()
+        last = (int(totals[-1]) - 1) % 2
+        totals = totals[:-1].reshape(*centres.shape[:2], 2)
+        return Step(means[1 - last], means[last], totals, True, labels, squared)
+
+
+def _lloyd(points: Array, weights: Array | None, centres: Array, most_steps: int) -> tuple[Array, ...]:
+    """The labels, squared distances, means and totals, as kernels/lloyd.cu leaves them."""
+    (n, d), (restarts, k, _) = points.shape, centres.shape
+    teams = next(count for count in TEAMS if count == 1 or count * (d + 2) <= THREADS)
+    most = max(1, min(most_blocks(), TABLE_VALUES // (teams * k * (d + 2))) // restarts)
+    span = THREADS * max(1, -(-n // (most * THREADS)))
+    spans = -(-n // span)
+    tables = cupy.empty(restarts * (spans * teams * k * (d + 2) + 2))
+    labels, squared = cupy.empty((restarts, n), np.int32), cupy.empty((restarts, n), np.float32)
+    means, totals = (
+        cupy.empty((min(most_steps, 2), *centres.shape), np.float32),
+        cupy.empty(restarts * k * 2 + 1),
+    )
+    given = points, weights, n, d, centres, restarts, k, span, spans, teams, most_steps, SETTLED, HOPE
+    threads = restarts * max(spans * THREADS, k * (d + 2) * WARP // 2)
+    tallies = zeroed(STEP_PHASES * most_steps)[0]
+    in_phases(kernels("lloyd").lloyd, threads, tallies, *given, labels, squared, tables, means, totals)
+    return labels, squared, means, totals

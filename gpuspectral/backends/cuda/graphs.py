@@ -4,10 +4,8 @@ import cupy
 import numpy as np
 
 from ..interface import Array, Graph, Groups
-from .launch import ROW_LANES, WARP, kernels
+from .launch import ROW_LANES, kernels
 from .transfers import running_totals
-
-WORTH_PACKING = 1 << 21  # entries; fewer are sorted in less time than it takes to wait for their count
 
 
 def parts(graph: Graph) -> tuple[Array, Array, Array, int]:
@@ -60,25 +58,6 @@ class CudaGraphs:
             max(n, count + 1), labels, cupy.argsort(labels), n, count, groups.members, groups.starts
         )
         return groups
-
-    def contract(self, graph: Graph, groups: Groups) -> Graph:
-        return _merged(*self._between(graph, groups), groups.count)
-
-    def _between(self, graph: Graph, groups: Groups) -> tuple[Array, Array]:
-        kernel, count, offsets = (
-            kernels("assemble", Real=graph.weights.dtype).between_groups,
-            graph.entries,
-            None,
-        )
-        launch = count, self.entry_rows(graph), graph.indices, graph.weights, count, groups.labels
-        if count > WORTH_PACKING:
-            counts = cupy.zeros(-(-count // WARP) + 1, np.int64)
-            kernel.over(*launch, counts, None, None)
-            offsets, count = running_totals(counts)
-        keys, sums = cupy.empty(count, np.uint64), cupy.empty(count, graph.weights.dtype)
-        if count:
-            kernel.over(*launch, offsets, keys, sums)
-        return keys, sums
 
 
 def _empty(indptr: Array, entries: int, dtype: np.dtype) -> Graph:

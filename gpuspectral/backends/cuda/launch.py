@@ -26,10 +26,11 @@ ROW_LANES = 8  # as in kernels/rows.cuh
 STATIC_SHARED_LIMIT = 48 * 1024  # a kernel must ask for more than this
 COMPILERS = 6  # threads; NVRTC releases the GIL
 USUAL: list[tuple[str, dict[str, str]]] = [
+    ("hierarchy", {}),  # first, since it takes the longest
     *((file, {}) for file in ("copies", "standardise", "labels", "nodes", "tree", "weights", "symmetrise")),
     ("standardise", {"Input": "double"}),
     *(("products", {"PACK": pack}) for pack in "14"),
-    *((file, {}) for file in ("components", "aggregate", "assemble", "gram", "combine", "columns")),
+    *((file, {}) for file in ("components", "cycle", "projection", "ritz", "combine", "columns")),
     *((file, {}) for file in ("sampling", "seeding", "lloyd", "tile_candidates", "tile_products")),
     *((file, {}) for file in ("tile_differences", "selection")),
 ]

@@ -15,6 +15,7 @@ from .centres import CentreOperations
 from .distances import DistanceOperations
 from .graphs import GraphOperations
 from .merging import MergingOperations
+from .multigrid import MultigridOperations
 from .points import PointOperations
 from .sides import SideOperations
 from .surfaces import SurfaceOperations
@@ -36,6 +37,7 @@ class Backend(
     GraphOperations,
     MergingOperations,
     BlockOperations,
+    MultigridOperations,
     CentreOperations,
     SideOperations,
     SurfaceOperations,

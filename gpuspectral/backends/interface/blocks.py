@@ -2,7 +2,8 @@
 
 A block is (n, width) in row-major order and has the type of the graph's weights. A stack is (count, n, width)
 and stands for its blocks side by side; its width is a multiple of PACK. `out` is never one of the inputs,
-unless the operation says so.
+unless the operation says so. Small arguments may be on the host, or where a `Ritz` of this backend has them.
+`skip` is one of that object's flags: if it is set when the device gets there, the operation does nothing.
 """
 
 from typing import Protocol
@@ -10,6 +11,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .ritz import Ritz
 from .types import Array, Graph, Groups, Level
 
 PACK = 4  # the columns in one wide load
@@ -26,7 +28,12 @@ class BlockOperations(Protocol):
         """The rows of a float vector or block, summed by group."""
 
     def laplacian_product(
-        self, level: Level, block: Array, values: np.ndarray | None = None, out: Array | None = None
+        self,
+        level: Level,
+        block: Array,
+        values: Array | None = None,
+        out: Array | None = None,
+        skip: Array | None = None,
     ) -> Array:
         """L X, or given values the residual L X − M X diag(values), which keeps its digits on smooth X."""
 
@@ -35,28 +42,23 @@ class BlockOperations(Protocol):
     ) -> Array:
         """A Jacobi step: X + DAMPING (B − (L + shift M) X) / (degree + shift mass). No `rhs` means zero."""
 
-    def restrict(self, level: Level, groups: Groups, block: Array, scratch: Array | None = None) -> Array:
-        """Qᵀ X. Q copies each group's row to its members and smooths them: Q = (I − DAMPING D⁻¹ L) P.
-
-        A backend may keep Q with the groups, so they must always come with the same graph.
-        """
-
-    def prolong(
-        self,
-        level: Level,
-        groups: Groups,
-        coarse: Array,
-        rhs: Array | None,
-        shift: float,
-        out: Array | None = None,
-    ) -> Array:
-        """Q X + DAMPING B / (degree + shift mass). No `rhs` means zero."""
-
     def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> np.ndarray:
         """leftᵀ right of two stacks, on the host in float64; right's first `weighted` blocks times M."""
 
-    def combine(self, stack: Array, coefficients: np.ndarray, out: Array) -> None:
+    def combine(self, stack: Array, coefficients: Array, out: Array, skip: Array | None = None) -> None:
         """out = stack × coefficients, for two stacks, which may overlap."""
+
+    def ritz(self, width: int, locked: int) -> Ritz:
+        """LOBPCG's small matrices, wherever this device solves them soonest."""
+
+    def lobpcg_blocks(self, width: int) -> int:
+        """How many blocks `project` wants in its stack. With 3 it works R out; else R is the fourth."""
+
+    def project(self, level: Level, stack: Array, values: Array | None, skip: Array | None = None) -> Array:
+        """[X P Z]ᵀ [MX MP MZ R LZ] for this backend's `ritz`, which does not read Xᵀ L Z.
+
+        R is the residual of X for the `values`, or 0 if there are none.
+        """
 
     def leading_columns(self, block: Array, count: int, unit_rows: bool) -> tuple[Array, Array]:
         """block[:, :count] as float32, with rows of length 1 if asked, and their squared lengths before."""

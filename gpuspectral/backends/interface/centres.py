@@ -7,6 +7,9 @@ import numpy as np
 from .types import Array
 
 TICKS = 2.0**40  # odds are summed in whole parts of this, whose sums do not depend on the order
+MAX_STEPS = 300
+SETTLED = 1e-4  # stop when a step lowers the inertia by less than this share
+HOPE = 10  # a restart is waited for if it would lead after gaining this many times what it last did
 
 
 class Assignment(NamedTuple):
@@ -14,6 +17,17 @@ class Assignment(NamedTuple):
     squared: Array  # (restarts, n) the squared distance to it
     means: Array  # (restarts, k, d) of each centre's points, or the centre itself if it has none
     totals: Array  # (restarts, k, 2) float64: each centre's weight, and its weighted sum of `squared`
+
+
+class Step(NamedTuple):
+    """What a device, or a cluster of them, answers when it is given centres: one step or several."""
+
+    centres: Array  # (restarts, k, d), to which the points were last assigned
+    means: Array  # (restarts, k, d) of each centre's points, or the centre itself if it has none
+    totals: np.ndarray  # (restarts, k, 2) on the host: each centre's weight, and its inertia
+    settled: bool = False  # by a device that went on until `lloyd` would have stopped
+    labels: Array = None  # (restarts, n), if they are on one device
+    squared: Array = None  # and the squared distances
 
 
 class CentreOperations(Protocol):
@@ -33,3 +47,6 @@ class CentreOperations(Protocol):
 
     def assign(self, points: Array, weights: Array | None, centres: Array) -> Assignment:
         """One step of Lloyd's algorithm for each of (restarts, k, d) centres."""
+
+    def advance_centres(self, points: Array, weights: Array | None, centres: Array) -> Step:
+        """`assign`, at least once. A device for which coming back costs more than a step takes them all."""

@@ -31,10 +31,12 @@ class Ritz(Protocol):
 
     width: int
     locked: int
-    values: Array  # (width,) float64
-    shift: Array  # a float64 scalar, for the preconditioner (L + shift M)⁻¹
+    values: Array  # (width,)
+    shift: Array  # one number, for the preconditioner (L + shift M)⁻¹
     coefficients: Array  # (3 width, 2 width) float64: the next [X P] is [X P Z] times these
-    finished: Array | None  # a device flag on which the iteration's kernels return at once; None on the host
+    # A device that is not waited for keeps two flags, by which it skips the work that was queued in vain.
+    finished: Array | None  # set when the goal is met
+    idle: Array | None  # set by the next `update`, which leaves no new coefficients to apply
     look_after: tuple[int, int]  # iterations before the first `look`, and between later ones
 
     def restart(self, gram: Array, goal: Goal) -> None:

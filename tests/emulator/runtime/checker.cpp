@@ -73,6 +73,7 @@ uint64_t accesses;
 Suspect suspect;
 
 uint32_t block, now, barrier_time;
+uint32_t phase_time, task_time;  // accesses between these were by other tasks, which a GPU gives to other blocks
 uint32_t warp_time[MAX_WARPS], lane_time[MAX_THREADS][LANES];  // of the last full and partial __syncwarp
 uint32_t fence_time[MAX_THREADS];
 std::vector<uint32_t> published_time;  // for each block: a fence and an atomic followed its accesses until then
@@ -92,6 +93,7 @@ Distance distance(const Access& earlier, bool shared) {
   if (!earlier.block) return ORDERED;
   if (earlier.block != block)
     return shared || (acquired && earlier.time < published_time[earlier.block]) ? ORDERED : OTHER_BLOCK;
+  if (!shared && earlier.time >= phase_time && earlier.time < task_time) return OTHER_BLOCK;
   if (earlier.thread == current || earlier.time < barrier_time) return ORDERED;
   if (earlier.thread / LANES != current / LANES) return SAME_BLOCK;
   const uint32_t synchronised = std::max(warp_time[current / LANES], lane_time[current][earlier.thread % LANES]);
@@ -101,7 +103,7 @@ Distance distance(const Access& earlier, bool shared) {
 [[noreturn]] void report_race(const Site& site, const Access& other, bool shared) {
   const char* const SHARED[] = {"shared-memory race within a warp", "shared-memory race between warps"};
   const char* const GLOBAL[] = {"global-memory race within a warp", "global-memory race between warps"};
-  if (other.block != block) report(site, "global-memory race between blocks");
+  if (other.block != block || (!shared && other.time < task_time)) report(site, "global-memory race between blocks");
   report(site, (shared ? SHARED : GLOBAL)[other.thread / LANES != current / LANES]);
 }
 
@@ -219,6 +221,7 @@ void checker::begin_block() {
   acquired = false;
   accesses = 0;
   block_synchronised();
+  phase_time = task_time = now;
 }
 
 void checker::before_switch() { judge_suspect(); }
@@ -234,6 +237,13 @@ void checker::warp_synchronised(int warp, unsigned lanes) {
 }
 
 void fence() { fence_time[current] = ++now; }
+
+void take_ticket() { task_time = ++now, accesses = 0; }
+
+extern "C" uint64_t emu_phases;
+uint64_t emu_phases;  // ended so far, by all blocks
+
+void await_tasks() { phase_time = task_time = ++now, ++emu_phases; }
 
 void before_atomic(const volatile void* address, size_t bytes, void* caller) {
   const Site site{static_cast<char*>(const_cast<void*>(address)), bytes, true, true, caller};

@@ -1,0 +1,111 @@
+"""The multigrid hierarchy and its cycle on the CPU."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..interface import Array, Graph, Level
+from ..interface.blocks import DAMPING
+from ..interface.multigrid import PARENTS, TIE_BITS, WHOLE, Coarsening, Hierarchy, Modes
+from .aggregation import CpuAggregation
+from .blocks import CpuBlocks
+from .graphs import CpuGraphs
+from .slabs import Slabs, as_matrix, product, rows_of, scaled, slabs_of
+
+
+class Transfer(NamedTuple):
+    """Between a level, whose degrees and masses these are, and the next coarser one."""
+
+    degree: np.ndarray
+    mass: np.ndarray
+    up: Slabs  # Q
+    down: Slabs  # Qᵀ
+
+
+class CpuMultigrid(CpuGraphs, CpuAggregation, CpuBlocks):
+    dense_per_sparse = 3.0
+
+    def coarsen(self, level: Level, protected: int, coarsest: int) -> Coarsening:
+        levels, transfers = [level], []
+        while len(levels) == 1 or levels[-1].graph.size > coarsest:
+            transfer, coarse = self._coarser(levels[-1], protected)
+            transfers.append(transfer)
+            levels.append(coarse)
+        sizes, entries = zip(*((each.graph.size, each.graph.entries) for each in levels), strict=True)
+        weights = as_matrix(levels[-1].graph).toarray()
+        return Coarsening(Hierarchy(sizes, entries, transfers), levels[1:], weights, levels[-1].mass)
+
+    def carry_up(self, coarsening: Coarsening, block: Array, shift: float) -> Array:
+        between = zip(coarsening.graphs, coarsening.hierarchy.transfers[1:], strict=False)
+        for level, transfer in reversed(list(between)):
+            block = self.smooth(level, product(self, transfer.up, block), None, shift)
+        return block
+
+    def interpolate(self, hierarchy: Hierarchy, block: Array, out: Array) -> None:
+        product(self, hierarchy.transfers[0].up, block, out)
+
+    def cycle(
+        self,
+        hierarchy: Hierarchy,
+        modes: Modes,
+        rhs: Array,
+        shift: Array,
+        out: Array,
+        skip: Array | None = None,
+    ) -> None:
+        sides, lift = [rhs], rhs.dtype.type(shift)
+        for transfer in hierarchy.transfers:
+            sides.append(product(self, transfer.down, sides[-1]))
+        block = modes.vectors @ (modes.vectors.T @ sides.pop() / (modes.values + lift)[:, None])
+        for transfer in reversed(hierarchy.transfers):
+            side = sides.pop()
+
+            def finish(rows: slice, part: Array, side: Array = side, at: Transfer = transfer) -> Array:
+                part += scaled(DAMPING / (at.degree[rows] + lift * at.mass[rows]), side[rows])
+                return part
+
+            block = product(self, transfer.up, block, side if sides else out, finish)
+
+    def _coarser(self, fine: Level, protected: int) -> tuple[Transfer, Level]:
+        n, free = fine.graph.size, None
+        if fine.mass is not fine.degree:
+            ties, rank = (fine.degree / fine.mass).view(np.int32) & TIE_BITS, min(protected, n // 4)
+            free = ties >= np.partition(ties, rank)[rank]
+        groups = self.group(*self.aggregate(fine.graph, free))
+        copying = as_matrix(Graph(np.arange(n + 1), groups.labels, np.ones(n, np.float32)), groups.count)
+        parents, shares = np.empty((n, PARENTS), np.int32), np.empty((n, PARENTS), np.float32)
+
+        def work(rows: slice) -> Graph:
+            ties = as_matrix(rows_of(fine.graph, rows), n) @ copying
+            parents[rows], shares[rows] = _interpolation(ties, groups.labels[rows], fine.degree[rows])
+            return Graph(ties.indptr, ties.indices, ties.data)
+
+        graph = self.between(self.map(work, self.few_slices(n, fine.graph.entries)), groups)
+        volume = self.group_sums(groups, fine.degree)
+        graph = graph.with_weights(self.in_series(graph, self.row_sums(graph), volume, groups))
+        up = as_matrix(Graph(np.arange(n + 1) * PARENTS, parents.ravel(), shares.ravel()), groups.count)
+        up.eliminate_zeros()
+        slabs = (slabs_of(Graph(m.indptr, m.indices, m.data), m.shape[1]) for m in (up, up.T.tocsr()))
+        coarse = Level(graph, self.row_sums(graph), self.group_sums(groups, fine.mass))
+        return Transfer(fine.degree, fine.mass, *slabs), coarse
+
+
+def _interpolation(ties: csr_array, own: np.ndarray, degree: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Some rows of Q, from their `ties` to each group. A positive float's bits sort as its value does."""
+    lengths = np.diff(ties.indptr)
+    tied = np.flatnonzero(lengths)
+    keys = ties.data.view(np.int32).astype(np.int64) << 32 | ties.indices
+    inside = np.flatnonzero(ties.indices == np.repeat(own, lengths))
+    chosen = np.zeros((PARENTS, len(own)), np.int64)
+    chosen[0, np.repeat(np.arange(len(own)), lengths)[inside]], keys[inside] = keys[inside], 0
+    for slot in range(1, PARENTS):
+        chosen[slot, tied] = np.maximum.reduceat(keys, ties.indptr[tied])
+        if slot < PARENTS - 1:
+            keys *= keys != np.repeat(chosen[slot], lengths)
+    weights = (chosen >> 32).astype(np.int32).view(np.float32)
+    weights[0] += np.float32((1 - DAMPING) / DAMPING) * degree
+    shares = np.rint(weights / np.maximum(weights.sum(axis=0), np.finfo(np.float32).tiny) * WHOLE)
+    shares[0] = WHOLE - shares[1:].sum(axis=0)
+    chosen[0] = own
+    return chosen.astype(np.int32).T, shares.T / WHOLE

@@ -1,0 +1,56 @@
+"""A sparse matrix cut into slices of rows, so that threads can share its product with a block."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..interface import Graph
+from .threads import Threads, row_slices
+
+Slabs = list[tuple[slice, csr_array]]
+
+
+def as_matrix(graph: Graph, columns: int | None = None) -> csr_array:
+    """A view of the graph. SciPy would widen the column indices to match a 64-bit indptr."""
+    indptr = graph.indptr.astype(np.int32) if graph.entries < 2**31 else graph.indptr
+    shape = (graph.size, graph.size if columns is None else columns)
+    return csr_array((graph.weights, graph.indices, indptr), shape)
+
+
+def rows_of(graph: Graph, rows: slice) -> Graph:
+    indptr = graph.indptr[rows.start : rows.stop + 1]
+    span = slice(indptr[0], indptr[-1])
+    return Graph(indptr - indptr[0], graph.indices[span], graph.weights[span])
+
+
+def slices_of(graph: Graph) -> list[slice]:
+    return row_slices(graph.size, max(1, graph.entries // max(graph.size, 1)))
+
+
+def slabs_of(graph: Graph, columns: int) -> Slabs:
+    return [(rows, as_matrix(rows_of(graph, rows), columns)) for rows in slices_of(graph)]
+
+
+def product(
+    threads: Threads,
+    slabs: Slabs,
+    block: np.ndarray,
+    out: np.ndarray | None = None,
+    finish: Callable[[slice, np.ndarray], np.ndarray] = lambda rows, product: product,
+) -> np.ndarray:
+    """`finish` changes each slice of the product while it is still in the cache."""
+    size = slabs[-1][0].stop if slabs else 0
+    result = np.empty((size, *block.shape[1:]), block.dtype) if out is None else out
+
+    def work(slab: tuple[slice, csr_array]) -> None:
+        rows, matrix = slab
+        result[rows] = finish(rows, matrix @ block)
+
+    threads.map(work, slabs)
+    return result
+
+
+def scaled(factors: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """Each row times its factor. Broadcasting along rows this short is several times slower."""
+    return blocks * np.repeat(factors, blocks.shape[-1]).reshape(blocks.shape[-2:])

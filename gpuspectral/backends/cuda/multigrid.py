@@ -1,0 +1,123 @@
+"""The multigrid hierarchy and its cycle on CUDA: one launch and one wait to build, three launches a cycle."""
+
+from typing import NamedTuple
+
+import cupy
+import numpy as np
+
+from ..interface import Array, Level
+from ..interface.blocks import DAMPING, PACK
+from ..interface.graphs import MOST_SOFTENING, RESISTANCE
+from ..interface.multigrid import PARENTS, Coarsening, Hierarchy, Modes
+from .aggregation import AMPLE_BYTES, CONTRACTION_PHASES, ELECTION, ELECTION_PHASES, FIXED_BYTES, TEAM
+from .blocks import lanes_of, placed
+from .graphs import parts
+from .launch import kernels
+from .phases import SORT_PHASES, TALLY, arena, in_phases, zeroed
+from .ritz import HOST_SIZE
+
+MOST_LEVELS = 48  # each has at most 5/8 of the last one's nodes, and those are under 2³¹
+LEVEL_PHASES = ELECTION_PHASES + SORT_PHASES + CONTRACTION_PHASES + 7
+HEADER, LAYOUT = 4, 12  # int64 values in the kernel's report, and in a Layout of kernels/layout.cuh
+SPARE_LANES = 4  # as in kernels/cycle.cu
+# The kernel is run again with more if its buffers are too small. These suit the neighbour graphs of surfaces
+# and solids, whose levels shrink over three times, and whose rows are tied to half as many groups as nodes.
+KEPT_BYTES, WORST_KEPT_BYTES = 70, 160  # for each node
+SCRATCH_BYTES, WORST_SCRATCH_BYTES = 10, 40  # for each entry, and as many again for the interpolation's
+
+
+class Transfers(NamedTuple):
+    kept: Array  # bytes
+    layouts: Array  # int64
+    degree: Array  # of the finest level
+    mass: Array
+
+
+class CudaMultigrid:
+    dense_per_sparse = 0.012  # estimated for an H100: an iteration on a million points takes a millisecond
+
+    def coarsen(self, level: Level, protected: int, coarsest: int) -> Coarsening:
+        graph, n, reported = level.graph, level.graph.size, HEADER + LAYOUT * MOST_LEVELS
+        items = max(graph.entries, 3 * PARENTS * n)
+        kept_size = FIXED_BYTES + _usual(KEPT_BYTES * n, WORST_KEPT_BYTES * n)
+        graphs_size = FIXED_BYTES + _usual(SCRATCH_BYTES * items, WORST_SCRATCH_BYTES * items)
+        pencil = *parts(graph), level.degree, level.mass, protected, coarsest, MOST_LEVELS
+        rules = *ELECTION, DAMPING, RESISTANCE, MOST_SOFTENING
+        while True:
+            tallies, report = zeroed(LEVEL_PHASES * MOST_LEVELS, reported + coarsest * (coarsest + 1) // 2)
+            kept, graphs, dense = arena(kept_size), arena(graphs_size), report[reported:].view(np.float32)
+            arguments = report[:reported], *kept, *graphs, *pencil, *rules, dense
+            in_phases(kernels("hierarchy").build_levels, n * TEAM, tallies, *arguments)
+            found = (report if coarsest <= HOST_SIZE else report[:reported]).get()
+            depth, kept_lacks, graphs_lack, used = found[:HEADER].tolist()
+            if not kept_lacks and not graphs_lack:
+                break
+            kept_size += 2 * kept_lacks + (kept_size // 2 if kept_lacks else 0)
+            graphs_size += 2 * graphs_lack + (graphs_size // 2 if graphs_lack else 0)
+            del kept, graphs, arguments
+        sizes, entries = found[HEADER:reported].reshape(-1, LAYOUT)[:depth, :2].T.tolist()
+        if sizes[-1] > coarsest:
+            raise RuntimeError(f"merging stalled at {sizes[-1]:,} nodes, short of {coarsest:,}")
+        transfers = Transfers(kept[0][:used], report[HEADER:reported], level.degree, level.mass)
+        dense = found[reported:].view(np.float32) if coarsest <= HOST_SIZE else dense
+        rows = dense.reshape(coarsest, coarsest + 1)[: sizes[-1]]
+        hierarchy = Hierarchy((n, *sizes), (graph.entries, *entries), transfers)
+        return Coarsening(hierarchy, graphs[0], rows[:, : sizes[-1]], rows[:, coarsest])
+
+    def carry_up(self, coarsening: Coarsening, block: Array, shift: float) -> Array:
+        hierarchy, packs = coarsening.hierarchy, block.shape[1] // PACK
+        (kept, layouts, _, _), size, depth = hierarchy.transfers, hierarchy.sizes[1], len(hierarchy.sizes) - 1
+        if depth == 1:
+            return block
+        scratch, out = (cupy.empty((size, block.shape[1]), block.dtype) for _ in range(2))
+        arguments = kept, coarsening.graphs, layouts, depth, packs, block, scratch, out, shift, DAMPING
+        in_phases(kernels("cycle", Real=block.dtype).carry_up, size * packs, zeroed(2 * depth)[0], *arguments)
+        return out
+
+    def interpolate(self, hierarchy: Hierarchy, block: Array, out: Array) -> None:
+        (kept, layouts, _, _), n, packs = hierarchy.transfers, len(out), out.shape[1] // PACK
+        kernels("cycle", Real=out.dtype).prolong_finest.over(
+            n * packs, kept, layouts, n, packs, block, None, out, None, None, None, DAMPING, None
+        )
+
+    def cycle(
+        self,
+        hierarchy: Hierarchy,
+        modes: Modes,
+        rhs: Array,
+        shift: Array,
+        out: Array,
+        skip: Array | None = None,
+    ) -> None:
+        (kept, layouts, degree, mass), (n, *sizes) = hierarchy.transfers, hierarchy.sizes
+        module, packs, depth = kernels("cycle", Real=rhs.dtype), rhs.shape[1] // PACK, len(sizes)
+        coarse, shift = (
+            cupy.empty((sum(sizes) + sizes[-1], rhs.shape[1]), rhs.dtype),
+            placed(shift, rhs.dtype),
+        )
+        tasks, tallies = sizes[0] * packs, cupy.empty(TALLY * 2 * depth, np.uint64)
+        lanes = lanes_of(PARENTS * n / sizes[0], tasks)
+        module.restrict_finest.over(
+            tasks * lanes, kept, layouts, packs, lanes, rhs, coarse[: sizes[0]], tallies, len(tallies), skip
+        )
+        below = kept, layouts, depth, packs, coarse, *modes, len(modes.values), shift, DAMPING, skip
+        in_phases(module.cycle_coarse, tasks * (SPARE_LANES if depth == 1 else 2), tallies, *below)
+        module.prolong_finest.over(
+            n * packs,
+            kept,
+            layouts,
+            n,
+            packs,
+            coarse[: sizes[0]],
+            rhs,
+            out,
+            degree,
+            mass,
+            shift,
+            DAMPING,
+            skip,
+        )
+
+
+def _usual(usual: int, worst: int) -> int:
+    return max(usual, min(worst, AMPLE_BYTES // 2))

@@ -1,0 +1,41 @@
+"""Launching a kernel that runs in phases; kernels/phases.cuh says how it does."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+
+from ..interface import Array
+from .card import card
+from .launch import THREADS, Kernel
+
+TALLY = 4  # uint64 values for each phase
+RESIDENT = 3  # blocks on a multiprocessor, as the kernels are compiled; more would only start late
+SORT_PHASES = 32  # at most, for `sort_by_row` in kernels/sorting.cuh
+ALIGNMENT = 16  # of an Arena's size and parts
+
+
+def zeroed(phases: int, reported: int = 0) -> tuple[Array, Array]:
+    """The tallies for this many phases, and int64 values for the kernel to report in."""
+    zeros = cupy.zeros(TALLY * phases + reported, np.uint64)
+    return zeros[: TALLY * phases], zeros[TALLY * phases :].view(np.int64)
+
+
+def most_blocks() -> int:
+    """That run at once. With a task for each, none is left to run alone at the end."""
+    return RESIDENT * card(cupy.cuda.runtime.getDevice()).multiprocessors
+
+
+def in_phases(kernel: Kernel, threads: int, tallies: Array, *arguments: Any) -> None:
+    """`threads` is the most that a phase can use. An idle block would still take its turn at each tally."""
+    kernel(min(most_blocks(), threads // THREADS + 1), THREADS, tallies, *arguments)
+
+
+def arena(size: float) -> tuple[Array, int]:
+    """An Arena as kernels take it."""
+    size = aligned(int(size))
+    return cupy.empty(size, np.uint8), size
+
+
+def aligned(size: int) -> int:
+    return -(-size // ALIGNMENT) * ALIGNMENT

@@ -1,0 +1,84 @@
+"""The Rayleigh–Ritz step on CUDA: one kernel for narrow blocks, and cuSOLVER for wide ones."""
+
+import cupy
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..cpu.ritz import FAILED, HostRitz
+from ..interface import Array
+from ..interface.ritz import DEPENDENT, SHIFT, SPARE_WATCHED, Goal, Progress
+from .launch import kernels
+from .transfers import upload
+
+NARROW = 20  # columns, up to which the small matrices fit in shared memory; as in kernels/ritz.cu
+HOST_SIZE = 192  # rows of a dense eigenproblem, up to which LAPACK is done before cuSOLVER
+BLOCK = 512  # as in kernels/ritz.cu
+
+
+class KernelRitz:
+    """Nothing comes to the host between looks, so the host queues iterations ahead of the device."""
+
+    look_after = (
+        6,
+        2,
+    )  # few solves take under six iterations, and one that is skipped costs only its launches
+
+    def __init__(self, width: int, locked: int) -> None:
+        self.width, self.locked = width, locked
+        self.coefficients = cupy.empty((3 * width, 2 * width))
+        self._progress, self._step_stiffness = cupy.empty(width + 3), cupy.empty((width, width))
+        self._scratch, self._flags = cupy.empty((2, 3 * width, 3 * width)), cupy.empty(2, np.int32)
+        self.finished, self.idle = self._flags[:1], self._flags[1:]
+        self._round_to(cupy.empty(width + 1, np.float32))
+        self._may_have_finished = False
+
+    def restart(self, gram: Array, goal: Goal) -> None:
+        self._step(gram, goal, restarts=True)
+
+    def update(self, gram: Array, goal: Goal) -> None:
+        self._step(gram, goal, restarts=False)
+
+    def resume(self, precision: DTypeLike) -> None:
+        if self._may_have_finished:
+            self._flags.fill(0)
+        if self._rounded.dtype != precision:
+            self._step_stiffness.fill(0)
+            self._round_to(cupy.concatenate([self._progress[: self.width], self.shift.astype(precision)]))
+
+    def look(self) -> Progress:
+        *values, rank, iterations, error = self._progress.get().tolist()
+        if np.isnan(error):
+            raise np.linalg.LinAlgError(FAILED)
+        return Progress(np.array(values), int(rank), int(iterations), error)
+
+    def _round_to(self, rounded: Array) -> None:
+        self._rounded, self.values, self.shift = rounded, rounded[:-1], rounded[-1:]
+
+    def _step(self, gram: Array, goal: Goal, restarts: bool) -> None:
+        dtype, self._may_have_finished = self._rounded.dtype, not restarts
+        basis = gram, self.width, self.locked, restarts, DEPENDENT * np.finfo(dtype).eps
+        aims = goal.count, goal.count + SPARE_WATCHED, goal.tolerance, goal.reach, goal.least_scale, SHIFT
+        state = self._progress, self._rounded, self._step_stiffness, self.coefficients
+        kernels("ritz", Real=dtype).rayleigh_ritz(1, BLOCK, *basis, *aims, *state, self._scratch, self._flags)
+
+
+class SolverRitz(HostRitz):
+    """The host's own steps on CuPy's arrays. Only the values come to the host."""
+
+    xp = cupy
+    to_host, from_host = staticmethod(cupy.asnumpy), staticmethod(upload)
+
+    def eigh(self, matrix: Array) -> tuple[np.ndarray, Array]:
+        values, vectors = cupy.linalg.eigh(matrix)
+        if not np.isfinite(values := values.get()).all():
+            raise np.linalg.LinAlgError(FAILED)
+        return values, vectors
+
+    def whiten(self, overlap: Array, dependent: float) -> Array:
+        """By its eigenvectors (Stathopoulos and Wu, 2002), since CuPy has no Cholesky with pivots."""
+        values, vectors = self.eigh(overlap)
+        first = int(np.searchsorted(values, dependent, "right"))
+        return vectors[:, first:] * upload(values[first:] ** -0.5)
+
+    def span(self, matrix: Array) -> Array:
+        return cupy.linalg.qr(matrix)[0]

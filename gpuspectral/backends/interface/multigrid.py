@@ -1,0 +1,69 @@
+"""Aggregation multigrid's hierarchy, and its cycle. eigen/multigrid.py says why they are as they are."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from .types import Array, Level
+
+PARENTS = 4  # for each node; with 3 LOBPCG takes one more iteration, and with all of them no fewer
+WHOLE = 128  # shares are whole parts of this, so they fit a byte and sum to 1 in any precision
+TIE_BITS = 0x7FF80000  # of a float32: its exponent and four more, by which nodes' ties are ranked
+
+
+@dataclass(frozen=True, eq=False)
+class Hierarchy:
+    """What the cycle needs of every level. Only the backend that made them can read the `transfers`."""
+
+    sizes: tuple[int, ...]  # the nodes of each level, from the finest
+    entries: tuple[int, ...]
+    transfers: Any
+
+
+class Coarsening(NamedTuple):
+    hierarchy: Hierarchy
+    graphs: Any  # of the coarse levels, which only `carry_up` needs
+    weights: Array  # the coarsest level's, dense; on the host if it is small
+    mass: Array  # and in the same place
+
+
+class Modes(NamedTuple):
+    """Eigenpairs of the coarsest level, in the type of the blocks."""
+
+    values: Array  # (modes,)
+    vectors: Array  # (nodes, modes)
+
+
+class MultigridOperations(Protocol):
+    # The cube of the size that is decomposed in half an iteration's time, for each entry and column of it.
+    dense_per_sparse: float
+
+    def coarsen(self, level: Level, protected: int, coarsest: int) -> Coarsening:
+        """Levels of a float32 pencil: at least one more, and until one has no more than `coarsest` nodes.
+
+        Each is `aggregate`, `contract` and `in_series` of the last, with the masses summed. Up to `protected`
+        nodes, a quarter at most, are not free: those whose degree over mass is lower than the next one's.
+
+        The interpolation Q copies each group's row to its members, and smooths: (I − DAMPING D⁻¹ L) P. Of
+        each row it keeps the node's own group and the heaviest others, PARENTS in all, rescaled to sum to 1.
+        In a row of over 32 entries, a device may take each 32 as if they were tied to different groups.
+        """
+
+    def carry_up(self, coarsening: Coarsening, block: Array, shift: float) -> Array:
+        """A float32 block from the coarsest level to the second: Q, and `smooth` towards 0, on each level."""
+
+    def interpolate(self, hierarchy: Hierarchy, block: Array, out: Array) -> None:
+        """out = Q X, from the second level to the finest."""
+
+    def cycle(
+        self,
+        hierarchy: Hierarchy,
+        modes: Modes,
+        rhs: Array,
+        shift: Array,
+        out: Array,
+        skip: Array | None = None,
+    ) -> None:
+        """out = C(B) = DAMPING B / (degree + shift mass) + Q C(Qᵀ B); `out` may be `rhs`.
+
+        On the coarsest level C is (L + shift M)⁻¹ within the `modes`.
+        """

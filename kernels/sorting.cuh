@@ -1,0 +1,153 @@
+// Scratch memory, running sums and a sort, for a launch that runs in phases and learns its sizes as it goes.
+#include "phases.cuh"
+
+// A buffer that is handed out from both ends. Every block keeps the same account, so allocating costs no phase.
+struct Arena {
+  u8* base;
+  i64 &low, &high;  // the free bytes lie between
+
+  // `size` is a multiple of 16, and `ends` is two values of shared memory.
+  __device__ Arena(u8* base, i64 size, i64* ends) : base(base), low(ends[0]), high(ends[1]) { note(low, 0ll), note(high, size); }
+
+  template <class T> __device__ static i64 bytes(i64 count) { return (count * i64(sizeof(T)) + 15) & ~15ll; }
+  template <class T> __device__ T* keep(i64 count) {
+    note(low, low + bytes<T>(count));
+    return reinterpret_cast<T*>(base + low - bytes<T>(count));
+  }
+  // Until `high` is put back.
+  template <class T> __device__ T* borrow(i64 count) {
+    note(high, high - bytes<T>(count));
+    return reinterpret_cast<T*>(base + high);
+  }
+  __device__ i64 lacks() const { return greater(low - high, 0ll); }
+  __device__ bool overflows() const { return low > high; }
+};
+
+struct Running {
+  i64 before, total;
+};
+
+// The sum of the values of lower threads, and of all. It needs the whole block.
+__device__ inline Running block_running(i64 value) {
+  __shared__ i64 totals[THREADS / WARP];
+  i64 within = value;
+#pragma unroll
+  for (int step = 1; step < WARP; step *= 2) {
+    const i64 lower = __shfl_up_sync(ALL_LANES, within, step);
+    if (block_thread() % WARP >= step) within += lower;
+  }
+  __syncthreads();
+  if (block_thread() % WARP == WARP - 1) totals[block_thread() / WARP] = within;
+  __syncthreads();
+  Running sums = {within - value, 0};
+#pragma unroll
+  for (int warp = 0; warp < THREADS / WARP; ++warp) {
+    if (warp < block_thread() / WARP) sums.before += totals[warp];
+    sums.total += totals[warp];
+  }
+  return sums;
+}
+
+constexpr int SCAN_SPANS = 1024;
+constexpr int SCAN_RUN = 2;  // adjacent items for a thread, so that their loads are in flight together
+
+__device__ inline i64 scan_span(i64 n) { return (n / (SCAN_SPANS * THREADS * SCAN_RUN) + 1) * THREADS * SCAN_RUN; }
+
+// The first half of a running sum of size(0) ... size(n - 1). Leaves their sum and the largest in the phase's tally.
+template <class Size> __device__ __forceinline__ void add_spans(Phases& phases, i64* spans, i64 n, Size size) {
+  const i64 span = scan_span(n);
+  phases.tasks(unsigned((n + span - 1) / span), [&](unsigned task) {
+    i64 sum = 0, most = 0;
+#pragma unroll 2
+    for (i64 at = task * span + block_thread(); at < lesser((task + 1) * span, n); at += THREADS) {
+      const i64 own = size(at);
+      sum += own, most = greater(most, own);
+    }
+    sum = block_running(sum).total, most = warp_max(most);
+    if (block_thread() % WARP == 0) atomicMax(&phases.tally->most, u64(most));
+    if (block_thread() == 0) spans[task] = sum, atomicAdd(&phases.tally->sum, u64(sum));
+  });
+}
+
+// The second half: starts[i] becomes the sum of the sizes before i, up to starts[n].
+template <class Size, class Start>
+__device__ __forceinline__ void write_starts(Phases& phases, const i64* spans, i64 n, Size size, Start* starts) {
+  const i64 span = scan_span(n);
+  phases.tasks(unsigned(n / span + 1), [&](unsigned task) {
+    i64 before = 0;
+    for (int other = block_thread(); other < task; other += THREADS) before += spans[other];
+    before = block_running(before).total;
+#pragma unroll 1
+    for (i64 tile = task * span; tile < lesser((task + 1) * span, n + 1); tile += THREADS * SCAN_RUN) {
+      const i64 first = tile + block_thread() * SCAN_RUN;
+      unsigned sizes[SCAN_RUN];
+      i64 sum = 0;
+#pragma unroll
+      for (int at = 0; at < SCAN_RUN; ++at) sum += sizes[at] = first + at < n ? size(first + at) : 0;
+      const Running sums = block_running(sum);
+      sum = before + sums.before, before += sums.total;
+#pragma unroll
+      for (int at = 0; at < SCAN_RUN; sum += sizes[at++])
+        if (first + at <= n) starts[first + at] = Start(sum);
+    }
+  });
+}
+
+// Keys listed by row, ascending within one.
+struct Sorted {
+  i64 count;
+  u64 *keys, *spare;  // `spare` has room for count + 1, and is free for the caller's use
+  int* rows;          // of each key
+};
+
+constexpr int SORT_RUN = 64;  // keys that are ranked by comparing all their pairs; longer rows merge such runs
+
+// produce(emit) must run one phase, in which emit(row, key) is called for each key; it is run twice. Atomics drop the
+// keys into their rows in any order, and sorting then fixes it. Nothing is valid if the arena overflows.
+template <class Produce>
+__device__ __forceinline__ const Sorted& sort_by_row(Phases& phases, Arena& arena, i64* spans, i64 n, i64* starts, Produce produce) {
+  __shared__ Sorted sorted;
+  note(sorted, {});
+  unsigned* const sizes = arena.borrow<unsigned>(n);
+  if (arena.overflows()) return sorted;
+  phases.each(n, [&](i64 row) { sizes[row] = 0; });
+  unsigned longest = 0;
+#pragma unroll 1
+  for (int placing = 0;; ++placing) {
+    produce([&](int row, u64 key) {
+      if (!placing) return void(atomicAdd(sizes + row, 1u));
+      const i64 place = starts[row] + atomicSub(sizes + row, 1u) - 1;
+      sorted.keys[place] = key, sorted.rows[place] = row;
+    });
+    if (placing) break;
+    add_spans(phases, spans, n, [&](i64 row) { return sizes[row]; });
+    const i64 count = phases.last().sum;
+    longest = unsigned(phases.last().most);
+    note(sorted, {count, arena.borrow<u64>(count + 1), arena.borrow<u64>(count + 1), arena.borrow<int>(count)});
+    if (arena.overflows()) return sorted;
+    write_starts(phases, spans, n, [&](i64 row) { return sizes[row]; }, starts);
+  }
+
+  // A thread owns a key, and moves it to its rank: first within its run, and then within each pair of sorted runs.
+#pragma unroll 1
+  for (unsigned run = 0; run < longest; run = run ? 2 * run : SORT_RUN) {
+    phases.each(sorted.count, [&](i64 at) {
+      const int row = sorted.rows[at];
+      const u64 key = sorted.keys[at], *const keys = sorted.keys + starts[row];
+      const unsigned own = unsigned(at - starts[row]), length = unsigned(starts[row + 1] - starts[row]);
+      const auto precedes = [&](i64 other) { return keys[other] < key || (keys[other] == key && other < own); };
+      unsigned place = own & ~((run ? 2 * run : SORT_RUN) - 1);
+      if (run) {
+        const unsigned first = lesser((own ^ run) & ~(run - 1), length);
+        place += (own & (run - 1)) + unsigned(first_not(first, lesser(first + run, length), precedes)) - first;
+      } else {
+        const unsigned end = lesser(place + SORT_RUN, length);
+#pragma unroll 4
+        for (unsigned other = place; other < end; ++other) place += precedes(other);
+      }
+      sorted.spare[at - own + place] = key;
+    });
+    note(sorted, {sorted.count, sorted.spare, sorted.keys, sorted.rows});
+  }
+  return sorted;
+}
