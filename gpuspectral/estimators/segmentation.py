@@ -1,6 +1,7 @@
 """From a raw scan to its objects, its trees or its superpoints."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,14 +11,16 @@ from sklearn.exceptions import NotFittedError
 
 from ..backends.interface import Array, Backend
 from ..report import Report
-from ..scans import results
+from ..scans import results, stored
 from ..scans.prepare import Choices
 from ..scans.report import ScanReport
 from ..scans.segment import Segmentation, cut, segment
+from ..tree.export import ClusterTree
 from . import scan_inputs
 from .parameters import AUTO, POSITIVE, check, one_of, whole
 from .results import Destination
 from .running import backend_for, running
+from .storage import Saved, backend_of_saved
 
 RULES = {
     "n_segments": whole(1) | AUTO,
@@ -32,11 +35,10 @@ RULES = {
 class _Fitted:
     backend: Backend
     rows: Array
-    choices: Choices
     found: Segmentation
 
 
-class SpectralSegmentation(ClusterMixin, BaseEstimator):
+class SpectralSegmentation(Saved, ClusterMixin, BaseEstimator):
     """Label every point of a 3-D scan with its object. The ground, if there is one, is segment 0.
 
     No default depends on the unit of length, or on where the scan lies.
@@ -71,12 +73,14 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
     adjacency_ : sparse matrix of shape (n_segments_, n_segments_)
         How many pairs of neighbouring voxels two segments share.
     tree_
-        The cluster tree of the voxels.
+        The cluster tree of the voxels, on the host. The segments are one of its levels.
     report_
         The device, the times, and the voxel size, viewpoint and upward direction that were used.
     """
 
-    _fitted: Any  # a _Fitted, or its stored form after unpickling
+    _report_class = ScanReport
+    _fitted: _Fitted | dict[str, Any]  # flat, from unpickling until it is first needed
+    _made: dict[str, Any]  # attributes that are made when first asked for
 
     def __init__(
         self,
@@ -122,7 +126,7 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
                 backend, len(rows), self.viewpoint, normals, features, ground
             )
             found = segment(backend, rows, choices, viewpoint, given, report)
-            self._publish(_Fitted(backend, rows, choices, found), destination, report)
+            self._publish(_Fitted(backend, rows, found), destination, report)
 
         with running(backend, self.verbose) as report:
             work(report)
@@ -137,10 +141,10 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
         state, model = self._state, copy.copy(self)
         model.n_segments, model.detail = n_segments, self.detail if detail is None else detail
         asked, found = choices_of(model.get_params()), state.found
-        choices = replace(state.choices, n_segments=asked.n_segments, detail=asked.detail)
+        choices = replace(found.choices, n_segments=asked.n_segments, detail=asked.detail)
         with running(state.backend) as report:
             found = cut(state.backend, found.scan, choices, report, found.objects, found.superpoints)
-            model._publish(replace(state, choices=choices, found=found), self._destination, report)
+            model._publish(replace(state, found=found), self._destination, report)
         both = replace(state.found, objects=found.objects, superpoints=found.superpoints)
         self._fitted = replace(state, found=both)
         return model
@@ -165,16 +169,20 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
 
         return self._once("adjacency", make)
 
+    @property
+    def tree_(self) -> ClusterTree:
+        return self._once("tree", lambda state: results.cluster_tree(state.backend, state.found))
+
     def _publish(self, state: _Fitted, destination: Destination, report: Report) -> None:
         backend, scan = state.backend, state.found.scan
         self.labels_ = destination.array(backend, results.row_labels(backend, state.found))
         self._fitted, self._destination, self._made = state, destination, {}
         self.n_segments_, self.n_features_in_ = state.found.segments.count, 3
         self.report_ = ScanReport.of(
-            report, scan.survey, len(scan.ground), scan.nodes.seen, scan.terrain.thickness > 0
+            report, scan.survey, len(scan.ground), scan.nodes.seen, backend.count(state.found.ground) > 0
         )
 
-    def _once(self, name: str, make: Any) -> Any:
+    def _once(self, name: str, make: Callable[[_Fitted], Any]) -> Any:
         state = self._state
         if name not in self._made:
             with running(state.backend):
@@ -185,12 +193,26 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
     def _state(self) -> _Fitted:
         if "_fitted" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first")
+        if isinstance(self._fitted, dict):
+            backend = backend_of_saved(self._fitted["on_gpu"], self.device, self.n_jobs)
+            with backend.active():
+                self._fitted = _Fitted(backend, *stored.rebuild(backend, self._fitted))
         return self._fitted
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Nothing of a GPU's is saved, so the model loads anywhere. Its attributes are then on the host."""
+        saved = super().__getstate__()
+        if isinstance(state := saved.get("_fitted"), _Fitted):
+            with state.backend.active():
+                saved["_fitted"] = stored.flatten(state.backend, state.rows, state.found)
+                saved["labels_"] = state.backend.to_host(results.row_labels(state.backend, state.found))
+            saved |= {"_made": {}, "_destination": vars(Destination())}
+        return saved
 
     def __copy__(self) -> "SpectralSegmentation":
         """It shares the fitted arrays where they are, which pickling would download."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(vars(self))
         return twin
 
 

@@ -1,4 +1,4 @@
-"""Pictures of a result: the clusters, the spectrum, the embedding and the affinity matrix.
+"""Pictures of a result: the clusters, their tree, the spectrum, the embedding and the affinity matrix.
 
 ``overview``, ``comparison`` and ``segments`` return a whole figure and leave pyplot alone. The others draw on
 ``ax``, or on a new pyplot figure, and return the axes.
@@ -25,12 +25,26 @@ with needs_extra("plot", "drawing"):
     from matplotlib.ticker import MaxNLocator
 
     from .canvas import MOST_RENDERED, Picture, axes_or_new, checked, indexable, sample, to_host
+    from .levels import evidence, sizes, tree
     from .scans import segments
 
-__all__ = ["affinity", "clusters", "comparison", "embedding", "overview", "segments", "spectrum"]
+__all__ = [
+    "affinity",
+    "clusters",
+    "comparison",
+    "embedding",
+    "evidence",
+    "overview",
+    "segments",
+    "sizes",
+    "spectrum",
+    "tree",
+]
 
 _MOST_DOTS = 50_000  # in a scatter plot; Matplotlib draws about 100,000 a second
 _DISTINCT = 20  # colours that the eye tells apart
+_FEW = 20  # clusters, whose eigenvectors cost little and can be told apart in one picture
+_MOST_POLES = 100  # clusters around a circle
 _PCA_ROWS = 5_000
 _FAINTEST = 1e-4  # of the strongest affinity: more decades would leave no contrast among the strong ones
 
@@ -66,23 +80,18 @@ def clusters(
 def spectrum(model: Any, ax: Axes | None = None) -> Axes:
     """The square roots of a fitted model's eigenvalues, and the gap after its k if it has more than k.
 
-    After ``n_clusters="auto"``, bars show the evidence for each k, relative to the strongest.
+    Reading the eigenvalues of very many clusters takes long; ``tree`` and ``evidence`` need none.
     """
     ax = axes_or_new(ax)
     roots = np.sqrt(np.maximum(to_host(model.eigenvalues_), 0))
     ranks, k = np.arange(1, len(roots) + 1), getattr(model, "n_clusters_", len(roots))
-    evidence = getattr(model, "eigengaps_", None)
-    if evidence is not None and evidence.any():
-        heights = evidence / evidence.max() * (roots.max() or 1)
-        ax.bar(np.arange(len(heights)) + 1, heights, color="0.88", label="evidence for k")
     ax.plot(ranks[:k], roots[:k], "o", markersize=4, clip_on=False)
     if k < len(roots):
         ax.plot(ranks[k:], roots[k:], "o", markersize=4, color="grey")
         ax.axhspan(roots[k - 1], roots[k], color="C1", alpha=0.25, linewidth=0, label=f"gap at k = {k}")
+        ax.legend(loc="best")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(title="Spectrum", xlabel="rank", ylabel="√ eigenvalue")
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc="best")
     return ax
 
 
@@ -115,18 +124,20 @@ def affinity(matrix: Any, labels: Any = None, ax: Axes | None = None, *, device:
 
 
 def overview(model: Any, points: Any = None, *, title: str = "", **view: float) -> Figure:
-    """The clusters (given the fitted ``points``), the spectrum and the embedding in one figure.
+    """The clusters (given the fitted ``points``) and two views of how they were cut, in one figure.
 
+    Those are the spectrum and the embedding; with many clusters, their sizes and the tree. After
+    ``n_clusters="auto"`` the first gives way to the evidence for each count.
     ``view`` is the ``elevation`` and ``azimuth`` of ``clusters``.
     """
-    figure = Picture(figsize=(12, 7), dpi=120, layout="constrained")
+    figure, few = Picture(figsize=(12, 7), dpi=120, layout="constrained"), model.n_clusters_ <= _FEW
     if points is None:
         panels = figure.subplot_mosaic("ES")
     else:
         panels = figure.subplot_mosaic("CS;CE", width_ratios=[5, 2])
         clusters(points, model.labels_, panels["C"], **view)
-    spectrum(model, panels["S"])
-    embedding(model, panels["E"])
+    (evidence if model.eigengaps_ is not None else spectrum if few else sizes)(model, panels["S"])
+    (embedding if few else tree)(model, panels["E"])
     return figure.titled(title)
 
 
@@ -150,7 +161,7 @@ def _spread_plane(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
     Clean clusters are the corners of a simplex, and its principal plane piles most of them on one spot.
     """
     present, index = np.unique(labels, return_inverse=True)
-    if min(len(present), rows.shape[1]) < 3:
+    if min(len(present), rows.shape[1]) < 3 or len(present) > _MOST_POLES:
         return _principal_plane(rows)
     centres = np.zeros((len(present), rows.shape[1]))
     np.add.at(centres, index, rows)

@@ -1,6 +1,6 @@
 """A scan's cluster tree, and the level at which its groups are objects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,14 +9,16 @@ from ..backends.interface.merging import Merges
 from ..tree.merging import grow
 from .bridges import NONE, behind_things, over_rims, to_hosts
 from .forest import forest_graph
-from .parts import parts_of
+from .parts import Parts, parts_of
 from .prepare import Scan
 from .surface import object_surface, patch_surface
+from .terrain import Terrain
 
 LEAST_NODES = 10  # in an object: fewer are noise
 LEAST_MASS = 1e-12  # of a node with no edge
 OBJECT_LEVEL = 7e-4  # a merge that holds less is undone; a cut through a plane holds 0.02 to 0.1
 TREE_LEVEL = 1e-6  # the same in a forest, where a single edge of wood must hold a crown
+ROOFED = 0.7  # of the ground's area faces down on it, in a room
 SIZE_POWER = 0.25  # see `holds`
 
 
@@ -42,6 +44,12 @@ def holds(backend: Backend, merges: Merges, least: int = LEAST_NODES) -> Array:
     return xp.where(firm, np.float32(np.inf), ties * merges.size ** np.float32(SIZE_POWER))
 
 
+def firmness(backend: Backend, hierarchy: Hierarchy, least: int = LEAST_NODES) -> Array:
+    """The merges are undone in the rising order of this."""
+    held = holds(backend, hierarchy.merges, least)
+    return held if hierarchy.level else backend.xp.where(held < np.inf, hierarchy.merges.tie, held)
+
+
 def split(backend: Backend, merges: Merges, undone: Array) -> tuple[Array, int]:
     return backend.split_forest(merges.parent, undone) if len(undone) else (merges.parent, 0)
 
@@ -65,6 +73,8 @@ def of_objects(backend: Backend, scan: Scan) -> Hierarchy:
         parts = parts_of(
             backend, surface, labels, count, backend.take_rows(heights, surface.nodes), thickness
         )
+        if scan.nodes.facing is None and _inside_out(backend, parts, scan):
+            return of_objects(backend, replace(scan, terrain=Terrain(heights, 0.0), ground=ground & False))
         ground[surface.nodes] = backend.from_host(parts.ground)[labels]
         bridges += [over_rims(backend, surface, parts), to_hosts(backend, surface, parts)]
         if scan.survey.viewpoint is not None:
@@ -83,3 +93,10 @@ def of_superpoints(backend: Backend, scan: Scan) -> Hierarchy:
     tree = _grown(backend, surface.graph, even=True)
     none = xp.zeros((0, 2), np.int32), xp.zeros(len(scan.ground), bool)
     return Hierarchy(surface.nodes, tree, 0.0, *none, surface.graph)
+
+
+def _inside_out(backend: Backend, parts: Parts, scan: Scan) -> bool:
+    """A room with nothing in it is more likely a solid, whose underside was taken for the ground."""
+    if not scan.terrain.thickness or parts.bulging.any():
+        return False
+    return bool(parts.sizes @ np.maximum(-parts.normals[:, 2], 0) > ROOFED * backend.count(scan.ground))

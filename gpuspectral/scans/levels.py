@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from .arrays import connected, where
-from .hierarchy import LEAST_NODES, Hierarchy, holds, split
+from .hierarchy import LEAST_NODES, Hierarchy, firmness, split
 from .nodes import Nodes
 from .surface import weakened
 
@@ -40,7 +40,7 @@ class Least(NamedTuple):
 def at_own_level(backend: Backend, nodes: Nodes, hierarchy: Hierarchy, least_rows: int | None) -> Segments:
     least = Least(min(LEAST_NODES, least_rows or LEAST_NODES), least_rows)
     groups = _groups(
-        backend, nodes, hierarchy, holds(backend, hierarchy.merges, least.nodes) < hierarchy.level, least
+        backend, nodes, hierarchy, firmness(backend, hierarchy, least.nodes) < hierarchy.level, least
     )
     return _absorbed(backend, nodes, groups, groups.kept)
 
@@ -49,15 +49,13 @@ def with_count(
     backend: Backend, nodes: Nodes, hierarchy: Hierarchy, least_rows: int | None, count: int
 ) -> Segments:
     """Undo the weakest merges until there are `count` segments; fewer only if the hierarchy has no more."""
-    xp, merges = backend.xp, hierarchy.merges
+    xp = backend.xp
     usual = (
         LEAST_NODES if hierarchy.level else max(1, min(LEAST_NODES, len(nodes.counts) // (SLIVER * count)))
     )
     least = Least(min(usual, least_rows or usual), least_rows)
-    firmness = holds(backend, merges, least.nodes)
-    if not hierarchy.level:
-        firmness = xp.where(firmness < np.inf, merges.tie, firmness)
-    ranks, loose = xp.argsort(xp.argsort(firmness, kind="stable")), backend.count(firmness < np.inf)
+    held = firmness(backend, hierarchy, least.nodes)
+    ranks, loose = xp.argsort(xp.argsort(held, kind="stable")), backend.count(held < np.inf)
     undone, step = 0, 1.0
     groups = _groups(backend, nodes, hierarchy, ranks < undone, least)
     while groups.kept < count and undone < loose:  # a merge that a bridge repeats frees nothing

@@ -40,7 +40,7 @@ class Nodes:
 def thin(backend: Backend, rows: Array, survey: Survey, given: Given | None = None) -> Nodes:
     xp, given, axes = backend.xp, given or Given(), survey.axes / survey.voxel
     points, keys = backend.to_voxels(rows, survey.origin, axes)
-    _refuse_if_too_wide(backend, points, survey.voxel)
+    _refuse_if_too_wide(backend, rows, points, survey.voxel)
     order = xp.argsort(keys).astype(np.int32)
     keys = backend.take_rows(keys, order)
     numbers, starts = backend.runs(keys, 0)
@@ -68,8 +68,13 @@ def thin(backend: Backend, rows: Array, survey: Survey, given: Given | None = No
     return Nodes(centres, keys, counts, voxels.labels, facing, seen, features, ground)
 
 
-def _refuse_if_too_wide(backend: Backend, points: Array, voxel: float) -> None:
-    if backend.count(abs(points) >= VOXEL_REACH) > STRAY_SHARE * len(points):
+def _refuse_if_too_wide(backend: Backend, rows: Array, points: Array, voxel: float) -> None:
+    """Far copies of one row lose nothing, and map coordinates often come with missing returns at 0."""
+    beyond = abs(points) >= VOXEL_REACH
+    if backend.count(beyond) <= STRAY_SHARE * len(points):
+        return
+    far = rows[beyond[:, 0] | beyond[:, 1] | beyond[:, 2]]
+    if backend.count(far != far[:1]):
         raise ValueError(
             f"the scan reaches more than {VOXEL_REACH:,} voxels of {voxel:.3g} from its centre; segment its "
             "distant parts separately, or give a larger voxel_size"

@@ -24,6 +24,7 @@ class Parts(NamedTuple):
     bottoms: np.ndarray  # the least height over the ground
     tops: np.ndarray  # the greatest z
     hollow: np.ndarray  # bool: the inside of a vessel
+    bulging: np.ndarray  # bool: the outside of something
     ground: np.ndarray  # bool: a bump, or a mound or dip with no step at its foot, that the terrain missed
 
 
@@ -48,4 +49,15 @@ def parts_of(
         (normals[:, 2] > GENTLE) & (level > GENTLE * feet) & (feet * width > 1) & (height < SHALLOW * width)
     )
     hollow, ground = (inward > HOLLOW) & (sizes >= LEAST_INSIDE), rise | (height < FOOT * thickness)
-    return Parts(labels, sizes, centres, normals, roughness, bottoms, tops, hollow, ground)
+    return Parts(
+        labels,
+        sizes,
+        centres,
+        normals,
+        roughness,
+        bottoms,
+        tops,
+        hollow,
+        (inward < -HOLLOW) & (sizes >= LEAST_INSIDE),
+        ground,
+    )

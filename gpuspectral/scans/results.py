@@ -4,7 +4,9 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
 from ..neighbours.spaces import PointSpace
-from .segment import Segmentation
+from ..tree.export import ClusterTree
+from .hierarchy import firmness
+from .segment import Segmentation, hierarchy_of
 from .surface import LINKS, no_edges
 
 COLUMNS = [
@@ -26,7 +28,7 @@ def table(backend: Backend, found: Segmentation, rows: Array) -> np.ndarray:
     sizes = backend.to_host(groups.starts[1:] - groups.starts[:-1])
     sums = backend.to_host(backend.group_sums(groups, rows - backend.from_host(origin)))
     boxes = backend.to_host(backend.group_boxes(groups, rows))
-    ground = (nodes.counts * (found.scan.ground | found.hierarchy.ground)).astype(float)
+    ground = (nodes.counts * found.ground).astype(float)
     ground = backend.to_host(backend.group_sums(backend.group(labels, count), ground))
     columns = np.arange(count), sizes, *(origin + sums / sizes[:, None]).T, *boxes.reshape(count, 6).T
     return records(*columns, ground > sizes / 2)
@@ -48,6 +50,32 @@ def adjacency(backend: Backend, found: Segmentation) -> Graph:
     links = backend.tree_neighbours(points, min(LINKS, len(points) - 1)).indices
     graph = backend.symmetrise(links, backend.xp.ones(links.shape, np.float32), False)
     return backend.contract(graph, backend.group(labels, count))
+
+
+def cluster_tree(backend: Backend, found: Segmentation) -> ClusterTree:
+    """A tree of all the nodes, with the segments as one level. What no merge joined hangs from its top."""
+    hierarchy, labels, count = (
+        hierarchy_of(backend, found),
+        backend.to_host(found.segments.labels),
+        found.segments.count,
+    )
+    merges, n, leaves = hierarchy.merges, len(labels), backend.to_host(hierarchy.leaves)
+    parent, weight, size, held = np.arange(n), np.zeros(n, np.float32), np.zeros(n), np.full(n, np.inf)
+    parent[leaves] = leaves[backend.to_host(merges.parent)]
+    for whole, part in ((weight, merges.weight), (size, merges.size), (held, firmness(backend, hierarchy))):
+        whole[leaves] = backend.to_host(part)
+
+    # The largest group within a segment leads it, and takes in any others.
+    heads = np.flatnonzero((labels[parent] != labels) | (parent == np.arange(n)))
+    heads = heads[np.lexsort((-size[heads], labels[heads]))]
+    leaders = heads[np.searchsorted(labels[heads], np.arange(count))]
+    joined = labels[parent[leaders]]
+    apart = joined >= np.arange(count)
+    parent[heads], held[np.setdiff1d(heads, leaders)] = leaders[labels[heads]], np.inf
+    parent[leaders], held[leaders[apart]] = leaders[np.where(apart, 0, joined)], 0
+    rank = np.empty(n, np.int32)
+    rank[np.lexsort((labels, held, ~np.isin(np.arange(n), leaders)))] = np.arange(n)
+    return ClusterTree(parent, rank, weight, backend.to_host(found.scan.nodes.node_of_row), count)
 
 
 def nearest_labels(backend: Backend, found: Segmentation, rows: Array) -> Array:

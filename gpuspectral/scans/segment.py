@@ -19,17 +19,12 @@ SMALLEST_OBJECTS = 50  # nodes; a count that leaves fewer to a segment asks for 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
     scan: Scan
+    choices: Choices
     segments: Segments
-    objects: Hierarchy | None  # each is grown when a level first needs it
-    superpoints: Hierarchy | None
-    in_superpoints: bool
-
-    @property
-    def hierarchy(self) -> Hierarchy:
-        """The one that the segments were cut from."""
-        hierarchy = self.superpoints if self.in_superpoints else self.objects
-        assert hierarchy is not None
-        return hierarchy
+    ground: Array  # (nodes,) bool
+    in_superpoints: bool  # which hierarchy the segments were cut from
+    objects: Hierarchy | None = None  # each is grown when a level first needs it
+    superpoints: Hierarchy | None = None
 
 
 def segment(
@@ -57,14 +52,14 @@ def cut(
     nodes, least, count = scan.nodes, choices.min_segment_size, choices.n_segments
     if count is None or count <= max(len(nodes.counts) / SMALLEST_OBJECTS, SPARE):
         with report.stage("tree"):
-            objects = objects or (of_trees if choices.scene == "trees" else of_objects)(backend, scan)
+            objects = objects or _objects(backend, scan, choices)
         with report.stage("labels"):
             segments = at_own_level(backend, nodes, objects, least)
             wanted = count or max(1, round(segments.count * choices.detail))
             if wanted != segments.count and (count or 0) <= OBJECTS_UP_TO * segments.count + SPARE:
                 segments = with_count(backend, nodes, objects, least, wanted)
         if count is None or count == segments.count:
-            return Segmentation(scan, segments, objects, superpoints, False)
+            return Segmentation(scan, choices, segments, objects.ground, False, objects, superpoints)
 
     with report.stage("tree"):
         superpoints = superpoints or of_superpoints(backend, scan)
@@ -76,4 +71,15 @@ def cut(
             f"n_segments={count:,} is too many: at a voxel size of {scan.survey.voxel:.3g} the scan has "
             f"{segments.count:,} {limit}"
         )
-    return Segmentation(scan, segments, objects, superpoints, True)
+    return Segmentation(scan, choices, segments, scan.ground, True, objects, superpoints)
+
+
+def hierarchy_of(backend: Backend, found: Segmentation) -> Hierarchy:
+    """The one that the segments were cut from, which is grown again after loading a saved model."""
+    if found.in_superpoints:
+        return found.superpoints or of_superpoints(backend, found.scan)
+    return found.objects or _objects(backend, found.scan, found.choices)
+
+
+def _objects(backend: Backend, scan: Scan, choices: Choices) -> Hierarchy:
+    return of_trees(backend, scan) if choices.scene == "trees" else of_objects(backend, scan)

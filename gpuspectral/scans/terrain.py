@@ -16,6 +16,7 @@ CELL = 4  # voxels across the smallest cell: enough to hold a point of the groun
 FIRST_CELLS = 40  # at least, in the first surface, so that its median is the ground's and not one roof's
 PATCH = 12  # points in the plane that says whether a cell's lowest point lies on something level
 LEVEL = 0.75  # the least z of such a plane's normal: 41°
+STRAY = 2.5  # times the usual distance to a second neighbour, from which a lowest point is noise
 SUPPORT = 8  # points of the surface in each local plane
 FIRST_TOLERANCE = 3  # times the median residual
 TOLERANCE = 8  # times the lower quartile of the residuals, which is the ground's even under much clutter
@@ -42,10 +43,14 @@ def terrain_under(backend: Backend, points: Array, *, forest: bool = False) -> T
     cell_of, keys, lowest = _lowest(backend, keys, ordered, 0)
 
     candidates = lowest
-    if not forest and len(points) > PATCH:  # leave out the feet of walls; under a canopy no plane shows
-        patches = backend.tree_neighbours(points, PATCH, lowest).indices
-        level = where(backend, backend.fit_planes(points, patches).normals[:, 2] > LEVEL)
-        keys, candidates = backend.take_rows(keys, level), backend.take_rows(lowest, level)
+    if len(points) > PATCH:
+        patches = backend.tree_neighbours(points, PATCH, lowest)
+        if forest:  # under a canopy no plane shows, so only strays are left out
+            sound = patches.squared[:, 2] <= STRAY**2 * quantile(backend, patches.squared[:, 2], 0.5)
+        else:  # and elsewhere the feet of walls
+            sound = backend.fit_planes(points, patches.indices).normals[:, 2] > LEVEL
+        kept = where(backend, sound)
+        keys, candidates = backend.take_rows(keys, kept), backend.take_rows(lowest, kept)
     if len(candidates) < SUPPORT:
         return Terrain(points[:, 2] - points[:, 2].min(), 0.0)
 

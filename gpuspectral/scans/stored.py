@@ -1,0 +1,51 @@
+"""A segmentation as a flat dict of NumPy arrays and plain values, which is what a saved file holds.
+
+The keys are the format. The trees are not stored, since the nodes determine them. To rename or reinterpret a
+key, raise `estimators.storage.FORMAT` and add a migration.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..backends.interface import Array, Backend
+from .levels import Segments
+from .nodes import Nodes
+from .prepare import Choices, Scan
+from .segment import Segmentation
+from .survey import Survey
+from .terrain import Terrain
+
+
+def flatten(backend: Backend, rows: Array, found: Segmentation) -> dict[str, Any]:
+    scan = found.scan
+    parts = {"choices": vars(found.choices), "survey": vars(scan.survey), "nodes": vars(scan.nodes)}
+    parts |= {"terrain": scan.terrain._asdict(), "segments": vars(found.segments)}
+    flat = {f"{part}.{name}": value for part, values in parts.items() for name, value in values.items()}
+    flat |= {
+        "rows": rows,
+        "near_terrain": scan.ground,
+        "ground": found.ground,
+        "in_superpoints": found.in_superpoints,
+    }
+    on_host = {
+        key: backend.to_host(value) for key, value in flat.items() if isinstance(value, backend.xp.ndarray)
+    }
+    return flat | on_host | {"on_gpu": backend.device != "cpu"}
+
+
+def rebuild(backend: Backend, flat: dict[str, Any]) -> tuple[Array, Segmentation]:
+    """The fitted rows, and their segmentation."""
+    arrays = (
+        key for key, value in flat.items() if isinstance(value, np.ndarray) and not key.startswith("survey.")
+    )
+    flat = flat | {key: backend.from_host(flat[key]) for key in arrays}
+
+    def make(kind: type, part: str) -> Any:
+        return kind(
+            **{key.partition(".")[2]: value for key, value in flat.items() if key.startswith(f"{part}.")}
+        )
+
+    scan = Scan(make(Survey, "survey"), make(Nodes, "nodes"), make(Terrain, "terrain"), flat["near_terrain"])
+    choices, segments = make(Choices, "choices"), make(Segments, "segments")
+    return flat["rows"], Segmentation(scan, choices, segments, flat["ground"], flat["in_superpoints"])
