@@ -17,9 +17,12 @@ from .graph.search import search_points
 from .operators.interface import Eigenvectors, Labelling, Operator
 from .report import Report
 from .settings import Settings
+from .sparse.scores import merit
 from .tree.evidence import choose
+from .tree.order import SMALL
 
 TIGHT = 0.05  # the rows' mean squared distance from their centres, under which they are as good as indicators
+TIGHT_NETWORK = 0.005  # a network's dangling parts make tight rows too, though they are not its communities
 UNEVEN = 4.0  # between two clusters' volumes; past this k-means gives the small one the large one's outskirts
 
 
@@ -60,7 +63,7 @@ def cluster(
     if not vectors.tell_clusters_apart(k):
         return Clustering(k, operator.cut_tree(k, report), None, evidence), vectors
     found = operator.assign(vectors, k, settings, report)
-    if settings.compares and not _beyond_doubt(found):
+    if settings.compares and not _beyond_doubt(found, operator, k):
         found = _best(operator, found, k, settings, report)
     return Clustering(k, found.labels, found.centres, evidence), vectors
 
@@ -100,8 +103,10 @@ def eigenvectors(
     return operator.solve(count, k, settings, report)
 
 
-def _beyond_doubt(found: Labelling) -> bool:
-    return found.spread < TIGHT and found.unevenness < UNEVEN
+def _beyond_doubt(found: Labelling, operator: Operator, k: int) -> bool:
+    """Eigenvectors do not see a lone far point, which matters only if it is large enough to be a cluster."""
+    tight = TIGHT_NETWORK if operator.is_network else TIGHT
+    return found.spread < tight and found.unevenness < UNEVEN and SMALL * operator.size > k
 
 
 def _best(operator: Operator, found: Labelling, k: int, settings: Settings, report: Report) -> Labelling:
@@ -110,15 +115,7 @@ def _best(operator: Operator, found: Labelling, k: int, settings: Settings, repo
     if operator.is_network and settings.regularization is None and settings.laplacian != "unnormalized":
         regularised = replace(settings, regularization="auto")
         rivals.append(operator.assign(operator.solve(k, None, regularised, report), k, regularised, report))
-    labellings = [operator.refined(each.labels, k, report) for each in rivals] + [
-        operator.cut_tree(k, report)
-    ]
-    totals = [operator.totals(labels, k) for labels in labellings]
-
-    merits = [_merit(*each, operator.of_shapes) for each in totals]
+    labellings = [operator.refined(each.labels, k, report) for each in rivals]
+    labellings.append(operator.cut_tree(k, report))
+    merits = [merit(*operator.totals(labels, k), operator.of_shapes) for labels in labellings]
     return Labelling(labellings[int(np.argmax(merits))])
-
-
-def _merit(cuts: np.ndarray, volumes: np.ndarray, of_shapes: bool) -> float:
-    shares = volumes / volumes.sum()
-    return -(cuts / volumes).sum() if of_shapes else 1 - cuts.sum() / volumes.sum() - shares @ shares

@@ -6,6 +6,8 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Groups
 
+THINNESS = 0.15  # a power; without it, two halves of a large cluster beat a small one that is well apart
+
 
 class CutScores(NamedTuple):
     """Lower is better. With cut(A) the weight that leaves a cluster A, and vol(A) the sum of its degrees:"""
@@ -45,6 +47,19 @@ def cluster_totals(backend: Backend, graph: Graph, mass: Array, labels: Array, c
     by_node = backend.xp.empty((graph.size, 2))
     by_node[:, 0], by_node[:, 1] = backend.leaving(graph, labels), mass
     return backend.to_host(backend.group_sums(backend.group(labels, count), by_node)).T
+
+
+def merit(cuts: np.ndarray, volumes: np.ndarray, of_shapes: bool) -> float:
+    """For choosing among labellings with the same number of clusters; higher is better.
+
+    For shapes that is a low normalised cut. Elsewhere the lowest cuts only snip off small tight groups, so it
+    is the modularity (Newman and Girvan, 2004), with a little credit for a thin cut.
+    """
+    if of_shapes:
+        return -float(_share(cuts, volumes).sum())
+    shares, cut = volumes / volumes.sum(), cuts.sum() / volumes.sum()
+    by_chance = 1 - shares @ shares
+    return float((by_chance - cut) * (by_chance / (cut + 1e-12)) ** THINNESS)
 
 
 def _crossing(backend: Backend, graph: Graph, labels: Array) -> Array:

@@ -21,7 +21,9 @@ POWER = 0.25  # of the cut. Near 0 the widest gap wins however few it parts; nea
 # In bits of growth for each root of a bit ahead, what chance gives: in any dimension, then over the
 # dimension, and then more over the count too, since the first few cuts of a shape are the most irregular.
 MARGIN, BY_DIMENSION, BY_COUNT = 0.2, 2.0, 2.0
+BY_BITS = 0.3  # or over the bits, if that is more: a blob's faint outskirts can be peeled off cheaply
 POINTS_EACH = 3  # the fewest that clusters are taken to have on average
+MOST_CHANCE = 30.0  # a thousandfold jump in the cut is never chance
 RUNGS = 1.2  # between one count and the next, where each level has to be measured
 HOPELESS = 0.8  # of what a random labelling cuts; no elbow is left past this
 PATIENCE = 4.0  # bits past the best level so far, after which the measuring stops
@@ -79,10 +81,10 @@ def evidence_of(xp: Any, curve: Curve, dimension: float) -> Array:
     It is weighted by the level's bits, so that of two equally sharp elbows the one that says more wins.
     """
     counts, bits, cut = curve
-    by_chance = MARGIN + (BY_DIMENSION + BY_COUNT / counts) / dimension
+    by_chance = MARGIN + (BY_DIMENSION + xp.maximum(BY_COUNT / counts, BY_BITS / (bits + 1e-9))) / dimension
     evidence = xp.zeros(len(counts))
     for look in LOOKS:
-        ahead, expected = xp.interp(bits + look, bits, cut), cut * 2 ** (math.sqrt(look) * by_chance)
+        ahead, expected = xp.interp(bits + look, bits, cut), cut * 2 ** (math.sqrt(look) * xp.minimum(by_chance, MOST_CHANCE))
         evidence += (ahead**POWER - expected**POWER) / math.sqrt(look)
     return evidence * bits
 

@@ -14,9 +14,11 @@ from . import evidence, order
 from .borders import refine
 from .order import Sizes, Tree
 
-# The share of its volume that may leave a plainly separate group. A gap in a shape takes the weights to their
-# floor, while among features distances differ too little for that, and the edges are merely one-way.
-GAP, FEW_TIES = 1e-4, 0.01
+# The most that may leave a plainly separate group, in volumes of one of its nodes. A gap in a shape takes the
+# weights to their floor; among features distances differ too little for that, and edges are merely one-way.
+GAP, FEW_TIES = 3e-4, 0.3
+# The spread of the degrees over their mean. A graph of nearby points stays under it, and a real network not.
+EVEN_DEGREES = 0.7
 UNASKED = 10  # points; "auto" counts a separate group from here, since fewer strays may huddle by chance
 UNASKED_SHARE = 0.02  # or from this share of a small set
 LISTED = 8  # times the best count, and at least LEAST_LISTED, have their evidence brought to the host
@@ -73,7 +75,7 @@ class Levels:
 
     @cached_property
     def _separate(self) -> Array:
-        return order.separate_groups(self.merges, self.sizes, GAP if self.of_shapes else FEW_TIES)
+        return order.separate_groups(self.backend, self.merges, self.sizes, GAP if self.of_shapes else FEW_TIES)
 
     @cached_property
     def _real(self) -> Evidence:
@@ -89,7 +91,9 @@ class Levels:
             return cluster_totals(backend, self.graph, self.mass, self._refined(tree, count), count)
 
         curve = evidence.measured_curve(measure, self.graph.size, best)
-        found = evidence.evidence_of(np, curve, evidence.dimension_of(curve))
+        degrees = backend.xp.diff(self.graph.indptr).astype(np.float32)
+        spatial = float(degrees.std()) < EVEN_DEGREES * self.graph.entries / self.graph.size
+        found = evidence.evidence_of(np, curve, evidence.dimension_of(curve) if spatial else np.inf)
         by_count = np.interp(np.arange(1, min(curve.counts[-1], most) + 1), curve.counts, found)
         return Evidence(int(by_count.argmax()) + 1, by_count)
 

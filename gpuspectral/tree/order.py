@@ -70,11 +70,18 @@ def by_weakest_tie(backend: Backend, merges: Merges, sizes: Sizes) -> Array:
     return backend.take_rows(order, xp.argsort(waits, kind="stable").astype(np.int32))
 
 
-def separate_groups(merges: Merges, sizes: Sizes, leak: float) -> Array:
-    """Which merges took in a group that is plainly separate: under the share `leak` of its volume leaves it."""
-    return (merges.cut <= leak * merges.mass) & (
-        merges.size >= (sizes.least or FEWEST * sizes.per_node * 0.9)
-    )
+def separate_groups(backend: Backend, merges: Merges, sizes: Sizes, leak: float) -> Array:
+    """Which merges took in a plainly separate group: all that leaves it is under `leak` of one node's volume.
+
+    It must also outnumber the strays that are as separate. Where there are many of those, as among a real
+    network's isolated nodes, the larger bits are only the tail of the same debris.
+    """
+    separate = merges.cut * merges.size <= leak * sizes.per_node * merges.mass
+    if sizes.least is not None:
+        return separate & (merges.size >= sizes.least)
+    fewest = (FEWEST - 0.5) * sizes.per_node
+    strays = backend.count(separate & (merges.size < fewest))
+    return separate & (merges.size >= max(fewest, strays * sizes.per_node))
 
 
 def after_real_cuts(backend: Backend, merges: Merges, order: Array, separate: Array, real: int) -> Array:
