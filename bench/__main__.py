@@ -1,8 +1,10 @@
-"""Measures gpuspectral and its installed peers, and writes results.json, results.md and results.png."""
+"""Measures gpuspectral and its installed peers, and writes results.md and results.json."""
 
 import argparse
+import json
 import math
 import sys
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,9 +12,9 @@ import psutil
 
 from gpuspectral.backends import DeviceError, select
 
-from . import cases, machine, results, suite, tables, tools
-from .markdown import table
-from .targets import OURS
+from . import catalogue, machine, measure, tables
+from .case import OURS, Case
+from .cases import clustering
 
 BUSY_PERCENT = 25
 
@@ -30,78 +32,68 @@ def count(text: str) -> int:
 
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    add, default = parser.add_argument, suite.Limits()
-    add(
-        "words",
-        nargs="*",
-        help="cases by name (scene-1m), family (scene), size (1m) or targets (h100, numpy)",
-    )
-    add("--full", action="store_true", help="every case that suits the device, instead of the quick suite")
-    add("--list", action="store_true", help="show the cases that would run, and stop")
-    add("--file", type=Path, action="append", default=[], help="a file of your own; may be repeated")
-    add("-k", "--clusters", type=count, default=8, help="in your files (default: %(default)s)")
+    add = parser.add_argument
+    add("words", nargs="*", metavar="CASE", help="or a group, a file, or a folder of labelled sets (quick)")
+    add("--list", action="store_true", help="show the families of cases and the groups")
     add("--device", choices=["auto", "cpu", "cuda"], default="auto")
-    add(
-        "--peers",
-        nargs="+",
-        metavar="PEER",
-        help="none, gpu, cpu, or by name (default: all that are installed)",
-    )
-    add(
-        "--limit", type=positive, default=default.call, metavar="S", help="for a call of ours (%(default)s s)"
-    )
-    of_peer = (
-        f"for a peer's call ({default.peer_call} s, and {suite.QUICK_PEER_SECONDS} s in the quick suite)"
-    )
-    add("--peer-limit", type=positive, metavar="S", help=of_peer)
-    add("--peer-points", type=positive, default=math.inf, metavar="N", help="keep peers off larger cases")
-    add("--budget", type=positive, default=math.inf, metavar="S", help="seconds for all; the rest is skipped")
-    add("--out", type=Path, default=Path("bench-results"), metavar="FOLDER", help="(default: %(default)s)")
+    add("--peers", nargs="+", metavar="PEER", help="by name, or none (those that run on the same device)")
+    add("--limit", type=positive, default=1800, metavar="S", help="seconds for a call of ours (%(default)s)")
+    add("--peer-limit", type=positive, default=45, metavar="S", help="for a peer's call (%(default)s)")
+    add("--budget", type=positive, default=math.inf, metavar="S", help="for all; the rest is skipped")
+    add("--most-points", type=count, metavar="N", help="shrink larger cases to this, for a trial")
+    add("-k", "--clusters", type=count, default=8, help="in your files (%(default)s)")
+    add("--metric", choices=["euclidean", "cosine"], default="euclidean", help="of the labelled sets")
+    add("--out", type=Path, default=Path("bench-results"), metavar="FOLDER", help="(%(default)s)")
     return parser
 
 
+def choose(options: argparse.Namespace, device: str) -> dict[str, Case]:
+    cases: dict[str, Case] = {}
+    for word in options.words or ["quick"]:
+        if word in catalogue.GROUPS or word in catalogue.checks.CHECKS or not Path(word).exists():
+            cases |= {name: catalogue.case(name) for name in catalogue.names(word, options.most_points)}
+        elif Path(word).is_dir():
+            cases |= clustering.labelled_sets(Path(word).resolve(), options.metric)
+        else:
+            cases[Path(word).name] = clustering.own_file(Path(word).resolve(), options.clusters)
+    if needy := [name for name, case in cases.items() if case.tools[0].device not in (None, "cpu", device)]:
+        raise ValueError(f"a GPU is needed for {', '.join(needy)}")
+    known = {"none", *(tool.name for case in cases.values() for tool in case.tools[1:])}
+    if unknown := set(options.peers or ()) - known:
+        raise ValueError(f"these cases have no peer {min(unknown)}; give any of {', '.join(sorted(known))}")
+    return cases
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Fails if gpuspectral did. A peer's failure is a result."""
+    """Fails unless gpuspectral finished what this machine can run. A missed target is only reported."""
     options = (command := parser()).parse_intermixed_args(arguments)
+    if options.list:
+        listed = {"families": " ".join(catalogue.FAMILIES), "prefixes": " ".join(catalogue.PREFIXES)}
+        print(*(f"{name}: {words}" for name, words in (listed | catalogue.GROUPS).items()), sep="\n\n")
+        return 0
     try:
         device = "cpu" if select(options.device).device == "cpu" else "cuda"
-        chosen = [cases.file_case(path, options.clusters) for path in options.file]
-        if options.words or options.full or not chosen:
-            chosen += cases.choose(options.words, options.full, gpu=device == "cuda")
-        if not chosen:
-            raise ValueError("these cases are meant for a GPU; give their whole names to run them on a CPU")
-        peers, absent = tools.choose(options.peers, gpu=device == "cuda")
-        if options.list:
-            rows = [
-                (each.name, each.task, ", ".join(p.name for p in peers if p.can(each))) for each in chosen
-            ]
-            print(table(["Case", "Task", "Peers"], rows, text=3))
-            return 0
-        results.check_folder(options.out)
-    except (ValueError, OSError, DeviceError) as error:
+        cases = choose(options, device)
+        options.out.mkdir(parents=True, exist_ok=True)
+    except (ValueError, OSError, ImportError, zipfile.BadZipFile, DeviceError) as error:
         command.error(str(error))
-
     if (busy := psutil.cpu_percent(0.2)) > BUSY_PERCENT:
-        print(
-            f"Other programs keep the processor {busy:.0f}% busy, which distorts the times", file=sys.stderr
-        )
-    given = sys.argv[1:] if arguments is None else arguments
-    run = results.Run(machine.describe(device), [results.command_line(given)], absent, [])
-    quick = not (options.words or options.full or options.file)
-    peer_limit = options.peer_limit or (suite.QUICK_PEER_SECONDS if quick else suite.Limits.peer_call)
-    limits = suite.Limits(options.limit, peer_limit, options.peer_points, options.budget)
-    try:
-        for record in suite.run(chosen, [tools.Ours(device), *peers], limits):
-            run.records.append(record)
-            results.save(run, options.out)
-            print(tables.line(record), file=sys.stderr, flush=True)
-    except KeyboardInterrupt:
-        print(f"Stopped; what was measured is in {options.out}", file=sys.stderr)
-        return 130
-    results.draw(run, options.out)
-    print(results.document(run))
-    problems = [each.get("problem") or each.get("later") for each in run.records if each["tool"] == OURS]
-    return int(any(problem and not problem.startswith("skipped") for problem in problems))
+        print(f"Other programs keep the processor {busy:.0f}% busy, which distorts times", file=sys.stderr)
+
+    described, records = machine.describe(device), []
+    limits = measure.Limits(options.limit, options.peer_limit, options.budget)
+    for record in measure.run(cases, device, options.peers, limits):
+        records.append(record)
+        print(tables.line(record), file=sys.stderr, flush=True)
+        if record["tool"] == OURS and "traceback" in record:
+            print(record["traceback"], file=sys.stderr)
+        text = f"{machine.sentence(described)}\n\n{tables.document(records)}\n"
+        (options.out / "results.md").write_text(text, "utf-8")  # each time: a run may be interrupted
+        saved = json.dumps({"machine": described, "records": records}, indent=1)
+        (options.out / "results.json").write_text(saved, "utf-8")
+    print(text, end="")
+    problems = [each.get("problem") or each.get("later") for each in records if each["tool"] == OURS]
+    return int(any(problem and not problem.startswith("skipped: it needs") for problem in problems))
 
 
 if __name__ == "__main__":

@@ -7,24 +7,20 @@ on the number of threads. The clusters touch: separate ones would leave the eige
 import gzip
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from gpuspectral import datasets, files
-from gpuspectral.backends.cpu.threads import Threads
+from .case import Unavailable
 
 Labelled = tuple[np.ndarray, np.ndarray]
 
 CHUNK_VALUES = 1 << 19
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 SCENE_CLUSTERS = 9
-
-
-class Unavailable(Exception):
-    """This machine lacks something that a measurement needs."""
 
 
 def scene(n: int, seed: int = 0) -> Labelled:
@@ -42,12 +38,6 @@ def scene(n: int, seed: int = 0) -> Labelled:
         return np.where(labels[:, None] < 0, sheet, centres[labels] + 0.85 * _unit(normal)), labels
 
     return _in_chunks(n, 3, seed, draw)
-
-
-def chain(n: int) -> Labelled:
-    """The demo's eight interlocked rings."""
-    points, labels = datasets.scene(n)
-    return points.astype(np.float32), labels
 
 
 def discs(n: int, clusters: int) -> Labelled:
@@ -113,8 +103,8 @@ def power_law(n: int, clusters: int, degree: int = 20, mixing: float = 0.15) -> 
     return directed + directed.T, labels[np.argsort(names)]
 
 
-def fashion_mnist() -> Labelled:
-    """70,000 pictures of clothes, of 784 pixels each (Xiao, Rasul and Vollgraf, 2017)."""
+def fashion_mnist(n: int) -> Labelled:
+    """The first n of 70,000 pictures of clothes, of 784 pixels each (Xiao, Rasul and Vollgraf, 2017)."""
     if not FASHION_MNIST.is_dir():
         raise Unavailable("it needs Debian's package dataset-fashion-mnist")
 
@@ -124,13 +114,15 @@ def fashion_mnist() -> Labelled:
             [np.frombuffer(gzip.decompress(p.read_bytes())[header:], np.uint8) for p in paths]
         )
 
-    return read("images-idx3", 16).reshape(-1, 784) / np.float32(255), read("labels-idx1", 8)
+    return read("images-idx3", 16).reshape(-1, 784)[:n] / np.float32(255), read("labels-idx1", 8)[:n]
 
 
-def from_file(path: Path) -> tuple[Any, None]:
-    """What ``gpuspectral cluster`` would cluster, in memory, so that no tool pays for the disk."""
-    data = files.select(files.read(path)).X
-    return data if scipy.sparse.issparse(data) else np.array(data, np.result_type(data, np.float32)), None
+def one_hot(n: int) -> Labelled:
+    """Eight questions with six answers, in 48 columns. A class favours one answer. Most distances tie."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(6, size=n)
+    answers = np.where(rng.random((n, 8)) < 0.55, labels[:, None], rng.integers(6, size=(n, 8)))
+    return np.eye(6, dtype=np.float32)[answers].reshape(n, -1), labels
 
 
 def _in_chunks(
@@ -142,7 +134,8 @@ def _in_chunks(
         rows = slice(start, min(start + step, n))
         points[rows], labels[rows] = draw(np.random.default_rng([seed, start]), rows.stop - start)
 
-    Threads().map(fill, range(0, n, step))
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(fill, range(0, n, step)))
     return points, labels
 
 

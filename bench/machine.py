@@ -11,14 +11,15 @@ import joblib
 import psutil
 
 import gpuspectral
-from gpuspectral.backends import why_no_gpu
 
 from .markdown import size
 
-_LIBRARIES = re.compile(r"(numpy|scipy|scikit-learn|pyamg|cupy|cuml|pylibraft|flashlib|torch|dask)(-cu\w+)?")
+_LIBRARIES = re.compile(
+    r"(numpy|scipy|scikit-learn|pyamg|igraph|cupy|cuml|pylibraft|flashlib|torch|dask)(-cu\w+)?"
+)
 
 
-def describe(device: str = "auto") -> dict[str, Any]:
+def describe(device: str) -> dict[str, Any]:
     """The GPU is left out if `device` is "cpu"."""
     installed = {each.name.lower(): each.version for each in importlib.metadata.distributions() if each.name}
     return {
@@ -27,7 +28,7 @@ def describe(device: str = "auto") -> dict[str, Any]:
         "cpu": _processor(),
         "cores": joblib.cpu_count(),  # unlike os.cpu_count, it respects a container's quota
         "memory_bytes": psutil.virtual_memory().total,
-        "gpu": None if device == "cpu" or why_no_gpu() else _gpu(),
+        "gpu": None if device == "cpu" else _gpu(),
         "versions": {"gpuspectral": gpuspectral.__version__, "python": platform.python_version()}
         | {name: installed[name] for name in sorted(installed) if _LIBRARIES.fullmatch(name)},
     }

@@ -8,7 +8,7 @@ def _counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> cs
     return csr_array((np.ones(len(rows)), (rows.astype(np.int32), columns.astype(np.int32))), shape)
 
 
-def _undirected(first: np.ndarray, second: np.ndarray, n: int) -> csr_array:
+def undirected(first: np.ndarray, second: np.ndarray, n: int) -> csr_array:
     apart = first != second
     one_way = _counts(first[apart], second[apart], (n, n))
     return one_way + one_way.T
@@ -24,7 +24,7 @@ def communities(
     n: int, k: int = 2, degree: int = 20, mixing: float = 0.1, seed: int = 0
 ) -> tuple[csr_array, np.ndarray]:
     """A graph and its k communities. The share `mixing` of the edges ignores them."""
-    return _undirected(*_community_edges(n, k, degree, mixing, seed), n), np.arange(n) % k
+    return undirected(*_community_edges(n, k, degree, mixing, seed), n), np.arange(n) % k
 
 
 def with_chains(n: int, chains: int, length: int, seed: int = 0) -> tuple[csr_array, np.ndarray]:
@@ -33,7 +33,7 @@ def with_chains(n: int, chains: int, length: int, seed: int = 0) -> tuple[csr_ar
     links = n + np.arange(chains * length)
     previous = links - 1
     previous[::length] = np.arange(chains)
-    return _undirected(np.r_[first, links], np.r_[second, previous], n + len(links)), np.arange(n) % 2
+    return undirected(np.r_[first, links], np.r_[second, previous], n + len(links)), np.arange(n) % 2
 
 
 def band(n: int, width: int, seed: int = 0) -> tuple[csr_array, np.ndarray]:
@@ -41,7 +41,7 @@ def band(n: int, width: int, seed: int = 0) -> tuple[csr_array, np.ndarray]:
     node_at = np.random.default_rng(seed).permutation(n)
     first = np.concatenate([node_at[:-step] for step in range(1, width + 1)])
     second = np.concatenate([node_at[step:] for step in range(1, width + 1)])
-    return _undirected(first, second, n), np.argsort(node_at)
+    return undirected(first, second, n), np.argsort(node_at)
 
 
 def web(n: int, degree: int = 10, seed: int = 0) -> csr_array:
