@@ -5,7 +5,7 @@
 #include "rows.cuh"
 
 extern "C" __global__ void local_scales(const float* __restrict__ squared, i64 n, int k, float typical,
-                                        float faintest, float limit, float* __restrict__ width,
+                                        float faintest, float least, float most, float* __restrict__ width,
                                         float* __restrict__ reach, float* __restrict__ strength) {
   const i64 row = thread_index() / ROW_LANES;
   const int lane = threadIdx.x % ROW_LANES;
@@ -15,7 +15,7 @@ extern "C" __global__ void local_scales(const float* __restrict__ squared, i64 n
   sum = warp_sum<ROW_LANES>(sum);  // rows past the end stay for this: it needs the whole warp
   if (row >= n || lane) return;
 
-  const float mean = lesser(greater(sum / k, 1 / limit), limit);
+  const float mean = lesser(greater(sum / k, least), most);
   float power = lesser(typical / mean, 1.0f);
   for (int doubling = 0; doubling < 3; ++doubling) power *= power;
   width[row] = mean;
@@ -42,13 +42,21 @@ extern "C" __global__ void tuned_weights(const int* __restrict__ indices, const 
   }
 }
 
-extern "C" __global__ void at_full_strength(const i64* __restrict__ indptr, const int* __restrict__ indices,
-                                            const float* __restrict__ weights, i64 n,
-                                            const float* __restrict__ strength, float* __restrict__ result) {
-  const i64 row = thread_index() / ROW_LANES;
-  if (row >= n) return;
-  const float row_strength = strength[row];
-  const i64 end = indptr[row + 1];
-  for (i64 entry = indptr[row] + threadIdx.x % ROW_LANES; entry < end; entry += ROW_LANES)
-    result[entry] = weights[entry] / lesser(strength[indices[entry]], row_strength);
+template <class Real>
+__device__ inline void weigh_by_counts(const i64* indptr, const int* __restrict__ indices,
+                                       const Real* __restrict__ weights, i64 n, const float* __restrict__ counts,
+                                       Real* __restrict__ result) {
+  const Row row(indptr, n);
+  for (i64 entry = row.first; entry < row.end; entry += ROW_LANES)
+    result[entry] = weights[entry] * (counts[row.index] + counts[indices[entry]]) / 2;
+}
+
+extern "C" __global__ void weigh_floats(const i64* indptr, const int* indices, const float* weights, i64 n,
+                                        const float* counts, float* result) {
+  weigh_by_counts(indptr, indices, weights, n, counts, result);
+}
+
+extern "C" __global__ void weigh_doubles(const i64* indptr, const int* indices, const double* weights, i64 n,
+                                         const float* counts, double* result) {
+  weigh_by_counts(indptr, indices, weights, n, counts, result);
 }

@@ -69,8 +69,8 @@ def affinity_graph(
 
     def work(call: Call) -> Any:
         data = inputs.uploaded(call.backend, call.source, settings, pairwise, square="'precomputed'")
-        directed = inputs.row_weights(call.backend, data, None, settings)
-        network = inputs.network_of(call.backend, data, directed, settings, pairwise, call.report)
+        with_direction = inputs.row_weights(call.backend, data, None, settings)
+        network = inputs.network_of(call.backend, data, with_direction, settings, pairwise, call.report)
         return call.destination.sparse(call.backend, network.affinities(call.backend))
 
     return called(work, X, device, n_jobs)

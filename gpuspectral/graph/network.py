@@ -93,11 +93,10 @@ class Network(Nodes):
         if self.counts is None:
             return self.graph, None
         graph, counts = self.graph, self.counts
-        ends = backend.take_rows(counts, backend.entry_rows(graph)) + backend.take_rows(counts, graph.indices)
         loops = None if self.space is None else counts - counts.min()
         if loops is not None and self.scales is not None:
             loops *= self.scales.strength
-        return graph.with_weights(graph.weights * ends / 2), loops
+        return graph.with_weights(backend.weigh_by_counts(graph, counts)), loops
 
     def affinities(self, backend: Backend) -> Graph:
         """In the caller's row order. A row with no node of its own is tied to the row that stands for it."""

@@ -93,12 +93,8 @@ def nearest(backend: Backend, kernel: Kernel, neighbours: Neighbours) -> Neighbo
 def local_scales(backend: Backend, kernel: Kernel, neighbours: Neighbours) -> Scales | None:
     if kernel.weights != "self_tuning":
         return None
-    scales = backend.local_scales(
-        nearest(backend, kernel, neighbours), kernel.typical, kernel.recipe.faintest
-    )
-    if kernel.narrowest:
-        backend.xp.maximum(scales.width, np.float32(kernel.narrowest), out=scales.width)
-    return scales
+    used = nearest(backend, kernel, neighbours)
+    return backend.local_scales(used, kernel.typical, kernel.recipe.faintest, kernel.narrowest)
 
 
 def take_scales(backend: Backend, scales: Scales | None, nodes: Array) -> Scales | None:

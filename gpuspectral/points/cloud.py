@@ -23,9 +23,8 @@ UNRESOLVED_SHARE = 1e-3  # of the points may fall short of that before all go to
 class Frame:
     """How the caller's coordinates become the engine's: (x − centre) × scale, on unit rows if `cosine`."""
 
-    centre: (
-        np.ndarray
-    )  # (d,); for sparse points (2, c): the few columns where it is not 0, and its values there
+    # (d,); for sparse points (2, c): the few columns where it is not 0, and its values there.
+    centre: np.ndarray
     scale: float  # a power of two, so that scaling rounds nothing
     cosine: bool
     varying: int | None = None  # how many columns differ within a sample, if they were counted

@@ -8,14 +8,16 @@ from .threads import Threads, row_slices
 
 
 class CpuWeights(Threads):
-    def local_scales(self, neighbours: Neighbours, typical: float, faintest: float) -> Scales:
-        size, k = neighbours.squared.shape
+    def local_scales(
+        self, neighbours: Neighbours, typical: float, faintest: float, narrowest: float = 0
+    ) -> Scales:
+        (size, k), least = neighbours.squared.shape, max(narrowest, 1 / WIDTH_LIMIT)
         scales = Scales(*(np.empty(size, np.float32) for _ in Scales._fields))
 
         def work(rows: slice) -> None:
             with np.errstate(over="ignore", under="ignore"):
                 squared = neighbours.squared[rows].astype(np.float32, copy=False)
-                width = (np.einsum("ij->i", np.sqrt(squared)) / k).clip(1 / WIDTH_LIMIT, WIDTH_LIMIT)
+                width = (np.einsum("ij->i", np.sqrt(squared)) / k).clip(least, WIDTH_LIMIT)
                 scales.width[rows], scales.reach[rows] = width, squared[:, -1]
                 scales.strength[rows] = np.maximum(np.minimum(typical / width, 1) ** 8, faintest)
 
@@ -47,13 +49,13 @@ class CpuWeights(Threads):
         self.map(work, row_slices(*weights.shape))
         return weights
 
-    def at_full_strength(self, graph: Graph, strength: Array) -> Array:
+    def weigh_by_counts(self, graph: Graph, counts: Array) -> Array:
         weights = np.empty_like(graph.weights)
 
         def work(rows: slice) -> None:
             starts = graph.indptr[rows.start : rows.stop + 1]
-            entries, own = slice(starts[0], starts[-1]), np.repeat(strength[rows], np.diff(starts))
-            weights[entries] = graph.weights[entries] / np.minimum(own, strength.take(graph.indices[entries]))
+            entries, own = slice(starts[0], starts[-1]), np.repeat(counts[rows], np.diff(starts))
+            weights[entries] = graph.weights[entries] * (own + counts.take(graph.indices[entries])) / 2
 
         self.map(work, row_slices(graph.size, graph.entries // max(graph.size, 1)))
         return weights

@@ -9,11 +9,13 @@ from .launch import ROW_LANES, kernels
 
 
 class CudaWeights:
-    def local_scales(self, neighbours: Neighbours, typical: float, faintest: float) -> Scales:
-        size, k = neighbours.squared.shape
+    def local_scales(
+        self, neighbours: Neighbours, typical: float, faintest: float, narrowest: float = 0
+    ) -> Scales:
+        (size, k), least = neighbours.squared.shape, max(narrowest, 1 / WIDTH_LIMIT)
         scales = Scales(*(cupy.empty(size, np.float32) for _ in Scales._fields))
         kernels("weights").local_scales.over(
-            size * ROW_LANES, _single(neighbours), size, k, typical, faintest, WIDTH_LIMIT, *scales
+            size * ROW_LANES, _single(neighbours), size, k, typical, faintest, least, WIDTH_LIMIT, *scales
         )
         return scales
 
@@ -35,10 +37,11 @@ class CudaWeights:
         )
         return weights
 
-    def at_full_strength(self, graph: Graph, strength: Array) -> Array:
-        weights = cupy.empty(graph.entries, np.float32)
-        kernels("weights").at_full_strength.over(
-            graph.size * ROW_LANES, graph.indptr, graph.indices, graph.weights, graph.size, strength, weights
+    def weigh_by_counts(self, graph: Graph, counts: Array) -> Array:
+        weights, module = cupy.empty(graph.entries, graph.weights.dtype), kernels("weights")
+        kernel = module.weigh_floats if weights.dtype == np.float32 else module.weigh_doubles
+        kernel.over(
+            graph.size * ROW_LANES, graph.indptr, graph.indices, graph.weights, graph.size, counts, weights
         )
         return weights
 

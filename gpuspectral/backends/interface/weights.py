@@ -16,8 +16,10 @@ class Scales(NamedTuple):
 
 
 class WeightOperations(Protocol):
-    def local_scales(self, neighbours: Neighbours, typical: float, faintest: float) -> Scales:
-        """The strength is (typical / width)⁸, kept between `faintest` and 1."""
+    def local_scales(
+        self, neighbours: Neighbours, typical: float, faintest: float, narrowest: float = 0
+    ) -> Scales:
+        """The strength is (typical / width)⁸, kept between `faintest` and 1. No width is under `narrowest`."""
 
     def tuned_weights(
         self,
@@ -35,5 +37,5 @@ class WeightOperations(Protocol):
         `out` may be the float32 squared distances themselves.
         """
 
-    def at_full_strength(self, graph: Graph, strength: Array) -> Array:
-        """A float32 graph's weights, each divided by the lesser strength of its two ends."""
+    def weigh_by_counts(self, graph: Graph, counts: Array) -> Array:
+        """A square graph's weights, each times the mean of its two ends' float32 counts."""
