@@ -19,7 +19,7 @@ class WeightOperations(Protocol):
     def local_scales(
         self, neighbours: Neighbours, typical: float, faintest: float, narrowest: float = 0
     ) -> Scales:
-        """The strength is (typical / width)⁸, kept between `faintest` and 1. No width is under `narrowest`."""
+        """The strength is (typical / width)⁸, between `faintest` and 1. No width is under `narrowest`."""
 
     def tuned_weights(
         self,
