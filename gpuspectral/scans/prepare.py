@@ -36,16 +36,33 @@ class Scan:
 def prepare(
     backend: Backend, rows: Array, choices: Choices, viewpoint: np.ndarray | None, given: Given
 ) -> Scan:
-    """Survey the rows and thin them, again if the voxels turn out too small or too few."""
-    survey = survey_of(
+    """Survey the rows and thin them."""
+    return thinned(backend, rows, survey_for(backend, rows, choices, viewpoint, given), choices, given)
+
+
+def survey_for(
+    backend: Backend,
+    rows: Array,
+    choices: Choices,
+    viewpoint: np.ndarray | None,
+    given: Given,
+    total: int | None = None,
+) -> Survey:
+    """`rows` may be a random part of a scan of `total` rows."""
+    return survey_of(
         backend,
         rows,
         viewpoint,
         choices.voxel_size,
+        total=total,
         segments=choices.n_segments or 1,
         find_sensor=given.sensors is None,
         upright=choices.scene == "trees",
     )
+
+
+def thinned(backend: Backend, rows: Array, survey: Survey, choices: Choices, given: Given) -> Scan:
+    """Again with another voxel size, if the survey's voxels turn out too small or too few."""
     scan, wanted = scan_of(backend, rows, survey, choices.scene, given), choices.n_segments or 1
     for _ in range(0 if choices.voxel_size else RETRIES):
         size = len(scan.ground)
