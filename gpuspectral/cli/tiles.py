@@ -16,13 +16,13 @@ import numpy as np
 
 from .. import files
 from ..distributed import SpectralClustering, local_cluster
-from ..distributed.estimator import checked_settings
+from ..distributed.clustering import checked_settings
 from ..distributed.tasks import Tasks
 from ..files.cloud import abridged
 from ..files.selection import describe_skipped
 from ..report import duration
-from .cluster import chosen_rows, cluster_sizes
 from .console import report_rows, show, status, wants_progress
+from .job import chosen_rows, cluster_sizes
 from .options import estimator_parameters
 from .outputs import check_extras, unused_name, write_report
 
@@ -190,7 +190,7 @@ def _check_tiles(sources: list[Path], tiles: list[Tile]) -> None:
 
 def _read(_: Any, paths: tuple[Path, Path], arguments: argparse.Namespace) -> tuple[np.ndarray, Tile]:
     source, output = paths
-    cloud = files.read(source)
+    cloud = files.read(source, read_as=arguments.read_as, columns=arguments.columns)
     if cloud.graph is not None:
         raise ValueError(f"{source} is a graph, and --workers and --scheduler take only points")
     files.check_output(output, [source])
@@ -208,7 +208,7 @@ def _write(
 ) -> np.ndarray:
     """The file is read again, so that no worker holds the fields of more than one. Returns the sizes."""
     source, output = paths
-    cloud = files.read(source)
+    cloud = files.read(source, read_as=arguments.read_as, columns=arguments.columns)
     if cloud.version != tile.version:
         raise ValueError(f"{source} has changed since it was read")
     chosen = chosen_rows(cloud, arguments, allow_empty=True)

@@ -1,9 +1,10 @@
-"""Spectral clustering of more points than one device holds, on dask.distributed. `fit.py` is the outline."""
+"""More points than one device holds, on dask.distributed. The decisions are still those of pipeline.py."""
 
 from ..extras import needs_extra
 
 with needs_extra("dask", "clustering on Dask"):
-    from .estimator import SpectralClustering
+    from .clustering import SpectralClustering
     from .local import local_cluster
+    from .segmentation import SpectralSegmentation
 
-__all__ = ["SpectralClustering", "local_cluster"]
+__all__ = ["SpectralClustering", "SpectralSegmentation", "local_cluster"]

@@ -1,24 +1,28 @@
 """A cluster on this machine that no other machine can reach."""
 
+import warnings
+from importlib.util import find_spec
 from typing import Any
 
 from distributed import LocalCluster
 
-LOOPBACK = "127.0.0.1"
+from ..backends import select
+
+DEVICE_SHARE = 0.5  # of a GPU's memory holds results, and the rest is for the running task
 
 
-def local_cluster(workers: int, **options: Any) -> LocalCluster:
-    """Workers that run one task at a time. A Dask port runs any code that it is sent, so all are on loopback.
+def local_cluster(workers: int, device: str = "auto", **options: Any) -> LocalCluster:
+    """Workers that run one task at a time: one to a GPU if there is any, so perhaps fewer than `workers`."""
+    # A Dask port runs any code that it is sent, and the health pages' port is open to the network by default.
+    private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    options = {"threads_per_worker": 1, "scheduler_kwargs": {"dashboard": False}} | private | options
+    backend = select(device)
+    if backend.device == "cpu":
+        return LocalCluster(n_workers=workers, **options)
+    if find_spec("dask_cuda") is None:
+        warnings.warn("Using one GPU, and spilling to disk: install dask-cuda for more.", stacklevel=2)
+        return LocalCluster(n_workers=1, **{"memory_limit": backend.free_bytes()} | options)
+    from dask_cuda import LocalCUDACluster
 
-    Dask serves its health pages even without a dashboard, and the scheduler's default port for them is open
-    to the network.
-    """
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host=LOOPBACK,
-        protocol="tcp",
-        dashboard_address=f"{LOOPBACK}:0",
-        scheduler_kwargs={"dashboard": False},
-        **options,
-    )
+    workers = min(workers, backend.xp.cuda.runtime.getDeviceCount())
+    return LocalCUDACluster(n_workers=workers, **{"device_memory_limit": DEVICE_SHARE} | options)

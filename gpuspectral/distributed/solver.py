@@ -1,239 +1,229 @@
-"""The LOBPCG of eigen/lobpcg.py with its blocks spread over the parts.
+"""The operator of eigen/lobpcg.py with its blocks in parts, and the first levels of its multigrid.
 
-L is the sum of the parts' own Laplacians and the borders'. An iteration visits a part's finest level twice:
-for the residual, and after the multigrid cycle for the Gram matrix, which is all that the client sees.
-The coarse solution alone would be quicker, but on real scans it finds other clusters.
+Each part coarsens its own nodes until a level fits one task, whose `Multigrid` does the rest. The client sees
+only Gram matrices. The coarse solution alone would be quicker, but on real scans it finds other clusters.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from distributed import Future
 
 from ..backends.cpu.ritz import HostRitz
-from ..backends.interface import Array, Backend, Groups
+from ..backends.interface import Array, Backend, Groups, Level
 from ..eigen.lobpcg import Lobpcg
+from ..eigen.multigrid import Multigrid
 from ..eigen.pencil import Pencil, Spectrum, block_width
-from ..eigen.solve import FINEST_TOLERANCE, TOLERANCE
+from ..eigen.solve import FINEST_TOLERANCE, TOLERANCE, smallest_eigenpairs
 from ..report import Report
 from ..settings import Settings
 from ..sparse.pieces import Pieces
-from . import coarse
-from .borders import Border, across, all_sides, at_ends
-from .graph import Parts
-from .levels import Finest, Hierarchy, Slab, build_hierarchy, climb, for_one_task
-from .tasks import Spread, Tasks, in_order
+from .gathered import Gathered, Problem, piece_labels
+from .parts import Part, Parts, whole
+from .tasks import Spread, in_order, numbers
 
-COARSE_SHARE = 1 / 2  # of a part's size: the other workers wait while one device works on the gathered level
-LEAST_COARSE = 64  # nodes for each vector; a graph no larger than this is solved on one device
-
-
-def eigenvectors(
-    tasks: Tasks, parts: Parts, pieces: Pieces, count: int, settings: Settings, report: Report
-) -> tuple[Spectrum, Finest]:
-    """The `count` smallest eigenpairs, with a spread of vectors, and the level that they belong to."""
-    width = block_width(count, pieces.number)
-    most = max(COARSE_SHARE * min(parts.part_size, parts.size), LEAST_COARSE * width)
-    levels = build_hierarchy(tasks, parts, pieces, settings.laplacian, width, most)
-    if not levels.rungs:
-        vectors, facts = tasks.pair(tasks.one(coarse.solve, levels.coarse, count=count, settings=settings))
-        values, converged, report.products, report.graph_passes = tasks.collect(facts)
-        return Spectrum(values, tasks.split(vectors, levels.finest.masses), converged), levels.finest
-    grid, facts = tasks.pair(tasks.one(coarse.make_grid, levels.coarse, width=width))
-    coarsest = tasks.collect(facts)
-    state = SpreadIteration(tasks, levels, parts.borders, pieces, grid, coarsest, width, report)
-    tolerance = TOLERANCE if settings.eigen_tol is None else max(settings.eigen_tol, FINEST_TOLERANCE)
-    rng = np.random.default_rng(settings.seed)
-    values, converged, _ = Lobpcg(state, count, rng).converge(tolerance)
-    return Spectrum(values, state.vectors(), converged), levels.finest
+NODES_PER_VECTOR = 64  # the gathered level may have this many, however small the parts
+# A node with less weight at home than this share of its degree joins no other: its neighbours at home may be
+# those of another cluster, and merging with them would hide that cut.
+AT_HOME = 0.2
+STALLED = 0.8  # a level that keeps more than this share of the nodes is the last
 
 
-class SpreadIteration:
-    """Between iterations a part holds [X P Z], and the client the coefficients of the next X and P."""
+def eigenpairs(
+    parts: Parts, components: Gathered, problem: Problem, count: int, settings: Settings, report: Report
+) -> Spectrum:
+    """The `count` smallest, which are more than the components. The vectors are a spread."""
+    tasks, width = parts.borders.tasks, block_width(count, components.pieces)
+    levels, groups = [parts], []
+    while levels[-1].size > max(problem.part_size, NODES_PER_VECTOR * width):
+        coarse, members = levels[-1].contracted(tasks.each(_aggregate, levels[-1].each, protected=2 * width))
+        ends = coarse.borders.exchange(tasks.each(_measure_groups, levels[-1].each, coarse.each, members))
+        levels.append(Parts(tasks.each(_in_series, coarse.each, ends), coarse.borders))
+        groups.append(members)
+        if coarse.size > STALLED * levels[-2].size:
+            break
+    pencil = tasks.one(_gather, levels[-1].each, levels[-1].borders.names(), unit=problem.unit)
+    if not groups:
+        vectors, facts = tasks.split(
+            tasks.one(_solve, pencil, count=count, settings=settings), (0, 1)
+        ).values()
+        values, converged, products, passes = tasks.collect(facts)
+        report.products, report.graph_passes = report.products + products, report.graph_passes + passes
+        return Spectrum(values, parts.borders.scatter(vectors), converged)
+    operator = SpreadBlocks(levels, groups, pencil, components, width, problem.unit, report)
+    tolerance = max(settings.eigen_tol or TOLERANCE, FINEST_TOLERANCE)
+    values, converged, _ = Lobpcg(operator, count, np.random.default_rng(settings.seed)).converge(tolerance)
+    coefficients = operator.ritz.coefficients[:, :width].copy()
+    return Spectrum(values, tasks.each(_vectors, operator.stacks, coefficients=coefficients), converged)
+
+
+class SpreadBlocks:
+    """Between iterations a part holds [X P Z] with its ghosts' rows, and `ritz` how to combine them."""
+
+    has_coarse_start = True
 
     def __init__(
         self,
-        tasks: Tasks,
-        levels: Hierarchy,
-        borders: Spread,
-        pieces: Pieces,
-        grid: Future,
-        coarsest: np.ndarray,
+        levels: list[Parts],
+        groups: list[Spread],
+        pencil: Any,
+        components: Gathered,
         width: int,
+        unit: float,
         report: Report,
     ) -> None:
-        self.width, self.locked, self.ritz = width, pieces.number, HostRitz(width, pieces.number)
-        self.unit, self.has_coarse_start = levels.unit, len(coarsest) > width
-        self.tasks, self.levels, self.borders, self.pieces = tasks, levels, borders, pieces.labels
-        self.grid, self.coarsest, self.report, self.finest = grid, coarsest, report, levels.rungs[0]
-        self.stacks: Spread = {}
-        self.jumps: Spread = {}  # of the stacks, along each edge of the border
+        self.levels, self.groups, self.pencil, self.unit, self.report = levels, groups, pencil, unit, report
+        self.tasks, self.ritz = components.tasks, HostRitz(width, components.pieces)
+        self.pieces = components.lowered(components.submit(piece_labels))
+        self.grid = self.tasks.one(_make_grid, pencil, width=width)
 
-    def start(self, rng: np.random.Generator, smooth: bool) -> np.ndarray:
-        tasks, seed = self.tasks, int(rng.integers(2**30))
-        shift = 0.0
-        from_below: Sequence[Spread] = [{}, {}]
-        if smooth:
-            shift = 1e-3 * max(self.coarsest[self.locked], 1e-15 * self.coarsest[-1])
-            begun = tasks.one(coarse.start, self.levels.coarse, self.grid, width=self.width, seed=seed)
-            from_below = self._ascend(begun, [{} for _ in self.levels.rungs], shift)
-        seeds = {part: seed + part for part in self.borders}
-        spreads = self.finest.slabs, self.finest.groups, *from_below, self.borders, self.pieces, seeds
-        constants: dict[str, Any] = {"width": self.width, "locked": self.locked, "shift": shift}
-        return self._project(tasks.unzip(tasks.each(_begin, *spreads, **constants), 3))
-
-    def widen(self) -> None:
-        pass
-
-    def combine(self) -> None:
-        pass
+    def start(self, rng: np.random.Generator, coarse: bool) -> np.ndarray:
+        tasks, parts, width, seed = self.tasks, self.levels[0].each, self.ritz.width, int(rng.integers(2**30))
+        known = tasks.each(_null_space, parts, self.pieces, width=width, pieces=self.ritz.locked)
+        if not coarse:
+            return self._project(known, {}, tasks.each(_noise, parts, numbers(parts), width=width, seed=seed))
+        block = tasks.one(_coarse_start, self.pencil, self.grid, width=width)
+        return self._project(known, {}, self._carry_up(block, [{} for _ in self.groups], 1e-12 * self.unit))
 
     def expand(self) -> np.ndarray:
-        tasks, rungs, ritz, shift = self.tasks, self.levels.rungs, self.ritz, self.ritz.shift
-        groups = {part: [rung.groups[part] for rung in rungs] for part in self.borders}
-        constants = {"coefficients": ritz.coefficients, "values": ritz.values, "dtype": ritz.precision}
-        self.stacks, *sides = tasks.unzip(
-            tasks.each(_residual, self.finest.slabs, groups, self.stacks, self.jumps, **constants),
-            len(rungs) + 1,
-        )
-        self._tally(1, self.finest.entries)
-        cycled = tasks.one(coarse.cycle, self.levels.coarse, self.grid, sides.pop(), shift=shift)
-        from_below = self._ascend(cycled, [self.stacks, *sides], shift)
-        spreads = self.finest.slabs, self.finest.groups, *from_below, self.borders, self.stacks
-        expanded = tasks.unzip(tasks.each(_expand, *spreads, shift=shift), 3)
-        del spreads, from_below, sides  # or the workers would keep them while the client waits
-        return self._project(expanded)
+        tasks, ritz = self.tasks, self.ritz
+        small = {"coefficients": ritz.coefficients, "values": ritz.values, "dtype": ritz.precision}
+        known, *sides = tasks.unzip(tasks.each(_residual, self.levels[0].each, self.stacks, **small), 2)
+        self.stacks: Spread = {}
+        for groups in self.groups:
+            sides.append(tasks.each(_restrict, groups, sides[-1]))
+        sizes = self.levels[-1].borders.sizes
+        block = tasks.one(_coarse_cycle, self.pencil, self.grid, sides.pop(), sizes=sizes, shift=ritz.shift)
+        self._tally(self.levels[0])
+        return self._project(known, sides[0], self._carry_up(block, sides, ritz.shift))
 
-    def vectors(self) -> Spread:
-        return self.tasks.each(_combined, self.stacks, coefficients=self.ritz.coefficients[:, : self.width])
+    def combine(self) -> None:
+        """Left to the next `expand`, which saves a task."""
 
-    def _ascend(self, below: Future, sides: list[Spread], shift: float) -> list[Spread]:
-        """From the gathered level's block to that of the second level, and its rows beyond the border."""
-        tasks, (whole, work) = self.tasks, self.tasks.pair(below)
-        blocks = tasks.split(whole, self.borders)
-        for depth, rung in reversed(list(enumerate(self.levels.rungs))):
-            far = across(tasks, rung.parents, blocks, self.levels.routes)
-            steps = 2 if 4 * rung.entries < self.finest.entries else 1
-            self._tally(steps, steps * rung.entries)
-            if depth:
-                blocks = tasks.each(
-                    _climb, rung.slabs, rung.groups, blocks, far, sides[depth], shift=shift, steps=steps
-                )
-        self._tally(*tasks.collect(work))
-        return [blocks, far]
+    def widen(self) -> None:
+        """`expand` follows the precision of `ritz`."""
 
-    def _project(self, expanded: list[Spread]) -> np.ndarray:
-        tasks, (self.stacks, near, grams) = self.tasks, expanded
-        far = tasks.deliver(near, near, self.levels.routes)
-        self.jumps, grams = tasks.unzip(tasks.each(_cross, self.borders, near, far, grams), 2)
-        self._tally(1, self.finest.entries)
-        return np.sum(in_order(tasks.collect(grams)), axis=0)
+    def _carry_up(self, block: Any, sides: list[Spread], shift: float) -> Spread:
+        """From the gathered level to the finest, with a Jacobi step on each."""
+        blocks = self.levels[-1].borders.scatter(block)
+        for depth in reversed(range(len(self.groups))):
+            level, below = self.levels[depth], self.levels[depth + 1].borders.exchange(blocks)
+            blocks = self.tasks.each(_smooth, level.each, self.groups[depth], below, sides.pop(), shift=shift)
+            self._tally(level)
+        return blocks
 
-    def _tally(self, products: int, entries: float) -> None:
-        self.report.products += products
-        self.report.graph_passes += entries / self.finest.entries
+    def _project(self, known: Spread, residuals: Spread, steps: Spread) -> np.ndarray:
+        finest = self.levels[0]
+        measured = self.tasks.each(_gram, finest.each, known, residuals, finest.borders.exchange(steps))
+        self.stacks, grams = self.tasks.unzip(measured, 2)
+        self._tally(finest)
+        return np.sum(in_order(self.tasks.collect(grams)), axis=0)
+
+    def _tally(self, level: Parts) -> None:
+        self.report.products += 1
+        self.report.graph_passes += level.size / self.levels[0].size
 
 
-def _climb(
-    backend: Backend,
-    slab: Slab,
-    groups: Groups,
-    block: Array,
-    far: Spread,
-    side: Array | None,
-    shift: float,
-    steps: int,
+def _level(backend: Backend, part: Part, dtype: Any) -> Level:
+    """Made anew in each task: a backend may keep tables with it, which Dask could neither count nor spill."""
+    graph = part.graph.with_weights(part.graph.weights.astype(dtype, copy=False))
+    return Level(graph, backend.row_sums(graph), part.mass.astype(dtype))
+
+
+def _aggregate(backend: Backend, part: Part, protected: int) -> Array:
+    """As in `Multigrid`, the most weakly tied nodes join no others."""
+    inner, degree = part.inner_graph(backend), backend.row_sums(part.graph)[: part.own]
+    tie = degree / part.mass[: part.own]
+    free = tie >= backend.xp.sort(tie)[min(protected, part.own // 4)]
+    return backend.aggregate(inner, free & (backend.row_sums(inner) >= AT_HOME * degree))[0]
+
+
+def _measure_groups(backend: Backend, fine: Part, coarse: Part, groups: Groups) -> Array:
+    cut, volume = backend.row_sums(coarse.graph), backend.group_sums(groups, backend.row_sums(fine.graph))
+    return backend.xp.column_stack([cut, volume, backend.xp.diff(groups.starts).astype(np.float32)])
+
+
+def _in_series(backend: Backend, part: Part, measures: Array) -> Part:
+    xp, (cut, volume, members) = backend.xp, (column.copy() for column in measures.T)
+    sizes = Groups(None, None, xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(members.astype(np.int64))]))
+    return part._replace(graph=part.graph.with_weights(backend.in_series(part.graph, cut, volume, sizes)))
+
+
+def _gather(backend: Backend, parts: Spread, names: Spread, unit: float) -> tuple[Level, Pieces, float]:
+    """The arguments of a `Pencil`."""
+    part = whole(backend, parts, names)
+    return _level(backend, part, np.float32), Pieces(*backend.components(part.graph)), unit
+
+
+def _solve(backend: Backend, problem: Any, count: int, settings: Settings) -> tuple[Array, Any]:
+    pencil = Pencil(backend, *problem)
+    found = smallest_eigenpairs(pencil, count, "auto", settings.eigen_tol, settings.seed)
+    return found.vectors, (found.values, found.converged, pencil.products, pencil.graph_passes)
+
+
+def _make_grid(backend: Backend, problem: Any, width: int) -> Multigrid:
+    return Multigrid(Pencil(backend, *problem), width)
+
+
+def _coarse_start(backend: Backend, problem: Any, grid: Multigrid, width: int) -> Array:
+    pencil = Pencil(backend, *problem)
+    block = backend.xp.zeros((pencil.size, width), np.float32)
+    if grid.first is not None:  # or else LOBPCG finds the block's rank wanting, and starts again from noise
+        grid.start(pencil, block)
+    return block
+
+
+def _coarse_cycle(
+    backend: Backend, problem: Any, grid: Multigrid, sides: Spread, sizes: dict[int, int], shift: float
 ) -> Array:
-    return climb(backend, for_one_task(backend, slab, block.dtype), groups, block, far, side, shift, steps)
+    block = backend.xp.concatenate([sides[part][: sizes[part]] for part in sorted(sides)])
+    grid.cycle(Pencil(backend, *problem), block, shift, block)
+    return block
 
 
-def _begin(
-    backend: Backend,
-    slab: Slab,
-    groups: Groups,
-    block: Array | None,
-    far: Spread,
-    border: Border,
-    pieces: Array,
-    seed: int,
-    width: int,
-    locked: int,
-    shift: float,
-) -> tuple[Any, ...]:
-    """X is the null space, and Z comes from the coarse `block`, or else from noise."""
-    slab = for_one_task(backend, slab, np.dtype(np.float32))
-    stack = backend.xp.zeros((5, len(pieces), width), np.float32)
-    Pencil(backend, slab.level, Pieces(pieces, locked)).write_null_space(stack[0])
-    if block is None:
-        stack[2] = backend.noise(stack[2].shape, seed, np.float32) / backend.xp.sqrt(slab.level.mass)[:, None]
-    else:
-        stack[2] = climb(backend, slab, groups, block, far, None, shift, 1)
-    return _measure(backend, slab, border, stack)
+def _null_space(backend: Backend, part: Part, labels: Array, width: int, pieces: int) -> Array:
+    known = backend.xp.zeros((2, len(labels), width), np.float32)
+    known[0] = backend.from_host(np.eye(pieces, width, dtype=np.float32))[labels]
+    return known
+
+
+def _noise(backend: Backend, part: Part, number: int, width: int, seed: int) -> Array:
+    return backend.noise((len(part.mass), width), seed + number, np.float32) / part.mass[:, None] ** 0.5
 
 
 def _residual(
-    backend: Backend,
-    slab: Slab,
-    transfers: list[Groups],
-    stack: Array,
-    jumps: Array | None,
-    coefficients: np.ndarray,
-    values: np.ndarray,
-    dtype: np.dtype,
-) -> tuple[Array, ...]:
-    """[X P R], and R on each coarser level."""
-    (level, rim, reach), result = for_one_task(backend, slab, dtype), backend.xp.empty(stack.shape, dtype)
-    backend.combine(stack.astype(dtype, copy=False), coefficients, result[:2])
-    sides = [backend.laplacian_product(level, result[0], values, result[2])]
-    if jumps is not None:
-        jumps = _combined(backend, jumps.astype(dtype, copy=False), coefficients[:, : len(values)])
-        sides[0][rim] += backend.multiply(reach, jumps)
-    for groups in transfers:
-        sides.append(backend.group_sums(groups, sides[-1]))
-    return result, *sides[1:]
+    backend: Backend, part: Part, stack: Array, coefficients: np.ndarray, values: np.ndarray, dtype: Any
+) -> tuple[Array, Array]:
+    """The next [X P], and R."""
+    known = backend.xp.empty((2, *stack.shape[1:]), dtype)
+    backend.combine(stack.astype(dtype, copy=False), coefficients, known)
+    residual = backend.laplacian_product(_level(backend, part, dtype), known[0], values)
+    residual[part.own :] = 0
+    return known, residual
 
 
-def _expand(
-    backend: Backend,
-    slab: Slab,
-    groups: Groups,
-    block: Array,
-    far: Spread,
-    border: Border,
-    known: Array,
-    shift: float,
-) -> tuple[Any, ...]:
-    slab = for_one_task(backend, slab, known.dtype)
-    step = climb(backend, slab, groups, block, far, known[2], shift, 1)
-    stack = backend.xp.empty((5, *step.shape), step.dtype)
-    stack[:2], stack[2], stack[3] = known[:2], step, known[2]
-    del step
-    return _measure(backend, slab, border, stack)
+def _restrict(backend: Backend, groups: Groups, side: Array) -> Array:
+    return backend.group_sums(groups, side)
 
 
-def _measure(backend: Backend, slab: Slab, border: Border, stack: Array) -> tuple[Array, Spread, np.ndarray]:
-    """Of [X P Z R ·]: the first three, their rows on the border, and the Gram matrix without the border."""
-    backend.laplacian_product(slab.level, stack[2], out=stack[4])
-    gram = backend.gram(stack[:3], stack, slab.level.mass, 3)
-    ends = [at_ends(backend, border, block) for block in stack[:3]]
-    near = {other: backend.xp.stack([each[other] for each in ends]) for other in border}
-    return stack[:3].copy(), near, gram
+def _smooth(backend: Backend, part: Part, groups: Groups, below: Array, side: Array, shift: float) -> Array:
+    block = backend.take_rows(below, groups.labels)
+    return backend.smooth(_level(backend, part, block.dtype), block, side, shift)
 
 
-def _cross(
-    backend: Backend, border: Border, near: Spread, far: Spread, gram: np.ndarray
-) -> tuple[Array | None, np.ndarray]:
-    """The jumps, and the Gram matrix with this side's half of Σ w (sᵢ − sⱼ)ᵀ (zᵢ − zⱼ)."""
-    if not border:
-        return None, gram
-    jumps = backend.xp.concatenate([near[other] - far[other] for other in sorted(border)], axis=1)
-    weights, gram = all_sides(backend, border)[1].astype(jumps.dtype), gram.copy()
-    gram[:, -jumps.shape[2] :] += backend.gram(jumps, jumps[2:], weights, 1) / 2
-    return jumps, gram
+def _gram(backend: Backend, part: Part, known: Array, residual: Array | None, step: Array) -> tuple[Any, ...]:
+    """[X P Z], and the share of the Gram matrix that the part's own nodes give."""
+    level, stack = _level(backend, part, step.dtype), backend.xp.empty((5, *step.shape), step.dtype)
+    stack[:2], stack[2], stack[3], level.mass[part.own :] = (
+        known,
+        step,
+        0 if residual is None else residual,
+        0,
+    )
+    backend.laplacian_product(level, stack[2], out=stack[4])
+    return stack[:3].copy(), backend.gram(stack[:3], stack, level.mass, 3)
 
 
-def _combined(backend: Backend, stack: Array, coefficients: np.ndarray) -> Array:
-    result = backend.xp.empty_like(stack[:1])
-    backend.combine(stack, np.ascontiguousarray(coefficients), result)
-    return result[0]
+def _vectors(backend: Backend, stack: Array, coefficients: np.ndarray) -> Array:
+    vectors = backend.xp.empty_like(stack[:1])
+    backend.combine(stack, coefficients, vectors)
+    return vectors[0]

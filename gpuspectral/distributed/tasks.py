@@ -1,30 +1,34 @@
-"""Running a function on every part, and passing small messages between parts.
+"""Running a function on every part, and passing messages between parts.
 
 A task never changes its arguments and always gives the same bits, so Dask can spill any result, move it, or
 compute it again after a worker is lost. Results stay on the device that made them.
 """
 
 import operator
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from typing import Any, TypeAlias
 
-import numpy as np
 from dask.sizeof import sizeof
 from distributed import Client, Future
 from distributed.protocol import dask_serialize
 
 from ..backends import select
-from ..backends.interface import Array, Backend, Graph, Groups, Level
+from ..backends.interface import Graph, Groups
+from ..backends.interface.multigrid import Hierarchy
 from ..eigen.multigrid import Multigrid
 from ..estimators.running import running
+from ..operators.device import DeviceOperator
 
 Spread: TypeAlias = dict[int, Any]
 """A future or a small value for each part, by its number. Inside a task the futures are their results."""
 
-URGENT = 1  # a bundle is taken apart before other work starts, or Dask would spill it whole and read it back
+URGENT = 1  # a tuple is taken apart before other work starts, or Dask would spill it whole and read it back
+HOLDERS = (Graph, Groups, Hierarchy, Multigrid, DeviceOperator)  # of arrays, where Dask does not look
 
 
 @dataclass(frozen=True)
@@ -44,47 +48,38 @@ class Tasks:
         """A single task, which gets all the parts of any spread among its arguments."""
         return self.each(function, *({0: argument} for argument in arguments), **constants)[0]
 
-    def unzip(self, bundles: Spread, count: int) -> list[Spread]:
-        """Tuples as separate results, so that a task that needs a small one does not load a large one."""
-        items = iter(self._pick([(bundle, index) for bundle in bundles.values() for index in range(count)]))
-        by_part = {part: [next(items) for _ in range(count)] for part in bundles}
-        return [{part: by_part[part][index] for part in bundles} for index in range(count)]
-
-    def split(self, whole: Future, keys: Iterable[int]) -> Spread:
-        """The items of one task's dict."""
-        keys = list(keys)
-        return dict(zip(keys, self._pick([(whole, key) for key in keys]), strict=True))
-
-    def pair(self, whole: Future) -> list[Future]:
-        return self._pick([(whole, 0), (whole, 1)])
-
-    def deliver(self, outboxes: Spread, to: Iterable[int], addresses: Spread | None = None) -> Spread:
-        """Outboxes {receiver: message} as inboxes {sender: message}. Only real messages become tasks.
-
-        Unless each outbox's `addresses` are known, the client waits for them.
-        """
-        if addresses is None:
-            listed: list[Future] = self.client.map(list, list(outboxes.values()), pure=False, priority=URGENT)
-            addresses = dict(zip(outboxes, self.collect(listed), strict=True))
-        routes = [(part, other) for part in outboxes for other in addresses[part]]
-        messages = self._pick([(outboxes[part], other) for part, other in routes])
-        inboxes: Spread = {part: {} for part in to}
-        for (sender, receiver), message in zip(routes, messages, strict=True):
-            inboxes[receiver][sender] = message
-        return inboxes
-
     def collect(self, small: Any) -> Any:
-        """Wait for results that are already on the host, and bring them to the client."""
+        """Wait for results that are on the host, and bring them to the client."""
         return self.client.gather(small)
 
-    def finish(self, spread: Spread) -> None:
-        """Wait for results that stay on the workers, and raise what a task raised."""
-        self.collect(self.client.map(len, list(spread.values()), pure=False))
+    def unzip(self, tuples: Spread, count: int) -> list[Spread]:
+        """Tuples as separate results, so that a task that needs a small one does not load a large one."""
+        items = self._pick({(part, at): (tuples[part], at) for part in tuples for at in range(count)})
+        return [{part: items[part, at] for part in tuples} for at in range(count)]
 
-    def _pick(self, wanted: list[tuple[Future, int]]) -> list[Future]:
-        if not wanted:
-            return []
-        return self.client.map(operator.getitem, *zip(*wanted, strict=True), pure=False, priority=URGENT)
+    def split(self, whole: Future, keys: Iterable[int]) -> Spread:
+        """The items of one task's dict or tuple."""
+        return self._pick({key: (whole, key) for key in keys})
+
+    def addresses(self, outboxes: Spread) -> dict[int, list[int]]:
+        """The receivers of each part's {receiver: message}."""
+        listed = self.client.map(list, list(outboxes.values()), pure=False, priority=URGENT)
+        return dict(zip(outboxes, self.collect(listed), strict=True))
+
+    def deliver(self, outboxes: Spread) -> Spread:
+        """Outboxes as inboxes {sender: message}, for those that receive any. Each message travels alone."""
+        routes = [(to, sender) for sender, listed in self.addresses(outboxes).items() for to in listed]
+        inboxes: Spread = {}
+        for (to, sender), message in self._pick(
+            {(a, b): (outboxes[b], a) for a, b in sorted(routes)}
+        ).items():
+            inboxes.setdefault(to, {})[sender] = message
+        return inboxes
+
+    def _pick(self, wanted: dict[Any, tuple[Future, int]]) -> dict[Any, Future]:
+        wholes, keys = ([each[side] for each in wanted.values()] for side in (0, 1))
+        items = self.client.map(operator.getitem, wholes, keys, pure=False, priority=URGENT)
+        return dict(zip(wanted, items, strict=True))
 
 
 def in_order(by_part: Spread) -> list[Any]:
@@ -98,26 +93,25 @@ def numbers(spread: Spread) -> Spread:
 
 def spans(sizes: dict[int, int]) -> dict[int, slice]:
     """Where each part lies when they are put end to end."""
-    result, start = {}, 0
-    for part in sorted(sizes):
-        result[part], start = slice(start, start + sizes[part]), start + sizes[part]
-    return result
-
-
-def look_up(backend: Backend, labels: Array, table: np.ndarray) -> Array:
-    return backend.from_host(table)[labels]
+    ends = accumulate(in_order(sizes))
+    return {part: slice(end - sizes[part], end) for part, end in zip(sorted(sizes), ends, strict=True)}
 
 
 def _run(function: Callable[..., Any], device: str, n_jobs: int, *arguments: Any) -> Any:
-    backend = select(device, n_jobs)
-    with running(backend):
+    with running(backend := select(device, n_jobs)):
         return function(backend, *arguments)
 
 
-@sizeof.register((Graph, Groups, Level, Multigrid))
-def _bytes_held(holder: Any) -> int:
-    """Dask spills by size, and looks inside tuples but not inside other objects."""
-    return sum(map(sizeof, vars(holder).values()))
+def _held(holder: Any) -> tuple[Any, ...]:
+    """What it holds, however deep in objects of ours."""
+    ours = type(holder).__module__.startswith("gpuspectral.") and hasattr(holder, "__dict__")
+    return sum(map(_held, list(vars(holder).values())), ()) if ours else (holder,)
+
+
+# Dask spills by size. A worker of dask-cuda, which has imported this module, spills device objects apart.
+sizeof.register(HOLDERS, lambda holder: sum(map(sizeof, {id(each): each for each in _held(holder)}.values())))
+if on_gpu := sys.modules.get("dask_cuda.is_device_object"):
+    on_gpu.is_device_object.register(HOLDERS, lambda holder: on_gpu.is_device_object(_held(holder)))
 
 
 @dask_serialize.register_lazy("cupy")

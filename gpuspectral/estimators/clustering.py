@@ -161,11 +161,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         `changes` are parameters that do not shape the graph, such as `detail` or `assign_labels`.
         """
         state = self._state
-        if others := sorted(set(changes) - {*OF_LABELS, *OF_SPECTRUM}):
-            raise ValueError(
-                f"recut keeps the graph, so it can change only {', '.join(OF_LABELS + OF_SPECTRUM)}; "
-                f"got {others[0]}"
-            )
+        check_changes(changes)
         changes["n_clusters"] = n_clusters
         parameters.check(changes)
         asked, names = (
@@ -216,6 +212,14 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         super()._publish(state, destination)
         self.labels_ = destination.array(state.backend, state.row_labels())
         self.n_clusters_, self.eigengaps_ = state.clusters.n_clusters, state.clusters.evidence
+
+
+def check_changes(changes: dict[str, Any]) -> None:
+    if others := sorted(set(changes) - {*OF_LABELS, *OF_SPECTRUM}):
+        raise ValueError(
+            f"recut keeps the graph, so it can change only {', '.join(OF_LABELS + OF_SPECTRUM)}; "
+            f"got {others[0]}"
+        )
 
 
 def _cut_again(state: Fitted, settings: Settings, report: Report) -> Fitted:

@@ -1,0 +1,102 @@
+"""A small graph that stands for the whole: each part merges its nodes into groups, and one worker has those."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from distributed import Future
+
+from ..backends.interface import Array, Backend, Graph, Groups
+from ..graph.network import Network
+from ..graph.weights import Kernel
+from ..neighbours.spaces import PointSpace
+from ..operators.device import DeviceOperator
+from ..tree.merging import grow
+from ..tree.order import Sizes
+from .parts import Part, Parts, whole
+from .tasks import Spread
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GroupOperator(DeviceOperator):
+    """One device's operator, on groups of nodes that have been weighed already."""
+
+    volume: Array
+    all_sizes: Sizes
+
+    _weighted = property(lambda self: (self.network.graph, None))  # type: ignore[assignment]
+    _mass = property(lambda self: self.volume)  # type: ignore[assignment]
+    _sizes = property(lambda self: self.all_sizes)  # type: ignore[assignment]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is true of the whole graph."""
+
+    kernel: Kernel
+    sizes: Sizes
+    by_size: bool
+    unit: float  # the mean degree if `by_size`, and else 1
+    part_size: int
+
+
+class Gathered:
+    def __init__(self, parts: Parts, problem: Problem, labels: Spread) -> None:
+        """`labels` are each part's groups, none of which spans two components."""
+        coarse, self.groups = parts.contracted(labels)
+        self.tasks, self.borders, self.size = parts.borders.tasks, coarse.borders, coarse.size
+        self.operator = self.tasks.one(_operator, coarse.each, coarse.borders.names(), problem=problem)
+
+    @cached_property
+    def pieces(self) -> int:
+        return int(self.ask(lambda operator: operator.pieces.number))
+
+    def ask(self, question: Callable[..., Any], *arguments: Any) -> Any:
+        """question(operator, *arguments), whose answer is small and on the host."""
+        return self.tasks.collect(self.submit(question, *arguments))
+
+    def submit(self, question: Callable[..., Any], *arguments: Any) -> Future:
+        return self.tasks.one(_answer, self.operator, *arguments, question=question)
+
+    def lowered(self, values: Future) -> Spread:
+        """A value for each group, as one for each node and ghost."""
+        return self.tasks.each(_look_up, self.borders.exchange(self.borders.scatter(values)), self.groups)
+
+
+def by_components(backend: Backend, part: Part) -> Array:
+    return backend.components(part.inner_graph(backend))[0]
+
+
+def by_tree(backend: Backend, part: Part, share: float, paris: bool) -> Array:
+    """The part grows its own tree, and leaves that `share` of the merges, the weakest, to the gathered tree.
+
+    A node that belongs with others across the border is weakly tied at home, so it stays free to join them.
+    """
+    if share >= 1:
+        return backend.xp.arange(part.own, dtype=np.int32)
+    merges = grow(backend, part.inner_graph(backend), part.volume[: part.own], part.counts[: part.own], paris)
+    strongest = backend.xp.sort(merges.tie)[math.floor(share * part.own)]
+    return backend.split_forest(merges.parent, merges.tie < strongest)[0]
+
+
+def piece_labels(operator: DeviceOperator) -> Array:
+    return operator.piece_labels()
+
+
+def _operator(backend: Backend, parts: Spread, names: Spread, problem: Problem) -> GroupOperator:
+    graph, size, points, counts, volume, _ = whole(backend, parts, names)
+    every, volume = backend.xp.arange(size, dtype=np.int32), volume * np.float32(problem.unit)
+    network = Network(every, every, counts, PointSpace(backend, points), graph=graph, kernel=problem.kernel)
+    least = problem.sizes.least
+    return GroupOperator(backend, network, problem.by_size, least, volume=volume, all_sizes=problem.sizes)
+
+
+def _answer(backend: Backend, operator: GroupOperator, *arguments: Any, question: Callable[..., Any]) -> Any:
+    return question(operator, *arguments)
+
+
+def _look_up(backend: Backend, values: Array, groups: Groups) -> Array:
+    return values[groups.labels]

@@ -1,0 +1,176 @@
+"""The operator of a graph in parts. Labels and eigenvectors are spreads, with rows for each part's nodes."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..backends.interface import Array, Backend, Groups
+from ..eigen.pencil import Spectrum
+from ..operators.device import MOST_STRAYS, DeviceOperator
+from ..operators.interface import Eigenvectors, Labelling
+from ..report import Report
+from ..settings import Settings
+from ..tree.borders import SWEEPS
+from ..tree.levels import Evidence
+from . import centres, solver
+from .gathered import Gathered, Problem, by_components, by_tree, piece_labels
+from .parts import Part, Parts, first_members
+from .tasks import Spread, in_order
+
+
+class DaskOperator:
+    """Implements `operators.interface.Operator`. Gathered graphs answer what needs no single nodes."""
+
+    is_network = False
+
+    def __init__(self, parts: Parts, problem: Problem) -> None:
+        self.parts, self.problem, self.tasks = parts, problem, parts.borders.tasks
+        self.size, self.of_shapes = parts.size, problem.kernel.recipe.gaps
+        self._bodies: dict[int, tuple[DaskOperator, Spread]] = {}
+
+    @cached_property
+    def components(self) -> Gathered:
+        return Gathered(self.parts, self.problem, self.tasks.each(by_components, self.parts.each))
+
+    @cached_property
+    def top(self) -> Gathered:
+        """The top of the cluster tree, with as many leaves as one task can hold."""
+        share, paris = self.problem.part_size / self.size, not (self.of_shapes or self.problem.by_size)
+        groups = self.tasks.each(by_tree, self.parts.each, share=share, paris=paris)
+        return Gathered(self.parts, self.problem, groups)
+
+    def evidence(self, report: Report) -> Evidence:
+        with report.stage("tree"):
+            return self.top.ask(DeviceOperator.evidence, Report(""))
+
+    def cut_tree(self, k: int, report: Report) -> Spread:
+        with report.stage("tree"):
+            if k > self.top.size:
+                raise ValueError(f"the tree has {self.top.size:,} leaves, too few for {k:,} clusters")
+            labels, notes = self.tasks.split(self.top.submit(_cut_tree, k), (0, 1)).values()
+            for note in self.tasks.collect(notes):
+                report.note(note)
+        labels = self.top.lowered(labels)
+        return labels if self.top.size == self.size else self.refined(labels, k, report)
+
+    def refined(self, labels: Spread, k: int, report: Report) -> Spread:
+        """As tree/borders.py, with an exchange for each sweep."""
+        with report.stage("labels"):
+            labels, nodes, totals = self._tally(labels, k)
+            for sweep in range(SWEEPS if k > 1 else 0):
+                moved = self.tasks.each(_move, self.parts.each, labels, nodes, totals=totals, sweep=sweep)
+                if (tally := self._tally(moved, k))[2][:, 0].all():  # two parts may have emptied a cluster
+                    labels, nodes, totals = tally
+        return labels
+
+    def totals(self, labels: Spread, k: int) -> np.ndarray:
+        volumes, cuts = self._tally(labels, k)[2].T
+        return np.stack([cuts, volumes * self.problem.unit])
+
+    def has_small_piece(self, k: int) -> bool:
+        return self.components.ask(DeviceOperator.has_small_piece, k)
+
+    def pieces_are_clusters(self, k: int) -> bool:
+        return self.components.pieces == k and not self.has_small_piece(k)
+
+    def piece_labels(self) -> Spread:
+        return self.components.lowered(self.components.submit(piece_labels))
+
+    def strays(self, k: int, report: Report) -> int:
+        with report.stage("tree"):
+            count = sum(self.tasks.collect(self.tasks.each(_strays, self.parts.each, self._kept(k))).values())
+        return count if count <= min(MOST_STRAYS * self.size, self.size - 2 * k) else 0
+
+    def solve(self, count: int, strays_at: int | None, settings: Settings, report: Report) -> Eigenvectors:
+        """The vectors are a pair: the operator that they are of, and their spread."""
+        with report.stage("eigenvectors"):
+            body = (
+                self
+                if strays_at is None
+                else DaskOperator(self.parts.only(self._kept(strays_at)), self.problem)
+            )
+            if (pieces := body.components.pieces) >= count:  # only the null space, which gives no labels
+                spectrum = Spectrum(np.zeros(count), {})
+            else:
+                spectrum = solver.eigenpairs(
+                    body.parts, body.components, self.problem, count, settings, report
+                )
+        report.converged &= spectrum.converged
+        if strays := self.size - body.size:
+            report.note(
+                f"{strays:,} stray point{'s were' if strays > 1 else ' was'} left out of the eigenvectors"
+            )
+        spectrum = Spectrum(spectrum.values, (body.parts, spectrum.vectors), spectrum.converged)
+        return Eigenvectors(spectrum, strays, pieces)
+
+    def is_localised(self, vectors: Eigenvectors, k: int) -> bool:
+        parts, blocks = vectors.spectrum.vectors
+        leverage = self.tasks.collect(self.tasks.each(_most_leverage, blocks, parts.each, k=k))
+        return max(leverage.values(), default=0) * self.problem.sizes.small_below(k) > 1
+
+    def assign(self, vectors: Eigenvectors, k: int, settings: Settings, report: Report) -> Labelling:
+        """A stray takes the label of the nearest of the tree's leaves that was kept."""
+        with report.stage("labels"):
+            found = centres.assign(*vectors.spectrum.vectors, k, settings)
+        if not vectors.set_aside:
+            return found
+        tasks, top, kept = self.tasks, self.top, self._kept(k)
+        labels = tasks.each(_spread_out, kept, found.labels)
+        nearest = top.submit(_of_nearest, tasks.each(_of_leaves, labels, top.groups, top.borders.sizes), k)
+        return found._replace(labels=tasks.each(_choose, kept, labels, top.lowered(nearest)))
+
+    def _kept(self, k: int) -> Spread:
+        return self.top.lowered(self.top.submit(lambda operator: ~operator.stray_nodes(k)))
+
+    def _tally(self, labels: Spread, k: int) -> tuple[Spread, Spread, np.ndarray]:
+        """The labels with the ghosts'; each node's volume and the weight that leaves it; their sums by label."""
+        labels = self.parts.borders.exchange(labels)
+        nodes, sums = self.tasks.unzip(self.tasks.each(_tally, self.parts.each, labels, k=k), 2)
+        return labels, nodes, np.sum(in_order(self.tasks.collect(sums)), axis=0)
+
+
+def _cut_tree(operator: DeviceOperator, k: int) -> tuple[Array, list[str]]:
+    report = Report("")
+    return operator.cut_tree(k, report), report.repairs
+
+
+def _tally(backend: Backend, part: Part, labels: Array, k: int) -> tuple[Array, np.ndarray]:
+    nodes = backend.xp.column_stack([part.volume, backend.leaving(part.graph, labels)])
+    sums = backend.group_sums(backend.group(labels[: part.own], k), nodes[: part.own].astype(float))
+    return nodes, backend.to_host(sums)
+
+
+def _move(backend: Backend, part: Part, labels: Array, nodes: Array, totals: np.ndarray, sweep: int) -> Array:
+    return backend.move_borders(
+        part.graph, labels, nodes, backend.from_host(totals.astype(np.float32)), sweep
+    )
+
+
+def _strays(backend: Backend, part: Part, kept: Array) -> int:
+    return part.own - backend.count(kept[: part.own])
+
+
+def _most_leverage(backend: Backend, vectors: Array, part: Part, k: int) -> float:
+    lengths = backend.leading_columns(vectors[: part.own], k, False)[1]
+    return float((lengths * (part.mass / part.counts)[: part.own]).max())
+
+
+def _spread_out(backend: Backend, kept: Array, labels: Array | None) -> Array:
+    """The kept nodes' labels in their places. The other places hold anything."""
+    xp = backend.xp
+    return xp.zeros(len(kept), np.int32) if labels is None else labels[(xp.cumsum(kept) - 1) % len(labels)]
+
+
+def _of_leaves(backend: Backend, labels: Array, groups: Groups, leaves: int) -> Array:
+    return labels[first_members(groups)[:leaves]]
+
+
+def _of_nearest(operator: DeviceOperator, labels: Spread, k: int) -> Array:
+    backend = operator.backend
+    body, kept = operator.network.only(backend, ~operator.stray_nodes(k))
+    return body.to_rows(backend, backend.xp.concatenate(in_order(labels))[kept])
+
+
+def _choose(backend: Backend, kept: Array, own: Array, nearest: Array) -> Any:
+    return backend.xp.where(kept, own, nearest)
