@@ -111,11 +111,10 @@ def _beyond_doubt(found: Labelling, operator: Operator, k: int) -> bool:
 
 def _best(operator: Operator, found: Labelling, k: int, settings: Settings, report: Report) -> Labelling:
     """Of the eigenvectors' labels and the tree's. On a network, regularised eigenvectors compete too."""
-    rivals = [found]
+    labellings = [operator.refined(found.labels, k, report), operator.cut_tree(k, report)]
     if operator.is_network and settings.regularization is None and settings.laplacian != "unnormalized":
         regularised = replace(settings, regularization="auto")
-        rivals.append(operator.assign(operator.solve(k, None, regularised, report), k, regularised, report))
-    labellings = [operator.refined(each.labels, k, report) for each in rivals]
-    labellings.append(operator.cut_tree(k, report))
+        vectors = operator.solve(k, None, regularised, report)
+        labellings.append(operator.assign(vectors, k, regularised, report).labels)
     merits = [merit(*operator.totals(labels, k), operator.of_shapes) for labels in labellings]
     return Labelling(labellings[int(np.argmax(merits))])

@@ -24,9 +24,6 @@ MARGIN, BY_DIMENSION, BY_COUNT = 0.2, 2.0, 2.0
 BY_BITS = 0.3  # or over the bits, if that is more: a blob's faint outskirts can be peeled off cheaply
 POINTS_EACH = 3  # the fewest that clusters are taken to have on average
 MOST_CHANCE = 30.0  # a thousandfold jump in the cut is never chance
-RUNGS = 1.2  # between one count and the next, where each level has to be measured
-HOPELESS = 0.8  # of what a random labelling cuts; no elbow is left past this
-PATIENCE = 4.0  # bits past the best level so far, after which the measuring stops
 NEARBY = 1.5  # `detail` takes the best count within this factor of its aim
 
 
@@ -53,28 +50,6 @@ def curve_of_merges(backend: Backend, merges: Merges, order: Array) -> Curve:
     return Curve(xp.arange(1, len(top) + 1), bits, cut / xp.maximum(chance, np.finfo(float).tiny))
 
 
-def measured_curve(measure: Callable[[int], np.ndarray], nodes: int, likely: int) -> Curve:
-    """From levels whose borders were refined, at a ladder of counts that includes `likely`, on the host.
-
-    A sparse network's first merges are often wrong, and only moving nodes shows what a level is worth.
-    `measure` gives the cuts and the volumes of a level's clusters.
-    """
-    most = nodes // 2 + 1
-    ladder = {round(RUNGS**rung) for rung in range(int(math.log(most, RUNGS)) + 1)}
-    levels = [(1, 0.0, 0.0)]
-    for count in sorted({*ladder, *range(min(most, 12)), likely, most} - {0, 1}):
-        cuts, volumes = measure(count)[:2]
-        shares = volumes / volumes.sum()
-        bits = max(-float(shares @ np.log2(shares)), levels[-1][1])
-        levels.append((count, bits, cuts.sum() / volumes.sum() / max(1 - shares @ shares, 1e-12)))
-        curve = Curve(*map(np.array, zip(*levels, strict=True)))
-        evidence = evidence_of(np, curve, math.inf)
-        beyond = evidence.max() > 0 and bits > curve.bits[evidence.argmax()] + PATIENCE
-        if beyond or (bits > 1 and curve.cut[-1] > HOPELESS):
-            break
-    return Curve(*map(np.array, zip(*levels, strict=True)))
-
-
 def evidence_of(xp: Any, curve: Curve, dimension: float) -> Array:
     """For each level of the curve; positive where it stands out, and 0 for one cluster.
 
@@ -87,14 +62,6 @@ def evidence_of(xp: Any, curve: Curve, dimension: float) -> Array:
         ahead, expected = xp.interp(bits + look, bits, cut), cut * 2 ** (math.sqrt(look) * xp.minimum(by_chance, MOST_CHANCE))
         evidence += (ahead**POWER - expected**POWER) / math.sqrt(look)
     return evidence * bits
-
-
-def dimension_of(curve: Curve) -> float:
-    """Of a graph that came without geometry, from how fast its cut usually grows. The curve is on the host."""
-    bits = np.arange(1, curve.bits[-1] - 1, 0.25)
-    before, after = (np.interp(each, curve.bits, curve.cut) for each in (bits, bits + 1))
-    growth = np.log2(after[before > 0] / before[before > 0])
-    return 1 / max(float(np.median(growth)) - MARGIN, 1e-3) if len(growth) else math.inf
 
 
 def choose(evidence: np.ndarray, best: int, fewest: int, most: int, detail: float) -> int:

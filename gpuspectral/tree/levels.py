@@ -10,15 +10,12 @@ from ..backends.interface import Array, Backend, Graph
 from ..backends.interface.merging import Merges
 from ..points.order import inverse
 from ..sparse.scores import cluster_totals
-from . import evidence, order
+from . import order
 from .borders import refine
+from .evidence import POINTS_EACH, Curve, curve_of_merges, evidence_of
+from .networks import network_evidence
 from .order import Sizes, Tree
 
-# The most that may leave a plainly separate group, in volumes of one of its nodes. A gap in a shape takes the
-# weights to their floor; among features distances differ too little for that, and edges are merely one-way.
-GAP, FEW_TIES = 3e-4, 0.3
-# The spread of the degrees over their mean. A graph of nearby points stays under it, and a real network not.
-EVEN_DEGREES = 0.7
 UNASKED = 10  # points; "auto" counts a separate group from here, since fewer strays may huddle by chance
 UNASKED_SHARE = 0.02  # or from this share of a small set
 LISTED = 8  # times the best count, and at least LEAST_LISTED, have their evidence brought to the host
@@ -39,7 +36,6 @@ class Levels:
     mass: Array
     merges: Merges  # with one root
     sizes: Sizes
-    of_shapes: bool
     dimension: float | None  # None if the graph came without geometry
 
     def labels(self, count: int) -> Array:
@@ -75,13 +71,23 @@ class Levels:
 
     @cached_property
     def _separate(self) -> Array:
-        return order.separate_groups(self.backend, self.merges, self.sizes, GAP if self.of_shapes else FEW_TIES)
+        """Held against what one more bit of clusters would cut, after the real ones."""
+        _, bits, cut = self._curve
+
+        def halving() -> float:
+            real = min(self._real.best, len(bits))
+            return float(self.backend.xp.interp(bits[real - 1 : real] + 1, bits, cut)[0])
+
+        return order.separate_groups(self.backend, self.merges, self.sizes, halving)
+
+    @cached_property
+    def _curve(self) -> Curve:
+        return curve_of_merges(self.backend, self.merges, self._order)
 
     @cached_property
     def _real(self) -> Evidence:
-        backend, most = self.backend, max(self.graph.size // evidence.POINTS_EACH, 1)
-        curve = evidence.curve_of_merges(backend, self.merges, self._order)
-        found = evidence.evidence_of(backend.xp, curve, self.dimension or np.inf)[:most]
+        backend, most = self.backend, max(self.graph.size // POINTS_EACH, 1)
+        found = evidence_of(backend.xp, self._curve, self.dimension or np.inf)[:most]
         best = int(found.argmax()) + 1
         if self.dimension is not None:
             return Evidence(best, backend.to_host(found[: max(LISTED * best, LEAST_LISTED)]))
@@ -90,11 +96,7 @@ class Levels:
         def measure(count: int) -> np.ndarray:
             return cluster_totals(backend, self.graph, self.mass, self._refined(tree, count), count)
 
-        curve = evidence.measured_curve(measure, self.graph.size, best)
-        degrees = backend.xp.diff(self.graph.indptr).astype(np.float32)
-        spatial = float(degrees.std()) < EVEN_DEGREES * self.graph.entries / self.graph.size
-        found = evidence.evidence_of(np, curve, evidence.dimension_of(curve) if spatial else np.inf)
-        by_count = np.interp(np.arange(1, min(curve.counts[-1], most) + 1), curve.counts, found)
+        by_count = network_evidence(backend, self.graph, measure, best)[:most]
         return Evidence(int(by_count.argmax()) + 1, by_count)
 
     def _refined(self, tree: Tree, count: int) -> Array:

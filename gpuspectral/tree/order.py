@@ -6,6 +6,7 @@ waits until the clusters are so many that it is no longer small. So strays take 
 halved while a separate group has none.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,8 @@ from ..backends.interface.merging import Merges
 
 SMALL = 1 / 16  # of a fair share, n / k; real classes are seldom smaller, and chance clumps seldom larger
 FEWEST = 3  # points of a separate group; one or two are strays however far away they are
+GAP = 3e-4  # of one node's volume; a gap takes the weights across it to their floor, and this is a few dozen
+CHEAPER = 0.02  # of what halving a cluster costs; a blob's outskirts come off for a tenth of it
 LOOSE = 0.02  # a cut under this share of the volume is an eigenvalue low enough to compete with the clusters'
 
 
@@ -70,18 +73,23 @@ def by_weakest_tie(backend: Backend, merges: Merges, sizes: Sizes) -> Array:
     return backend.take_rows(order, xp.argsort(waits, kind="stable").astype(np.int32))
 
 
-def separate_groups(backend: Backend, merges: Merges, sizes: Sizes, leak: float) -> Array:
-    """Which merges took in a plainly separate group: all that leaves it is under `leak` of one node's volume.
+def separate_groups(backend: Backend, merges: Merges, sizes: Sizes, halving: Callable[[], float]) -> Array:
+    """Which merges took in a plainly separate group: one across a gap, or far cheaper to cut off than half
+    of a cluster, whose conductance `halving` gives.
 
-    It must also outnumber the strays that are as separate. Where there are many of those, as among a real
+    It must also outnumber the strays that lie across a gap. Where there are many of those, as among a real
     network's isolated nodes, the larger bits are only the tail of the same debris.
     """
-    separate = merges.cut * merges.size <= leak * sizes.per_node * merges.mass
-    if sizes.least is not None:
-        return separate & (merges.size >= sizes.least)
-    fewest = (FEWEST - 0.5) * sizes.per_node
-    strays = backend.count(separate & (merges.size < fewest))
-    return separate & (merges.size >= max(fewest, strays * sizes.per_node))
+    gap, least = merges.cut * merges.size <= GAP * sizes.per_node * merges.mass, float(sizes.least or 0)
+    if not least:
+        fewest = (FEWEST - 0.5) * sizes.per_node
+        least = max(fewest, backend.count(gap & (merges.size < fewest)) * sizes.per_node)
+
+    def cut_under(share: float) -> Array:
+        return (gap | (merges.cut <= share * merges.mass)) & (merges.size >= least)
+
+    possible = cut_under(CHEAPER)  # no conductance passes 1; a network often stops here, with only its root
+    return cut_under(CHEAPER * halving()) if backend.count(possible) > 1 else possible
 
 
 def after_real_cuts(backend: Backend, merges: Merges, order: Array, separate: Array, real: int) -> Array:
