@@ -106,7 +106,7 @@ def _notes(results: Results) -> Iterator[str]:
         ours = tools[OURS]
         if "text" in ours:
             yield f"`{name}`:\n\n{ours['text']}"
-        elif "stages" in ours and name in targets.GPU_SECONDS:
+        elif "stages" in ours and (name in targets.GPU_SECONDS or "read" in ours["stages"]):
             yield (
                 f"`{name}`: "
                 + ", ".join(f"{stage} {duration(time)}" for stage, time in ours["stages"].items())

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 import sklearn.cluster
 import sklearn.manifold
-from scipy.sparse import diags_array
+from scipy.sparse import csr_array, diags_array
 from scipy.sparse.linalg import eigsh
 
 import gpuspectral as gs
@@ -40,7 +40,7 @@ def _networkx(work: Callable[[Any, Any], Any], kind: str = "Graph") -> Tool:
 
 def _chain_graph(n: int) -> tuple[Any, np.ndarray]:
     points, truth = gs.datasets.scene(n)
-    return gs.affinity_graph(points, weights="connectivity").astype(float), truth
+    return csr_array(gs.affinity_graph(points, weights="connectivity"), dtype=float), truth
 
 
 def cut_scores(n: int) -> Case:

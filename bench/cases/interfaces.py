@@ -4,6 +4,7 @@ import io
 import os
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -143,10 +144,12 @@ def round_trip(n: int, suffix: str) -> Case:
     def ours(points: np.ndarray, device: str) -> Call:
         source, labels = _written(points, suffix), (np.arange(n) % 100).astype(np.int32)
 
-        def call() -> Path:
+        def call() -> Outcome:
+            start = time.perf_counter()
             files.select(cloud := files.read(source))
-            files.write(source.with_stem("out"), cloud, labels)
-            return source.with_stem("out")
+            read = time.perf_counter()
+            files.write(out := source.with_stem("out"), cloud, labels)
+            return Outcome(out, {"stages": {"read": read - start, "write": time.perf_counter() - read}})
 
         return call
 

@@ -24,7 +24,7 @@ def measured(name, device="cpu", tool=0, settings=0):
 
 
 @pytest.mark.parametrize(
-    "name", ["numpy-onehot-600", "radius-1k", "predict50-1k", "recut27-1k", "embed8-500", "cli_segment-3k"]
+    "name", ["numpy-onehot-600", "powerlaw-1k", "predict50-1k", "recut27-1k", "embed8-500", "cli_segment-3k"]
 )
 def test_our_answer_is_scored(name):
     assert scores.merit(measured(name)) > 0.7
@@ -42,7 +42,7 @@ def test_a_file_comes_back_whole():
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", family.FAMILIES)
 def test_the_family_is_as_right_as_its_references(name):
-    ours, theirs = (next(iter(measured(f"{name}-1k", tool=tool)["accuracy"].items())) for tool in (0, 1))
+    ours, theirs = (next(iter(measured(f"{name}-2k", tool=tool)["accuracy"].items())) for tool in (0, 1))
     assert ours[1] > 0.9 if ours[0] == "ARI" else ours[1] == pytest.approx(theirs[1], rel=0.02)
 
 
