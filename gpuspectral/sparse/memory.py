@@ -2,10 +2,7 @@
 
 from ..backends.interface import Backend
 
-# These are what every fit takes at least, so that none is refused that would have run.
-BYTES_PER_ROW = 32  # its hash, its key and its place in the order
-BYTES_PER_ENTRY = 16  # an index and a weight, and the neighbour lists or the coarser graphs beside them
-BYTES_PER_VALUE = 16  # of an eigenvector: the solver's blocks of float32
+BYTES_PER_ROW = 32  # beside its values: its hash, its key and its place in the order
 ALWAYS_FITS = 1 << 24  # bytes; asking takes longer than work this small
 
 
@@ -17,7 +14,7 @@ def approve_points(backend: Backend, rows: int, values: int, itemsize: int) -> N
 
 def approve_graph(backend: Backend, nodes: int, entries: int, cause: str, columns: int = 0) -> None:
     """`columns` is how many eigenvectors will be sought on it."""
-    for_graph, for_vectors = entries * BYTES_PER_ENTRY, nodes * columns * BYTES_PER_VALUE
+    for_graph, for_vectors = entries * backend.bytes_per_entry, nodes * columns * backend.bytes_per_value
     vectors = f", with {columns:,} eigenvectors," if columns else ""
     subject = f"{cause} gives a graph of {entries:,} entries on {nodes:,} points, which{vectors}"
     remedy = "affinity='nearest_neighbors' with fewer neighbours, a smaller radius or a larger gamma,"

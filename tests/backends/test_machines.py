@@ -167,3 +167,17 @@ def test_a_ulimit_counts(limit, used):
         resource.setrlimit(resource.{limit}, (psutil.Process().memory_info().{used} + 10**8, -1))
         print(free())"""
     assert 9e7 < int(subprocess.check_output([sys.executable, "-c", script])) <= 1e8
+
+
+@pytest.mark.parametrize(
+    ("dimensions", "components", "message"),
+    [(3, 900, "with 900 eigenvectors, needs.*fewer clusters or components"), (600, None, "working copy")],
+)
+def test_what_will_not_fit_is_refused_before_the_search(
+    backend, monkeypatch, dimensions, components, message
+):
+    monkeypatch.setattr("gpuspectral.sparse.memory.ALWAYS_FITS", 0)
+    monkeypatch.setattr(type(backend), "has_room", lambda _, size: size < 2e6)
+    monkeypatch.setattr("gpuspectral.neighbours.spaces.PointSpace.neighbours", None)
+    with pytest.raises(MemoryError, match=message):
+        SpectralClustering(2, n_components=components, device=backend.device).fit(normal(1000, dimensions))

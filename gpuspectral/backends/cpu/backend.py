@@ -38,6 +38,7 @@ class CpuBackend(
     xp: Any = np
     sparse: Any = scipy.sparse
     device = "cpu"
+    bytes_per_entry, bytes_per_value = 20, 28
 
     @property
     def hardware(self) -> str:

@@ -46,6 +46,7 @@ class CudaBackend(
 ):
     xp: Any = cupy
     sparse: Any = cupyx.scipy.sparse
+    bytes_per_entry, bytes_per_value = 14, 12
 
     def __init__(self, index: int) -> None:
         self.index, self.device, self.hardware = index, f"cuda:{index}", card(index).name

@@ -46,6 +46,9 @@ class Backend(
     xp: Any  # numpy or cupy
     sparse: Any  # scipy.sparse or cupyx.scipy.sparse
     device: str  # "cpu" or "cuda:N"
+    # What a fit takes at least, so that none is refused that would have run.
+    bytes_per_entry: int  # of the graph: an index and a weight, and the neighbour lists or coarser graphs
+    bytes_per_value: int  # of an eigenvector: the solver's blocks
 
     @property
     def hardware(self) -> str:
