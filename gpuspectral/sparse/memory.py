@@ -17,7 +17,7 @@ def approve_graph(backend: Backend, nodes: int, entries: int, cause: str, column
     for_graph, for_vectors = entries * backend.bytes_per_entry, nodes * columns * backend.bytes_per_value
     vectors = f", with {columns:,} eigenvectors," if columns else ""
     subject = f"{cause} gives a graph of {entries:,} entries on {nodes:,} points, which{vectors}"
-    remedy = "affinity='nearest_neighbors' with fewer neighbours, a smaller radius or a larger gamma,"
+    remedy = "a graph of fewer neighbours, a smaller radius, a larger gamma, a sample of the points,"
     if for_vectors > for_graph:
         remedy = "fewer clusters or components, a sample of the points,"
     _approve(backend, for_graph + for_vectors, subject, remedy)
