@@ -55,7 +55,7 @@ def cluster(
 ) -> tuple[Clustering, Eigenvectors | None]:
     """With the eigenvectors, if they were needed. `known` are eigenvectors of the same problem, which are used again if they serve."""
     k, evidence = count_clusters(operator, settings, report)
-    if operator.pieces_are_clusters(k):
+    if not settings.regularization and operator.pieces_are_clusters(k):
         return Clustering(k, operator.piece_labels(), None, evidence), None
     if settings.by_tree(k) or k == 1:
         return Clustering(k, operator.cut_tree(k, report), None, evidence), None

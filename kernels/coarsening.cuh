@@ -118,6 +118,7 @@ __device__ __forceinline__ int aggregate(Phases& phases, Arena& arena, i64* span
   // Of two nodes that chose each other, the lower leads.
   phases.each(n, [&](i64 node) {
     int end = int(node);
+#pragma unroll 1
     for (int step = 0; step < rules.chain_steps; ++step) {
       const int further = joined[joined[end]] == end ? lesser(joined[end], end) : joined[end];
       if (further == end) break;
@@ -201,6 +202,7 @@ __device__ __forceinline__ Contracted contract(Phases& phases, Arena& arena, i64
     if (at <= count) indptr[at] = places[indptr[at]];
     if (at >= sorted.count || places[at] == places[at + 1]) return;
     float sum = 0, lost = 0;  // Kahan's sum: a run may be as long as the graph
+#pragma unroll 1
     for (i64 other = at; other < sorted.count && places[other + 1] == places[at + 1]; ++other) {
       const float term = __uint_as_float(unsigned(sorted.keys[other])) - lost, next = sum + term;
       lost = (next - sum) - term, sum = next;

@@ -7,19 +7,18 @@ constexpr int PACK = 4;
 #include "phases.cuh"
 #include "row_sums.cuh"
 
-constexpr int RESIDENT = sizeof(Real) == 4 ? 3 : 2;  // blocks on a multiprocessor, as many as spill no register
+constexpr int RESIDENT = sizeof(Real) == 4 ? BUSY_RESIDENT : 2;
+constexpr int RESTRICTING = sizeof(Real) == 4 ? 4 : 3;  // blocks on a multiprocessor, as many as spill no register
 constexpr i64 BUSY_TASKS = 1 << 15;  // with fewer, a row's latency matters more than its loads
 constexpr int SPARE_LANES = 4;
 
 __device__ inline const Layout* layouts(const i64* values) { return reinterpret_cast<const Layout*>(values); }
 
 // coarse = Q^T fine. It needs the whole block.
-__device__ __forceinline__ void restrict_tile(const u8* kept, const Layout& level, const Tasks& tasks, const Columns* fine,
-                                              Columns* coarse) {
-  const int* const children = at_offset<int>(kept, level.children);
-  const u8* const shares = kept + level.child_shares;
+__device__ __forceinline__ void restrict_tile(const i64* starts, const int* children, const u8* shares, const Tasks& tasks,
+                                              const Columns* fine, Columns* coarse) {
   const Task task(tasks, threadIdx.x);
-  const Columns sums = row_sum(at_offset<i64>(kept, level.starts), tasks, task, [&](const Task& task) {
+  const Columns sums = row_sum(starts, tasks, task, [&](const Task& task) {
     return [&, column = fine + task.pack](i64 entry, Real* sum) {
       const Real share = shares[entry] * (1.0f / WHOLE);
       const Columns child = column[i64(children[entry]) * tasks.packs];
@@ -31,12 +30,12 @@ __device__ __forceinline__ void restrict_tile(const u8* kept, const Layout& leve
 }
 
 // fine = Q coarse, plus the Jacobi step for `side` if there is one, which may be `fine`.
-__device__ __forceinline__ void prolong_task(const u8* kept, const Layout& level, const Task& task, int packs,
+__device__ __forceinline__ void prolong_task(const Parents* all_parents, const Shares* all_shares, const Task& task, int packs,
                                              const Columns* coarse, const Columns* side, Columns* fine, const float* degree,
                                              const float* mass, Real shift, Real damping) {
   if (!task.exists) return;
-  const Parents parents = at_offset<Parents>(kept, level.parents)[task.row];
-  const Shares shares = at_offset<Shares>(kept, level.shares)[task.row];
+  const Parents parents = all_parents[task.row];
+  const Shares shares = all_shares[task.row];
   Columns sum = side ? side[task.number] : Columns{};
   const Real step = side ? damping / (degree[task.row] + shift * mass[task.row]) : 0;
   const Columns own = coarse[i64(parents.at[0]) * packs + task.pack];
@@ -54,24 +53,24 @@ __device__ __forceinline__ void prolong_task(const u8* kept, const Layout& level
 }
 
 // It also clears the `count` values of `tallies`, for the launch that follows.
-extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT + 1)
-restrict_finest(const u8* __restrict__ kept, const i64* __restrict__ levels, int packs, int lanes,
-                const Real* __restrict__ block, Real* __restrict__ coarse, u64* __restrict__ tallies, int count,
-                const int* __restrict__ skip) {
+extern "C" __global__ void __launch_bounds__(THREADS, RESTRICTING)
+restrict_finest(const i64* __restrict__ starts, const int* __restrict__ children, const u8* __restrict__ shares, i64 n,
+                int packs, int lanes, const Real* __restrict__ block, Real* __restrict__ coarse, u64* __restrict__ tallies,
+                int count, const int* __restrict__ skip) {
   if (skip && *skip) return;
   if (blockIdx.x == 0)
     for (int at = threadIdx.x; at < count; at += THREADS) tallies[at] = 0;
-  const Layout& level = *layouts(levels);
-  restrict_tile(kept, level, tasks_from(i64(blockIdx.x) * THREADS, level.n, packs, lanes), packed(block), packed(coarse));
+  restrict_tile(starts, children, shares, tasks_from(i64(blockIdx.x) * THREADS, n, packs, lanes), packed(block), packed(coarse));
 }
 
 extern "C" __global__ void
-prolong_finest(const u8* __restrict__ kept, const i64* __restrict__ levels, i64 n, int packs, const Real* __restrict__ coarse,
+prolong_finest(const int* __restrict__ parents, const u8* __restrict__ shares, i64 n, int packs, const Real* __restrict__ coarse,
                const Real* side, Real* block, const float* __restrict__ degree, const float* __restrict__ mass,
                const Real* __restrict__ shift, Real damping, const int* __restrict__ skip) {
   if (skip && *skip) return;
   const Task task(tasks_from(i64(blockIdx.x) * THREADS, n, packs, 1), threadIdx.x);
-  prolong_task(kept, *layouts(levels), task, packs, packed(coarse), packed(side), packed(block), degree, mass, side ? *shift : 0, damping);
+  prolong_task(reinterpret_cast<const Parents*>(parents), reinterpret_cast<const Shares*>(shares), task, packs, packed(coarse),
+               packed(side), packed(block), degree, mass, side ? *shift : 0, damping);
 }
 
 // `vectors` is (nodes of the coarsest level, modes), with their `values`.
@@ -87,7 +86,8 @@ cycle_coarse(u64* tallies, const u8* __restrict__ kept, const i64* __restrict__ 
   for (; level + 1 < layouts(levels) + depth; block += level++->n * packs) {
     const int lanes = level[1].n * packs < BUSY_TASKS ? SPARE_LANES : 1;
     phases.tiles(level[1].n * packs * lanes, [&](i64 first) {
-      restrict_tile(kept, level[1], tasks_from(first, level[1].n, packs, lanes), block, block + level->n * packs);
+      restrict_tile(at_offset<i64>(kept, level[1].starts), at_offset<int>(kept, level[1].children), kept + level[1].child_shares,
+                    tasks_from(first, level[1].n, packs, lanes), block, block + level->n * packs);
     });
   }
 
@@ -120,8 +120,8 @@ cycle_coarse(u64* tallies, const u8* __restrict__ kept, const i64* __restrict__ 
     phases.tiles(level[-1].n * packs, [&](i64 first) {
       const Task task(tasks_from(first, level[-1].n, packs, 1), threadIdx.x);
       Columns* const finer = block - level[-1].n * packs;
-      prolong_task(kept, *level, task, packs, block, finer, finer, at_offset<float>(kept, level[-1].degree),
-                   at_offset<float>(kept, level[-1].mass), *shift, damping);
+      prolong_task(at_offset<Parents>(kept, level->parents), at_offset<Shares>(kept, level->shares), task, packs, block, finer,
+                   finer, at_offset<float>(kept, level[-1].degree), at_offset<float>(kept, level[-1].mass), *shift, damping);
     });
 }
 
@@ -135,7 +135,8 @@ carry_up(u64* tallies, const u8* __restrict__ kept, const u8* __restrict__ graph
     for (const Layout* level = layouts(levels) + depth - 2; level >= layouts(levels); --level, coarsest = out) {
       phases.tiles(level->n * packs, [&](i64 first) {
         const Task task(tasks_from(first, level->n, packs, 1), threadIdx.x);
-        prolong_task(kept, level[1], task, packs, packed(coarsest), nullptr, packed(scratch), nullptr, nullptr, 0, 0);
+        prolong_task(at_offset<Parents>(kept, level[1].parents), at_offset<Shares>(kept, level[1].shares), task, packs,
+                     packed(coarsest), nullptr, packed(scratch), nullptr, nullptr, 0, 0);
       });
       phases.tiles(level->n * packs, [&](i64 first) {
         const Tasks tasks = tasks_from(first, level->n, packs, 1);

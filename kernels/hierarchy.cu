@@ -118,6 +118,7 @@ build_levels(u64* tallies, i64* report, u8* kept_bytes, i64 kept_size, u8* graph
       const i64 group = (first + block_thread()) / TEAM, *const starts = at_offset<i64>(kept_bytes, level.starts);
       float volume = 0, weight = 0, members = 0;
       if (group < count)
+#pragma unroll 1
         for (i64 at = starts[group] + block_thread() % TEAM; at < starts[group + 1]; at += TEAM) {
           const u64 key = sorted.keys[at];
           at_offset<int>(kept_bytes, level.children)[at] = int(key >> 32), kept_bytes[level.child_shares + at] = u8(key);
@@ -145,7 +146,7 @@ build_levels(u64* tallies, i64* report, u8* kept_bytes, i64 kept_size, u8* graph
     });
     each_row(phases, fine.graph, [&](const Team& team) {
       float sum = 0, *const dense_row = count <= coarsest ? dense + team.row * (coarsest + 1ll) : nullptr;
-#pragma unroll 2
+#pragma unroll 1
       for (int at = team.lane; at < team.length; at += TEAM) {
         const float weight = in_series(team.weights[at], bodies[team.row], bodies[team.indices[at]], resistance, most_softening);
         sum += const_cast<float*>(team.weights)[at] = weight;

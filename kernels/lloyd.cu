@@ -15,6 +15,7 @@ __device__ __forceinline__ void assign_and_sum(const float* __restrict__ points,
   __shared__ int nearest[THREADS];
   const int columns = d + 2, stretch = THREADS / teams;
   const i64 table_size = i64(k) * columns;
+#pragma unroll 1
   for (i64 at = threadIdx.x; at < teams * table_size; at += THREADS) tables[at] = 0;
 
   for (i64 first = 0; first < n; first += THREADS) {
@@ -24,7 +25,7 @@ __device__ __forceinline__ void assign_and_sum(const float* __restrict__ points,
     for (int base = 0; base < k; base += CENTRES) {
       float sums[CENTRES] = {};
       for (int start = 0; start < d; start += DEPTH) {
-        const int depth = lesser(d - start, DEPTH), axis = threadIdx.x % DEPTH, row = threadIdx.x / DEPTH;
+        const int depth = lesser(d - start, DEPTH), axis = block_thread() % DEPTH, row = block_thread() / DEPTH;
         __syncthreads();
         if (axis < depth) {
           staged_centres[axis].at[row] = centres[i64(lesser(base + row, k - 1)) * d + start + axis];
@@ -85,18 +86,22 @@ __device__ __forceinline__ void finish_mean(i64 warp, const double* tables, int 
 // The rule of `lloyd` in labels/kmeans.py. `inertias` is (2, restarts): of this step, and of the last one.
 __device__ __forceinline__ bool any_unsettled(const double* totals, int restarts, int k, bool first, double settled,
                                               double hope, double* inertias) {
-  for (int restart = threadIdx.x / WARP; restart < restarts; restart += THREADS / WARP) {
+#pragma unroll 1
+  for (int restart = block_thread() / WARP; restart < restarts; restart += THREADS / WARP) {
     double sum = 0;
+#pragma unroll 1
     for (int centre = lane_index(); centre < k; centre += WARP) sum += totals[(i64(restart) * k + centre) * 2 + 1];
     sum = warp_sum(sum);
     if (lane_index() == 0) inertias[restarts + restart] = first ? sum : inertias[restart], inertias[restart] = sum;
   }
   __syncthreads();
   double least = infinity<double>();
+#pragma unroll 1
   for (int restart = lane_index(); restart < restarts; restart += WARP) least = lesser(least, inertias[restart]);
   least = warp_min(least);
   bool unsettled = first;
-  for (int restart = threadIdx.x; restart < restarts; restart += THREADS) {
+#pragma unroll 1
+  for (int restart = block_thread(); restart < restarts; restart += THREADS) {
     const double before = inertias[restarts + restart], gain = before - inertias[restart];
     unsettled |= gain > settled * before && inertias[restart] - hope * gain <= least;
   }
@@ -122,7 +127,7 @@ lloyd(u64* tallies, const float* __restrict__ points, const float* __restrict__ 
                      tables + task * tables_size);
     });
     phases.tiles(i64(restarts) * k * (d + 2) * WARP, [&](i64 first) {
-      finish_mean((first + threadIdx.x) / WARP, tables, spans * teams, restarts, k, d, used(), means + step % 2 * means_size, totals);
+      finish_mean((first + block_thread()) / WARP, tables, spans * teams, restarts, k, d, used(), means + step % 2 * means_size, totals);
     });
     if (++step == most_steps) break;
     phases.tasks(1, [&](unsigned) {

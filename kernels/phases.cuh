@@ -49,6 +49,7 @@ struct Phases {
   // A whole block calls work(task).
   template <class Work> __device__ __forceinline__ void tasks(unsigned count, Work work) {
     unsigned own = 0;
+#pragma unroll 1
     for (unsigned task; (task = claim_task(tally)) < count; ++own) work(task);
     if (block_thread() == 0) await_tasks(tally, own, count);
     __syncthreads();

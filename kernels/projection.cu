@@ -7,7 +7,7 @@
 constexpr int PACK = 4;
 #include "row_sums.cuh"
 
-constexpr int RESIDENT = sizeof(Real) == 4 ? 3 : 1;  // blocks on a multiprocessor, as many as spill no register
+constexpr int RESIDENT = sizeof(Real) == 4 ? BUSY_RESIDENT : 1;
 constexpr int TILE = PACK * PACK;
 
 struct Tile {

@@ -9,15 +9,18 @@ constexpr int MOST_SWEEPS = 40;  // Jacobi's method takes under ten
 // An entry this small beside its two diagonal ones moves them by less than the blocks' own rounding.
 constexpr float NEGLIGIBLE = sizeof(Real) == 4 ? 1e-8f : 1e-15f;
 
+// These loops turn a few times each, so unrolling them would only lengthen the first call's compilation.
 template <class Work> __device__ __forceinline__ void each_entry(int rows, int columns, Work work) {
+#pragma unroll 1
   for (int i = threadIdx.x / WARP; i < rows; i += WARPS)
+#pragma unroll 1
     for (int j = lane_index(); j < columns; j += WARP) work(i, j);
   __syncthreads();
 }
 
 template <class Term> __device__ __forceinline__ double sum_of(int count, Term term) {
   double sum = 0;
-#pragma unroll 4
+#pragma unroll 2
   for (int at = 0; at < count; ++at) sum += term(at);
   return sum;
 }
@@ -38,6 +41,7 @@ __device__ inline int orthonormalise(Workspace& w, int size, int locked, float d
   int rank = 0;
   for (; rank < size; ++rank) {
     int best = -1;  // the bits of what is left, and in the last six the column
+#pragma unroll 1
     for (int j = lane_index(); j < size; j += WARP)
       if (!w.taken[j] && w.symmetric(j, j) > dependent) best = greater(best, __float_as_int(float(w.symmetric(j, j))) & ~63 | 63 - j);
     best = warp_max(best);
@@ -86,6 +90,7 @@ __device__ inline bool diagonalise(Workspace& w, int count, const int* columns, 
         const double c = w.cosines[l], s = w.sines[l];
         const auto entry = [&](int i, int j) { return i < 0 || j < 0 ? 0 : w.symmetric(i, j); };
         // A thread owns the four entries where two pairs cross. The pairs above its own are the mirror image.
+#pragma unroll 1
         for (int k = threadIdx.x / WARP; k <= l; k += WARPS) {
           const int u = w.pairs[0][k], v = w.pairs[1][k];
           const double up = c * entry(u, p) - s * entry(u, q), uq = s * entry(u, p) + c * entry(u, q);
@@ -96,6 +101,7 @@ __device__ inline bool diagonalise(Workspace& w, int count, const int* columns, 
           if (v >= 0 && k < l) w.symmetric(v, p) = sk * up + ck * vp;
           if (v >= 0 && q >= 0) w.symmetric(v, q) = sk * uq + ck * vq;
         }
+#pragma unroll 1
         for (int i = WARPS - 1 - threadIdx.x / WARP; i < size && s != 0; i += WARPS) {
           double &first = w.basis[i][columns[p]], &second = w.basis[i][columns[q]];
           const double old = first;
@@ -113,20 +119,26 @@ __device__ inline bool diagonalise(Workspace& w, int count, const int* columns, 
 __device__ inline void span(double* vectors, int count, int length) {
   const auto dot = [&](int a, int b) {
     double sum = 0;
+#pragma unroll 1
     for (int at = lane_index(); at < length; at += WARP) sum += vectors[a * length + at] * vectors[b * length + at];
     return warp_sum(sum);
   };
+#pragma unroll 1
   for (int again = 0; again < 2; ++again) {
     const double least = again ? 1e-8 : 1e-280;
     for (int done = 0; done + 1 < count; ++done) {
+#pragma unroll 1
       for (int other = done + 1 + threadIdx.x / WARP; other < count; other += WARPS) {
         const double squared = dot(done, done), inner = dot(done, other), factor = squared > least ? inner / squared : 0;
+#pragma unroll 1
         for (int at = lane_index(); at < length; at += WARP) vectors[other * length + at] -= factor * vectors[done * length + at];
       }
       __syncthreads();
     }
+#pragma unroll 1
     for (int own = threadIdx.x / WARP; own < count; own += WARPS) {
       const double squared = dot(own, own), factor = squared > least ? rsqrt(squared) : 0;
+#pragma unroll 1
       for (int at = lane_index(); at < length; at += WARP) vectors[own * length + at] *= factor;
     }
     __syncthreads();
@@ -136,7 +148,7 @@ __device__ inline void span(double* vectors, int count, int length) {
 // `progress` holds the b values, the rank, the iterations and the error, which is NaN after a failure. `rounded` gets the
 // values and then the shift. flags[0] is set when the goal is met, and flags[1] by the first call after that.
 // `scratch` is (2, 3 b, 3 b).
-extern "C" __global__ void __launch_bounds__(BLOCK)
+extern "C" __global__ void __launch_bounds__(BLOCK, 1)
 rayleigh_ritz(const double* __restrict__ gram, int b, int locked, bool restarts, float dependent, int count, int watched,
               double tolerance, double reach, double least_scale, double shift_share, double* progress, Real* rounded,
               double* step_stiffness, double* coefficients, double* scratch, int* flags) {
@@ -176,6 +188,7 @@ rayleigh_ritz(const double* __restrict__ gram, int b, int locked, bool restarts,
     if (j <= i) w.symmetric(i, j) = sum_of(size, [&](int k) { return w.basis[k][columns[i]] * half[k * size + j]; });
   });
   double largest = 1e-300;  // scaled by this, the entries are within float32's range
+#pragma unroll 1
   for (int j = lane_index(); j < found; j += WARP) largest = fmax(largest, fabs(w.symmetric(j, j)));
   largest = warp_max(largest);
   __syncthreads();
@@ -189,6 +202,7 @@ rayleigh_ritz(const double* __restrict__ gram, int b, int locked, bool restarts,
   }
   each_entry(1, found, [&](int, int j) {
     int place = 0;
+#pragma unroll 1
     for (int k = 0; k < found; ++k) place += w.symmetric(k, k) < w.symmetric(j, j) || (w.symmetric(k, k) == w.symmetric(j, j) && k < j);
     w.values[place] = w.symmetric(j, j) * largest, w.sorted[place] = columns[j];
   });

@@ -6,6 +6,13 @@ using Columns = Pack<Real, PACK>;
 
 constexpr int LONG_ROW = 64;  // entries for each lane, past which more lanes are called in
 
+// Blocks on a multiprocessor for a float32 kernel that holds more than its row's sum: as many as spill no register.
+#if __CUDA_ARCH__ >= 1000
+constexpr int BUSY_RESIDENT = 2;
+#else
+constexpr int BUSY_RESIDENT = 3;
+#endif
+
 __device__ inline const Columns* packed(const Real* values) { return reinterpret_cast<const Columns*>(values); }
 __device__ inline Columns* packed(Real* values) { return reinterpret_cast<Columns*>(values); }
 
@@ -44,6 +51,7 @@ __device__ __forceinline__ Pack<Real, N> partial_sum(Terms terms, const Task& ta
 #pragma unroll 4
     for (unsigned at = lane; at < unsigned(length); at += lanes) add(start + at, sum.at);
   }
+#pragma unroll 1
   for (int step = lesser(lanes, WARP) / 2; step; step /= 2)
 #pragma unroll
     for (int c = 0; c < N; ++c) sum.at[c] += __shfl_xor_sync(ALL_LANES, sum.at[c], step);
@@ -83,6 +91,7 @@ __device__ __forceinline__ Pack<Real, N> row_sum(const i64* indptr, const Tasks&
       if (lane_index() == 0) parts[warp] = part;
       __syncthreads();
       if (threadIdx.x == owner)
+#pragma unroll 1
         for (int each = 0; each < THREADS / WARP; ++each)
 #pragma unroll
           for (int c = 0; c < N; ++c) sum.at[c] += parts[each].at[c];

@@ -50,13 +50,16 @@ __device__ inline Running block_running(i64 value) {
 
 constexpr int SCAN_SPANS = 1024;
 constexpr int SCAN_RUN = 2;  // adjacent items for a thread, so that their loads are in flight together
+constexpr int SCAN_TILE = THREADS * SCAN_RUN;
 
-__device__ inline i64 scan_span(i64 n) { return (n / (SCAN_SPANS * THREADS * SCAN_RUN) + 1) * THREADS * SCAN_RUN; }
+// The spans cover n + 1 items, the last of which stands for the total.
+__device__ inline i64 scan_span(i64 n) { return (n / SCAN_TILE / SCAN_SPANS + 1) * SCAN_TILE; }
+__device__ inline unsigned span_count(i64 n) { return unsigned(n / SCAN_TILE) / unsigned(scan_span(n) / SCAN_TILE) + 1; }
 
 // The first half of a running sum of size(0) ... size(n - 1). Leaves their sum and the largest in the phase's tally.
 template <class Size> __device__ __forceinline__ void add_spans(Phases& phases, i64* spans, i64 n, Size size) {
   const i64 span = scan_span(n);
-  phases.tasks(unsigned((n + span - 1) / span), [&](unsigned task) {
+  phases.tasks(span_count(n), [&](unsigned task) {
     i64 sum = 0, most = 0;
 #pragma unroll 2
     for (i64 at = task * span + block_thread(); at < lesser((task + 1) * span, n); at += THREADS) {
@@ -73,12 +76,13 @@ template <class Size> __device__ __forceinline__ void add_spans(Phases& phases, 
 template <class Size, class Start>
 __device__ __forceinline__ void write_starts(Phases& phases, const i64* spans, i64 n, Size size, Start* starts) {
   const i64 span = scan_span(n);
-  phases.tasks(unsigned(n / span + 1), [&](unsigned task) {
+  phases.tasks(span_count(n), [&](unsigned task) {
     i64 before = 0;
+#pragma unroll 1
     for (int other = block_thread(); other < task; other += THREADS) before += spans[other];
     before = block_running(before).total;
 #pragma unroll 1
-    for (i64 tile = task * span; tile < lesser((task + 1) * span, n + 1); tile += THREADS * SCAN_RUN) {
+    for (i64 tile = task * span; tile < lesser((task + 1) * span, n + 1); tile += SCAN_TILE) {
       const i64 first = tile + block_thread() * SCAN_RUN;
       unsigned sizes[SCAN_RUN];
       i64 sum = 0;

@@ -69,7 +69,7 @@ class Lobpcg:
         """Until each preconditioned residual is below `tolerance`, relative to the largest wanted value."""
         operator, ritz, goal = self.operator, self.operator.ritz, self._goal(tolerance)
         best, improved_at = np.inf, self.progress.iterations
-        batch, converged = ritz.look_after[0], False
+        converged = False
         ritz.resume(self.precision)
         while self.progress.iterations < MAX_ITERATIONS:
             stalled = self.progress.iterations - improved_at > PATIENCE
@@ -79,10 +79,12 @@ class Lobpcg:
                 ritz.resume(self.precision)
             elif converged:
                 break
-            for _ in range(batch):
+            # An iteration seldom does better than halve the error, so this many are sure to be needed.
+            needed = np.ceil(np.log2(max(self.progress.error / goal.tolerance, 2)))
+            for _ in range(int(min(needed, ritz.queue))):
                 ritz.update(operator.expand(), goal)
                 operator.combine()
-            self.progress, batch = ritz.look(), ritz.look_after[1]
+            self.progress = ritz.look()
             converged = self.progress.error < goal.tolerance
             if converged or self.progress.error < 0.7 * best:
                 best, improved_at = self.progress.error, self.progress.iterations

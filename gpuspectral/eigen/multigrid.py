@@ -14,7 +14,7 @@ from ..backends.interface.multigrid import Coarsening, Modes
 from . import dense
 from .pencil import Pencil, cast
 
-COARSEST = 128  # nodes; the host decomposes this many in about the time that one more level takes
+COARSEST = 64  # nodes; the host decomposes this many in about the time that one more level takes
 MOST_DENSE = 2048  # nodes; past this one level fewer gains little
 NODES_PER_COLUMN = 8  # the last level shrinks up to four times past this, and must still hold the block
 

@@ -1,18 +1,12 @@
 """SpectralCoclustering."""
 
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from sklearn.base import BaseEstimator, BiclusterMixin
 from sklearn.utils.validation import validate_data
 
-from .. import pipeline
-from ..backends.interface import Backend, Graph
-from ..family.bipartite import bipartite_eigenpairs
-from ..family.table import Table, bipartite_network, correspondence
-from ..operators.device import DeviceOperator
-from ..operators.interface import Eigenvectors
+from ..backends.interface import Backend
+from ..family.coclustering import cocluster
 from ..report import Report
 from ..settings import Settings
 from . import arrays, parameters
@@ -101,38 +95,9 @@ class SpectralCoclustering(Saved, BiclusterMixin, BaseEstimator):
 
     def _solve(self, backend: Backend, source: Any, settings: Settings, report: Report) -> None:
         xp, n, k = backend.xp, source.shape[0], self.n_clusters
-        with report.stage("graph"):
-            network = bipartite_network(backend, _table(backend, source, report), report)
-        if (filled := backend.count(network.row_of_node < n)) < k:
-            raise ValueError(
-                f"n_clusters={k} needs at least as many rows that are not empty, got {filled} "
-                f"among n_samples={n}"
-            )
-        operator = DeviceOperator.of(backend, network, settings)
-        if operator.has_small_piece(k) and (strays := operator.strays(k, report)):
-            report.note(f"{strays:,} stray rows and columns were set aside, and joined the largest cluster")
-            network = network.restricted(backend, ~operator.stray_nodes(k))
-            operator = DeviceOperator.of(backend, network, settings)
-        rows = backend.count(network.row_of_node < n)
-        most, asked = min(rows, network.graph.size - rows), 1 + (self.n_components or k - 1)
-        count, needed = min(asked, most), min(max(asked, k), most)
-        pencil, known = operator.pencil(settings), None
-        if pencil.pieces.number < needed:
-            with report.stage("eigenvectors"):
-                known = bipartite_eigenpairs(pencil, rows, needed, settings.eigen_tol, settings.seed)
-            report.converged, report.products = known.converged, pencil.products
-            report.graph_passes = pencil.graph_passes
-        plain = replace(settings, n_components=count, min_cluster_size=1)
-        vectors = (
-            Eigenvectors(known, 0, pencil.pieces.number)
-            if known
-            else operator.solve(needed, None, plain, report)
-        )
-        found = pipeline.cluster(operator, plain, report, vectors)
-        singular, coordinates = correspondence(pencil, vectors.spectrum, count)
-
-        labels = network.to_rows(backend, found.labels, int(xp.bincount(found.labels).argmax()))
-        members, coordinates = labels == xp.arange(k)[:, None], network.to_rows(backend, coordinates)
+        found = cocluster(backend, arrays.matrix(backend, source), source.shape, k, settings, report)
+        labels, coordinates, self.singular_values_ = found
+        members = labels == xp.arange(k)[:, None]
         destination = Destination.of(source)
 
         def hand_back(*parts: Any) -> list[Any]:
@@ -141,18 +106,8 @@ class SpectralCoclustering(Saved, BiclusterMixin, BaseEstimator):
         self.row_labels_, self.column_labels_ = hand_back(labels[:n], labels[n:])
         self.rows_, self.columns_ = hand_back(members[:, :n], members[:, n:])
         self.row_coordinates_, self.column_coordinates_ = hand_back(coordinates[:n], coordinates[n:])
-        self.singular_values_ = singular
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def _table(backend: Backend, source: Any, report: Report) -> Table:
-    matrix = arrays.matrix(backend, source)
-    # As in scikit-learn, whose examples rely on it.
-    if not isinstance(matrix, Graph) and -np.inf < (least := float(matrix.min())) < 0:
-        report.repairs.append(f"the least entry was {least:.3g}, so every entry was raised by {-least:.3g}")
-        matrix = matrix - least
-    return Table.of(backend, matrix, source.shape, np.dtype(np.float32))

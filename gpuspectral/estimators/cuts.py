@@ -5,35 +5,25 @@ diagonal. Results come back where it was.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..backends.interface import Array
-from ..eigen.fiedler import Fiedler, places_in, renumbered, spectral_order
+from ..eigen.fiedler import Fiedler, spectral_order
+from ..family.cuts import TwoWayCut, averaged_down, cut_in_two, numbered
 from ..graph.network import Network
 from ..graph.precomputed import affinity_network
-from ..labels.bisect import OBJECTIVES, sweep_of
-from ..points.cloud import refuse_rows
+from ..labels.bisect import OBJECTIVES
 from ..settings import Settings
 from ..sparse import scores
 from ..sparse.scores import CutScores
 from . import arrays, parameters
 from .parameters import one_of, whole
-from .results import Destination
 from .running import Call, Result, called
 
-ORDER_TOLERANCE = (
-    1e-5  # an order depends on the differences between neighbours, where a cut needs only a shape
-)
+ORDER_TOLERANCE = 1e-5  # an order depends on neighbours' differences, where a cut needs only a shape
 RULES = {"objective": one_of(*OBJECTIVES), "pixels": whole(1)}
-
-
-class TwoWayCut(NamedTuple):
-    labels: Any  # int32: 1 where `fiedler` is above `threshold`, and else 0
-    score: float  # the objective's value, as `cut_scores` gives it
-    fiedler: Any  # of a graph in pieces, that of the largest piece, and infinity on the others
-    threshold: float
 
 
 def cut_scores(affinity: Any, labels: Any, *, device: str = "auto", n_jobs: int | None = None) -> CutScores:
@@ -67,15 +57,10 @@ def two_way_cut(
     """
 
     def work(call: Call, network: Network, settings: Settings) -> TwoWayCut:
-        backend = call.backend
         if network.graph.size < 2:
             raise ValueError(f"affinity must have at least 2 nodes to be cut, got shape {call.source.shape}")
-        sweep, everything = sweep_of(backend, network, objective, settings, call.report)
-        split = sweep.best(everything)
-        labels = (split.vector > split.threshold).astype(np.int32)
-        found = scores.cut_scores(backend, network.graph, labels, 2, network.weight_unit)
-        score = float(np.max(getattr(found, objective)))
-        return TwoWayCut(call.array(labels), score, call.array(split.vector), split.threshold)
+        cut = cut_in_two(call.backend, network, objective, settings, call.report)
+        return cut._replace(labels=call.array(cut.labels), fiedler=call.array(cut.fiedler))
 
     return _on_graph(
         affinity,
@@ -130,12 +115,7 @@ def affinity_image(affinity: Any, labels: Any = None, pixels: int = 500, device:
             order = spectral_order(Fiedler(backend, settings, call.report), graph)
         else:
             order = backend.group(*_numbered(call, labels)).members
-        side = min(pixels, graph.size)
-        pixel = (places_in(backend, order).astype(np.int64) * side // graph.size).astype(np.int32)
-        summed = renumbered(backend, graph.with_weights(graph.weights.astype(float)), pixel, side)
-        nodes = np.diff(-(-np.arange(side + 1) * graph.size // side))
-        sums = Destination().sparse(backend, summed).toarray()
-        return sums / np.outer(nodes, nodes) * network.weight_unit
+        return averaged_down(backend, graph, order, pixels) * network.weight_unit
 
     # The random walk's vector, since that of the unnormalised Laplacian may single out a node of low degree.
     return _on_graph(affinity, work, laplacian="random_walk", pixels=pixels, device=device)
@@ -154,12 +134,8 @@ def _on_graph(affinity: Any, work: Callable[[Call, Network, Settings], Result], 
 
 def _numbered(call: Call, labels: Any) -> tuple[Array, int]:
     """Numbers or text as int32 from 0, in sorted order, and how many there are."""
-    backend, xp = call.backend, call.backend.xp
     if isinstance(labels, list | tuple) or getattr(getattr(labels, "dtype", None), "kind", "i") in "OSUT":
         labels = np.asarray(labels)
         if labels.dtype.kind in "OSUT":
             labels = np.unique(labels, return_inverse=True)[1]
-    values = arrays.vector(backend, labels, call.source.shape[0], "labels")
-    refuse_rows(backend, values != values, "labels", "NaN", "every node needs a label")
-    distinct = xp.unique(values)
-    return xp.searchsorted(distinct, values).astype(np.int32), len(distinct)
+    return numbered(call.backend, arrays.vector(call.backend, labels, call.source.shape[0], "labels"))

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.interface import Array, Backend
 from ..family import ranking
 from ..family.table import Table
-from ..points.cloud import refuse_rows
 from . import arrays, parameters
 from .parameters import NOT_NEGATIVE, POSITIVE, Rule, whole
 from .running import Call, called
@@ -40,7 +38,9 @@ def pagerank(
 
     def work(call: Call) -> Any:
         links = _links(call)
-        teleport = _teleport(call.backend, personalization, links.shape[0])
+        size, given = links.shape[0], personalization is not None
+        weights = arrays.vector(call.backend, personalization, size, "personalization") if given else None
+        teleport = ranking.teleport_odds(call.backend, weights, size)
         return call.array(ranking.pagerank(call.backend, links, float(alpha), teleport, tol, max_iter))
 
     return called(work, adjacency, device, n_jobs, "adjacency")
@@ -70,15 +70,3 @@ def hits(
 def _links(call: Call) -> Table:
     matrix = arrays.matrix(call.backend, call.source, "adjacency")
     return Table.of(call.backend, matrix, call.source.shape, np.dtype(float))
-
-
-def _teleport(backend: Backend, personalization: Any, size: int) -> Array:
-    if personalization is None:
-        return backend.xp.full(size, 1 / size)
-    values = arrays.vector(backend, personalization, size, "personalization").astype(float)
-    bad = ~((values >= 0) & (values < np.inf))
-    refuse_rows(backend, bad, "personalization", "NaN, infinity or a negative", "a weight is 0 or more")
-    if (most := float(values.max())) == 0:
-        raise ValueError("personalization must have a positive entry, got only zeros")
-    values /= most
-    return values / values.sum()

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from ..backends.interface import Array, Backend
+from ..points.cloud import refuse_rows
 from .table import Table
 
 STEPS_PER_LOOK = 2  # looking at the change makes the host wait
@@ -26,6 +27,18 @@ def pagerank(
         return followed + teleport * (1 - followed.sum())  # a node with no links sends all it has by jumps
 
     return backend.xp.maximum(_settled(backend, step, teleport, tolerance, max_steps, "pagerank"), 0)
+
+
+def teleport_odds(backend: Backend, personalization: Array | None, size: int) -> Array:
+    """Where a walker jumps to: in proportion to the weights, or evenly."""
+    if personalization is None:
+        return backend.xp.full(size, 1 / size)
+    weights = personalization.astype(float)
+    bad = ~((weights >= 0) & (weights < np.inf))
+    refuse_rows(backend, bad, "personalization", "NaN, infinity or a negative", "a weight is 0 or more")
+    if (most := float(weights.max())) == 0:
+        raise ValueError("personalization must have a positive entry, got only zeros")
+    return _shares(weights / most)
 
 
 def hits(backend: Backend, links: Table, tolerance: float, max_steps: int) -> tuple[Array, Array]:
@@ -62,9 +75,8 @@ def _settled(
             scores = step(scores)
         change = float(backend.xp.abs(scores - earlier).sum())
         passes = passes + 1 if change < tolerance * (1 - change / last) else 0
-        if (
-            passes == 2 or change < ROUNDING
-        ):  # twice, since a slow mode shows only once the quick ones are gone
+        # Twice, since a slow mode shows only once the quick ones are gone.
+        if passes == 2 or change < ROUNDING:
             return scores
         last = change
     message = f"{name} stopped after max_iter={max_steps:,} steps, short of tol={tolerance:g}"

@@ -77,8 +77,8 @@ def test_iterations_queued_after_convergence_change_nothing(pair, monkeypatch, c
     from tests.emulator import configured
 
     found = []
-    for look_after in ((1, 1), (30, 1)):
-        monkeypatch.setattr("gpuspectral.backends.cuda.ritz.KernelRitz.look_after", look_after)
+    for queue in (1, 30):
+        monkeypatch.setattr("gpuspectral.backends.cuda.ritz.KernelRitz.queue", queue)
         counters.reset()
         with configured(checked=False):
             found.append(pair.backend.to_host(_solve(pair.backend, _band(400), 3).vectors))

@@ -69,7 +69,7 @@ LAPACK = Lapack()
 class HostRitz(Lapack):
     finished: Array | None = None
     idle: Array | None = None
-    look_after = (1, 1)
+    queue = 1
 
     def __init__(self, width: int, locked: int) -> None:
         self.width, self.locked = width, locked

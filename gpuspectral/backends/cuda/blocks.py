@@ -115,7 +115,8 @@ class CudaBlocks:
         module, packs, gram = kernels("projection", Real=stack.dtype), b // PACK, cupy.empty((3 * b, 5 * b))
         lanes, tiles = lanes_of(level.graph.entries / n, n * packs), (19 * packs + 3) * packs // 2
         batch = THREADS // lanes // packs
-        span = batch * min(GRAM_SPAN // batch, -(-n // (batch * most_blocks())))
+        # Twice the blocks that run at once make whole waves, whether a multiprocessor holds two or three.
+        span = batch * min(GRAM_SPAN // batch, -(-n // (2 * batch * most_blocks())))
         spans, teams = -(-n // span), THREADS // tiles
         parts = cupy.empty((spans * teams, tiles, PACK, PACK), stack.dtype)
         values = None if values is None else placed(values, stack.dtype)

@@ -18,7 +18,7 @@ from .ritz import HOST_SIZE
 
 MOST_LEVELS = 48  # each has at most 5/8 of the last one's nodes, and those are under 2³¹
 LEVEL_PHASES = ELECTION_PHASES + SORT_PHASES + CONTRACTION_PHASES + 7
-HEADER, LAYOUT = 4, 12  # int64 values in the kernel's report, and in a Layout of kernels/layout.cuh
+HEADER = 4  # int64 values in the kernel's report, ahead of the layouts
 SPARE_LANES = 4  # as in kernels/cycle.cu
 # The kernel is run again with more if its buffers are too small. These suit the neighbour graphs of surfaces
 # and solids, whose levels shrink over three times, and whose rows are tied to half as many groups as nodes.
@@ -26,9 +26,28 @@ KEPT_BYTES, WORST_KEPT_BYTES = 70, 160  # for each node
 SCRATCH_BYTES, WORST_SCRATCH_BYTES = 10, 40  # for each entry, and as many again for the interpolation's
 
 
+class Layout(NamedTuple):
+    """As in kernels/layout.cuh."""
+
+    n: int
+    entries: int
+    parents: int
+    shares: int
+    starts: int
+    children: int
+    child_shares: int
+    degree: int
+    mass: int
+    indptr: int
+    indices: int
+    weights: int
+
+
 class Transfers(NamedTuple):
     kept: Array  # bytes
     layouts: Array  # int64
+    up: tuple[Array, Array]  # the finest level's Q, as views of `kept`: parents and shares
+    down: tuple[Array, Array, Array]  # and its transpose
     degree: Array  # of the finest level
     mass: Array
 
@@ -37,7 +56,7 @@ class CudaMultigrid:
     dense_per_sparse = 0.012  # estimated for an H100: an iteration on a million points takes a millisecond
 
     def coarsen(self, level: Level, protected: int, coarsest: int) -> Coarsening:
-        graph, n, reported = level.graph, level.graph.size, HEADER + LAYOUT * MOST_LEVELS
+        graph, n, reported = level.graph, level.graph.size, HEADER + len(Layout._fields) * MOST_LEVELS
         items = max(graph.entries, 3 * PARENTS * n)
         kept_size = FIXED_BYTES + _usual(KEPT_BYTES * n, WORST_KEPT_BYTES * n)
         graphs_size = FIXED_BYTES + _usual(SCRATCH_BYTES * items, WORST_SCRATCH_BYTES * items)
@@ -55,10 +74,17 @@ class CudaMultigrid:
             kept_size += 2 * kept_lacks + (kept_size // 2 if kept_lacks else 0)
             graphs_size += 2 * graphs_lack + (graphs_size // 2 if graphs_lack else 0)
             del kept, graphs, arguments
-        sizes, entries = found[HEADER:reported].reshape(-1, LAYOUT)[:depth, :2].T.tolist()
+        layouts = [Layout(*row) for row in found[HEADER:reported].reshape(MOST_LEVELS, -1)[:depth].tolist()]
+        sizes, entries = [each.n for each in layouts], [each.entries for each in layouts]
         if sizes[-1] > coarsest:
             raise RuntimeError(f"merging stalled at {sizes[-1]:,} nodes, short of {coarsest:,}")
-        transfers = Transfers(kept[0][:used], report[HEADER:reported], level.degree, level.mass)
+        transfers = Transfers(
+            kept[0][:used],
+            report[HEADER:reported],
+            *_finest(kept[0], layouts[0], n),
+            level.degree,
+            level.mass,
+        )
         dense = found[reported:].view(np.float32) if coarsest <= HOST_SIZE else dense
         rows = dense.reshape(coarsest, coarsest + 1)[: sizes[-1]]
         hierarchy = Hierarchy((n, *sizes), (graph.entries, *entries), transfers)
@@ -66,7 +92,7 @@ class CudaMultigrid:
 
     def carry_up(self, coarsening: Coarsening, block: Array, shift: float) -> Array:
         hierarchy, packs = coarsening.hierarchy, block.shape[1] // PACK
-        (kept, layouts, _, _), size, depth = hierarchy.transfers, hierarchy.sizes[1], len(hierarchy.sizes) - 1
+        (kept, layouts, *_), size, depth = hierarchy.transfers, hierarchy.sizes[1], len(hierarchy.sizes) - 1
         if depth == 1:
             return block
         scratch, out = (cupy.empty((size, block.shape[1]), block.dtype) for _ in range(2))
@@ -75,9 +101,9 @@ class CudaMultigrid:
         return out
 
     def interpolate(self, hierarchy: Hierarchy, block: Array, out: Array) -> None:
-        (kept, layouts, _, _), n, packs = hierarchy.transfers, len(out), out.shape[1] // PACK
+        up, n, packs = hierarchy.transfers.up, len(out), out.shape[1] // PACK
         kernels("cycle", Real=out.dtype).prolong_finest.over(
-            n * packs, kept, layouts, n, packs, block, None, out, None, None, None, DAMPING, None
+            n * packs, *up, n, packs, block, None, out, None, None, None, DAMPING, None
         )
 
     def cycle(
@@ -89,7 +115,7 @@ class CudaMultigrid:
         out: Array,
         skip: Array | None = None,
     ) -> None:
-        (kept, layouts, degree, mass), (n, *sizes) = hierarchy.transfers, hierarchy.sizes
+        (kept, layouts, up, down, degree, mass), (n, *sizes) = hierarchy.transfers, hierarchy.sizes
         module, packs, depth = kernels("cycle", Real=rhs.dtype), rhs.shape[1] // PACK, len(sizes)
         coarse, shift = (
             cupy.empty((sum(sizes) + sizes[-1], rhs.shape[1]), rhs.dtype),
@@ -98,25 +124,22 @@ class CudaMultigrid:
         tasks, tallies = sizes[0] * packs, cupy.empty(TALLY * 2 * depth, np.uint64)
         lanes = lanes_of(PARENTS * n / sizes[0], tasks)
         module.restrict_finest.over(
-            tasks * lanes, kept, layouts, packs, lanes, rhs, coarse[: sizes[0]], tallies, len(tallies), skip
+            tasks * lanes, *down, sizes[0], packs, lanes, rhs, coarse[: sizes[0]], tallies, len(tallies), skip
         )
         below = kept, layouts, depth, packs, coarse, *modes, len(modes.values), shift, DAMPING, skip
         in_phases(module.cycle_coarse, tasks * (SPARE_LANES if depth == 1 else 2), tallies, *below)
-        module.prolong_finest.over(
-            n * packs,
-            kept,
-            layouts,
-            n,
-            packs,
-            coarse[: sizes[0]],
-            rhs,
-            out,
-            degree,
-            mass,
-            shift,
-            DAMPING,
-            skip,
-        )
+        blocks = coarse[: sizes[0]], rhs, out
+        module.prolong_finest.over(n * packs, *up, n, packs, *blocks, degree, mass, shift, DAMPING, skip)
+
+
+def _finest(kept: Array, at: Layout, n: int) -> tuple[tuple[Array, Array], tuple[Array, Array, Array]]:
+    def part(offset: int, count: int, dtype: type) -> Array:
+        return kept[offset : offset + count * np.dtype(dtype).itemsize].view(dtype)
+
+    children = (at.child_shares - at.children) // 4  # with their padding
+    up = part(at.parents, PARENTS * n, np.int32), part(at.shares, PARENTS * n, np.uint8)
+    starts = part(at.starts, at.n + 1, np.int64)
+    return up, (starts, part(at.children, children, np.int32), part(at.child_shares, children, np.uint8))
 
 
 def _usual(usual: int, worst: int) -> int:

@@ -18,10 +18,7 @@ BLOCK = 512  # as in kernels/ritz.cu
 class KernelRitz:
     """Nothing comes to the host between looks, so the host queues iterations ahead of the device."""
 
-    look_after = (
-        6,
-        2,
-    )  # few solves take under six iterations, and one that is skipped costs only its launches
+    queue = 6  # few solves take fewer, and an iteration that is skipped costs only its launches
 
     def __init__(self, width: int, locked: int) -> None:
         self.width, self.locked = width, locked

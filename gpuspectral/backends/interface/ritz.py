@@ -37,7 +37,7 @@ class Ritz(Protocol):
     # A device that is not waited for keeps two flags, by which it skips the work that was queued in vain.
     finished: Array | None  # set when the goal is met
     idle: Array | None  # set by the next `update`, which leaves no new coefficients to apply
-    look_after: tuple[int, int]  # iterations before the first `look`, and between later ones
+    queue: int  # the most iterations from one `look` to the next
 
     def restart(self, gram: Array, goal: Goal) -> None:
         """From the Gram matrix of a start, whose P and R are 0. The next P is 0 too."""
