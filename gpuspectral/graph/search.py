@@ -42,8 +42,6 @@ def search_points(
     )
     nodes, neighbours, distinct = search_in(frame, np.float32)
     warn_if_rounded(backend, rows, frame, neighbours)
-    if distinct < len(rows):
-        report.repairs.append(f"{len(rows) - distinct:,} duplicate points were merged with their copies")
     by_count = settings.affinity in ("nearest_neighbors", "mutual_neighbors")
     if (
         frame.tied
@@ -54,10 +52,17 @@ def search_points(
     ):
         steps = rounding_steps(backend, nodes.space.points, neighbours)
         if steps.any():
-            columns = ", ".join(map(str, np.flatnonzero(steps)))
-            report.repairs.append(f"column {columns} was rounded, so the points were spread within its steps")
-            nodes, neighbours, _ = search_in(replace(frame, dither=steps), np.float32)
+            nodes, neighbours, _ = search_in(frame := replace(frame, dither=steps), np.float32)
+    note_repairs(report, len(rows) - distinct, frame)
     return nodes, neighbours
+
+
+def note_repairs(report: Report, copies: int, frame: Frame) -> None:
+    if copies:
+        report.note(f"{copies:,} duplicate points were merged with their copies")
+    if frame.dither is not None:
+        columns = ", ".join(map(str, np.flatnonzero(frame.dither)))
+        report.note(f"column {columns} was rounded, so the points were spread within its steps")
 
 
 def search_space(

@@ -118,10 +118,7 @@ class DeviceOperator:
         body = replace(self.network, node_of_row=nodes, row_of_node=nodes).restricted(
             backend, ~self.stray_nodes(k)
         )
-        strays = self.size - body.size
-        report.note(
-            f"{strays:,} stray point{'s were' if strays > 1 else ' was'} left out of the eigenvectors"
-        )
+        note_strays(report, self.size - body.size)
         return replace(self, network=body)
 
     def is_localised(self, vectors: Eigenvectors, k: int) -> bool:
@@ -226,3 +223,7 @@ class DeviceOperator:
             self.backend.xp.diff(groups.starts) if counts is None else self.backend.group_sums(groups, counts)
         )
         return float(sizes.min())
+
+
+def note_strays(report: Report, count: int) -> None:
+    report.note(f"{count:,} stray point{'s were' if count > 1 else ' was'} left out of the eigenvectors")
