@@ -53,10 +53,8 @@ def run(cases: dict[str, Case], device: str, peers: Sequence[str] | None, limits
                 continue
             for settings in tool.settings:
                 record = {"case": name} | measure(case, tool, settings, device, allowed[tool.name], end)
-                outrun = allowed[tool.name] < limits.peer_call and record.get("problem", "").startswith(
-                    "over"
-                )
-                yield record | {"outrun": outrun}
+                cut_off = record.get("problem", "").startswith("over")
+                yield record | {"outrun": cut_off and allowed[tool.name] < limits.peer_call}
                 if "problem" in record:
                     break
                 if scores.merit(record) >= scores.merit(ours[name]) - CLEARLY_WORSE:

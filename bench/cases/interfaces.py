@@ -119,17 +119,21 @@ def on_dask(n: int) -> Case:
 
         from gpuspectral.distributed import SpectralClustering, local_cluster
 
-        client = Client(local_cluster(2 if device == "cpu" else 1))
-        wait(chunks := dask.array.from_array(points, (-(-n // 8), -1)).persist())
-
         def call() -> Outcome:
-            labels = SpectralClustering(K, device=device, random_state=0).fit_predict(chunks).compute()
-            peaks = client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-            return Outcome(labels, ELSEWHERE | {"host_bytes": 1024 * max(peaks.values())})
+            model = SpectralClustering(K, device=device, random_state=0)
+            with local_cluster(2 if device == "cpu" else 1) as cluster, Client(cluster) as client:
+                client.run(lambda: SpectralClustering.__name__)  # the workers' imports are not timed
+                wait(chunks := dask.array.from_array(points, (-(-n // 8), -1)).persist())
+                start = time.perf_counter()
+                labels = model.fit_predict(chunks).compute()
+                seconds = time.perf_counter() - start
+                peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values())
+            return Outcome(labels, ELSEWHERE | {"seconds": seconds, "host_bytes": 1024 * peak})
 
         return call
 
-    return Case(TOPIC, partial(inputs.scene, n), [Tool(ours, needs="distributed")], scores.labels)
+    tool = Tool(ours, needs="distributed")
+    return Case(TOPIC, partial(inputs.scene, n), [tool], scores.labels, repeat=False)
 
 
 def _written(points: np.ndarray, suffix: str) -> Path:

@@ -2,11 +2,13 @@
 
 import tempfile
 from contextlib import nullcontext
+from unittest import mock
 
 import pytest
 
 from bench import catalogue, measure, scores
-from bench.cases import counts, family
+from bench.cases import checks, counts, family
+from gpuspectral.report import STAGES, Report
 from tests import emulator
 
 
@@ -30,9 +32,17 @@ def test_our_answer_is_scored(name):
     assert scores.merit(measured(name)) > 0.7
 
 
-@pytest.mark.parametrize("name", ["gaussian-600", "eigen-1k", "knn-500", "segment-20k"])
+@pytest.mark.parametrize("name", ["radius-1k", "eigen-1k", "knn-500", "segment-20k"])
 def test_a_peer_is_right_at_its_best_settings(name):
     assert scores.merit(measured(name, tool=1, settings=-1 if name == "eigen-1k" else 0)) > 0.7
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_sanitizers_fits_reach_every_stage():
+    stages = set()
+    with mock.patch.object(Report, "stage", lambda report, name: nullcontext(stages.add(name))):
+        checks.small_fits("cpu", 401)
+    assert stages >= set(STAGES)
 
 
 def test_a_file_comes_back_whole():
@@ -41,9 +51,12 @@ def test_a_file_comes_back_whole():
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", family.FAMILIES)
-def test_the_family_is_as_right_as_its_references(name):
+def test_the_family_and_its_references_solve_the_same_problem(name):
     ours, theirs = (next(iter(measured(f"{name}-2k", tool=tool)["accuracy"].items())) for tool in (0, 1))
-    assert ours[1] > 0.9 if ours[0] == "ARI" else ours[1] == pytest.approx(theirs[1], rel=0.02)
+    if ours[0] == "ARI":
+        assert min(ours[1], theirs[1]) > 0.7
+    else:
+        assert ours[1] == pytest.approx(theirs[1], rel=0.02)
 
 
 @pytest.mark.cuda

@@ -71,6 +71,6 @@ def test_a_mistake_is_named_before_anything_runs(words, message, tmp_path, capsy
 def test_every_group_and_every_command_in_the_docs_names_cases():
     root, words = Path(__file__).parents[2], set(catalogue.GROUPS)
     for page in (root / "README.md", *root.glob("docs/*.md")):
-        for given in re.findall(r"python -m bench((?: [a-z][\w-]*(?![\w./]))+)", page.read_text("utf-8")):
+        for given in re.findall(r"python -m bench((?: [a-z][\w-]*(?![\w./-]))+)", page.read_text("utf-8")):
             words.update(given.split())
     assert all(catalogue.case(name).tools for word in words for name in catalogue.names(word))
