@@ -21,7 +21,7 @@ POWER = 0.25  # of the cut. Near 0 the widest gap wins however few it parts; nea
 # In bits of growth for each root of a bit ahead, what chance gives: in any dimension, then over the
 # dimension, and then more over the count too, since the first few cuts of a shape are the most irregular.
 MARGIN, BY_DIMENSION, BY_COUNT = 0.2, 2.0, 2.0
-BY_BITS = 0.3  # or over the bits, if that is more: a blob's faint outskirts can be peeled off cheaply
+BY_BITS = 0.05  # or over the bits, if that is more: a blob's faint outskirts can be peeled off cheaply
 POINTS_EACH = 3  # the fewest that clusters are taken to have on average
 MOST_CHANCE = 30.0  # a thousandfold jump in the cut is never chance
 NEARBY = 1.5  # `detail` takes the best count within this factor of its aim

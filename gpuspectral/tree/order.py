@@ -17,7 +17,7 @@ from ..backends.interface.merging import Merges
 SMALL = 1 / 16  # of a fair share, n / k; real classes are seldom smaller, and chance clumps seldom larger
 FEWEST = 3  # points of a separate group; one or two are strays however far away they are
 GAP = 3e-4  # of one node's volume; a gap takes the weights across it to their floor, and this is a few dozen
-CHEAPER = 0.02  # of what halving a cluster costs; a blob's outskirts come off for a tenth of it
+CHEAPER = 0.1  # of what halving a cluster costs; no part of a plain blob comes off for under a fifth of it
 LOOSE = 0.02  # a cut under this share of the volume is an eigenvalue low enough to compete with the clusters'
 
 
