@@ -63,7 +63,7 @@ def cluster(
     if not vectors.tell_clusters_apart(k):
         return Clustering(k, operator.cut_tree(k, report), None, evidence), vectors
     found = operator.assign(vectors, k, settings, report)
-    if settings.compares and not _beyond_doubt(found, operator, k):
+    if settings.compares and not (vectors.spread_out and _beyond_doubt(found, operator, k)):
         found = _best(operator, found, k, settings, report)
     return Clustering(k, found.labels, found.centres, evidence), vectors
 
@@ -94,7 +94,7 @@ def eigenvectors(
     if not settings.repairs or not operator.has_small_piece(k):
         whole = whole or operator.solve(count, None, settings, report)
         if not settings.repairs or not operator.is_localised(whole, k):
-            return whole
+            return replace(whole, spread_out=True)
     strays = operator.strays(k, report)
     if usable and known is not None and known.set_aside == strays:
         return known
@@ -111,7 +111,11 @@ def _beyond_doubt(found: Labelling, operator: Operator, k: int) -> bool:
 
 def _best(operator: Operator, found: Labelling, k: int, settings: Settings, report: Report) -> Labelling:
     """Of the eigenvectors' labels and the tree's. On a network, regularised eigenvectors compete too."""
-    labellings = [operator.refined(found.labels, k, report), operator.cut_tree(k, report)]
+    by_tree = operator.cut_tree(k, report)
+    volumes = operator.totals(by_tree, k)[1]
+    if not operator.of_shapes and volumes.min() < SMALL * volumes.mean():
+        return Labelling(by_tree)  # only a separate group gets so small a cluster, which modularity ignores
+    labellings = [operator.refined(found.labels, k, report), by_tree]
     if operator.is_network and settings.regularization is None and settings.laplacian != "unnormalized":
         regularised = replace(settings, regularization="auto")
         vectors = operator.solve(k, None, regularised, report)

@@ -21,6 +21,7 @@ class Eigenvectors:
     spectrum: Spectrum  # with a row for every node; one that was set aside has its nearest neighbour's
     set_aside: int = 0  # how many nodes were strays
     pieces: int = 1  # of the graph that was solved
+    spread_out: bool = False  # whether it is known that none of them lives on a small group
 
     def tell_clusters_apart(self, k: int) -> bool:
         """With k pieces or more they are only the pieces' indicators, in no useful order."""

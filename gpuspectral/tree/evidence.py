@@ -21,9 +21,7 @@ POWER = 0.25  # of the cut. Near 0 the widest gap wins however few it parts; nea
 # In bits of growth for each root of a bit ahead, what chance gives: in any dimension, then over the
 # dimension, and then more over the count too, since the first few cuts of a shape are the most irregular.
 MARGIN, BY_DIMENSION, BY_COUNT = 0.2, 2.0, 2.0
-BY_BITS = 0.05  # or over the bits, if that is more: a blob's faint outskirts can be peeled off cheaply
 POINTS_EACH = 3  # the fewest that clusters are taken to have on average
-MOST_CHANCE = 30.0  # a thousandfold jump in the cut is never chance
 NEARBY = 1.5  # `detail` takes the best count within this factor of its aim
 
 
@@ -56,12 +54,18 @@ def evidence_of(xp: Any, curve: Curve, dimension: float) -> Array:
     It is weighted by the level's bits, so that of two equally sharp elbows the one that says more wins.
     """
     counts, bits, cut = curve
-    by_chance = MARGIN + (BY_DIMENSION + xp.maximum(BY_COUNT / counts, BY_BITS / (bits + 1e-9))) / dimension
+    by_chance = MARGIN + (BY_DIMENSION + BY_COUNT / counts) / dimension
     evidence = xp.zeros(len(counts))
     for look in LOOKS:
-        ahead, expected = xp.interp(bits + look, bits, cut), cut * 2 ** (math.sqrt(look) * xp.minimum(by_chance, MOST_CHANCE))
+        ahead, expected = xp.interp(bits + look, bits, cut), cut * 2 ** (math.sqrt(look) * by_chance)
         evidence += (ahead**POWER - expected**POWER) / math.sqrt(look)
     return evidence * bits
+
+
+def evidence_of_gap(share: float, halving: float) -> float:
+    """What `evidence_of` would give for parting this share of the points at no cost."""
+    bits = -sum(part * math.log2(part) for part in (share, 1 - share) if part > 0)
+    return bits * halving**POWER * sum(look**-0.5 for look in LOOKS)
 
 
 def choose(evidence: np.ndarray, best: int, fewest: int, most: int, detail: float) -> int:

@@ -12,12 +12,14 @@ from ..points.order import inverse
 from ..sparse.scores import cluster_totals
 from . import order
 from .borders import refine
-from .evidence import POINTS_EACH, Curve, curve_of_merges, evidence_of
+from .evidence import POINTS_EACH, Curve, curve_of_merges, evidence_of, evidence_of_gap
 from .networks import network_evidence
 from .order import Sizes, Tree
 
 UNASKED = 10  # points; "auto" counts a separate group from here, since fewer strays may huddle by chance
 UNASKED_SHARE = 0.02  # or from this share of a small set
+# Of a separate group's own evidence. A blob can show less by chance, and two that touch show several times more.
+OUTWEIGHED = 0.3
 LISTED = 8  # times the best count, and at least LEAST_LISTED, have their evidence brought to the host
 LEAST_LISTED = 64
 
@@ -43,27 +45,34 @@ class Levels:
 
     @cached_property
     def tree(self) -> Tree:
-        backend, ordered = self.backend, self._order
-        if backend.count(self._separate) > 1:  # the root is one
-            ordered = order.after_real_cuts(backend, self.merges, ordered, self._separate, self._real.best)
-        return Tree(self.merges, inverse(backend, ordered))
+        ordered = self._order
+        if self._any_separate:
+            ordered = order.after_real_cuts(self.backend, self.merges, ordered, self._separate, self._real)
+        return Tree(self.merges, inverse(self.backend, ordered))
 
     @cached_property
     def evidence(self) -> Evidence:
         """With the separate groups that follow the real cuts counted too, if they are large enough."""
-        real, by_count = self._real
-        least = self.sizes.least or min(UNASKED * self.sizes.per_node, UNASKED_SHARE * self.sizes.total)
+        if not self._any_separate:
+            return self._of_cuts
+        backend, sizes, real, by_count = self.backend, self.sizes, self._real, self._of_cuts.by_count
+        least = sizes.least or min(UNASKED * sizes.per_node, UNASKED_SHARE * sizes.total)
         late = self._separate & (self.tree.rank >= real)
-        groups, counted = self.backend.count(late), self.backend.count(late & (self.merges.size >= least))
-        top = max(by_count.max(), 1e-3)
-        rising, flat = (
-            top * (1 + np.arange(1, counted + 1) / max(counted, 1) / 100),
-            np.zeros(groups - counted),
-        )
-        listed = np.r_[by_count[:real], rising, flat, by_count[real:]]
-        return Evidence(
-            real + counted, listed[: max(LISTED * (real + counted), LEAST_LISTED)][: self.graph.size]
-        )
+        groups, counted = backend.count(late), backend.count(late & (self.merges.size >= least))
+        # Each group that is counted adds a little to the best evidence, and the smaller ones have none.
+        added = max(by_count.max(), 1e-3) * np.linspace(1, 1.01, counted + 1)[1:]
+        listed = np.r_[by_count[:real], added, np.zeros(groups - counted), by_count[real:]]
+        length = min(max(LISTED * (real + counted), LEAST_LISTED), self.graph.size)
+        return Evidence(real + counted, listed[:length])
+
+    @cached_property
+    def _real(self) -> int:
+        """The number of clusters that come before the separate groups: none, if its evidence is too weak."""
+        best, by_count = self._of_cuts
+        rest = self._order[best:]
+        largest = float((self.merges.size[rest] * self._separate[rest]).max()) if len(rest) else 0.0
+        share = min(largest, self.sizes.small_below(best)) / self.sizes.total
+        return best if by_count[best - 1] >= OUTWEIGHED * evidence_of_gap(share, self._halving) else 1
 
     @cached_property
     def _order(self) -> Array:
@@ -71,21 +80,24 @@ class Levels:
 
     @cached_property
     def _separate(self) -> Array:
-        """Held against what one more bit of clusters would cut, after the real ones."""
-        _, bits, cut = self._curve
+        return order.separate_groups(self.backend, self.merges, self.sizes, lambda: self._halving)
 
-        def halving() -> float:
-            real = min(self._real.best, len(bits))
-            return float(self.backend.xp.interp(bits[real - 1 : real] + 1, bits, cut)[0])
+    @cached_property
+    def _any_separate(self) -> bool:
+        return self.backend.count(self._separate) > 1  # the root is one
 
-        return order.separate_groups(self.backend, self.merges, self.sizes, halving)
+    @cached_property
+    def _halving(self) -> float:
+        """What one more bit of clusters would cut, after the real ones."""
+        (_, bits, cut), best = self._curve, self._of_cuts.best
+        return float(self.backend.xp.interp(bits[best - 1 : best] + 1, bits, cut)[0])
 
     @cached_property
     def _curve(self) -> Curve:
         return curve_of_merges(self.backend, self.merges, self._order)
 
     @cached_property
-    def _real(self) -> Evidence:
+    def _of_cuts(self) -> Evidence:
         backend, most = self.backend, max(self.graph.size // POINTS_EACH, 1)
         found = evidence_of(backend.xp, self._curve, self.dimension or np.inf)[:most]
         best = int(found.argmax()) + 1
