@@ -9,10 +9,8 @@ from .. import SpectralClustering
 from ..estimators.parameters import check
 from ..files.formats import is_scan
 from .console import wants_progress
-from .job import Job, Row, chosen_rows, cluster_sizes
+from .job import Job, Row, cluster_sizes
 from .options import estimator_parameters
-
-__all__ = ["chosen_rows", "cluster_sizes", "run"]
 
 _GROUND = 2  # the LAS class
 _MOST_SOLVED_FOR_REPORT = 100  # eigenvalues that the fit did not need; more would take far longer than it did
@@ -46,11 +44,17 @@ def _summary(model: Any) -> list[Row]:
 
 
 def _facts(model: Any) -> dict[str, Any]:
-    affordable = "eigenvectors" in model.report_.seconds or model.n_clusters_ <= _MOST_SOLVED_FOR_REPORT
     return {
         "graph": _graph_values(model),
-        "n_clusters": int(model.n_clusters_),
         "cluster_sizes": np.bincount(model.labels_).tolist(),
+        **spectrum_facts(model),
+    }
+
+
+def spectrum_facts(model: Any) -> dict[str, Any]:
+    affordable = "eigenvectors" in model.report_.seconds or model.n_clusters_ <= _MOST_SOLVED_FOR_REPORT
+    return {
+        "n_clusters": int(model.n_clusters_),
         "eigenvalues": model.eigenvalues_.tolist() if affordable else None,
         "eigengaps": None if model.eigengaps_ is None else model.eigengaps_.tolist(),
     }

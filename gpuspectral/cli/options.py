@@ -79,6 +79,7 @@ examples:
   gpuspectral segment scan.laz -o objects.laz --plot objects.png --table objects.csv
   gpuspectral segment plot.las --scene trees -o trees.laz
   gpuspectral segment room.ply -k 5000 --features colour --adjacency edges.csv -o superpoints.ply
+  gpuspectral segment survey/*.laz --workers 4 -o objects
 """
 _RUNNING = ("device", "n_jobs", "random_state")
 
@@ -144,6 +145,10 @@ def _add_cluster(command: argparse.ArgumentParser) -> None:
             flags = [*(["-k"] if name == "n_clusters" else []), "--" + name.replace("_", "-")]
             group.add_argument(*flags, type=convert, metavar=placeholder, help=text)
     _add_running(command.add_argument_group("running"))
+    _add_dask(command)
+
+
+def _add_dask(command: argparse.ArgumentParser) -> None:
     tiles = command.add_argument_group("many tiles as one cloud, on Dask").add_mutually_exclusive_group()
     tiles.add_argument("--scheduler", metavar="ADDRESS", help="of a running cluster; OUT is a folder")
     tiles.add_argument("--workers", type=int, metavar="N", help="start a local cluster; OUT is a folder")
@@ -151,7 +156,7 @@ def _add_cluster(command: argparse.ArgumentParser) -> None:
 
 def _add_segment(command: argparse.ArgumentParser) -> None:
     command.usage, command.epilog = "%(prog)s IN [-o OUT] [options]", _SEGMENT_EXAMPLES
-    command.set_defaults(read_as="points", scheduler=None, workers=None)
+    command.set_defaults(read_as="points")
     add = command.add_argument_group("input").add_argument
     add("inputs", nargs="+", type=Path, metavar="IN", help="a scan, or a table or matrix with x, y and z")
     _add_rows(add)
@@ -178,6 +183,7 @@ def _add_segment(command: argparse.ArgumentParser) -> None:
         flags = [*(["-k"] if name == "n_segments" else []), "--" + name.replace("_", "-")]
         group.add_argument(*flags, type=convert, metavar=placeholder, help=text)
     _add_running(command.add_argument_group("running"))
+    _add_dask(command)
 
 
 def _add_input(add: Callable[..., Any]) -> None:

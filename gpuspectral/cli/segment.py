@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     job.finish(
         model,
         summary=[*([("used", f"the file's {', '.join(used)}")] if used else []), *summary(model)],
-        facts=lambda: _facts(model),
+        facts=lambda: segment_facts(model),
         draw=lambda: _picture(job, model),
         also_wrote=tables,
     )
@@ -81,7 +81,7 @@ def summary(model: Any) -> list[Row]:
     ]
 
 
-def _facts(model: Any) -> dict[str, Any]:
+def segment_facts(model: Any) -> dict[str, Any]:
     used = {"viewpoint": model.report_.viewpoint or "auto"}  # not one for each point
     return {
         "parameters": {name: value for name, value in model.get_params().items() if name != "verbose"} | used,

@@ -1,4 +1,4 @@
-"""``gpuspectral cluster`` on Dask: many tiles in as one cloud, and a labelled file out for each.
+"""``cluster`` and ``segment`` on Dask: many tiles in as one cloud, and a labelled file out for each.
 
 The workers read and write the tiles, so they must see the same paths as this process.
 """
@@ -15,16 +15,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import files
-from ..distributed import SpectralClustering, local_cluster
+from ..distributed import SpectralClustering, SpectralSegmentation, local_cluster
 from ..distributed.clustering import checked_settings
 from ..distributed.tasks import Tasks
+from ..estimators.segmentation import choices_of
 from ..files.cloud import abridged
 from ..files.selection import describe_skipped
 from ..report import duration
+from .cluster import spectrum_facts
 from .console import report_rows, show, status, wants_progress
 from .job import chosen_rows, cluster_sizes
-from .options import estimator_parameters
+from .options import estimator_parameters, segmentation_parameters
 from .outputs import check_extras, unused_name, write_report
+from .segment import known_of, segment_facts, summary, write_table
 
 PATIENCE = 15  # seconds to wait for a scheduler to answer, and for its first worker
 
@@ -38,19 +41,25 @@ class Tile(NamedTuple):
     skipped: dict[str, int]
     crs: str
     version: tuple[int, int] | None
+    known: dict[str, tuple[int, ...]]  # the shapes of what it has for `segment`, beside the points
+    viewpoint: tuple[float, ...] | None  # if it has one for all of its points
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model = SpectralClustering(**estimator_parameters(arguments), verbose=wants_progress(arguments))
-    _check_options(arguments, model)
-    folder = arguments.output or unused_name("clustered", "")
-    sources, outputs = _checked_paths(arguments, folder)
+    segments, model = arguments.command == "segment", _checked_model(arguments)
+    folder = arguments.output or unused_name("segmented" if segments else "clustered", "")
+    (sources, outputs), table = _checked_paths(arguments, folder), getattr(arguments, "table", None)
     with _folder_for_outputs(folder):
         check_extras(arguments.report, None, [*sources, *outputs])
+        check_extras(table, None, [*sources, *outputs, *filter(None, [arguments.report])])
         with _connected(arguments) as client:
-            tiles, sizes, seconds = _cluster(Tasks(client, "cpu", 1), model, sources, outputs, arguments)
+            tiles, sizes, seconds = _label(Tasks(client, "cpu", 1), model, sources, outputs, arguments)
+            if arguments.report:  # the eigenvalues may need the workers
+                found = segment_facts(model) if segments else spectrum_facts(model) | {"cluster_sizes": sizes}
     skipped = dict(sum((Counter(tile.skipped) for tile in tiles), Counter()))
     rows = sum(tile.rows for tile in tiles)
+    if table:
+        write_table(table, model.segments_)
     if arguments.report:
         facts = {
             "inputs": list(map(str, sources)),
@@ -60,34 +69,40 @@ def run(arguments: argparse.Namespace) -> int:
             "columns": list(tiles[0].columns),
             "skipped": skipped,
             "parameters": {name: value for name, value in model.get_params().items() if name != "verbose"},
-            "n_clusters": model.n_clusters_,
-            "cluster_sizes": sizes,
-            "eigenvalues": model.eigenvalues_.tolist(),
         }
-        write_report(arguments.report, facts | model.report_.to_dict())
+        write_report(arguments.report, facts | found | model.report_.to_dict())
     if not arguments.quiet:
-        how, many = ", chosen by the eigengap" * (model.n_clusters == "auto"), "s" * (len(tiles) > 1)
+        many = "s" * (len(tiles) > 1)
         show(
             [
                 ("read", f"{len(tiles):,} tile{many}: {rows:,} rows in {duration(seconds['read'])}"),
                 ("columns", abridged(list(tiles[0].columns))),
                 *([("label -1", describe_skipped(skipped))] if skipped else []),
-                ("clusters", f"{model.n_clusters_}{how}"),
-                ("sizes", cluster_sizes(sizes)),
+                *(summary(model) if segments else _summary(model, sizes)),
                 *report_rows(model.report_),
-                ("wrote", f"{len(tiles):,} file{many} in {folder}"),
+                ("wrote", f"{len(tiles):,} file{many} in {folder}" + (f", {table}" if table else "")),
             ]
         )
     return 0
 
 
-def _check_options(arguments: argparse.Namespace, model: SpectralClustering) -> None:
-    for option, value in [("--plot", arguments.plot), ("--sample-weight", arguments.sample_weight)]:
-        if value is not None:
-            raise ValueError(f"{option} is not available with --workers or --scheduler")
+def _summary(model: SpectralClustering, sizes: list[int]) -> list[tuple[str, str]]:
+    how = ", chosen from the data" if model.n_clusters == "auto" else ""
+    return [("clusters", f"{model.n_clusters_}{how}"), ("sizes", cluster_sizes(sizes))]
+
+
+def _checked_model(arguments: argparse.Namespace) -> Any:
+    for name in ("plot", "sample_weight", "adjacency"):
+        if getattr(arguments, name, None) is not None:
+            raise ValueError(f"--{name.replace('_', '-')} is not available with --workers or --scheduler")
     if arguments.workers is not None and arguments.workers < 1:
         raise ValueError(f"--workers must be at least 1, got {arguments.workers}")
+    if arguments.command == "segment":
+        choices_of(parameters := segmentation_parameters(arguments))
+        return SpectralSegmentation(**parameters, verbose=wants_progress(arguments))
+    model = SpectralClustering(**estimator_parameters(arguments), verbose=wants_progress(arguments))
     checked_settings(model.get_params())
+    return model
 
 
 def _checked_paths(arguments: argparse.Namespace, folder: Path) -> tuple[list[Path], list[Path]]:
@@ -127,39 +142,56 @@ def _connected(arguments: argparse.Namespace) -> Iterator[Any]:
     with ExitStack() as stack:
         where = arguments.scheduler
         if where is None:  # the workers would log every error that is about to be reported in one line
-            where = stack.enter_context(local_cluster(arguments.workers, silence_logs=logging.CRITICAL))
+            cluster = local_cluster(arguments.workers, arguments.device, silence_logs=logging.CRITICAL)
+            where = stack.enter_context(cluster)
         client = stack.enter_context(Client(where, timeout=PATIENCE))
         client.wait_for_workers(1, timeout=PATIENCE)
         yield client
 
 
-def _cluster(
-    tasks: Tasks,
-    model: SpectralClustering,
-    sources: list[Path],
-    outputs: list[Path],
-    arguments: argparse.Namespace,
+def _label(
+    tasks: Tasks, model: Any, sources: list[Path], outputs: list[Path], arguments: argparse.Namespace
 ) -> tuple[list[Tile], list[int], dict[str, float]]:
     """The tiles, the clusters' sizes, and the time spent on files."""
-    import dask.array as da
-
     started, paths = time.perf_counter(), dict(enumerate(zip(sources, outputs, strict=True)))
     with status(arguments, "reading the tiles"):
-        points, facts = tasks.unzip(tasks.each(_read, paths, arguments=arguments), 2)
+        contents, facts = tasks.unzip(tasks.each(_read, paths, arguments=arguments), 2)
         tiles = tasks.collect(list(facts.values()))
     _check_tiles(sources, tiles)
     seconds = {"read": time.perf_counter() - started}
 
-    filled = [tile for tile in paths if tiles[tile].shape[0]]  # concatenate keeps no chunk for the others
-    model.fit(da.concatenate([da.from_delayed(points[tile], tiles[tile].shape, float) for tile in filled]))
+    filled = {tile: tiles[tile] for tile in paths if tiles[tile].shape[0]}  # the others would get no chunk
+    _fit(model, filled, contents)
+    del contents
 
     started = time.perf_counter()
     with status(arguments, "writing the tiles"):
         labels = dict.fromkeys(paths, np.empty(0, np.int32))
         labels.update(zip(filled, tasks.client.compute(model.labels_.to_delayed().tolist()), strict=True))
-        written = tasks.each(_write, paths, labels, facts, arguments=arguments, k=model.n_clusters_)
-        sizes = np.sum(tasks.collect(list(written.values())), axis=0).tolist()
-    return tiles, sizes, seconds | {"write": time.perf_counter() - started}
+        written = tasks.each(_write, paths, labels, facts, arguments=arguments)
+        sizes = sum(tasks.collect(list(written.values())), Counter())
+    return (
+        tiles,
+        [sizes[label] for label in sorted(sizes)],
+        seconds | {"write": time.perf_counter() - started},
+    )
+
+
+def _fit(model: Any, tiles: dict[int, Tile], contents: dict[int, Any]) -> None:
+    """With whatever every tile knows of its points: their normals, ground, viewpoints and features."""
+    import dask
+    import dask.array as da
+
+    def joined(name: str) -> da.Array:
+        shapes = {number: tile.known.get(name, tile.shape) for number, tile in tiles.items()}
+        parts = (da.from_delayed(dask.delayed(contents[at])[name], shapes[at], float) for at in tiles)
+        return da.concatenate(list(parts))
+
+    given = {name: joined(name) for name in set.intersection(*(set(tile.known) for tile in tiles.values()))}
+    if (viewpoints := given.pop("viewpoint", None)) is not None and isinstance(model.viewpoint, str):
+        first, *others = {tile.viewpoint for tile in tiles.values()}
+        model.viewpoint = viewpoints if others or first is None else first
+    model.fit(joined("points"), **given)
 
 
 def _check_tiles(sources: list[Path], tiles: list[Tile]) -> None:
@@ -188,7 +220,7 @@ def _check_tiles(sources: list[Path], tiles: list[Tile]) -> None:
         raise ValueError(f"no points are left to cluster: {describe_skipped(skipped)}")
 
 
-def _read(_: Any, paths: tuple[Path, Path], arguments: argparse.Namespace) -> tuple[np.ndarray, Tile]:
+def _read(_: Any, paths: tuple[Path, Path], arguments: argparse.Namespace) -> tuple[dict[str, Any], Tile]:
     source, output = paths
     cloud = files.read(source, read_as=arguments.read_as, columns=arguments.columns)
     if cloud.graph is not None:
@@ -197,15 +229,20 @@ def _read(_: Any, paths: tuple[Path, Path], arguments: argparse.Namespace) -> tu
     files.check_fields(output, cloud)
     try:
         chosen = chosen_rows(cloud, arguments, allow_empty=True)
+        known = known_of(cloud, chosen.kept, arguments) if arguments.command == "segment" else {}
     except ValueError as error:
         raise ValueError(f"{source}: {error}") from error
-    tile = Tile(len(cloud), chosen.X.shape, chosen.columns, chosen.skipped, cloud.crs, cloud.version)
-    return np.array(chosen.X, float), tile
+    viewpoint = tuple(known["viewpoint"].tolist()) if np.ndim(known.get("viewpoint")) == 1 else None
+    if viewpoint:
+        known["viewpoint"] = np.tile(viewpoint, (len(chosen.X), 1))
+    facts = chosen.X.shape, chosen.columns, chosen.skipped, cloud.crs, cloud.version
+    tile = Tile(len(cloud), *facts, {name: values.shape for name, values in known.items()}, viewpoint)
+    return {name: np.array(values, float) for name, values in (known | {"points": chosen.X}).items()}, tile
 
 
 def _write(
-    _: Any, paths: tuple[Path, Path], labels: np.ndarray, tile: Tile, arguments: argparse.Namespace, k: int
-) -> np.ndarray:
+    _: Any, paths: tuple[Path, Path], labels: np.ndarray, tile: Tile, arguments: argparse.Namespace
+) -> Counter[int]:
     """The file is read again, so that no worker holds the fields of more than one. Returns the sizes."""
     source, output = paths
     cloud = files.read(source, read_as=arguments.read_as, columns=arguments.columns)
@@ -213,4 +250,5 @@ def _write(
         raise ValueError(f"{source} has changed since it was read")
     chosen = chosen_rows(cloud, arguments, allow_empty=True)
     files.write(output, cloud, chosen.expand(labels), colors=arguments.colors)
-    return np.bincount(labels, minlength=k)
+    present, sizes = np.unique(labels, return_counts=True)
+    return Counter(dict(zip(present.tolist(), sizes.tolist(), strict=True)))

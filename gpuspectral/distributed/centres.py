@@ -15,36 +15,33 @@ OVERSAMPLING = 8  # times the restarts' sample; each step on it saves a step on 
 
 
 def assign(parts: Parts, vectors: Spread, k: int, settings: Settings) -> Labelling:
-    tasks, steps = parts.borders.tasks, []
+    tasks = parts.borders.tasks
+    steps: list[Step] = []
     rows, samples = tasks.unzip(tasks.each(_embed, parts.each, vectors, k=k, settings=settings), 2)
 
     def advance(centres: np.ndarray) -> Step:
-        sums = np.sum(in_order(tasks.collect(tasks.each(_sums, rows, centres=centres))), axis=0)
-        if sums[..., -2].all() or not steps:  # the first centres have the sample's points, so none is empty
-            steps.append(
-                Step(centres, (sums[..., :-2] / sums[..., -2:-1]).astype(np.float32), sums[..., -2:])
-            )
+        sums = tasks.total(tasks.each(_sums, rows, centres=centres))
+        totals = sums[..., -2:]
+        if totals[..., 0].all() or not steps:  # a step that empties a cluster is refused, which ends the loop
+            steps.append(Step(centres, (sums[..., :-2] / totals[..., :1]).astype(np.float32), totals))
         return steps[-1]
 
-    found = lloyd(advance, tasks.collect(tasks.one(_restarts, samples, k=k, settings=settings))[None])
+    found = lloyd(advance, tasks.one(_restarts, samples, k=k, settings=settings).result()[None])
     labels, totals = tasks.unzip(tasks.each(_nearest, rows, parts.each, centres=found.centres), 2)
-    volumes, inertia = np.sum(in_order(tasks.collect(totals)), axis=0).T
+    volumes, inertia = tasks.total(totals).T
     spread = inertia.sum() / (volumes.sum() if settings.unit_rows else k)
     return Labelling(labels, None, spread, volumes.max() / volumes.min())
 
 
 def _embed(backend: Backend, part: Part, vectors: Array, k: int, settings: Settings) -> tuple[tuple, tuple]:
-    """The rows with their weights, and as large a sample as their leverage earns: it sums to 1 in a cluster."""
+    """The rows with their weights, and as large a sample as their leverage earns, which is 1 a cluster."""
     rows, lengths = backend.leading_columns(vectors[: part.own], k, settings.unit_rows)
     counts, leverage = part.counts[: part.own], lengths * part.mass[: part.own]
     size = math.ceil(OVERSAMPLING * max(SAMPLE / k, PER_CLUSTER) * float(leverage.sum(dtype=float))) + 1
-    sample, shares = weighted_sample(
-        backend, rows, counts, leverage, size, np.random.default_rng(settings.seed)
-    )
-    return (rows, counts), (
-        sample,
-        shares * (float(counts.sum(dtype=float)) / float(shares.sum(dtype=float))),
-    )
+    rng = np.random.default_rng(settings.seed)
+    sample, shares = weighted_sample(backend, rows, counts, leverage, size, rng)
+    shares = shares * (float(counts.sum(dtype=float)) / float(shares.sum(dtype=float)))
+    return (rows, counts), (sample, shares)
 
 
 def _restarts(backend: Backend, samples: Spread, k: int, settings: Settings) -> np.ndarray:
@@ -59,8 +56,6 @@ def _sums(backend: Backend, rows: tuple[Array, Array], centres: np.ndarray) -> n
     return np.concatenate([means * totals[..., :1], totals], axis=-1)
 
 
-def _nearest(
-    backend: Backend, rows: tuple[Array, Array], part: Part, centres: np.ndarray
-) -> tuple[Array, ...]:
+def _nearest(backend: Backend, rows: tuple, part: Part, centres: np.ndarray) -> tuple[Array, np.ndarray]:
     found = backend.assign(rows[0], part.mass[: part.own], backend.from_host(centres))
     return found.labels[0], backend.to_host(found.totals[0])

@@ -1,6 +1,5 @@
 """SpectralClustering of a Dask array."""
 
-import copy
 import warnings
 from typing import Any
 
@@ -11,13 +10,26 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .. import pipeline
 from ..backends.interface.points import TREE_DIMENSIONS
+from ..eigen.pencil import block_width
 from ..estimators import clustering, parameters
+from ..graph import defaults
+from ..graph.search import note_repairs
 from ..operators.device import DeviceOperator
 from ..report import Report
 from ..settings import Settings
 from ..tree.export import ClusterTree
-from .inputs import Chunks, check_points
-from .nodes import build_operator
+from ..tree.order import Sizes
+from .chunks import Chunks, check_points
+from .gathered import Problem
+from .graph import build_graph
+from .nodes import Nodes
+from .operator import DaskOperator
+
+# Small chunks are merged into parts, since shuffled rows send a message from every chunk to every part: up to
+# SMALL_PART points in any case, and up to USUAL_PART while that leaves MANY_PARTS.
+SMALL_PART, USUAL_PART, MANY_PARTS = 20_000, 100_000, 16
+BYTES_PER_NEIGHBOUR, BYTES_PER_VECTOR = 45, 90  # for each point, at the peak of a task that works in float64
+LEAVES_PER_CLUSTER = 16  # of the gathered tree, at least
 
 ANY_VALUE = (
     *("n_clusters", "min_clusters", "max_clusters", "detail", "weights", "n_neighbors", "min_cluster_size"),
@@ -50,10 +62,15 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
             raise ValueError("sample_weight is not available on Dask")
         reason = f"1 to {TREE_DIMENSIONS} columns, because it is divided by space"
         check_points(X, range(1, TREE_DIMENSIONS + 1), reason)
-        self._chunks = Chunks(X, self.device, self.n_jobs)
-        with self._chunks.reporting(self.verbose) as report:
-            self._operator, self._to_rows = build_operator(self._chunks, settings, report)
-            self.part_size_, self.n_features_in_ = self._operator.problem.part_size, X.shape[1]
+        chunks = Chunks(X, self.device, self.n_jobs)
+        k = settings.n_neighbors or defaults.neighbour_count(chunks.rows, chunks.columns)
+        each = BYTES_PER_NEIGHBOUR * k + BYTES_PER_VECTOR * block_width(max(settings.eigenvectors, 8), 1)
+        part_size = chunks.part_size(max(SMALL_PART, min(USUAL_PART, chunks.rows // MANY_PARTS)), each)
+        with chunks.reporting(self.verbose) as report:
+            with report.stage("points"):
+                nodes = Nodes(chunks, part_size, k, settings)
+            self._operator, self._nodes = _operator_of(nodes, part_size, settings, report), nodes
+            self.part_size_, self.n_features_in_ = part_size, chunks.columns
             return self._cluster(settings, report)
 
     def fit_predict(self, X: Any, y: None = None, sample_weight: None = None) -> da.Array:
@@ -62,18 +79,18 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
     def recut(self, n_clusters: int | str = "auto", **changes: Any) -> "SpectralClustering":
         """A new fitted model on the same graph and tree. `changes` are parameters that do not shape those."""
         clustering.check_changes(changes)
-        model = copy.copy(self).set_params(n_clusters=n_clusters, **changes)
-        with self._chunks.reporting(self.verbose) as report:
+        model = type(self)(**self.get_params(deep=False) | changes | {"n_clusters": n_clusters})
+        for name in ("_operator", "_nodes", "part_size_", "n_features_in_"):
+            setattr(model, name, getattr(self, name))
+        with self._nodes.chunks.reporting(self.verbose) as report:
             return model._cluster(checked_settings(model.get_params(deep=False)), report)
 
     @property
     def eigenvalues_(self) -> np.ndarray:
         """If the fit did not need them, they are computed when first read, which takes the client."""
         if self._values is None:
-            k = self.n_clusters_
-            self._values = pipeline.eigenvectors(
-                self._operator, k, k, self._settings, Report("")
-            ).spectrum.values
+            k, report = self.n_clusters_, Report("")
+            self._values = pipeline.eigenvectors(self._operator, k, k, self._settings, report).spectrum.values
         return self._values
 
     @property
@@ -84,16 +101,20 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
     @property
     def leaves_(self) -> da.Array:
         top = self._operator.top
-        return self._to_rows(top.lowered(top.submit(lambda operator: operator.network.node_of_row)))
+        return self._nodes.to_rows(top.lowered(top.submit(lambda operator: operator.network.node_of_row)))
 
     def __getattr__(self, name: str) -> Any:
         lacking = name in ("predict", "transform", "embedding_", "affinity_matrix_", "normalized_cut_")
         raise AttributeError(f"{name} is not available {'on Dask' if lacking else 'on this model'}")
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A client cannot be saved, and the graph stays with its workers."""
+        return {name: value for name, value in vars(self).items() if name not in ("_operator", "_nodes")}
+
     def _cluster(self, settings: Settings, report: Report) -> "SpectralClustering":
         found, vectors = pipeline.cluster(self._operator, settings, report)
         with report.stage("labels"):
-            self.labels_ = self._to_rows(found.labels)
+            self.labels_ = self._nodes.to_rows(found.labels)
         self.n_clusters_, self.eigengaps_, self.report_ = found.n_clusters, found.evidence, report
         self._settings, self._values = settings, None if vectors is None else vectors.spectrum.values
         if not report.converged:
@@ -112,6 +133,24 @@ def checked_settings(given: dict[str, Any]) -> Settings:
             text = rule.text if rule else repr(usual[name])
             raise ValueError(f"{name}={value!r} is not available on Dask, where {name} must be {text}")
     return parameters.settings_of(given)
+
+
+def _operator_of(nodes: Nodes, part_size: int, settings: Settings, report: Report) -> DaskOperator:
+    rows, size, fewest = nodes.chunks.rows, sum(nodes.sizes.values()), settings.fewest_clusters
+    if size < max(fewest, 2):
+        raise ValueError(
+            f"n_clusters={settings.n_clusters or 'auto'} needs at least {max(fewest, 2)} distinct points, "
+            f"got {size} among n_samples={rows}"
+        )
+    note_repairs(report, rows - size, nodes.frame)
+    parts, kernel = build_graph(nodes, settings, report)
+    tasks, by_size = parts.borders.tasks, settings.laplacian == "unnormalized"
+    with report.stage("graph"):
+        degrees = tasks.each(lambda backend, part: float(part.graph.weights.sum(dtype=float)), parts.each)
+        degree = tasks.total(degrees)
+    unit, leaves = degree / rows if by_size and degree else 1.0, max(part_size, LEAVES_PER_CLUSTER * fewest)
+    sizes = Sizes(rows, size, settings.min_cluster_size)
+    return DaskOperator(parts, Problem(kernel, sizes, by_size, unit, leaves))
 
 
 def _export(operator: DeviceOperator, k: int) -> ClusterTree:

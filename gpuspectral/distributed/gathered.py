@@ -1,4 +1,4 @@
-"""A small graph that stands for the whole: each part merges its nodes into groups, and one worker has those."""
+"""A small graph that stands for the whole: each part merges its nodes, and one worker holds the groups."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from distributed import Future
 
-from ..backends.interface import Array, Backend, Graph, Groups
+from ..backends.interface import Array, Backend
 from ..graph.network import Network
 from ..graph.weights import Kernel
 from ..neighbours.spaces import PointSpace
@@ -40,7 +40,7 @@ class Problem:
     sizes: Sizes
     by_size: bool
     unit: float  # the mean degree if `by_size`, and else 1
-    part_size: int
+    part_size: int  # the most nodes of a gathered graph
 
 
 class Gathered:
@@ -59,11 +59,15 @@ class Gathered:
         return self.tasks.collect(self.submit(question, *arguments))
 
     def submit(self, question: Callable[..., Any], *arguments: Any) -> Future:
-        return self.tasks.one(_answer, self.operator, *arguments, question=question)
+        return self.tasks.one(lambda backend, *given: question(*given), self.operator, *arguments)
 
     def lowered(self, values: Future) -> Spread:
         """A value for each group, as one for each node and ghost."""
-        return self.tasks.each(_look_up, self.borders.exchange(self.borders.scatter(values)), self.groups)
+        by_part = self.borders.exchange(self.borders.scatter(values))
+        return self.tasks.each(lambda backend, each, groups: each[groups.labels], by_part, self.groups)
+
+    def piece_labels(self) -> Spread:
+        return self.lowered(self.submit(DeviceOperator.piece_labels))
 
 
 def by_components(backend: Backend, part: Part) -> Array:
@@ -82,21 +86,9 @@ def by_tree(backend: Backend, part: Part, share: float, paris: bool) -> Array:
     return backend.split_forest(merges.parent, merges.tie < strongest)[0]
 
 
-def piece_labels(operator: DeviceOperator) -> Array:
-    return operator.piece_labels()
-
-
 def _operator(backend: Backend, parts: Spread, names: Spread, problem: Problem) -> GroupOperator:
     graph, size, points, counts, volume, _ = whole(backend, parts, names)
     every, volume = backend.xp.arange(size, dtype=np.int32), volume * np.float32(problem.unit)
     network = Network(every, every, counts, PointSpace(backend, points), graph=graph, kernel=problem.kernel)
     least = problem.sizes.least
     return GroupOperator(backend, network, problem.by_size, least, volume=volume, all_sizes=problem.sizes)
-
-
-def _answer(backend: Backend, operator: GroupOperator, *arguments: Any, question: Callable[..., Any]) -> Any:
-    return question(operator, *arguments)
-
-
-def _look_up(backend: Backend, values: Array, groups: Groups) -> Array:
-    return values[groups.labels]

@@ -1,8 +1,7 @@
-"""`pipeline.build_network` for chunks: rows → nodes in parts → neighbours → graph; and the way back."""
+"""From chunks in the caller's order to distinct points in parts, and from the parts' labels back."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import dask.array as da
@@ -10,112 +9,84 @@ import numpy as np
 
 from ..backends import select
 from ..backends.interface import Array, Backend
-from ..eigen.pencil import block_width
 from ..estimators import arrays
-from ..graph import defaults
-from ..graph.build import choose_kernel
 from ..points.cloud import Frame, choose_frame, make_cloud
 from ..points.order import inverse
-from ..report import Report
+from ..points.rounding import rounding_steps
 from ..settings import Settings
-from ..tree.order import Sizes
-from . import graph
-from .gathered import Problem
-from .inputs import Chunks
-from .operator import DaskOperator
-from .partition import Cut, by_sender, plan_cuts, route, sample_of
-from .parts import Part
-from .tasks import Spread, in_order
+from .boxes import Boxes, plan_boxes, route
+from .chunks import Chunks
+from .tasks import Spread, in_order, spans
 
-# Small chunks are merged, since shuffled rows send a message from every chunk to every part.
-SMALL_PART = 20_000
-BYTES_PER_NEIGHBOUR, BYTES_PER_VECTOR = (
-    45,
-    90,
-)  # at a task's peak, for each point, when the solver has float64
-LEAVES_PER_CLUSTER = 16  # of the gathered tree, at least
+SLACK = 1.05  # on the size of a part, since the count of distinct points is an estimate
 
 
-def build_operator(chunks: Chunks, settings: Settings, report: Report) -> tuple[DaskOperator, Callable]:
-    """With a function that turns a label for each node of each part into a Dask array, with one for each row."""
-    tasks, host, fewest = chunks.tasks, select("cpu", 1), settings.fewest_clusters
-    k = settings.n_neighbors or defaults.neighbour_count(chunks.rows, chunks.columns)
-    vectors = block_width(settings.eigenvectors or 8, 1)
-    least = max(SMALL_PART, min(5 * SMALL_PART, chunks.rows // 16))
-    part_size = chunks.part_size(least, BYTES_PER_NEIGHBOUR * k + BYTES_PER_VECTOR * vectors)
-    with report.stage("points"):
-        sample, distinct = sample_of(tasks, chunks.each, chunks.lengths, part_size, chunks.columns)
-        frame = choose_frame(host, sample, settings.metric == "cosine")
-        parts = math.ceil((distinct if settings.repairs else chunks.rows) / part_size / 1.05)
-        cuts = plan_cuts(frame.place(host, sample, np.float64).points, parts)
-        dealt = tasks.each(_deal, chunks.each, frame=frame, cuts=cuts, collapse=settings.repairs)
-        outboxes, sent = tasks.unzip(dealt, 2)
-        settled = tasks.each(_settle, tasks.deliver(outboxes), collapse=settings.repairs)
-        points, counts, origins, sizes = tasks.unzip(settled, 4)
-        del dealt, outboxes, settled
-        sizes = tasks.collect(sizes)
+class Nodes:
+    """Each part's `points`, in the `frame` and in Morton order, and their `counts` of rows."""
+
+    def __init__(self, chunks: Chunks, part_size: int, k: int, settings: Settings) -> None:
+        """`k` is the size of a neighbourhood, by which a column is judged to have been rounded."""
+        self.chunks, host, cosine = chunks, select("cpu", 1), settings.metric == "cosine"
+        sample, distinct = chunks.sample(part_size, chunks.columns, cosine)
+        self.frame = choose_frame(host, sample, cosine)
+        parts = math.ceil((distinct if settings.repairs else chunks.rows) / part_size / SLACK)
+        self.boxes = plan_boxes(self.frame.place(host, sample, np.float64).points, parts)
+        self._deal(settings.repairs)
+        if self.frame.tied and settings.repairs:
+            largest = self.points[max(self.sizes, key=self.sizes.__getitem__)]
+            if (steps := chunks.tasks.one(_rounding_steps, largest, k=k).result()).any():
+                self.frame = replace(self.frame, dither=steps)
+                self._deal(True)
         chunks.each.clear()
-    if (size := sum(sizes.values())) < max(fewest, 2):
-        raise ValueError(
-            f"n_clusters={settings.n_clusters or 'auto'} needs at least {max(fewest, 2)} distinct points, "
-            f"got {size} among n_samples={chunks.rows}"
-        )
-    if size < chunks.rows:
-        report.note(f"{chunks.rows - size:,} duplicate points were merged with their copies")
-    with report.stage("neighbours"):
-        dimensions = frame.varying or chunks.columns
-        k = min(settings.n_neighbors or defaults.neighbour_count(size, dimensions), size - 1)
-        borders, points, found = graph.search(tasks, cuts, points, sizes, k)
-        kernel = choose_kernel(
-            host, graph.sample_distances(tasks, found, sizes), dimensions, settings, frame.scale
-        )
-    with report.stage("graph"):
-        held = graph.connect(borders, points, counts, found, kernel, settings)
-        del points, counts, found
-        degree = sum(in_order(tasks.collect(tasks.each(_degree, held.each))))
-    by_size, sizes = settings.laplacian == "unnormalized", Sizes(chunks.rows, size, settings.min_cluster_size)
-    unit = degree / chunks.rows or 1.0 if by_size else 1.0
-    problem = Problem(kernel, sizes, by_size, unit, max(part_size, LEAVES_PER_CLUSTER * fewest))
-    return DaskOperator(held, problem), partial(_to_rows, chunks, origins, sent)
+
+    def to_rows(self, labels: Spread) -> da.Array:
+        tasks = self.chunks.tasks
+        inboxes = tasks.deliver(tasks.each(replies, labels, self._origins))
+        return self.chunks.array(tasks.each(_restore_order, self._places, inboxes))
+
+    def _deal(self, collapse: bool) -> None:
+        tasks, frame = self.chunks.tasks, self.frame
+        dealt = tasks.each(_send, self.chunks.each, frame=frame, boxes=self.boxes, collapse=collapse)
+        outboxes, self._places = tasks.unzip(dealt, 2)
+        received = tasks.each(_receive, tasks.deliver(outboxes), collapse=collapse)
+        self.points, self.counts, self._origins, sizes = tasks.unzip(received, 4)
+        del dealt, outboxes, received  # or the workers would keep them while the client waits
+        self.sizes: dict[int, int] = tasks.collect(sizes)
 
 
-def _to_rows(chunks: Chunks, origins: Spread, sent: Spread, labels: Spread) -> da.Array:
-    tasks = chunks.tasks
-    return chunks.array(tasks.each(_restore_order, sent, tasks.deliver(tasks.each(_reply, labels, origins))))
+def replies(backend: Backend, labels: Array, origins: Spread) -> Spread:
+    """An outbox, given the nodes that each chunk's rows became."""
+    return {chunk: labels[nodes] for chunk, nodes in origins.items()}
 
 
-def _deal(
-    backend: Backend, chunk: Any, frame: Frame, cuts: Cut | int, collapse: bool
-) -> tuple[Spread, Array]:
-    """The outbox, and each row's place in it. Copies are merged first, or a heap would all land in one part."""
+def origins_of(node_of_row: Array, received: Spread) -> Spread:
+    """The nodes of the rows that were `received` from the chunks and put end to end, by chunk."""
+    where = spans({chunk: len(rows) for chunk, rows in received.items()})
+    return {chunk: node_of_row[span].copy() for chunk, span in where.items()}
+
+
+def _send(backend: Backend, chunk: Any, frame: Frame, boxes: Boxes, collapse: bool) -> tuple[Spread, Array]:
+    """The outbox, and each row's place in it. Copies are merged first, or a heap would land in one part."""
     cloud = make_cloud(backend, arrays.floats(backend, chunk), frame, np.float64, None, collapse)
-    counts = backend.xp.ones(len(cloud.points), np.float32) if cloud.counts is None else cloud.counts
-    members = route(backend, cuts, cloud.points)
-    places = inverse(backend, backend.xp.concatenate(in_order(members)))[cloud.node_of_row]
-    return {part: (cloud.points[nodes], counts[nodes]) for part, nodes in members.items()}, places
+    xp, counts = backend.xp, backend.xp.ones(len(cloud.points)) if cloud.counts is None else cloud.counts
+    members = route(backend, boxes, cloud.points)
+    outbox = {part: xp.column_stack([counts[nodes], cloud.points[nodes]]) for part, nodes in members.items()}
+    return outbox, inverse(backend, xp.concatenate(in_order(members)))[cloud.node_of_row]
 
 
-def _settle(backend: Backend, inbox: Spread, collapse: bool) -> tuple[Array, Array, Any, int]:
-    """The nodes and their counts, in an order that does not depend on the rows'; where they came from."""
-    points, counts = map(backend.xp.concatenate, zip(*in_order(inbox), strict=True))
+def _receive(backend: Backend, inbox: Spread, collapse: bool) -> tuple[Array, Array, Spread, int]:
+    """Sorting by hash first makes the nodes' order independent of the rows'."""
+    xp, rows = backend.xp, backend.xp.concatenate(in_order(inbox))
+    counts, points = rows[:, 0].astype(np.float32), xp.ascontiguousarray(rows[:, 1:])
     unmoved = Frame(np.zeros(points.shape[1]), 1.0, cosine=False)
-    order = backend.xp.argsort(unmoved.place(backend, points, np.float64).hashes, kind="stable").astype(
-        np.int32
-    )
+    order = xp.argsort(unmoved.place(backend, points, np.float64).hashes, kind="stable").astype(np.int32)
     cloud = make_cloud(backend, points[order], unmoved, np.float64, counts[order], collapse)
-    origin = (
-        cloud.node_of_row[inverse(backend, order)],
-        {chunk: len(sent) for chunk, (sent, _) in inbox.items()},
-    )
-    return cloud.points, cloud.counts, origin, len(cloud.points)
+    origins = origins_of(cloud.node_of_row[inverse(backend, order)], inbox)
+    return cloud.points, cloud.counts, origins, len(cloud.points)
 
 
-def _degree(backend: Backend, part: Part) -> float:
-    return float(part.graph.weights.sum(dtype=float))
-
-
-def _reply(backend: Backend, labels: Array, origin: Any) -> Spread:
-    return by_sender(backend, labels, *origin)
+def _rounding_steps(backend: Backend, points: Array, k: int) -> np.ndarray:
+    return rounding_steps(backend, points, backend.tree_neighbours(points, min(k, len(points) - 1)))
 
 
 def _restore_order(backend: Backend, places: Array, inbox: Spread) -> Array:

@@ -1,20 +1,19 @@
 """The operator of a graph in parts. Labels and eigenvectors are spreads, with rows for each part's nodes."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ..backends.interface import Array, Backend, Groups
 from ..eigen.pencil import Spectrum
-from ..operators.device import MOST_STRAYS, DeviceOperator
+from ..operators.device import MOST_STRAYS, DeviceOperator, note_strays
 from ..operators.interface import Eigenvectors, Labelling
 from ..report import Report
 from ..settings import Settings
 from ..tree.borders import SWEEPS
 from ..tree.levels import Evidence
 from . import centres, solver
-from .gathered import Gathered, Problem, by_components, by_tree, piece_labels
+from .gathered import Gathered, Problem, by_components, by_tree
 from .parts import Part, Parts, first_members
 from .tasks import Spread, in_order
 
@@ -27,7 +26,6 @@ class DaskOperator:
     def __init__(self, parts: Parts, problem: Problem) -> None:
         self.parts, self.problem, self.tasks = parts, problem, parts.borders.tasks
         self.size, self.of_shapes = parts.size, problem.kernel.recipe.gaps
-        self._bodies: dict[int, tuple[DaskOperator, Spread]] = {}
 
     @cached_property
     def components(self) -> Gathered:
@@ -75,32 +73,28 @@ class DaskOperator:
         return self.components.pieces == k and not self.has_small_piece(k)
 
     def piece_labels(self) -> Spread:
-        return self.components.lowered(self.components.submit(piece_labels))
+        return self.components.piece_labels()
 
     def strays(self, k: int, report: Report) -> int:
         with report.stage("tree"):
-            count = sum(self.tasks.collect(self.tasks.each(_strays, self.parts.each, self._kept(k))).values())
+            kept = self.tasks.each(_count, self._kept(k), self.parts.borders.sizes)
+            count = self.size - self.tasks.total(kept)
         return count if count <= min(MOST_STRAYS * self.size, self.size - 2 * k) else 0
 
     def solve(self, count: int, strays_at: int | None, settings: Settings, report: Report) -> Eigenvectors:
-        """The vectors are a pair: the operator that they are of, and their spread."""
+        """The vectors are a pair: the parts that were solved, and their spread."""
         with report.stage("eigenvectors"):
-            body = (
-                self
-                if strays_at is None
-                else DaskOperator(self.parts.only(self._kept(strays_at)), self.problem)
-            )
-            if (pieces := body.components.pieces) >= count:  # only the null space, which gives no labels
+            body = self
+            if strays_at is not None:
+                body = DaskOperator(self.parts.only(self._kept(strays_at)), self.problem)
+            parts, components = body.parts, body.components
+            if (pieces := components.pieces) >= count:  # only the null space, which gives no labels
                 spectrum = Spectrum(np.zeros(count), {})
             else:
-                spectrum = solver.eigenpairs(
-                    body.parts, body.components, self.problem, count, settings, report
-                )
+                spectrum = solver.eigenpairs(parts, components, self.problem, count, settings, report)
         report.converged &= spectrum.converged
         if strays := self.size - body.size:
-            report.note(
-                f"{strays:,} stray point{'s were' if strays > 1 else ' was'} left out of the eigenvectors"
-            )
+            note_strays(report, strays)
         spectrum = Spectrum(spectrum.values, (body.parts, spectrum.vectors), spectrum.converged)
         return Eigenvectors(spectrum, strays, pieces)
 
@@ -118,16 +112,17 @@ class DaskOperator:
         tasks, top, kept = self.tasks, self.top, self._kept(k)
         labels = tasks.each(_spread_out, kept, found.labels)
         nearest = top.submit(_of_nearest, tasks.each(_of_leaves, labels, top.groups, top.borders.sizes), k)
-        return found._replace(labels=tasks.each(_choose, kept, labels, top.lowered(nearest)))
+        choices = kept, labels, top.lowered(nearest)
+        return found._replace(labels=tasks.each(lambda backend, *given: backend.xp.where(*given), *choices))
 
     def _kept(self, k: int) -> Spread:
         return self.top.lowered(self.top.submit(lambda operator: ~operator.stray_nodes(k)))
 
     def _tally(self, labels: Spread, k: int) -> tuple[Spread, Spread, np.ndarray]:
-        """The labels with the ghosts'; each node's volume and the weight that leaves it; their sums by label."""
+        """The labels with the ghosts'; each node's volume and the weight that leaves it; those by label."""
         labels = self.parts.borders.exchange(labels)
         nodes, sums = self.tasks.unzip(self.tasks.each(_tally, self.parts.each, labels, k=k), 2)
-        return labels, nodes, np.sum(in_order(self.tasks.collect(sums)), axis=0)
+        return labels, nodes, self.tasks.total(sums)
 
 
 def _cut_tree(operator: DeviceOperator, k: int) -> tuple[Array, list[str]]:
@@ -142,13 +137,12 @@ def _tally(backend: Backend, part: Part, labels: Array, k: int) -> tuple[Array, 
 
 
 def _move(backend: Backend, part: Part, labels: Array, nodes: Array, totals: np.ndarray, sweep: int) -> Array:
-    return backend.move_borders(
-        part.graph, labels, nodes, backend.from_host(totals.astype(np.float32)), sweep
-    )
+    clusters = backend.from_host(totals.astype(np.float32))
+    return backend.move_borders(part.graph, labels, nodes, clusters, sweep)
 
 
-def _strays(backend: Backend, part: Part, kept: Array) -> int:
-    return part.own - backend.count(kept[: part.own])
+def _count(backend: Backend, kept: Array, own: int) -> int:
+    return backend.count(kept[:own])
 
 
 def _most_leverage(backend: Backend, vectors: Array, part: Part, k: int) -> float:
@@ -170,7 +164,3 @@ def _of_nearest(operator: DeviceOperator, labels: Spread, k: int) -> Array:
     backend = operator.backend
     body, kept = operator.network.only(backend, ~operator.stray_nodes(k))
     return body.to_rows(backend, backend.xp.concatenate(in_order(labels))[kept])
-
-
-def _choose(backend: Backend, kept: Array, own: Array, nearest: Array) -> Any:
-    return backend.xp.where(kept, own, nearest)

@@ -90,9 +90,8 @@ def whole(backend: Backend, parts: Spread, names: Spread) -> Part:
         entries.append((places[backend.entry_rows(graph)], places[graph.indices], graph.weights))
     rows, columns, weights = map(xp.concatenate, zip(*entries, strict=True))
     values = zip(*([each[: part.own] for each in part[2:]] for part, _ in listed), strict=True)
-    return Part(
-        backend.assemble(rows, columns, weights, len(every)), len(every), *map(xp.concatenate, values)
-    )
+    graph = backend.assemble(rows, columns, weights, len(every))
+    return Part(graph, len(every), *map(xp.concatenate, values))
 
 
 def first_members(groups: Groups) -> Array:

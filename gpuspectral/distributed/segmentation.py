@@ -1,17 +1,15 @@
 """SpectralSegmentation of a Dask array.
 
-A scan's ground and its level are found locally, so each part segments its own box and a margin around it, on
-one grid of voxels. Two parts' segments are then one object if they share most of the rows that both saw.
+A scan's ground and its level are found locally. So each part segments its own box and a margin around it, all
+on one grid of voxels, and stitching.py makes objects of the parts' segments.
 """
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.base import BaseEstimator, ClusterMixin
 
 from ..backends import select
@@ -25,8 +23,10 @@ from ..scans.prepare import Choices
 from ..scans.report import ScanReport
 from ..scans.segment import cut
 from ..scans.survey import Survey
-from .inputs import Chunks, check_points
-from .partition import Cut, by_sender, plan_cuts, route, sample_of
+from .boxes import Boxes, plan_boxes, route
+from .chunks import Chunks, check_points
+from .nodes import origins_of, replies
+from .stitching import stitch
 from .tasks import Spread, in_order, numbers, spans
 
 SMALL_PART = 1_000_000  # rows; the ground is found only in a box some times wider than the widest roof
@@ -34,11 +34,19 @@ BYTES_PER_ROW = 600  # at a task's peak, with the margin
 MARGIN = 48  # voxels, or half a forest's height if that is more: an object's neighbours decide where it ends
 
 
+class Plan(NamedTuple):
+    survey: Survey
+    boxes: Boxes  # on the map, in voxels
+    margin: float
+    columns: Given  # of the chunks, for whatever is known of the rows
+    choices: dict[int, Choices]  # of each part
+
+
 class SpectralSegmentation(ClusterMixin, BaseEstimator):
     """`gpuspectral.SpectralSegmentation` for a Dask array, on the current client.
 
-    `labels_` is a Dask array in the order and the chunks of X. `n_segments_`, `segments_` and `report_` are as
-    on one device, and `part_size_` is about the most points in one task's box.
+    `labels_` is a Dask array in the order and the chunks of X. `n_segments_`, `segments_` and `report_` are
+    as on one device, and `part_size_` is about the most points in one task's box.
     """
 
     __init__ = segmentation.SpectralSegmentation.__init__
@@ -46,79 +54,66 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
     def fit(
         self, X: Any, y: None = None, *, normals: Any = None, features: Any = None, ground: Any = None
     ) -> "SpectralSegmentation":
-        choices, viewpoint = (
-            segmentation.choices_of(self.get_params()),
-            scan_inputs.one_viewpoint(self.viewpoint),
-        )
+        choices = segmentation.choices_of(self.get_params())
         check_points(X, range(3, 4), "three columns, x, y and z")
+        sensor = scan_inputs.one_viewpoint(self.viewpoint)
         sensors = self.viewpoint if np.ndim(self.viewpoint) == 2 else None
-        X, layout = _side_by_side(X, Given(normals, sensors, features, ground))
+        X, columns = _side_by_side(X, Given(normals, sensors, features, ground))
         chunks, host = Chunks(X, self.device, self.n_jobs), select("cpu", 1)
-        tasks, self.part_size_ = chunks.tasks, chunks.part_size(SMALL_PART, BYTES_PER_ROW)
+        tasks, part_size = chunks.tasks, chunks.part_size(SMALL_PART, BYTES_PER_ROW)
+        parts = math.ceil(chunks.rows / part_size)
+
+        def deal(survey: Survey) -> tuple[Plan, Spread, Spread]:
+            plan = _plan(sample, survey, parts, choices, columns)
+            outboxes, sent = tasks.unzip(tasks.each(_send, chunks.each, plan=plan), 2)
+            return plan, tasks.deliver(outboxes), sent
+
         with chunks.reporting(self.verbose) as report:
             with report.stage("points"):
-                sample, distinct = sample_of(tasks, chunks.each, chunks.lengths, self.part_size_, 3)
-                survey = prepare.survey_for(host, sample, choices, viewpoint, layout, round(distinct))
-                places = _places(host, sample, survey)
-                cuts = plan_cuts(places[:, :2], math.ceil(chunks.rows / self.part_size_))
-                canopy = np.ptp(np.quantile(places[:, 2], [0.01, 0.99])) * (choices.scene == "trees")
-                margin = 0 if choices.n_segments else max(MARGIN, canopy / 2)
-                dealt = tasks.each(_deal, chunks.each, survey=survey, cuts=cuts, margin=margin)
-                outboxes, sent = tasks.unzip(dealt, 2)
-                inboxes = tasks.deliver(outboxes)
-                shares = _shares(
-                    choices, {part: len(rows) for part, rows in route(host, cuts, places).items()}
-                )
-                middle, known = len(inboxes) // 2, {"layout": layout, "survey": survey}
-                pilot = tasks.one(
-                    _resurvey, inboxes[middle], shares[middle], **known, whole=cuts == 0, viewpoint=viewpoint
-                )
-                grid = tasks.collect(pilot)
+                sample, distinct = chunks.sample(part_size, 3)
+                survey = prepare.survey_for(host, sample, choices, sensor, columns, round(distinct))
+                plan, inboxes, sent = deal(survey)
+                middle = sorted(inboxes)[len(inboxes) // 2]
+                tried = tasks.one(_try_survey, middle, inboxes[middle], plan=plan, sensor=sensor).result()
+                if tried.voxel != survey.voxel or parts == 1:
+                    plan, inboxes, sent = deal(tried)
             with report.stage("tree"):
-                done = tasks.each(
-                    _segment, numbers(inboxes), inboxes, shares, **known, grid=grid, cuts=cuts, margin=margin
-                )
-                replies, facts = tasks.unzip(done, 2)
-                tables, grounds, voxels = zip(*in_order(tasks.collect(facts)), strict=True)
+                outboxes, *facts = tasks.unzip(tasks.each(_segment, numbers(inboxes), inboxes, plan=plan), 4)
+                del inboxes
+                tables, grounds, voxels = tasks.collect(facts)
             with report.stage("labels"):
-                where = spans(dict(enumerate(map(len, tables))))
-                labels, pairs = tasks.unzip(
-                    tasks.each(_compare, sent, tasks.deliver(replies), chunks.lengths, where=where), 2
-                )
-                objects = _stitch(np.hstack(in_order(tasks.collect(pairs))), tables, np.concatenate(grounds))
-                self.segments_ = _merged(np.concatenate(tables), objects)
-                self.labels_ = chunks.array(tasks.each(_look_up, labels, table=objects))
-        self.n_segments_, self.n_features_in_ = len(self.segments_), 3
-        self.report_ = ScanReport.of(
-            report, grid, sum(voxels), sensors is not None, self.segments_["ground"].any()
-        )
+                labels, self.segments_ = stitch(chunks, sent, tasks.deliver(outboxes), tables, grounds)
+                self.labels_ = chunks.array(labels)
+        self.n_segments_, self.part_size_, self.n_features_in_ = len(self.segments_), part_size, 3
+        seen, has_ground = sensors is not None, bool(self.segments_["ground"].any())
+        self.report_ = ScanReport.of(report, plan.survey, sum(voxels.values()), seen, has_ground)
         return self
 
 
 def _side_by_side(X: da.Array, given: Given) -> tuple[da.Array, Given]:
     """One array with all that is known of the rows, and the columns that each kind has in it."""
-    columns, layout = [X], {}
+    blocks, columns = [X], {}
     for name, values in given._asdict().items():
         if values is not None:
             if np.shape(values)[:1] != X.shape[:1]:
-                raise ValueError(
-                    f"{name} must have a row for each of X's {X.shape[0]}, got {np.shape(values)}"
-                )
-            values, start = da.asarray(values), sum(each.shape[1] for each in columns)
-            columns.append((values if values.ndim > 1 else values[:, None]).rechunk((X.chunks[0], -1)))
-            layout[name] = slice(start, start + values.shape[1]) if values.ndim > 1 else start
-    return da.hstack(columns) if layout else X, Given(**layout)
+                raise ValueError(f"{name} must have X's {X.shape[0]} rows, got shape {np.shape(values)}")
+            values, start = da.asarray(values), sum(each.shape[1] for each in blocks)
+            blocks.append((values if values.ndim > 1 else values[:, None]).rechunk((X.chunks[0], -1)))
+            columns[name] = slice(start, start + values.shape[1]) if values.ndim > 1 else start
+    return da.hstack(blocks) if columns else X, Given(**columns)
 
 
-def _shares(choices: Choices, sampled: dict[int, int]) -> dict[int, Choices]:
-    """A given count is shared among the parts by their points."""
-    total, count = sum(sampled.values()), choices.n_segments
+def _plan(sample: np.ndarray, survey: Survey, parts: int, choices: Choices, columns: Given) -> Plan:
+    """Superpoints are shared among the parts by their points, and end at the borders, so need no margin."""
+    host, count = select("cpu", 1), choices.n_segments
+    places = _places(host, sample, survey)
+    boxes = plan_boxes(places[:, :2], parts)
+    where = spans({part: len(rows) for part, rows in route(host, boxes, places).items()})
     if count is None:
-        return dict.fromkeys(sampled, choices)
-    ends = {
-        part: (count * at.start // total, count * at.stop // total) for part, at in spans(sampled).items()
-    }
-    return {part: replace(choices, n_segments=max(end - start, 1)) for part, (start, end) in ends.items()}
+        canopy = np.ptp(np.quantile(places[:, 2], [0.01, 0.99])) if choices.scene == "trees" else 0
+        return Plan(survey, boxes, max(MARGIN, canopy / 2), columns, dict.fromkeys(where, choices))
+    shares = {p: count * at.stop // len(sample) - count * at.start // len(sample) for p, at in where.items()}
+    return Plan(survey, boxes, 0, columns, {p: replace(choices, n_segments=shares[p] or 1) for p in shares})
 
 
 def _places(backend: Backend, rows: Array, survey: Survey) -> Array:
@@ -126,116 +121,46 @@ def _places(backend: Backend, rows: Array, survey: Survey) -> Array:
     return backend.to_voxels(rows, survey.origin, survey.axes / survey.voxel).points
 
 
-def _deal(
-    backend: Backend, chunk: Any, survey: Survey, cuts: Cut | int, margin: float
-) -> tuple[Spread, Spread]:
+def _send(backend: Backend, chunk: Any, plan: Plan) -> tuple[Spread, Spread]:
+    """The outbox, and which rows it has for each part."""
     rows = arrays.floats(backend, chunk)
-    members = route(backend, cuts, _places(backend, rows, survey), margin)
+    members = route(backend, plan.boxes, _places(backend, rows, plan.survey), plan.margin)
     return {part: rows[which] for part, which in members.items()}, members
 
 
-def _unpack(backend: Backend, inbox: Spread, layout: Given) -> tuple[Array, Given]:
-    xp, rows = backend.xp, backend.xp.concatenate(in_order(inbox))
-    normals, sensors, features, ground = (None if at is None else rows[:, at] for at in layout)
-    given = scan_inputs.given(
-        backend, len(rows), "auto" if sensors is None else sensors, normals, features, ground
-    )
-    return xp.ascontiguousarray(rows[:, :3]), given[1]
+def _receive(backend: Backend, inbox: Spread, columns: Given) -> tuple[Array, Given]:
+    rows = backend.xp.concatenate(in_order(inbox))
+    normals, sensors, features, ground = (None if at is None else rows[:, at].copy() for at in columns)
+    viewpoint = "auto" if sensors is None else sensors
+    return rows[:, :3].copy(), scan_inputs.given(backend, len(rows), viewpoint, normals, features, ground)[1]
 
 
-def _resurvey(
-    backend: Backend,
-    inbox: Spread,
-    choices: Choices,
-    layout: Given,
-    survey: Survey,
-    whole: bool,
-    viewpoint: Any,
-) -> Survey:
-    """One part tries the voxel size for all. If it is the only part, it has all that one device would survey."""
-    rows, given = _unpack(backend, inbox, layout)
-    survey = prepare.survey_for(backend, rows, choices, viewpoint, given) if whole else survey
-    return prepare.thinned(backend, rows, survey, choices, given).survey
+def _try_survey(backend: Backend, part: int, inbox: Spread, plan: Plan, sensor: np.ndarray | None) -> Survey:
+    """One part tries the voxel size for all. If it is the only one, it surveys as one device would."""
+    (rows, given), choices = _receive(backend, inbox, plan.columns), plan.choices[part]
+    if len(plan.choices) == 1:
+        return prepare.prepare(backend, rows, choices, sensor, given).survey
+    return prepare.thinned(backend, rows, plan.survey, choices, given).survey
 
 
-def _segment(
-    backend: Backend,
-    part: int,
-    inbox: Spread,
-    choices: Choices,
-    layout: Given,
-    survey: Survey,
-    grid: Survey,
-    cuts: Cut | int,
-    margin: float,
-) -> tuple[Spread, Any]:
-    """Each row's segment, from 1: negative in the margin, or 0 if it lies wholly there. And the box's table."""
-    xp, (rows, given) = backend.xp, _unpack(backend, inbox, layout)
-    found = cut(backend, prepare.scan_of(backend, rows, grid, choices.scene, given), choices, Report(""))
-    if cuts != 0 and choices.n_segments and not found.in_superpoints:
+def _segment(backend: Backend, part: int, inbox: Spread, plan: Plan) -> tuple[Spread, np.ndarray, bool, int]:
+    """An outbox of the rows' segments, marked as `stitch` asks; and the box's table, ground and voxels."""
+    xp, choices, (rows, given) = backend.xp, plan.choices[part], _receive(backend, inbox, plan.columns)
+    scan = prepare.scan_of(backend, rows, plan.survey, choices.scene, given)
+    found = cut(backend, scan, choices, Report(""))
+    if len(plan.choices) > 1 and choices.n_segments and not found.in_superpoints:
         raise ValueError(
-            "a count of objects cannot be shared among parts: use detail, or ask for superpoints"
+            "n_segments is small enough to ask for objects, and a count of those cannot be shared among "
+            "parts: leave it at 'auto' and give a detail, or ask for more, which are superpoints"
         )
-    nodes, (labels, count) = found.scan.nodes, (found.segments.labels, found.segments.count)
-    own = xp.full(len(labels), margin == 0)
-    own[route(backend, cuts, nodes.points * (grid.voxel / survey.voxel)).get(part, labels[:0])] = True
-    present, inside = xp.unique(xp.where(own, labels, count), return_inverse=True)
-    table = results.table(
-        backend, replace(found, segments=Segments(inside.astype(np.int32), len(present))), rows
-    )
+    nodes, labels, count = scan.nodes, found.segments.labels, found.segments.count
+    own = xp.full(len(labels), plan.margin == 0)
+    own[route(backend, plan.boxes, nodes.points).get(part, labels[:0])] = True
+    present, inside = xp.unique(xp.where(own, labels, count), return_inverse=True)  # the margin comes last
+    in_box = replace(found, segments=Segments(inside.astype(np.int32), len(present)))
     present, number = present[present < count], xp.zeros(count, np.int32)
     number[present] = xp.arange(1, len(present) + 1, dtype=np.int32)
-    is_ground = (backend.to_host(present) == 0) & (not found.in_superpoints and bool(found.ground.any()))
-    lengths, signed = (
-        {chunk: len(each) for chunk, each in inbox.items()},
-        number[labels] * xp.where(own, 1, -1),
-    )
-    replies = by_sender(backend, signed.astype(np.int32), nodes.node_of_row, lengths)
-    return replies, (table[: len(present)], is_ground, backend.count(own))
-
-
-def _compare(
-    backend: Backend, sent: Spread, inbox: Spread, length: int, where: Spread
-) -> tuple[Array, Array]:
-    """Each row's segment in its own part; and how many rows of each such another part had in each of its own."""
-    xp, labels = backend.xp, backend.xp.zeros(length, np.int64)
-    for part, signed in inbox.items():
-        labels[sent[part][signed > 0]] = signed[signed > 0] + (where[part].start - 1)
-    pairs = [
-        labels[sent[p][seen < 0]] << 32 | (where[p].start - 1 - seen[seen < 0]) for p, seen in inbox.items()
-    ]
-    pairs, counts = map(backend.to_host, xp.unique(xp.concatenate(pairs), return_counts=True))
-    return labels, np.stack([pairs >> 32, pairs & 0xFFFFFFFF, counts])
-
-
-def _stitch(pairs: np.ndarray, tables: tuple[np.ndarray, ...], ground: np.ndarray) -> np.ndarray:
-    """The object of each part's segments: the ground first, and then from the largest."""
-    n, part = len(ground), np.repeat(np.arange(len(tables)), list(map(len, tables)))
-    shared = csr_array((pairs[2], (pairs[0], pairs[1])), (n, n))
-    shared = (shared + shared.T).tocoo()
-    ours, theirs = shared.row, shared.col
-    in_sight = csr_array(
-        (shared.data, (ours, part[theirs])), (n, len(tables))
-    )  # rows that each other part saw
-    fewer = np.minimum(in_sight[ours, part[theirs]], in_sight[theirs, part[ours]]) if shared.nnz else 0
-    same = (2 * shared.data > fewer) & ~ground[ours] & ~ground[theirs]
-    grounds = np.flatnonzero(ground)
-    ends = np.r_[ours[same], grounds], np.r_[theirs[same], np.roll(grounds, 1)]
-    objects = connected_components(csr_array((np.ones(len(ends[0])), ends), (n, n)), directed=False)[1]
-    sizes = np.bincount(objects, np.where(ground, np.inf, np.concatenate(tables)["points"]))
-    return np.argsort(np.argsort(-sizes, kind="stable")).astype(np.int32)[objects]
-
-
-def _merged(table: np.ndarray, objects: np.ndarray) -> np.ndarray:
-    """A record for each object, from those of its segments."""
-    table, starts = table[np.argsort(objects)], np.unique(np.sort(objects), return_index=True)[1]
-    points = np.add.reduceat(table["points"], starts)
-    means = [np.add.reduceat(table[f"centroid_{axis}"] * table["points"], starts) / points for axis in "xyz"]
-    least = [np.minimum.reduceat(table[f"min_{axis}"], starts) for axis in "xyz"]
-    most = [np.maximum.reduceat(table[f"max_{axis}"], starts) for axis in "xyz"]
-    ground = np.add.reduceat(table["ground"] * table["points"], starts) > points / 2
-    return results.records(np.arange(len(starts)), points, *means, *least, *most, ground)
-
-
-def _look_up(backend: Backend, labels: Array, table: np.ndarray) -> Array:
-    return backend.from_host(table)[labels]
+    marked = xp.where(own, number[labels], -number[labels])
+    ground = not found.in_superpoints and bool(number[0]) and bool(found.ground.any())
+    table = results.table(backend, in_box, rows)[: len(present)]
+    return replies(backend, marked, origins_of(nodes.node_of_row, inbox)), table, ground, backend.count(own)

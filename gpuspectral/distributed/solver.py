@@ -4,9 +4,11 @@ Each part coarsens its own nodes until a level fits one task, whose `Multigrid` 
 only Gram matrices. The coarse solution alone would be quicker, but on real scans it finds other clusters.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from distributed import Future
 
 from ..backends.cpu.ritz import HostRitz
 from ..backends.interface import Array, Backend, Groups, Level
@@ -17,9 +19,9 @@ from ..eigen.solve import FINEST_TOLERANCE, TOLERANCE, smallest_eigenpairs
 from ..report import Report
 from ..settings import Settings
 from ..sparse.pieces import Pieces
-from .gathered import Gathered, Problem, piece_labels
+from .gathered import Gathered, Problem
 from .parts import Part, Parts, whole
-from .tasks import Spread, in_order, numbers
+from .tasks import Spread, Tasks, numbers
 
 NODES_PER_VECTOR = 64  # the gathered level may have this many, however small the parts
 # A node with less weight at home than this share of its degree joins no other: its neighbours at home may be
@@ -43,42 +45,38 @@ def eigenpairs(
             break
     pencil = tasks.one(_gather, levels[-1].each, levels[-1].borders.names(), unit=problem.unit)
     if not groups:
-        vectors, facts = tasks.split(
-            tasks.one(_solve, pencil, count=count, settings=settings), (0, 1)
-        ).values()
+        solved = tasks.one(_solve, pencil, count=count, settings=settings)
+        vectors, facts = tasks.split(solved, (0, 1)).values()
         values, converged, products, passes = tasks.collect(facts)
         report.products, report.graph_passes = report.products + products, report.graph_passes + passes
         return Spectrum(values, parts.borders.scatter(vectors), converged)
-    operator = SpreadBlocks(levels, groups, pencil, components, width, problem.unit, report)
+    grid = tasks.one(lambda backend, given: Multigrid(Pencil(backend, *given), width), pencil)
+    pieces, ritz = components.piece_labels(), HostRitz(width, components.pieces)
+    operator = SpreadBlocks(tasks, levels, groups, pencil, grid, pieces, ritz, problem.unit, report)
     tolerance = max(settings.eigen_tol or TOLERANCE, FINEST_TOLERANCE)
     values, converged, _ = Lobpcg(operator, count, np.random.default_rng(settings.seed)).converge(tolerance)
-    coefficients = operator.ritz.coefficients[:, :width].copy()
+    coefficients = ritz.coefficients[:, :width].copy()
     return Spectrum(values, tasks.each(_vectors, operator.stacks, coefficients=coefficients), converged)
 
 
+@dataclass
 class SpreadBlocks:
     """Between iterations a part holds [X P Z] with its ghosts' rows, and `ritz` how to combine them."""
 
-    has_coarse_start = True
-
-    def __init__(
-        self,
-        levels: list[Parts],
-        groups: list[Spread],
-        pencil: Any,
-        components: Gathered,
-        width: int,
-        unit: float,
-        report: Report,
-    ) -> None:
-        self.levels, self.groups, self.pencil, self.unit, self.report = levels, groups, pencil, unit, report
-        self.tasks, self.ritz = components.tasks, HostRitz(width, components.pieces)
-        self.pieces = components.lowered(components.submit(piece_labels))
-        self.grid = self.tasks.one(_make_grid, pencil, width=width)
+    tasks: Tasks
+    levels: list[Parts]  # from the finest
+    groups: list[Spread]  # which form the next level
+    pencil: Future  # the last level, gathered
+    grid: Future  # and its `Multigrid`
+    pieces: Spread
+    ritz: HostRitz
+    unit: float
+    report: Report
+    has_coarse_start: bool = True
 
     def start(self, rng: np.random.Generator, coarse: bool) -> np.ndarray:
         tasks, parts, width, seed = self.tasks, self.levels[0].each, self.ritz.width, int(rng.integers(2**30))
-        known = tasks.each(_null_space, parts, self.pieces, width=width, pieces=self.ritz.locked)
+        known = tasks.each(_null_space, self.pieces, width=width, pieces=self.ritz.locked)
         if not coarse:
             return self._project(known, {}, tasks.each(_noise, parts, numbers(parts), width=width, seed=seed))
         block = tasks.one(_coarse_start, self.pencil, self.grid, width=width)
@@ -90,7 +88,7 @@ class SpreadBlocks:
         known, *sides = tasks.unzip(tasks.each(_residual, self.levels[0].each, self.stacks, **small), 2)
         self.stacks: Spread = {}
         for groups in self.groups:
-            sides.append(tasks.each(_restrict, groups, sides[-1]))
+            sides.append(tasks.each(lambda backend, *given: backend.group_sums(*given), groups, sides[-1]))
         sizes = self.levels[-1].borders.sizes
         block = tasks.one(_coarse_cycle, self.pencil, self.grid, sides.pop(), sizes=sizes, shift=ritz.shift)
         self._tally(self.levels[0])
@@ -102,7 +100,7 @@ class SpreadBlocks:
     def widen(self) -> None:
         """`expand` follows the precision of `ritz`."""
 
-    def _carry_up(self, block: Any, sides: list[Spread], shift: float) -> Spread:
+    def _carry_up(self, block: Future, sides: list[Spread], shift: float) -> Spread:
         """From the gathered level to the finest, with a Jacobi step on each."""
         blocks = self.levels[-1].borders.scatter(block)
         for depth in reversed(range(len(self.groups))):
@@ -116,7 +114,7 @@ class SpreadBlocks:
         measured = self.tasks.each(_gram, finest.each, known, residuals, finest.borders.exchange(steps))
         self.stacks, grams = self.tasks.unzip(measured, 2)
         self._tally(finest)
-        return np.sum(in_order(self.tasks.collect(grams)), axis=0)
+        return self.tasks.total(grams)
 
     def _tally(self, level: Parts) -> None:
         self.report.products += 1
@@ -154,18 +152,14 @@ def _gather(backend: Backend, parts: Spread, names: Spread, unit: float) -> tupl
     return _level(backend, part, np.float32), Pieces(*backend.components(part.graph)), unit
 
 
-def _solve(backend: Backend, problem: Any, count: int, settings: Settings) -> tuple[Array, Any]:
-    pencil = Pencil(backend, *problem)
+def _solve(backend: Backend, given: Any, count: int, settings: Settings) -> tuple[Array, Any]:
+    pencil = Pencil(backend, *given)
     found = smallest_eigenpairs(pencil, count, "auto", settings.eigen_tol, settings.seed)
     return found.vectors, (found.values, found.converged, pencil.products, pencil.graph_passes)
 
 
-def _make_grid(backend: Backend, problem: Any, width: int) -> Multigrid:
-    return Multigrid(Pencil(backend, *problem), width)
-
-
-def _coarse_start(backend: Backend, problem: Any, grid: Multigrid, width: int) -> Array:
-    pencil = Pencil(backend, *problem)
+def _coarse_start(backend: Backend, given: Any, grid: Multigrid, width: int) -> Array:
+    pencil = Pencil(backend, *given)
     block = backend.xp.zeros((pencil.size, width), np.float32)
     if grid.first is not None:  # or else LOBPCG finds the block's rank wanting, and starts again from noise
         grid.start(pencil, block)
@@ -173,14 +167,14 @@ def _coarse_start(backend: Backend, problem: Any, grid: Multigrid, width: int) -
 
 
 def _coarse_cycle(
-    backend: Backend, problem: Any, grid: Multigrid, sides: Spread, sizes: dict[int, int], shift: float
+    backend: Backend, given: Any, grid: Multigrid, sides: Spread, sizes: dict[int, int], shift: float
 ) -> Array:
     block = backend.xp.concatenate([sides[part][: sizes[part]] for part in sorted(sides)])
-    grid.cycle(Pencil(backend, *problem), block, shift, block)
+    grid.cycle(Pencil(backend, *given), block, shift, block)
     return block
 
 
-def _null_space(backend: Backend, part: Part, labels: Array, width: int, pieces: int) -> Array:
+def _null_space(backend: Backend, labels: Array, width: int, pieces: int) -> Array:
     known = backend.xp.zeros((2, len(labels), width), np.float32)
     known[0] = backend.from_host(np.eye(pieces, width, dtype=np.float32))[labels]
     return known
@@ -201,10 +195,6 @@ def _residual(
     return known, residual
 
 
-def _restrict(backend: Backend, groups: Groups, side: Array) -> Array:
-    return backend.group_sums(groups, side)
-
-
 def _smooth(backend: Backend, part: Part, groups: Groups, below: Array, side: Array, shift: float) -> Array:
     block = backend.take_rows(below, groups.labels)
     return backend.smooth(_level(backend, part, block.dtype), block, side, shift)
@@ -213,12 +203,8 @@ def _smooth(backend: Backend, part: Part, groups: Groups, below: Array, side: Ar
 def _gram(backend: Backend, part: Part, known: Array, residual: Array | None, step: Array) -> tuple[Any, ...]:
     """[X P Z], and the share of the Gram matrix that the part's own nodes give."""
     level, stack = _level(backend, part, step.dtype), backend.xp.empty((5, *step.shape), step.dtype)
-    stack[:2], stack[2], stack[3], level.mass[part.own :] = (
-        known,
-        step,
-        0 if residual is None else residual,
-        0,
-    )
+    stack[:2], stack[2], stack[3] = known, step, 0 if residual is None else residual
+    level.mass[part.own :] = 0
     backend.laplacian_product(level, stack[2], out=stack[4])
     return stack[:3].copy(), backend.gram(stack[:3], stack, level.mass, 3)
 

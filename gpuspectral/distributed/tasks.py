@@ -18,8 +18,7 @@ from distributed import Client, Future
 from distributed.protocol import dask_serialize
 
 from ..backends import select
-from ..backends.interface import Graph, Groups
-from ..backends.interface.multigrid import Hierarchy
+from ..backends.interface import Graph, Groups, Level
 from ..eigen.multigrid import Multigrid
 from ..estimators.running import running
 from ..operators.device import DeviceOperator
@@ -28,7 +27,7 @@ Spread: TypeAlias = dict[int, Any]
 """A future or a small value for each part, by its number. Inside a task the futures are their results."""
 
 URGENT = 1  # a tuple is taken apart before other work starts, or Dask would spill it whole and read it back
-HOLDERS = (Graph, Groups, Hierarchy, Multigrid, DeviceOperator)  # of arrays, where Dask does not look
+HOLDERS = (Graph, Groups, Level, Multigrid, DeviceOperator)  # of arrays, where Dask does not look
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Tasks:
         """function(backend, first[part], …, **constants) for `first`'s parts; what is missing is None."""
         task = partial(_run, partial(function, **constants), self.device, self.n_jobs)
         columns = [[spread.get(part) for part in first] for spread in (first, *others)]
-        futures = self.client.map(task, *columns, key=function.__name__.strip("_"), pure=False)
+        futures = self.client.map(task, *columns, key=function.__name__.strip("_<>"), pure=False)
         return dict(zip(first, futures, strict=True))
 
     def one(self, function: Callable[..., Any], *arguments: Any, **constants: Any) -> Future:
@@ -51,6 +50,9 @@ class Tasks:
     def collect(self, small: Any) -> Any:
         """Wait for results that are on the host, and bring them to the client."""
         return self.client.gather(small)
+
+    def total(self, small: Spread) -> Any:
+        return sum(in_order(self.collect(small)))
 
     def unzip(self, tuples: Spread, count: int) -> list[Spread]:
         """Tuples as separate results, so that a task that needs a small one does not load a large one."""
@@ -68,12 +70,10 @@ class Tasks:
 
     def deliver(self, outboxes: Spread) -> Spread:
         """Outboxes as inboxes {sender: message}, for those that receive any. Each message travels alone."""
-        routes = [(to, sender) for sender, listed in self.addresses(outboxes).items() for to in listed]
+        routes = sorted((to, by) for by, receivers in self.addresses(outboxes).items() for to in receivers)
         inboxes: Spread = {}
-        for (to, sender), message in self._pick(
-            {(a, b): (outboxes[b], a) for a, b in sorted(routes)}
-        ).items():
-            inboxes.setdefault(to, {})[sender] = message
+        for (to, by), message in self._pick({(to, by): (outboxes[by], to) for to, by in routes}).items():
+            inboxes.setdefault(to, {})[by] = message
         return inboxes
 
     def _pick(self, wanted: dict[Any, tuple[Future, int]]) -> dict[Any, Future]:
@@ -102,16 +102,20 @@ def _run(function: Callable[..., Any], device: str, n_jobs: int, *arguments: Any
         return function(backend, *arguments)
 
 
-def _held(holder: Any) -> tuple[Any, ...]:
-    """What it holds, however deep in objects of ours."""
-    ours = type(holder).__module__.startswith("gpuspectral.") and hasattr(holder, "__dict__")
-    return sum(map(_held, list(vars(holder).values())), ()) if ours else (holder,)
+def _contents(holder: Any) -> list[Any]:
+    """The arrays and plain values in an object of ours, however deep, each once."""
+    if type(holder).__module__.startswith("gpuspectral.") and hasattr(holder, "__dict__"):
+        holder = list(vars(holder).values())
+    if not isinstance(holder, list | tuple):
+        return [holder]
+    return list({id(each): each for item in holder for each in _contents(item)}.values())
 
 
-# Dask spills by size. A worker of dask-cuda, which has imported this module, spills device objects apart.
-sizeof.register(HOLDERS, lambda holder: sum(map(sizeof, {id(each): each for each in _held(holder)}.values())))
-if on_gpu := sys.modules.get("dask_cuda.is_device_object"):
-    on_gpu.is_device_object.register(HOLDERS, lambda holder: on_gpu.is_device_object(_held(holder)))
+# Dask spills by size. A worker of dask-cuda, which has imported this module, spills what is on its GPU first.
+sizeof.register(HOLDERS, lambda holder: sum(map(sizeof, _contents(holder))))
+if dask_cuda := sys.modules.get("dask_cuda.is_device_object"):
+    on_device = dask_cuda.is_device_object
+    on_device.register(HOLDERS, lambda holder: on_device(_contents(holder)))
 
 
 @dask_serialize.register_lazy("cupy")

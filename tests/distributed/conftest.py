@@ -14,7 +14,7 @@ def cluster(tmp_path_factory):
     from gpuspectral.distributed import local_cluster
 
     folder = str(tmp_path_factory.mktemp("workers"))
-    with local_cluster(2, local_directory=folder, silence_logs=logging.CRITICAL) as cluster:
+    with local_cluster(2, "cpu", local_directory=folder, silence_logs=logging.CRITICAL) as cluster:
         yield cluster
 
 
@@ -26,6 +26,12 @@ def client(cluster):
         if emulator.installed():
             client.run(_emulate, emulator.settings.devices)
         yield client
+
+
+@pytest.fixture(autouse=True)
+def parts_as_small_as_chunks(monkeypatch):
+    monkeypatch.setattr("gpuspectral.distributed.clustering.SMALL_PART", 1)
+    monkeypatch.setattr("gpuspectral.distributed.segmentation.SMALL_PART", 1)
 
 
 def _emulate(devices):

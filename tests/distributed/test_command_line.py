@@ -1,4 +1,4 @@
-"""``gpuspectral cluster`` on many tiles."""
+"""``gpuspectral cluster`` and ``segment`` on many tiles."""
 
 import json
 from pathlib import Path
@@ -10,6 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from gpuspectral import datasets
 from gpuspectral.cli import main
+from tests.scans import scenes
 
 RINGS, TRUTH = datasets.rings(1500)
 SCAN = np.c_[RINGS, 0.1 * RINGS[:, 0]] + [512_000, 5_403_000, 300]
@@ -56,6 +57,28 @@ def test_a_cluster_of_its_own(run):
     written = np.concatenate([np.loadtxt(f"clustered/{name}.xyz") for name in ("west", "east")])
     np.testing.assert_allclose(written[:, :3], np.r_[SCAN[WEST], SCAN[~WEST]], rtol=0, atol=1e-4)
     assert adjusted_rand_score(np.r_[TRUTH[WEST], TRUTH[~WEST]], written[:, 3]) == 1
+
+
+def test_an_object_has_one_label_across_tiles(run, client, cluster, capsys):
+    laspy = pytest.importorskip("laspy")
+    points, truth = scenes.town(width=112)
+    west = points[:, 0] < np.median(points[:, 0])  # through the middle row of houses
+    for name, rows in {"west.laz": west, "east.laz": ~west}.items():
+        tile = laspy.LasData(laspy.LasHeader(point_format=1))
+        tile.header.scales, tile.header.offsets = np.full(3, 0.001), points[0].round()
+        tile.x, tile.y, tile.z = points[rows].T
+        tile.classification, tile.intensity = 1 + (truth[rows] == 0), 100 * (truth[rows] > 0)
+        tile.write(name)
+    options = f"--scheduler {cluster.scheduler_address} --device cpu --features intensity"
+    command = f"segment west.laz east.laz {options} -o objects --table objects.csv --report report.json"
+    assert main(command.split()) == 0 and "2 tiles" in capsys.readouterr().out
+    written = [np.array(laspy.read(Path("objects", name)).ClusterID) for name in ("west.laz", "east.laz")]
+    labels, truth = np.concatenate(written), np.r_[truth[west], truth[~west]]
+    assert scenes.f1(truth, labels) == 1 and len(np.intersect1d(*written)) >= 3
+    sizes = np.genfromtxt("objects.csv", delimiter=",", names=True)["points"].tolist()
+    assert (
+        sizes == np.bincount(labels).tolist() == json.loads(Path("report.json").read_text())["segment_sizes"]
+    )
 
 
 def test_a_local_cluster_listens_on_loopback_only(client, cluster):

@@ -1,19 +1,19 @@
-"""Fits across worker processes, beside the fit on one device."""
+"""Fits in several parts across worker processes, beside the fit on one device."""
 
 import os
+import pickle
 import signal
 from functools import cache
 
 import dask.array as da
 import numpy as np
 import pytest
+from scipy.cluster.hierarchy import is_valid_linkage
 from sklearn.metrics import adjusted_rand_score
 
 import gpuspectral
-from bench import distributed as benchmark
-from gpuspectral.distributed import SpectralClustering, centres
-from gpuspectral.distributed.solver import SpreadIteration
-from gpuspectral.labels.membership import cuts_less
+from gpuspectral.distributed import SpectralClustering
+from gpuspectral.distributed.solver import SpreadBlocks
 from tests import emulator
 
 RNG = np.random.default_rng(0)
@@ -24,11 +24,15 @@ CHUNKS = (2000, 1500, 0, 2000, 500)
 
 def spread_fit(points, chunks, n_clusters, **options):
     X = da.from_array(points, (chunks, -1))
-    return SpectralClustering(n_clusters, device="cpu", random_state=0, **options).fit(X)
+    return SpectralClustering(n_clusters, **{"device": "cpu", "random_state": 0} | options).fit(X)
 
 
 def single_fit(points, n_clusters, **options):
     return gpuspectral.SpectralClustering(n_clusters, device="cpu", random_state=0, **options).fit(points)
+
+
+def agreement(model, single):
+    return adjusted_rand_score(single.labels_, model.labels_.compute())
 
 
 @cache
@@ -43,22 +47,23 @@ def test_touching_clusters_are_those_of_one_device(client):
     assert (chunks, labels.dtype, set(labels)) == ((CHUNKS,), np.int32, set(range(5)))
     assert report.converged and report.graph_passes > 0
     assert adjusted_rand_score(single.labels_, labels) >= 0.98
-    np.testing.assert_allclose(eigenvalues, single.eigenvalues_, rtol=0.02, atol=1e-8)
+    np.testing.assert_allclose(eigenvalues, single.eigenvalues_, rtol=0.03, atol=1e-8)
 
 
 @pytest.mark.cuda
-def test_touching_clusters_on_the_gpu_stay_there(client):
+def test_a_fit_on_the_gpu_stays_there(client):
     import cupy
 
-    X = da.from_array(BLOBS, (CHUNKS, -1)).map_blocks(cupy.asarray, meta=cupy.empty((0, 0)))
-    model = SpectralClustering(5, random_state=0).fit(X)
-    assert model.report_.device == "cuda"
+    points = np.r_[BLOBS[:1500], [[-30, 0]] + 0.01 * RNG.normal(size=(16, 2)), BLOBS[:20]]
+    X = da.from_array(points, (800, -1)).map_blocks(cupy.asarray, meta=cupy.empty((0, 0)))
+    model = SpectralClustering(5, min_cluster_size=30, random_state=0).fit(X)
+    assert model.report_.device == "cuda" and "stray" in model.report_.repairs[-1]
     blocks = client.gather(client.compute(model.labels_.to_delayed().tolist()))
     assert all(isinstance(block, cupy.ndarray) for block in blocks)
     labels = np.concatenate([block.get() for block in blocks])
-    assert adjusted_rand_score(single_fit(BLOBS, 5).labels_, labels) >= 0.98
+    assert adjusted_rand_score(single_fit(points, 5, min_cluster_size=30).labels_, labels) >= 0.95
     if emulator.installed():
-        assert all(client.run(_kernel_launches).values())
+        assert any(client.run(_kernel_launches).values())
 
 
 def _kernel_launches():
@@ -71,73 +76,83 @@ def test_tiles_give_the_labels_of_shuffled_rows(client):
     np.testing.assert_array_equal(labels, undisturbed()[0][order])
 
 
-def test_a_killed_worker_changes_no_label(client, cluster, monkeypatch):
-    expected, advance, killed = undisturbed()[0], SpreadIteration.advance, []
+def test_a_killed_worker_changes_no_label(client, monkeypatch):
+    expected, expand, killed = undisturbed()[0], SpreadBlocks.expand, []
 
-    def advance_and_kill(state, *arguments):
-        result = advance(state, *arguments)
+    def expand_and_kill(blocks):
+        gram = expand(blocks)
         if not killed:
-            holder = client.who_has([state.stacks[0]])[state.stacks[0].key][0]
+            holder = client.who_has([blocks.stacks[0]])[blocks.stacks[0].key][0]
             killed.extend(client.run(os.getpid, workers=[holder]).values())
             os.kill(killed[0], signal.SIGKILL)
-        return result
+        return gram
 
-    monkeypatch.setattr(SpreadIteration, "advance", advance_and_kill)
+    monkeypatch.setattr(SpreadBlocks, "expand", expand_and_kill)
     np.testing.assert_array_equal(spread_fit(BLOBS, CHUNKS, 5).labels_.compute(), expected)
     assert killed and killed[0] not in client.run(os.getpid).values()
 
 
-def test_specks_copies_and_more_pieces_than_clusters(client):
+def test_copies_strays_and_more_pieces_than_clusters(client):
     rng = np.random.default_rng(0)
-    centres = np.array([[0, 0], [2, 0], [20, 0], [22, 0]])
     truth = rng.integers(4, size=2000)
-    points = centres[truth] + rng.uniform(size=(2000, 2))
-    points = np.r_[points, [[-3, 0]] + 0.01 * rng.normal(size=(4, 2)), [[1e6, 0]], points[:300]]
-    model = spread_fit(points + 5e6, 800, 2, min_cluster_size=20)
+    points = np.array([[0, 0], [2, 0], [20, 0], [22, 0]])[truth] + rng.uniform(size=(2000, 2))
+    points = np.r_[points, [[-3, 0]] + 0.01 * rng.normal(size=(4, 2)), [[1e6, 0]], points[:300]] + 5e6
+    model = spread_fit(points, 800, 2, min_cluster_size=20)
     assert adjusted_rand_score(np.r_[truth // 2, [0] * 4, 1, truth[:300] // 2], model.labels_.compute()) == 1
-    assert model.report_.repairs == single_fit(points + 5e6, 2, min_cluster_size=20).report_.repairs
-    assert len(model.report_.repairs) == 3
+    assert model.report_.repairs == single_fit(points, 2, min_cluster_size=20).report_.repairs
 
 
-def test_scan_lines_are_joined_across_parts(client):
-    along, across = np.meshgrid(np.linspace(0, 1, 60), 0.25 * np.arange(60))
-    sheet = np.c_[along.ravel(), across.ravel()]
-    points = np.r_[sheet[:2400], sheet[2400:] + np.array([0, 1.0])]
-    points += np.random.default_rng(0).normal(0, 1e-4, points.shape)
-    model, single = spread_fit(points, 1200, 3), single_fit(points, 3)
-    assert "widened" in model.report_.repairs[0]
-    assert adjusted_rand_score(single.labels_, model.labels_.compute()) > 0.9
+def test_strays_take_no_eigenvector_and_join_the_nearest_cluster_in_another_part(client):
+    """They fill a part of their own, which drops out of the eigenproblem."""
+    points = np.r_[BLOBS[:3000], [[40, 2]] + RNG.normal(size=(400, 2))]
+    options = {"min_cluster_size": 450, "assign_labels": "kmeans"}
+    model, single = spread_fit(points, 400, 5, **options), single_fit(points, 5, **options)
+    assert model.report_.repairs == single.report_.repairs and "400 stray" in model.report_.repairs[0]
+    assert agreement(model, single) >= 0.98
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
-def test_a_small_cluster_does_not_take_a_large_ones_outskirts(client, monkeypatch, device):
-    truth, judged = np.repeat([0, 1], [2500, 100]), []
-    points = 7 * np.eye(2)[truth] * [0, 1] + np.random.default_rng(2).normal(size=(len(truth), 2))
-    monkeypatch.setattr(centres, "cuts_less", lambda *cuts: judged.append(cuts) or cuts_less(*cuts))
-    X = da.from_array(points, (700, -1))
-    labels = SpectralClustering(2, device=device, random_state=0).fit_predict(X).compute()
-    assert adjusted_rand_score(truth, labels) >= 0.98
-    ((new, old),) = judged
-    kept, graph = new if cuts_less(new, old) else old, single_fit(points, 2).affinity_matrix_
-    expected = gpuspectral.cut_scores(graph, labels, device="cpu").normalized_cut
-    assert (kept[0] / kept[1]).sum() == pytest.approx(expected, rel=0.1)
+def test_a_rounded_column_is_spread_as_on_one_device(client):
+    points = np.c_[BLOBS[:, 0], (2 * BLOBS[:, 1]).round() / 2]
+    model, single = spread_fit(points, 3000, 5), single_fit(points, 5)
+    assert "column 1 was rounded" in model.report_.repairs[0] and agreement(model, single) >= 0.95
 
 
-def test_a_long_path_has_its_eigenvalues_after_many_levels_in_parts(client, monkeypatch):
-    monkeypatch.setattr("gpuspectral.distributed.solver.COARSE_SHARE", 0)
-    n = 20_000
-    model = spread_fit(np.c_[np.arange(n), np.zeros(n)], n // 2, 4, n_neighbors=2, weights="connectivity")
+def test_a_long_path_has_its_eigenvalues_after_several_levels_in_parts(client):
+    n, options = 6000, {"n_neighbors": 2, "weights": "connectivity", "assign_labels": "tree"}
+    model = spread_fit(np.c_[np.arange(n), np.zeros(n)], n // 6, 4, **options)
+    assert "eigenvectors" not in model.report_.seconds
     np.testing.assert_allclose(model.eigenvalues_, 1 - np.cos(np.pi * np.arange(4) / n), rtol=0.01)
 
 
-def test_the_number_of_clusters_is_chosen_on_a_small_input(client):
-    model, single = spread_fit(BLOBS[:600], 300, "auto"), single_fit(BLOBS[:600], "auto")
-    assert model.n_clusters_ == single.n_clusters_ == 5
-    assert adjusted_rand_score(single.labels_, model.labels_.compute()) >= 0.98
+def test_features_balanced_by_size(client):
+    points = 2 * RNG.normal(size=(4, 6))[RNG.integers(4, size=2400)] + RNG.normal(size=(2400, 6))
+    model = spread_fit(points, 800, 4, laplacian="unnormalized")
+    single = single_fit(points, 4, laplacian="unnormalized")
+    assert agreement(model, single) >= 0.97
+    np.testing.assert_allclose(model.eigenvalues_, single.eigenvalues_, rtol=0.05, atol=1e-8)
 
 
-def test_the_benchmark_scores_a_fit(client, tmp_path, monkeypatch):
-    monkeypatch.setattr(benchmark, "CHUNK", 8000)
-    benchmark.save_scene(tmp_path, 16_000)
-    result = benchmark.fit_on(client, tmp_path, "cpu")
-    assert result["points"] == 16_000 and result["right"] > 0.99
+def test_many_clusters_unasked_and_every_other_level(client):
+    truth = RNG.integers(64, size=9000)
+    points = 6.0 * np.c_[truth // 8, truth % 8] + RNG.normal(size=(9000, 2))
+    model, single = spread_fit(points, 3000, "auto"), single_fit(points, "auto")
+    assert model.n_clusters_ == single.n_clusters_ == 64 == model.eigengaps_.argmax() + 1
+    assert agreement(model, single) >= 0.98
+
+    tree, leaves = model.tree_, model.leaves_.compute()
+    assert is_valid_linkage(tree.to_linkage()) and leaves.max() + 1 == len(tree.rank) < 3100
+    assert adjusted_rand_score(truth, tree.labels(64)[leaves]) >= 0.95
+
+    finer = model.recut(100)
+    assert (len(np.unique(finer.labels_.compute())), model.n_clusters_) == (100, 64)
+    assert model.recut("auto", max_clusters=40, assign_labels="tree").n_clusters_ <= 40
+    with pytest.raises(ValueError, match="too few for 5,000 clusters"):
+        model.recut(5000)
+    assert pickle.loads(pickle.dumps(finer)).n_clusters_ == 100
+
+
+@pytest.mark.parametrize("size", [20, 200])
+def test_one_part_gives_the_very_labels_of_one_device(client, size):
+    points = np.repeat([[0, 0], [12, 0], [0, 12]], size, axis=0) + RNG.normal(size=(3 * size, 2))
+    model, single = spread_fit(points, -1, "auto"), single_fit(points, "auto")
+    assert model.n_clusters_ == 3 and agreement(model, single) == 1

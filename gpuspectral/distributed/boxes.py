@@ -1,0 +1,48 @@
+"""Dividing space into boxes, one for each part."""
+
+import math
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..backends.interface import Array, Backend
+from .tasks import Spread
+
+
+class Cut(NamedTuple):
+    axis: int
+    value: float
+    below: "Boxes"
+    above: "Boxes"
+
+
+Boxes: TypeAlias = Cut | int  # a k-d tree whose leaves are the numbers of parts
+
+
+def plan_boxes(sample: np.ndarray, parts: int, first: int = 0) -> Boxes:
+    """With equal shares of the sample, and cut across their longest axis so that borders are short."""
+    if parts == 1 or not np.ptp(sample, axis=0).any():
+        return first
+    low, high = np.quantile(sample, [0.1, 0.9], axis=0)  # strays must not choose the axis
+    axis = int((high - low if (high > low).any() else np.ptp(sample, axis=0)).argmax())
+    values, before = np.unique(np.sort(sample[:, axis]), return_index=True)  # a wall of equals is never cut
+    best = 1 + int(np.abs(before[1:] / len(sample) - parts // 2 / parts).argmin())
+    value = max(values[best - 1] / 2 + values[best] / 2, math.nextafter(values[best - 1], math.inf))
+    lower, count = sample[:, axis] < value, min(max(round(parts * before[best] / len(sample)), 1), parts - 1)
+    below = plan_boxes(sample[lower], count, first)
+    return Cut(axis, float(value), below, plan_boxes(sample[~lower], parts - count, first + count))
+
+
+def route(backend: Backend, boxes: Boxes, points: Array, margins: Array | float = 0.0) -> Spread:
+    """For each part that has any: the points (ascending) in its box, or within their margin of it."""
+    by_point = backend.xp.zeros(len(points)) + margins
+
+    def descend(node: Boxes, rows: Array) -> Spread:
+        if not len(rows):
+            return {}
+        if isinstance(node, int):
+            return {node: rows}
+        height, margin = points[:, node.axis][rows] - node.value, by_point[rows]
+        return descend(node.below, rows[height < margin]) | descend(node.above, rows[height >= -margin])
+
+    return descend(boxes, backend.xp.arange(len(points), dtype=np.int32))
