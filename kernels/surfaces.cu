@@ -63,29 +63,46 @@ extern "C" __global__ void fit_planes(const float* __restrict__ points, const in
   roughness[row] = sqrtf((greater(least, 0.0f) + least_spread) / (greater(middle, 0.0f) + least_spread));
 }
 
-extern "C" __global__ void creases(const float* __restrict__ points, const float* __restrict__ normals,
-                                   const float* __restrict__ roughness, const int* __restrict__ indices,
-                                   const float* __restrict__ squared, i64 n, int stride, int k,
-                                   float solid, float leafy, float* __restrict__ depth, float* __restrict__ width) {
+__device__ inline float least_around(const float* __restrict__ values, const int* __restrict__ indices, i64 row,
+                                     i64 n, int stride) {
+  float least = infinity<float>();
+  if (row < n)
+    for (int slot = threadIdx.x % ROW_LANES; slot < stride; slot += ROW_LANES)
+      least = lesser(least, values[indices[row * stride + slot]]);
+  return warp_min<ROW_LANES>(least);
+}
+
+extern "C" __global__ void smoothest_around(const float* __restrict__ roughness, const int* __restrict__ indices,
+                                            i64 n, int stride, float* __restrict__ smoothest) {
   const i64 row = thread_index() / ROW_LANES;
-  float folds = 0, distances = 0, rough = 0;
+  const float least = least_around(roughness, indices, row, n, stride);
+  if (row < n && threadIdx.x % ROW_LANES == 0) smoothest[row] = least;
+}
+
+extern "C" __global__ void creases(const float* __restrict__ points, const float* __restrict__ normals,
+                                   const float* __restrict__ roughness, const float* __restrict__ smoothest,
+                                   const int* __restrict__ indices, const float* __restrict__ squared, i64 n,
+                                   int stride, int k, float opposed, float wedged, float folded, float solid,
+                                   float leafy, float* __restrict__ depth, float* __restrict__ width) {
+  const i64 row = thread_index() / ROW_LANES;
+  float folds = 0, distances = 0;
   if (row < n) {
     const Vector place = load(points, row), normal = load(normals, row);
     for (int slot = threadIdx.x % ROW_LANES; slot < k; slot += ROW_LANES) {
       const int other = indices[row * stride + slot];
       const float distance = sqrtf(squared[row * stride + slot] + TINY);
-      const float bend = dot(normal - load(normals, other), place - load(points, other)) / distance;
-      folds += greater(-bend, 0.0f);
+      const Vector theirs = load(normals, other);
+      const float bend = dot(normal - theirs, place - load(points, other)) / distance;
+      folds += greater(-bend, 0.0f) + opposed * greater(-dot(normal, theirs), 0.0f);
       distances += distance;
     }
-    for (int slot = threadIdx.x % ROW_LANES; slot < stride; slot += ROW_LANES)
-      rough += roughness[indices[row * stride + slot]];
   }
   folds = warp_sum<ROW_LANES>(folds);
   distances = warp_sum<ROW_LANES>(distances);
-  rough = warp_sum<ROW_LANES>(rough) / stride;
+  const float rough = least_around(smoothest, indices, row, n, stride);
   if (row >= n || threadIdx.x % ROW_LANES) return;
-  depth[row] = folds / k * lesser(greater((leafy - rough) / (leafy - solid), 0.0f), 1.0f);
+  const float fold = folds / k + wedged * greater(roughness[row] - folded, 0.0f);
+  depth[row] = fold * lesser(greater((leafy - rough) / (leafy - solid), 0.0f), 1.0f);
   width[row] = distances / k;
 }
 

@@ -18,10 +18,13 @@ RIM_GAP = 8.0  # voxels of a rim that a sensor misses, where it grazes the wall
 
 SCRAP = 50  # nodes; a smaller part may be a piece of something, like a car's seat
 POROUS = 0.5  # and so may a part of any size with this mean roughness: foliage, or spray
+GRAZING, FLAT = 0.25, 0.9  # or a face within 15° of the line of sight, with a mean normal this long
 HOST = 4  # times the piece's size, at least, is the part that it belongs to
 TOUCHING = 1.5  # voxels between them at most,
-HOST_GAP = 5.0  # or this many if the piece floats
+HOST_GAP = 5.0  # or this many if the piece floats or was grazed
 FLOATING = 4.0  # voxels over the ground
+RAGGED = 0.3  # the mean roughness of a part that is more edge than face
+HIGH = 12.0  # voxels over the ground, which is above the cars in a street
 
 SMOOTH = 0.3  # the roughest point whose plane is worth following
 PARALLEL = 0.95  # the cosine between the normals where it goes behind something and where it comes out
@@ -41,16 +44,40 @@ def over_rims(backend: Backend, surface: Surface, parts: Parts) -> np.ndarray:
     return bridges[behind & (gaps < RIM_GAP) & (abs(parts.tops[own] - parts.tops[other]) < RIM)]
 
 
-def to_hosts(backend: Backend, surface: Surface, parts: Parts) -> np.ndarray:
-    """A scrap, or a wisp in the air, belongs to the much larger thing beside it."""
+def to_hosts(backend: Backend, surface: Surface, parts: Parts, sensor: np.ndarray | None) -> np.ndarray:
+    """A scrap, a wisp in the air, or a face that was seen edge on belongs to the larger thing beside it."""
     sizes, floating, porous = parts.sizes, parts.bottoms > FLOATING, parts.roughness > POROUS
-    loose = (sizes < SCRAP) | (porous & floating & (HOST * sizes < sizes.max()))
+    rays = parts.centres - (0 if sensor is None else sensor)
+    grazed = (dot(rays, parts.normals) ** 2 < GRAZING**2 * dot(rays, rays)) & (sensor is not None)
+    grazed &= dot(parts.normals, parts.normals) > FLAT**2
+    loose = (sizes < SCRAP) | ((grazed | (porous & floating)) & (HOST * sizes < sizes.max()))
     if not loose.any():
         return NONE
     pieces = backend.from_host(loose)[parts.labels]
     own, host, gaps, bridges = _closest(backend, surface, parts, pieces, ~pieces)
-    fits = (sizes[host] >= HOST * sizes[own]) & ((sizes[own] < SCRAP) | porous[host])
-    return bridges[fits & (gaps < np.where(floating[own], HOST_GAP, TOUCHING))]
+    fits = (sizes[host] >= HOST * sizes[own]) & ((sizes[own] < SCRAP) | grazed[own] | porous[host])
+    return bridges[fits & (gaps < np.where((floating | grazed)[own], HOST_GAP, TOUCHING))]
+
+
+def through_foliage(backend: Backend, surface: Surface, parts: Parts) -> np.ndarray:
+    """Nothing rests on leaves: a ragged part high in the air belongs with the lower one it meets most."""
+    ragged = parts.roughness > RAGGED
+    hanging = ragged & (parts.bottoms > HIGH)
+    if not hanging.any():
+        return NONE
+    graph, groups = surface.graph, backend.group(parts.labels, len(hanging))
+    contacts = backend.contract(graph.with_weights(backend.xp.ones(graph.entries, np.float32)), groups)
+    table = (
+        backend.entry_rows(contacts),
+        contacts.indices,
+        contacts.weights,
+        groups.members[groups.starts[:-1]],
+    )
+    own, other, edges, members = map(backend.to_host, table)
+    able = np.flatnonzero(hanging[own] & ragged[other] & (parts.bottoms[other] < parts.bottoms[own]))
+    able = able[np.argsort(-edges[able], kind="stable")]
+    best = able[np.unique(own[able], return_index=True)[1]]
+    return members[np.c_[own[best], other[best]]]
 
 
 def behind_things(

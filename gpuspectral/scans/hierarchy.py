@@ -7,7 +7,7 @@ import numpy as np
 from ..backends.interface import Array, Backend, Graph
 from ..backends.interface.merging import Merges
 from ..tree.merging import grow
-from .bridges import NONE, behind_things, over_rims, to_hosts
+from .bridges import NONE, behind_things, over_rims, through_foliage, to_hosts
 from .forest import forest_graph
 from .parts import Parts, parts_of
 from .prepare import Scan
@@ -76,9 +76,10 @@ def of_objects(backend: Backend, scan: Scan) -> Hierarchy:
         if scan.nodes.facing is None and _inside_out(backend, parts, scan):
             return of_objects(backend, replace(scan, terrain=Terrain(heights, 0.0), ground=ground & False))
         ground[surface.nodes] = backend.from_host(parts.ground)[labels]
-        bridges += [over_rims(backend, surface, parts), to_hosts(backend, surface, parts)]
-        if scan.survey.viewpoint is not None:
-            sensor = scan.survey.place(scan.survey.viewpoint)
+        sensor = None if scan.survey.viewpoint is None else scan.survey.place(scan.survey.viewpoint)
+        bridges += [over_rims(backend, surface, parts), to_hosts(backend, surface, parts, sensor)]
+        bridges.append(through_foliage(backend, surface, parts))
+        if sensor is not None:
             bridges.append(behind_things(backend, surface, parts, scan.nodes.points, sensor))
     return Hierarchy(surface.nodes, merges, OBJECT_LEVEL, backend.from_host(np.concatenate(bridges)), ground)
 

@@ -74,7 +74,7 @@ def _refuse_if_too_wide(backend: Backend, rows: Array, points: Array, voxel: flo
     if backend.count(beyond) <= STRAY_SHARE * len(points):
         return
     far = rows[beyond[:, 0] | beyond[:, 1] | beyond[:, 2]]
-    if backend.count(far != far[:1]):
+    if len(backend.xp.unique(far)) > STRAY_SHARE * len(points):
         raise ValueError(
             f"the scan reaches more than {VOXEL_REACH:,} voxels of {voxel:.3g} from its centre; segment its "
             "distant parts separately, or give a larger voxel_size"

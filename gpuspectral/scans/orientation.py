@@ -2,72 +2,115 @@
 
 Neighbours vote on whether their normals agree (Hoppe et al., 1992). In each round every group of points takes
 its sign from the group with which it has the clearest total of votes, and joins it (Borůvka), so that a few
-wrong votes are outweighed.
+wrong votes are outweighed. Smooth sheets are settled first, and one that curls round, as a ball or a drum
+does, faces outward whatever it touches: in the wedge where it touches, the votes are confidently wrong.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.interface import Array, Backend, Graph, Neighbours
-from .arrays import both_ways, connected, dot, unit
+from ..backends.interface import Array, Backend, Neighbours
+from .arrays import both_ways, connected, dot, unit, where
 
 VOTERS = 6  # of each point's neighbours
-GROUND_SAY = 20  # how many other points one of the ground outweighs in choosing a surface's outer side
+SHEET = 0.3  # the greatest roughness within a smooth sheet
+SEAM = 0.15  # of its width, a sheet must border another for the two to be one; less is a leak
+CURLED = 0.6  # the mean cosine between a sheet's normals and the way from its centre; 1 on a ball
+LEAST_CURLED = 100  # points; a smaller sheet may be a dent
+GROUND_SAY = 20  # how many other points one whose side is known outweighs
+
+
+class _Sides(NamedTuple):
+    signs: Array  # (n,) float32, ±1: within a group, the normals times these agree
+    group_of: Array  # (n,) int32
+    count: int
+
+
+class _Votes(NamedTuple):
+    first: Array  # int32 points
+    second: Array
+    cosines: Array
 
 
 def outward(
     backend: Backend, points: Array, normals: Array, roughness: Array, neighbours: Neighbours, ground: Array
 ) -> Array:
     """The normals, which come with z ≥ 0. The ground faces up, and so a room's walls face into the room."""
-    xp, n = backend.xp, len(points)
-    votes = _votes(backend, points, normals, roughness, neighbours)
-    signs = xp.ones(n, np.float32)
-    # The ground is one group from the start, under the number after the last point's.
-    group_of, count = xp.where(ground, np.int32(n), xp.arange(n, dtype=np.int32)), n + 1
-    votes = backend.contract(votes, backend.group(group_of, count))
-    while votes.entries:
-        merged, count, flips = _round(backend, votes)
-        signs, group_of = signs * backend.take_rows(flips, group_of), backend.take_rows(merged, group_of)
-        turned = backend.take_rows(flips, backend.entry_rows(votes)) * backend.take_rows(flips, votes.indices)
-        before = votes.size
-        votes = backend.contract(votes.with_weights(votes.weights * turned), backend.group(merged, count))
-        if count == before:
+    xp, take, n = backend.xp, backend.take_rows, len(points)
+    others = xp.ascontiguousarray(neighbours.indices[:, :VOTERS])
+    cosines = backend.side_votes(points, normals, roughness, others)
+    cast = xp.flatnonzero(cosines)
+    votes = _Votes((cast // others.shape[1]).astype(np.int32), others.ravel()[cast], cosines.ravel()[cast])
+
+    smooth = (roughness < SHEET) & ~ground
+    alone = _Sides(xp.ones(n, np.float32), xp.arange(n, dtype=np.int32), n)
+    sheets = _joined(backend, alone, votes, smooth[votes.first] & smooth[votes.second], SEAM)
+    bulge, sizes = _bulges(backend, points, normals, sheets)
+    curled = (abs(bulge) > CURLED * sizes) & (sizes >= LEAST_CURLED)
+    signs = xp.where((curled & (bulge < 0))[sheets.group_of], -sheets.signs, sheets.signs)
+
+    # The points whose side is known become one group, under a new number.
+    known = ground | curled[sheets.group_of]
+    sides = _Sides(signs, xp.where(known, np.int32(sheets.count), sheets.group_of), sheets.count + 1)
+    sides = _joined(
+        backend, sides, votes, take(sides.group_of, votes.first) != take(sides.group_of, votes.second), 0.0
+    )
+
+    # Any other surface faces up, and away from its own centre.
+    say = xp.where(known, GROUND_SAY * signs, normals[:, 2]) * sides.signs
+    total = (
+        backend.group_sums(backend.group(sides.group_of, sides.count), say)
+        + _bulges(backend, points, normals, sides)[0]
+    )
+    return normals * xp.where(take(total, sides.group_of) < 0, -sides.signs, sides.signs)[:, None]
+
+
+def _bulges(backend: Backend, points: Array, normals: Array, sides: _Sides) -> tuple[Array, Array]:
+    """For each group, the summed cosines between its normals and the way from its centre; and its size."""
+    groups = backend.group(sides.group_of, sides.count)
+    sizes = backend.xp.maximum(groups.starts[1:] - groups.starts[:-1], 1).astype(np.float32)
+    centres = backend.take_rows(backend.group_sums(groups, points) / sizes[:, None], sides.group_of)
+    return backend.group_sums(groups, dot(normals, unit(backend, points - centres)) * sides.signs), sizes
+
+
+def _joined(backend: Backend, sides: _Sides, votes: _Votes, counted: Array, seam: float) -> _Sides:
+    """Merge groups by the `counted` votes, but none whose total is under `seam` × √(the lesser size)."""
+    xp, take, (signs, group_of, count) = backend.xp, backend.take_rows, sides
+    counted = where(backend, counted)
+    if not len(counted):
+        return sides
+    first, second, cosines = (take(each, counted) for each in votes)
+    cosines *= take(signs, first) * take(signs, second)
+    graph = both_ways(backend, take(group_of, first), take(group_of, second), cosines, count)
+    sizes = xp.ones(count, np.float32)
+    while graph.entries:
+        rows, strength = backend.entry_rows(graph), abs(graph.weights)
+        strength *= strength * strength > seam**2 * xp.minimum(take(sizes, rows), take(sizes, graph.indices))
+        best = backend.least_of_groups(rows, count, -strength)
+        entry = xp.maximum(best, 0)
+        chosen = (best >= 0) & (take(strength, entry) > 0)
+        merged, fewer, flips = _merged(
+            backend, chosen, take(graph.indices, entry), take(graph.weights, entry) < 0
+        )
+        if fewer == count:
             break
-
-    # A surface that touches no ground faces up, and away from its own centre.
-    normals, groups = normals * signs[:, None], backend.group(group_of, count)
-    sizes = xp.maximum(groups.starts[1:] - groups.starts[:-1], 1).astype(np.float32)
-    centres = backend.take_rows(backend.group_sums(groups, points) / sizes[:, None], group_of)
-    say = normals[:, 2] + xp.where(
-        ground, GROUND_SAY * normals[:, 2], dot(normals, unit(backend, points - centres))
-    )
-    inward = backend.take_rows(backend.group_sums(groups, say), group_of) < 0
-    return xp.where(inward[:, None], -normals, normals)
+        signs, group_of, count = signs * take(flips, group_of), take(merged, group_of), fewer
+        groups, turned = backend.group(merged, count), take(flips, rows) * take(flips, graph.indices)
+        graph, sizes = (
+            backend.contract(graph.with_weights(graph.weights * turned), groups),
+            backend.group_sums(groups, sizes),
+        )
+    return _Sides(signs, group_of, count)
 
 
-def _votes(
-    backend: Backend, points: Array, normals: Array, roughness: Array, neighbours: Neighbours
-) -> Graph:
-    others = backend.xp.ascontiguousarray(neighbours.indices[:, :VOTERS])
-    votes = backend.side_votes(points, normals, roughness, others).ravel()
-    cast = backend.xp.flatnonzero(votes)
-    return both_ways(
-        backend, (cast // others.shape[1]).astype(np.int32), others.ravel()[cast], votes[cast], len(points)
-    )
-
-
-def _round(backend: Backend, votes: Graph) -> tuple[Array, int, Array]:
+def _merged(backend: Backend, chosen: Array, partners: Array, opposed: Array) -> tuple[Array, int, Array]:
     """Each group's new number, their count, and −1 for the groups that must turn over."""
-    xp, n = backend.xp, votes.size
-    best = backend.least_of_groups(backend.entry_rows(votes), n, -abs(votes.weights))
-    own, entry = xp.arange(n, dtype=np.int32), xp.maximum(best, 0)
-    partner = xp.where(best < 0, own, backend.take_rows(votes.indices, entry))
-    opposed = (best >= 0) & (backend.take_rows(votes.weights, entry) < 0)
-    # Node 2i is one side of group i, and 2i + 1 the other. The two sides of a merged group come out as
-    # consecutive components, unless the votes go round in a Möbius strip.
-    facing = 2 * partner + opposed
-    sides, _ = connected(
-        backend, xp.concatenate([2 * own, 2 * own + 1]), xp.concatenate([facing, facing ^ 1]), 2 * n
-    )
+    xp, n = backend.xp, len(partners)
+    # Node 2i is one side of group i, and 2i + 1 the other. A merged group's sides are two components.
+    own = xp.arange(2 * n, dtype=np.int32)
+    facing = xp.where(chosen, 2 * partners + opposed, own[0::2])
+    sides, _ = connected(backend, own, xp.column_stack([facing, facing ^ 1]).ravel(), 2 * n)
     front, back = sides[0::2], sides[1::2]
     used, merged = xp.unique(xp.minimum(front, back), return_inverse=True)
     return merged.astype(np.int32), len(used), xp.where(front > back, np.float32(-1), np.float32(1))

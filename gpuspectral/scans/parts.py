@@ -49,15 +49,5 @@ def parts_of(
         (normals[:, 2] > GENTLE) & (level > GENTLE * feet) & (feet * width > 1) & (height < SHALLOW * width)
     )
     hollow, ground = (inward > HOLLOW) & (sizes >= LEAST_INSIDE), rise | (height < FOOT * thickness)
-    return Parts(
-        labels,
-        sizes,
-        centres,
-        normals,
-        roughness,
-        bottoms,
-        tops,
-        hollow,
-        (inward < -HOLLOW) & (sizes >= LEAST_INSIDE),
-        ground,
-    )
+    bulging = (inward < -HOLLOW) & (sizes >= LEAST_INSIDE)
+    return Parts(labels, sizes, centres, normals, roughness, bottoms, tops, hollow, bulging, ground)

@@ -83,4 +83,9 @@ def scan_of(backend: Backend, rows: Array, survey: Survey, scene: str, given: Gi
         terrain = terrain_through(backend, nodes.points, nodes.ground > 0)
     else:
         terrain = terrain_under(backend, nodes.points, forest=scene == "trees")
-    return Scan(survey, nodes, terrain, abs(terrain.heights) < terrain.thickness)
+    ground = abs(terrain.heights) < terrain.thickness
+    # Given normals that point into the ground are all reversed, or are those of a solid's underside.
+    if nodes.facing is not None and not nodes.seen:
+        downward = backend.count(ground & (nodes.facing[:, 2] < 0))
+        nodes = replace(nodes, facing=None) if 2 * downward > backend.count(ground) else nodes
+    return Scan(survey, nodes, terrain, ground)

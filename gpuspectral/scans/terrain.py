@@ -28,6 +28,7 @@ THINNEST = 0.6  # voxels; no tolerance is less, and the ground is no thinner
 THICKNESS = 3.5  # times the ground's median height over its own lowest points: five deviations of noise
 THICKEST = 2.0  # voxels
 RUGGED = 0.05  # residuals' lower quartile over the cell's width: 0.03 on steep hills, 0.08 under a plant
+ENDS, DEEP = 0.01, 8.0  # nor is a lid or a roof: this share is so many voxels under it, and less is over it
 COVER = 0.15  # a surface in fewer of the cells is no ground either, like the feet of trees that were cut out
 
 
@@ -88,9 +89,12 @@ def _measured(backend: Backend, heights: Array, ruggedness: Array) -> Terrain:
     near = heights[abs(heights) < THICKEST]
     if not len(near):
         return Terrain(heights, 0.0)
-    typical, rugged = backend.to_host(backend.xp.stack([quantile(backend, near, 0.5), ruggedness]))
+    xp, ordered = backend.xp, backend.xp.sort(heights)
+    ends = ordered[int(ENDS * len(ordered))], ordered[-1 - int(ENDS * len(ordered))]
+    typical, rugged, low, high = backend.to_host(xp.stack([quantile(backend, near, 0.5), ruggedness, *ends]))
+    a_top = high < THICKEST and low < -DEEP  # nothing stands on it, and the rest hangs under it
     return Terrain(
-        heights, 0.0 if rugged > RUGGED else float(np.clip(THICKNESS * typical, THINNEST, THICKEST))
+        heights, 0.0 if rugged > RUGGED or a_top else float(np.clip(THICKNESS * typical, THINNEST, THICKEST))
     )
 
 

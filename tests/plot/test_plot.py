@@ -106,14 +106,49 @@ def test_refusals(points, labels, message, ax):
         plot.clusters(points, labels, ax)
 
 
-def test_the_spectrum_marks_the_chosen_gap(topics, ax):
-    model = topics[1]
-    plot.spectrum(model, ax)
-    *bars, gap = ax.patches
-    roots = np.sqrt(model.eigenvalues_)
-    np.testing.assert_allclose(np.concatenate([line.get_ydata() for line in ax.lines]), roots)
-    np.testing.assert_allclose([gap.get_y(), gap.get_y() + gap.get_height()], roots[4:6])
-    assert max(bars, key=lambda bar: bar.get_height()).get_center()[0] == pytest.approx(5)
+def test_the_spectrum_marks_the_gap_after_k(ax):
+    plot.spectrum(SimpleNamespace(eigenvalues_=np.array([0, 0.01, 0.25, 0.36]), n_clusters_=2), ax)
+    (gap,) = ax.patches
+    np.testing.assert_allclose(np.concatenate([line.get_ydata() for line in ax.lines]), [0, 0.1, 0.5, 0.6])
+    np.testing.assert_allclose([gap.get_y(), gap.get_y() + gap.get_height()], [0.1, 0.5])
+
+
+def test_the_evidence_peaks_at_the_chosen_count(topics, ax):
+    plot.evidence(topics[1], ax)
+    assert (
+        max(ax.patches, key=lambda bar: bar.get_height()).get_center()[0] == ax.lines[0].get_xdata()[0] == 5
+    )
+    with pytest.raises(ValueError, match="auto"):
+        plot.evidence(topics[1].recut(3), ax)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_the_trees_line_crosses_one_stem_for_each_cluster_in_its_colour(topics, count, ax):
+    plot.tree(topics[1].recut(count), ax)
+    level, (branches,) = ax.lines[0].get_ydata()[0], ax.collections
+    crossed = np.array([low < level < high for (_, low), (_, high), _ in branches.get_segments()])
+    assert crossed.sum() == (count if count > 1 else 0)
+    if count == 5:
+        colors = np.round(255 * branches.get_colors()[crossed, :3])
+        np.testing.assert_array_equal(
+            np.unique(colors, axis=0), np.unique(cluster_colors(np.arange(5)), axis=0)
+        )
+
+
+def test_an_overview_of_many_clusters_solves_for_no_eigenvectors():
+    points = np.random.default_rng(0).random((4000, 2))
+    fitted = SpectralClustering(400, device="cpu", random_state=0).fit(points)
+    model = SimpleNamespace(
+        **{name: getattr(fitted, name) for name in ("labels_", "n_clusters_", "eigengaps_", "tree_")}
+    )
+    titles = [ax.get_title() for ax in plot.overview(model, points).axes]
+    assert titles[1:] == ["Sizes", "Tree, cut into 400 (the top 300 shown)"]
+
+
+def test_very_many_clusters_are_all_drawn_from_a_bounded_sample(ax):
+    labels = np.arange(400_000) // 100
+    plot.clusters(np.c_[labels, np.arange(len(labels)) % 100], labels, ax)
+    assert len(dots(ax)) < 60_000 and len(np.unique(dots(ax)[:, 0])) == 4000
 
 
 def test_clean_clusters_each_get_a_spot_of_their_own(ax):

@@ -79,6 +79,20 @@ def plant(seed=0, leaves=9, each=2500):
     return joined(parts, 0.0003, rng, first=1)
 
 
+def balls(seed=0, apart=1.9, each=3000, ground=True):
+    """Three balls of radius 1 that touch or overlap, in wedges too narrow for any normal."""
+    rng, centres = (
+        np.random.default_rng(seed),
+        np.array([[0, 0, 1], [apart, 0, 1], [apart / 2, 0.866 * apart, 1]]),
+    )
+    parts = [rectangle(rng, [-3, -3, 0], [8, 0, 0], [0, 8, 0], np.sqrt(4 * np.pi / each))] * ground
+    for centre in centres:
+        shell = rng.normal(size=(each, 3))
+        shell = centre + shell / np.linalg.norm(shell, axis=1)[:, None]
+        parts.append(shell[np.linalg.norm(shell[:, None] - centres, axis=2).min(axis=1) > 0.999])
+    return joined(parts, 0.004, rng, first=int(not ground))
+
+
 def forest(seed=0, aerial=False, slope=0.15, side=4):
     """Conical crowns that touch. From the ground their stems are seen too."""
     rng, width = np.random.default_rng(seed), 4.5 * side

@@ -5,11 +5,14 @@ from scipy.sparse.csgraph import dijkstra
 
 from ..interface import Array, Graph, Groups, Neighbours
 from ..interface.surfaces import (
+    FOLDED,
     FOLIAGE,
     LEAST_AFFINITY,
     LEAST_SPREAD,
     LEVELLING,
+    OPPOSED,
     VOXEL_REACH,
+    WEDGED,
     Creases,
     Planes,
     Voxels,
@@ -93,15 +96,26 @@ class CpuSurfaces(Threads):
         places, directions, n = points.T.copy(), planes.normals.T.copy(), len(points)
         creases = Creases(np.empty(n, np.float32), np.empty(n, np.float32))
 
+        def least_around(values: np.ndarray, rows: slice) -> np.ndarray:
+            return values.take(neighbours.indices[rows].T).min(axis=0)
+
+        smoothest = np.concatenate(
+            self.map(lambda rows: least_around(planes.roughness, rows), row_slices(n, 3 * k))
+        )
+
         def work(rows: slice) -> None:
             others = np.array(neighbours.indices[rows, :k].T, np.intp, order="C")
             distances = np.sqrt(neighbours.squared[rows, :k].T + np.float32(TINY), order="C")
             steps = places[:, None, rows] - places.take(others, axis=1)
-            turns = directions[:, None, rows] - directions.take(others, axis=1)
-            bends = np.einsum("aki,aki->ki", turns, steps) / distances
-            rough = planes.roughness.take(neighbours.indices[rows].T).mean(axis=0)
+            own, theirs = directions[:, None, rows], directions.take(others, axis=1)
+            bends = np.einsum("aki,aki->ki", own - theirs, steps) / distances
+            folds = np.maximum(-bends, 0) + OPPOSED * np.maximum(
+                -np.einsum("ai,aki->ki", own[:, 0], theirs), 0
+            )
+            wedged = WEDGED * np.maximum(planes.roughness[rows] - FOLDED, 0)
+            rough = least_around(smoothest, rows)
             solid = ((FOLIAGE[1] - rough) / (FOLIAGE[1] - FOLIAGE[0])).clip(0, 1)
-            creases.depth[rows] = np.maximum(-bends, 0).mean(axis=0) * solid
+            creases.depth[rows] = (folds.mean(axis=0) + wedged) * solid
             creases.width[rows] = distances.mean(axis=0)
 
         self.map(work, row_slices(n, 3 * k))

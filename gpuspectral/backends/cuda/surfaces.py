@@ -5,11 +5,14 @@ import numpy as np
 
 from ..interface import Array, Graph, Groups, Neighbours
 from ..interface.surfaces import (
+    FOLDED,
     FOLIAGE,
     LEAST_AFFINITY,
     LEAST_SPREAD,
     LEVELLING,
+    OPPOSED,
     VOXEL_REACH,
+    WEDGED,
     Creases,
     Planes,
     Voxels,
@@ -65,8 +68,13 @@ class CudaSurfaces:
     def creases(self, points: Array, planes: Planes, neighbours: Neighbours, k: int) -> Creases:
         n, stride = neighbours.indices.shape
         creases = Creases(cupy.empty(n, np.float32), cupy.empty(n, np.float32))
-        lists = *neighbours, n, stride, k
-        kernels("surfaces").creases.over(n * ROW_LANES, points, *planes, *lists, *FOLIAGE, *creases)
+        smoothest, lists = cupy.empty(n, np.float32), (*neighbours, n, stride, k)
+        kernels("surfaces").smoothest_around.over(
+            n * ROW_LANES, planes.roughness, neighbours.indices, n, stride, smoothest
+        )
+        kernels("surfaces").creases.over(
+            n * ROW_LANES, points, *planes, smoothest, *lists, OPPOSED, WEDGED, FOLDED, *FOLIAGE, *creases
+        )
         return creases
 
     def crease_weights(

@@ -9,7 +9,9 @@ from .types import Array, Graph, Groups, Neighbours
 VOXEL_BITS = 21  # of each axis in a 64-bit key
 VOXEL_REACH = 2 ** (VOXEL_BITS - 1) - 1  # voxels from the origin
 LEAST_SPREAD = 1e-3  # of a neighbourhood's variance: float32 cannot tell smaller eigenvalues apart
-FOLIAGE = (0.45, 0.65)  # the roughness of a sharp crease, and that of leaves, which have no creases
+FOLIAGE = (0.15, 0.33)  # the smoothest plane near a true crease, and that among leaves, which have none
+FOLDED = 0.5  # the roughness of a right-angled fold; a rougher place has two surfaces face to face
+OPPOSED, WEDGED = 0.25, 0.5  # each makes such a place about half as deep as a right angle
 LEVELLING = 0.05  # the ridge on a terrain plane's slopes, which points along one scan line leave open
 LEAST_AFFINITY = 1e-6  # before the crease's factor; keeps a far neighbour's weight within float32
 
@@ -61,8 +63,10 @@ class SurfaceOperations(Protocol):
     def creases(self, points: Array, planes: Planes, neighbours: Neighbours, k: int) -> Creases:
         """How sharply the surface folds inward at each point, over its first k neighbours.
 
-        The depth is the mean of max(−b, 0), where b = (nᵢ − nⱼ)·(pᵢ − pⱼ) / |pᵢ − pⱼ|. It fades
-        to 0, linearly, as the mean roughness of all the neighbours goes through the range FOLIAGE.
+        The depth is the mean of max(−b, 0) + OPPOSED max(−nᵢ·nⱼ, 0), for b = (nᵢ − nⱼ)·(pᵢ − pⱼ) / d,
+        plus WEDGED × the roughness above FOLDED. Those two terms find the narrow wedge where round things
+        touch, in which normals mean little. The depth fades to 0, linearly, as the least roughness among all
+        the neighbours' neighbours goes through FOLIAGE.
         """
 
     def crease_weights(
