@@ -5,9 +5,9 @@
 
 constexpr int BLOCK = 512, WARPS = BLOCK / WARP;
 constexpr int MOST = 60;         // three blocks of 20
-constexpr int MOST_SWEEPS = 40;  // Jacobi's method takes under ten
+constexpr int MOST_SWEEPS = 30;  // Jacobi's method takes about seven; after this many only rounding is left
 // An entry this small beside its two diagonal ones moves them by less than the blocks' own rounding.
-constexpr float NEGLIGIBLE = sizeof(Real) == 4 ? 1e-8f : 1e-15f;
+constexpr float NEGLIGIBLE = sizeof(Real) == 4 ? 1e-8f : 4e-15f;
 
 // These loops turn a few times each, so unrolling them would only lengthen the first call's compilation.
 template <class Work> __device__ __forceinline__ void each_entry(int rows, int columns, Work work) {
@@ -63,7 +63,7 @@ __device__ inline int orthonormalise(Workspace& w, int size, int locked, float d
 
 // Jacobi's method on `triangle`, with the rotations applied to the listed `columns` of `basis` too. Each round turns
 // disjoint pairs at once, as in a round-robin tournament (Brent and Luk, 1985). An odd count gets an idle partner.
-__device__ inline bool diagonalise(Workspace& w, int count, const int* columns, int size) {
+__device__ inline void diagonalise(Workspace& w, int count, const int* columns, int size) {
   const int pairs = (count + 1) / 2, rounds = 2 * pairs - 1, l = lane_index();
   for (int sweep = 0; sweep < MOST_SWEEPS; ++sweep) {
     bool turned = false;
@@ -110,9 +110,8 @@ __device__ inline bool diagonalise(Workspace& w, int count, const int* columns, 
       }
       __syncthreads();
     }
-    if (!turned) return true;
+    if (!turned) return;
   }
-  return false;
 }
 
 // Makes `count` vectors of this length orthonormal, by Gram-Schmidt twice. One that adds nothing becomes 0.
@@ -195,8 +194,8 @@ rayleigh_ritz(const double* __restrict__ gram, int b, int locked, bool restarts,
   each_entry(found, found, [&](int i, int j) {
     if (j <= i) w.symmetric(i, j) /= largest;
   });
-  const bool solved = found > 0 && diagonalise(w, found, columns, size);
-  if (__syncthreads_or(!solved || (threadIdx.x < found && !isfinite(w.symmetric(threadIdx.x, threadIdx.x))))) {
+  diagonalise(w, found, columns, size);
+  if (__syncthreads_or(found == 0 || (threadIdx.x < found && !isfinite(w.symmetric(threadIdx.x, threadIdx.x))))) {
     if (threadIdx.x == 0) progress[b + 2] = __int_as_float(0x7fc00000), flags[0] = flags[1] = 1;
     return;
   }

@@ -15,6 +15,7 @@ def fit(matrix, k=2, sample_weight=None, **options):
     options = {
         "affinity": "precomputed",
         "regularization": "auto",
+        "assign_labels": "kmeans",
         "random_state": 0,
         "device": "cpu",
     } | options
@@ -64,7 +65,9 @@ def test_dangling_chains_do_not_hide_two_communities(device, assign_labels):
 
 def test_without_it_they_do():
     matrix, truth = planted.with_chains(1000, 4, 60)
-    assert adjusted_rand_score(fit(matrix, regularization=None, min_cluster_size=1).labels_[:1000], truth) < 0.01
+    assert (
+        adjusted_rand_score(fit(matrix, regularization=None, min_cluster_size=1).labels_[:1000], truth) < 0.01
+    )
     assert adjusted_rand_score(two_way_cut(matrix, regularization="auto").labels[:1000], truth) > 0.98
 
 

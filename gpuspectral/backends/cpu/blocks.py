@@ -20,7 +20,7 @@ from .threads import Threads, row_slices
 Derived = TypeVar("Derived")
 _DERIVED: WeakKeyDictionary[Graph | Groups | Level, dict[tuple[str, np.dtype], Any]] = WeakKeyDictionary()
 GRAM_ROWS = 4096  # float32 sums are kept this short, and then added in float64
-GRAM_SLABS = 64  # whose Gram matrices are held at a time
+GRAM_VALUES = 1 << 22  # in the slabs' Gram matrices that are held at a time
 
 
 class CpuBlocks(Threads):
@@ -116,7 +116,7 @@ class CpuBlocks(Threads):
         return 4
 
     def project(self, level: Level, stack: Array, values: Array | None, skip: Array | None = None) -> Array:
-        b = stack.shape[2]
+        b, step = stack.shape[2], 2 if values is None else 1  # a step of 2 passes over P
 
         def work(slab: tuple[slice, csr_array]) -> np.ndarray:
             rows, matrix = slab
@@ -124,17 +124,18 @@ class CpuBlocks(Threads):
             for start in range(0, len(lz), GRAM_ROWS):
                 some = slice(start, start + GRAM_ROWS)
                 blocks = stack[:, rows][:, some]
-                columns, weighted = blocks[:3].swapaxes(1, 2), scaled(mass[some], blocks[:3])
-                for at in range(3):
-                    total[at, at:3] += columns[at] @ weighted[at:]
+                columns, weighted = blocks[:3].swapaxes(1, 2), scaled(mass[some], blocks[:3:step])
+                for at in range(0, 3, step):
+                    total[at, at:3:step] += columns[at] @ weighted[at // step :]
                 if values is not None:
                     total[:, 3] += columns @ blocks[3]
-                total[1:, 4] += columns[1:] @ lz[some]
+                total[step:, 4] += columns[step:] @ lz[some]
             return total
 
         slabs, total = self._laplacian(level), np.zeros((3, 5, b, b))
-        for first in range(0, len(slabs), GRAM_SLABS):
-            total += sum(self.map(work, slabs[first : first + GRAM_SLABS]))
+        batch = max(self.threads, GRAM_VALUES // total.size)
+        for first in range(0, len(slabs), batch):
+            total = sum(self.map(work, slabs[first : first + batch]), total)
         for row, column in ((1, 0), (2, 0), (2, 1)):
             total[row, column] = total[column, row].T
         return total.swapaxes(1, 2).reshape(3 * b, 5 * b)

@@ -23,7 +23,7 @@ SPARE_LANES = 4  # as in kernels/cycle.cu
 # The kernel is run again with more if its buffers are too small. These suit the neighbour graphs of surfaces
 # and solids, whose levels shrink over three times, and whose rows are tied to half as many groups as nodes.
 KEPT_BYTES, WORST_KEPT_BYTES = 70, 160  # for each node
-SCRATCH_BYTES, WORST_SCRATCH_BYTES = 10, 40  # for each entry, and as many again for the interpolation's
+SCRATCH_BYTES, WORST_SCRATCH_BYTES = 10, 40  # for each entry, or three times for each of Q's if that is more
 
 
 class Layout(NamedTuple):
@@ -71,8 +71,9 @@ class CudaMultigrid:
             depth, kept_lacks, graphs_lack, used = found[:HEADER].tolist()
             if not kept_lacks and not graphs_lack:
                 break
-            kept_size += 2 * kept_lacks + (kept_size // 2 if kept_lacks else 0)
-            graphs_size += 2 * graphs_lack + (graphs_size // 2 if graphs_lack else 0)
+            # What the kernel lacked when it stopped is not yet all that it needs.
+            kept_size = (kept_size + kept_lacks) * 3 // 2 if kept_lacks else kept_size
+            graphs_size = (graphs_size + graphs_lack) * 3 // 2 if graphs_lack else graphs_size
             del kept, graphs, arguments
         layouts = [Layout(*row) for row in found[HEADER:reported].reshape(MOST_LEVELS, -1)[:depth].tolist()]
         sizes, entries = [each.n for each in layouts], [each.entries for each in layouts]

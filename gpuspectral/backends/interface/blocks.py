@@ -57,7 +57,7 @@ class BlockOperations(Protocol):
     def project(self, level: Level, stack: Array, values: Array | None, skip: Array | None = None) -> Array:
         """[X P Z]ᵀ [MX MP MZ R LZ] for this backend's `ritz`, which does not read Xᵀ L Z.
 
-        R is the residual of X for the `values`, or 0 if there are none.
+        R is the residual of X for the `values`. With none, as at a start, R is taken as 0 and P must be 0.
         """
 
     def leading_columns(self, block: Array, count: int, unit_rows: bool) -> tuple[Array, Array]:
