@@ -52,12 +52,12 @@ def segments(model: Any, points: Any, *, title: str = "", **view: float) -> Figu
         figure = Picture(
             figsize=(_WIDTH * 0.8, _WIDTH * 0.8 * shapes.sum() + 1), dpi=120, layout="constrained"
         )
-        panels = figure.subplots(2, 1, height_ratios=shapes)
+        panels = figure.subplots(2, 1, height_ratios=list(shapes))
     else:
         figure = Picture(
             figsize=(_WIDTH, min(_WIDTH / (1 / shapes).sum(), 10) + 1), dpi=120, layout="constrained"
         )
-        panels = figure.subplots(1, 2, width_ratios=1 / shapes)
+        panels = figure.subplots(1, 2, width_ratios=list(1 / shapes))
     names = "from the side", "from above" + ", without the ceiling" * (ceiling < np.inf)
     for ax, image, name in zip(panels, images, names, strict=True):
         ax.imshow(image)

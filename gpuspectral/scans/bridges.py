@@ -23,7 +23,7 @@ HOST = 4  # times the piece's size, at least, is the part that it belongs to
 TOUCHING = 1.5  # voxels between them at most,
 HOST_GAP = 5.0  # or this many if the piece floats or was grazed
 FLOATING = 4.0  # voxels over the ground
-RAGGED = 0.3  # the mean roughness of a part that is more edge than face
+RAGGED = 0.15  # a part with less of its nodes on clean planes has no faces
 HIGH = 12.0  # voxels over the ground, which is above the cars in a street
 
 SMOOTH = 0.3  # the roughest point whose plane is worth following
@@ -61,7 +61,7 @@ def to_hosts(backend: Backend, surface: Surface, parts: Parts, sensor: np.ndarra
 
 def through_foliage(backend: Backend, surface: Surface, parts: Parts) -> np.ndarray:
     """Nothing rests on leaves: a ragged part high in the air belongs with the lower one it meets most."""
-    ragged = parts.roughness > RAGGED
+    ragged = parts.clean < RAGGED
     hanging = ragged & (parts.bottoms > HIGH)
     if not hanging.any():
         return NONE

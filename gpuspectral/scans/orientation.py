@@ -24,7 +24,7 @@ GROUND_SAY = 20  # how many other points one whose side is known outweighs
 class _Sides(NamedTuple):
     signs: Array  # (n,) float32, ±1: within a group, the normals times these agree
     group_of: Array  # (n,) int32
-    count: int
+    groups: int
 
 
 class _Votes(NamedTuple):
@@ -52,7 +52,7 @@ def outward(
 
     # The points whose side is known become one group, under a new number.
     known = ground | curled[sheets.group_of]
-    sides = _Sides(signs, xp.where(known, np.int32(sheets.count), sheets.group_of), sheets.count + 1)
+    sides = _Sides(signs, xp.where(known, np.int32(sheets.groups), sheets.group_of), sheets.groups + 1)
     sides = _joined(
         backend, sides, votes, take(sides.group_of, votes.first) != take(sides.group_of, votes.second), 0.0
     )
@@ -60,7 +60,7 @@ def outward(
     # Any other surface faces up, and away from its own centre.
     say = xp.where(known, GROUND_SAY * signs, normals[:, 2]) * sides.signs
     total = (
-        backend.group_sums(backend.group(sides.group_of, sides.count), say)
+        backend.group_sums(backend.group(sides.group_of, sides.groups), say)
         + _bulges(backend, points, normals, sides)[0]
     )
     return normals * xp.where(take(total, sides.group_of) < 0, -sides.signs, sides.signs)[:, None]
@@ -68,7 +68,7 @@ def outward(
 
 def _bulges(backend: Backend, points: Array, normals: Array, sides: _Sides) -> tuple[Array, Array]:
     """For each group, the summed cosines between its normals and the way from its centre; and its size."""
-    groups = backend.group(sides.group_of, sides.count)
+    groups = backend.group(sides.group_of, sides.groups)
     sizes = backend.xp.maximum(groups.starts[1:] - groups.starts[:-1], 1).astype(np.float32)
     centres = backend.take_rows(backend.group_sums(groups, points) / sizes[:, None], sides.group_of)
     return backend.group_sums(groups, dot(normals, unit(backend, points - centres)) * sides.signs), sizes
