@@ -32,6 +32,7 @@ from .tasks import Spread, in_order, numbers, spans
 SMALL_PART = 1_000_000  # rows; the ground is found only in a box some times wider than the widest roof
 BYTES_PER_ROW = 600  # at a task's peak, with the margin
 MARGIN = 48  # voxels, or half a forest's height if that is more: an object's neighbours decide where it ends
+TRUSTED = 0.5  # of the margin; farther out, what the margin's edge cuts off a thing may join another thing
 
 
 class Plan(NamedTuple):
@@ -143,6 +144,13 @@ def _try_survey(backend: Backend, part: int, inbox: Spread, plan: Plan, sensor: 
     return prepare.thinned(backend, rows, plan.survey, choices, given).survey
 
 
+def _within(backend: Backend, plan: Plan, part: int, places: Array, share: float) -> Array:
+    """Which lie in the part's box or in this share of its margin; with no margin, all that it has."""
+    inside = backend.xp.full(len(places), plan.margin == 0)
+    inside[route(backend, plan.boxes, places, share * plan.margin).get(part, slice(0))] = True
+    return inside
+
+
 def _segment(backend: Backend, part: int, inbox: Spread, plan: Plan) -> tuple[Spread, np.ndarray, bool, int]:
     """An outbox of the rows' segments, marked as `stitch` asks; and the box's table, ground and voxels."""
     xp, choices, (rows, given) = backend.xp, plan.choices[part], _receive(backend, inbox, plan.columns)
@@ -154,13 +162,12 @@ def _segment(backend: Backend, part: int, inbox: Spread, plan: Plan) -> tuple[Sp
             "parts: leave it at 'auto' and give a detail, or ask for more, which are superpoints"
         )
     nodes, labels, count = scan.nodes, found.segments.labels, found.segments.count
-    own = xp.full(len(labels), plan.margin == 0)
-    own[route(backend, plan.boxes, nodes.points).get(part, labels[:0])] = True
+    own, near = (_within(backend, plan, part, nodes.points, share) for share in (0, TRUSTED))
     present, inside = xp.unique(xp.where(own, labels, count), return_inverse=True)  # the margin comes last
     in_box = replace(found, segments=Segments(inside.astype(np.int32), len(present)))
     present, number = present[present < count], xp.zeros(count, np.int32)
     number[present] = xp.arange(1, len(present) + 1, dtype=np.int32)
-    marked = xp.where(own, number[labels], -number[labels])
+    marked = xp.where(own, number[labels], -number[labels] * near)
     ground = not found.in_superpoints and bool(number[0]) and bool(found.ground.any())
     table = results.table(backend, in_box, rows)[: len(present)]
     return replies(backend, marked, origins_of(nodes.node_of_row, inbox)), table, ground, backend.count(own)

@@ -20,8 +20,8 @@ def stitch(
     """The labels by chunk, and the table of the objects.
 
     `marks` has, for the rows that each chunk `sent` to each part, their segment in that part's table, from 1.
-    It is negative in the margin, and 0 for a segment that lies wholly there. `grounds` says whether a part's
-    first segment is its ground.
+    It is negative in the margin, and 0 far out in it or for a segment that lies wholly there. `grounds` says
+    whether a part's first segment is its ground.
     """
     tasks, where = chunks.tasks, spans({part: len(table) for part, table in tables.items()})
     segments, pairs = tasks.unzip(tasks.each(_compare, sent, marks, chunks.lengths, where=where), 2)

@@ -104,10 +104,11 @@ def test_copies_strays_and_more_pieces_than_clusters(client):
 
 def test_strays_take_no_eigenvector_and_join_the_nearest_cluster_in_another_part(client):
     """They fill a part of their own, which drops out of the eigenproblem."""
-    points = np.r_[BLOBS[:3000], [[40, 2]] + RNG.normal(size=(400, 2))]
-    options = {"min_cluster_size": 450, "assign_labels": "kmeans"}
-    model, single = spread_fit(points, 400, 5, **options), single_fit(points, 5, **options)
-    assert model.report_.repairs == single.report_.repairs and "400 stray" in model.report_.repairs[0]
+    points = np.random.default_rng(0).normal(np.repeat([[0, 0], [4.5, 0], [40, 0]], [600, 600, 240], axis=0))
+    options = {"min_cluster_size": 300, "assign_labels": "kmeans"}
+    model, single = spread_fit(points, 240, 2, **options), single_fit(points, 2, **options)
+    assert "stray points" in model.report_.repairs[0] and model.eigenvalues_[1] > 1e-4
+    assert np.ptp(model.labels_.compute()[1200:]) == 0
     assert agreement(model, single) >= 0.98
 
 
