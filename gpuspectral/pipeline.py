@@ -17,13 +17,15 @@ from .graph.search import search_points
 from .operators.interface import Eigenvectors, Labelling, Operator
 from .report import Report
 from .settings import Settings
-from .sparse.scores import merit
+from .sparse.scores import merit, normalised_cut
 from .tree.evidence import choose
 from .tree.order import SMALL
 
-TIGHT = 0.05  # the rows' mean squared distance from their centres, under which they are as good as indicators
-TIGHT_NETWORK = 0.005  # a network's dangling parts make tight rows too, though they are not its communities
 UNEVEN = 4.0  # between two clusters' volumes; past this k-means gives the small one the large one's outskirts
+# The rows' mean squared distance from their centres, under which the eigenvectors are as good as indicators.
+# A network's dangling parts make fairly tight rows too, though they are not its communities.
+TIGHT, TIGHT_NETWORK = 0.05, 0.005
+CRACKS = 2.0  # the tree finds a cut this many times lower in any shape, just by following chance gaps
 
 
 @dataclass(frozen=True)
@@ -53,18 +55,21 @@ def build_network(
 def cluster(
     operator: Operator, settings: Settings, report: Report, known: Eigenvectors | None = None
 ) -> tuple[Clustering, Eigenvectors | None]:
-    """With the eigenvectors, if they were needed. `known` are eigenvectors of the same problem, which are used again if they serve."""
+    """With the eigenvectors, if there are any. `known` ones, of the same problem, are used if they serve."""
     k, evidence = count_clusters(operator, settings, report)
+    count = max(k, settings.n_components or 0)
+    if known is not None and not (known.spectrum.converged and len(known.spectrum.values) >= count):
+        known = None
     if not settings.regularization and operator.pieces_are_clusters(k):
-        return Clustering(k, operator.piece_labels(), None, evidence), None
+        return Clustering(k, operator.piece_labels(), None, evidence), known
     if settings.by_tree(k) or k == 1:
-        return Clustering(k, operator.cut_tree(k, report), None, evidence), None
-    vectors = eigenvectors(operator, max(k, settings.n_components or 0), k, settings, report, known)
+        return Clustering(k, operator.cut_tree(k, report), None, evidence), known
+    vectors = eigenvectors(operator, count, k, settings, report, known)
     if not vectors.tell_clusters_apart(k):
         return Clustering(k, operator.cut_tree(k, report), None, evidence), vectors
     found = operator.assign(vectors, k, settings, report)
-    if settings.compares and not (vectors.spread_out and _beyond_doubt(found, operator, k)):
-        found = _best(operator, found, k, settings, report)
+    if settings.compares and not settings.regularization and _in_doubt(operator, vectors, found, k):
+        found = _best(operator, vectors, found, k, settings, report)
     return Clustering(k, found.labels, found.centres, evidence), vectors
 
 
@@ -89,36 +94,45 @@ def eigenvectors(
 
     It takes the tree to find those, so the whole graph is tried first, unless a small piece dooms that.
     """
-    usable = known is not None and known.spectrum.converged and len(known.spectrum.values) >= count
-    whole = known if usable and known is not None and known.set_aside == 0 else None
+    whole = known if known is not None and known.set_aside == 0 else None
     if not settings.repairs or not operator.has_small_piece(k):
         whole = whole or operator.solve(count, None, settings, report)
         if not settings.repairs or not operator.is_localised(whole, k):
             return replace(whole, spread_out=True)
     strays = operator.strays(k, report)
-    if usable and known is not None and known.set_aside == strays:
-        return known
+    if known is not None and known.set_aside == strays:
+        return replace(known, spread_out=False)
     if strays == 0:
         return whole or operator.solve(count, None, settings, report)
     return operator.solve(count, k, settings, report)
 
 
-def _beyond_doubt(found: Labelling, operator: Operator, k: int) -> bool:
-    """Eigenvectors do not see a lone far point, which matters only if it is large enough to be a cluster."""
-    tight = TIGHT_NETWORK if operator.is_network else TIGHT
-    return found.spread < tight and found.unevenness < UNEVEN and SMALL * operator.size > k
+def _in_doubt(operator: Operator, vectors: Eigenvectors, found: Labelling, k: int) -> bool:
+    """Whether the tree may do better than k-means, which favours even clusters and overlooks small ones."""
+    lone_points_count = SMALL * operator.size <= k  # and no eigenvector sees a lone point
+    blurred = not operator.of_shapes and found.spread > (TIGHT_NETWORK if operator.is_network else TIGHT)
+    return not vectors.spread_out or found.unevenness > UNEVEN or lone_points_count or blurred
 
 
-def _best(operator: Operator, found: Labelling, k: int, settings: Settings, report: Report) -> Labelling:
+def _best(
+    operator: Operator, vectors: Eigenvectors, found: Labelling, k: int, settings: Settings, report: Report
+) -> Labelling:
     """Of the eigenvectors' labels and the tree's. On a network, regularised eigenvectors compete too."""
     by_tree = operator.cut_tree(k, report)
-    volumes = operator.totals(by_tree, k)[1]
+    cuts, volumes = operator.totals(by_tree, k)
     if not operator.of_shapes and volumes.min() < SMALL * volumes.mean():
         return Labelling(by_tree)  # only a separate group gets so small a cluster, which modularity ignores
-    labellings = [operator.refined(found.labels, k, report), by_tree]
-    if operator.is_network and settings.regularization is None and settings.laplacian != "unnormalized":
+    refined = operator.refined(found.labels, k, report)
+    theirs = operator.totals(refined, k)
+    if operator.of_shapes:
+        lead = normalised_cut(*theirs) > normalised_cut(cuts, volumes) * (CRACKS if vectors.spread_out else 1)
+        return Labelling(by_tree) if lead else found
+    rivals = [
+        (Labelling(refined) if operator.is_network else found, theirs),
+        (Labelling(by_tree), (cuts, volumes)),
+    ]
+    if operator.is_network and settings.laplacian != "unnormalized":
         regularised = replace(settings, regularization="auto")
-        vectors = operator.solve(k, None, regularised, report)
-        labellings.append(operator.assign(vectors, k, regularised, report).labels)
-    merits = [merit(*operator.totals(labels, k), operator.of_shapes) for labels in labellings]
-    return Labelling(labellings[int(np.argmax(merits))])
+        labels = operator.assign(operator.solve(k, None, regularised, report), k, regularised, report).labels
+        rivals.append((Labelling(labels), operator.totals(labels, k)))
+    return max(rivals, key=lambda rival: merit(*rival[1]))[0]

@@ -21,7 +21,7 @@ def progress(device: str, wait: Callable[[], None]) -> Iterator[Callable[[str | 
             wait()
             return
         if stage in STAGES:
-            bar.n = STAGES.index(stage)
+            bar.n = max(bar.n, STAGES.index(stage))  # the tree and the eigenvectors come in either order
         bar.set_description_str(f"{device}: {stage:<12}")
 
     with tqdm(total=len(STAGES), desc=device, bar_format=LAYOUT) as bar:

@@ -20,7 +20,7 @@ RADIUS_SHARE = 0.75  # of the points have all their neighbours within the defaul
 # The width that one point in twenty exceeds, over the median: 1.2 to 1.4 on an evenly sampled shape.
 EVEN, UNEVEN = 1.4, 1.5
 FEWEST_TO_MEASURE = 8  # neighbours; fewer say nothing of the dimension
-# Of the typical width. Near-copies in a shape would otherwise be so narrow that nothing around is tied to them.
+# Of the typical width. Near-copies in a shape would otherwise be too narrow to be tied to anything.
 NARROWEST = 1 / 8
 SAMPLE = 1024  # points; enough to place a quantile within a few per cent
 

@@ -45,6 +45,6 @@ def rounding_steps(backend: Backend, points: Array, neighbours: Neighbours) -> n
 
 
 def _pieces(backend: Backend, neighbours: Neighbours) -> int:
-    """If each value is one whole piece of the graph, the lines are as likely to be the clusters themselves."""
+    """If each value is one whole piece of the graph, the lines may well be the clusters themselves."""
     ones = backend.xp.ones(neighbours.indices.shape, np.float32)
     return backend.components(backend.symmetrise(neighbours.indices, ones, mutual=False))[1]

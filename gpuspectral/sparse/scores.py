@@ -30,7 +30,7 @@ def cut_scores(backend: Backend, graph: Graph, labels: Array, count: int, unit: 
     return CutScores(
         float(cut.sum() / 2 * unit),
         float(_share(cut, size).sum() * unit),
-        float(_share(cut, volume).sum()),
+        normalised_cut(cut, volume),
         float(_share(cut, inside).sum()),
         _share(cut, np.minimum(volume, rest)),
     )
@@ -49,14 +49,16 @@ def cluster_totals(backend: Backend, graph: Graph, mass: Array, labels: Array, c
     return backend.to_host(backend.group_sums(backend.group(labels, count), by_node)).T
 
 
-def merit(cuts: np.ndarray, volumes: np.ndarray, of_shapes: bool) -> float:
-    """For choosing among labellings with the same number of clusters; higher is better.
+def normalised_cut(cuts: np.ndarray, volumes: np.ndarray) -> float:
+    return float(_share(cuts, volumes).sum())
 
-    For shapes that is a low normalised cut. Elsewhere the lowest cuts only snip off small tight groups, so it
-    is the modularity (Newman and Girvan, 2004), with a little credit for a thin cut.
+
+def merit(cuts: np.ndarray, volumes: np.ndarray) -> float:
+    """The modularity (Newman and Girvan, 2004), with a little credit for a thin cut; higher is better.
+
+    Among features and in networks it ranks labellings better than the normalised cut, whose lowest values
+    only snip off small tight groups.
     """
-    if of_shapes:
-        return -float(_share(cuts, volumes).sum())
     shares, cut = volumes / volumes.sum(), cuts.sum() / volumes.sum()
     by_chance = 1 - shares @ shares
     return float((by_chance - cut) * (by_chance / (cut + 1e-12)) ** THINNESS)

@@ -7,7 +7,6 @@ each bit in d dimensions, so only growth beyond that is evidence.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -41,15 +41,33 @@ def test_a_model_fitted_on_a_gpu_loads_without_one(blobs, monkeypatch, kind):
     assert isinstance(getattr(loaded, "labels_", rows), np.ndarray)
     with pytest.warns(UserWarning, match="The loaded model runs on cpu"):
         assert_allclose(loaded.transform(X), expected, atol=1e-5)
-    assert_array_equal(loaded.embedding_, rows)
+    assert_allclose(loaded.embedding_, rows, atol=1e-6)
     assert loaded.affinity_matrix_.shape == (120, 120)
 
 
-def test_another_format_is_refused(blobs, monkeypatch):
+def test_a_later_format_is_refused(blobs, monkeypatch):
     saved = pickle.dumps(SpectralClustering(3).fit(blobs[0]))
-    monkeypatch.setattr(storage, "FORMAT", storage.FORMAT + 1)
-    with pytest.raises(ValueError, match=f"saved in format {storage.FORMAT - 1}, and this gpuspectral reads"):
+    monkeypatch.setattr(storage, "FORMAT", storage.FORMAT - 1)
+    with pytest.raises(ValueError, match=f"saved in format {storage.FORMAT + 1}, and this gpuspectral reads"):
         pickle.loads(saved)
+
+
+def test_a_file_names_only_the_estimator_and_its_loader(blobs):
+    saved = pickle.dumps(SpectralClustering("auto", affinity="poly").fit(abs(blobs[0])), protocol=2)
+    names = {
+        text for code, text, _ in pickletools.genops(saved) if code.name == "GLOBAL" and "gpuspectral" in text
+    }
+    assert names == {
+        "gpuspectral.estimators.clustering SpectralClustering",
+        "gpuspectral.estimators.storage blank",
+    }
+
+
+def test_a_loaded_model_makes_what_the_fit_did_not_need(blobs):
+    model = SpectralClustering(3, assign_labels="tree", random_state=0).fit(blobs[0])
+    loaded = pickle.loads(pickle.dumps(model))
+    assert_array_equal(loaded.tree_.to_linkage(), model.tree_.to_linkage())
+    assert_array_equal(loaded.embedding_, model.embedding_)
 
 
 def test_copies_and_memory_mapped_files(blobs, tmp_path):

@@ -10,7 +10,8 @@ import scipy.sparse
 from sklearn.exceptions import NotFittedError
 
 import gpuspectral
-from gpuspectral import SpectralClustering, pipeline
+from gpuspectral import SpectralClustering
+from gpuspectral.labels import assign
 from gpuspectral.report import Report
 
 
@@ -22,7 +23,7 @@ from gpuspectral.report import Report
         ("n_neighbors", True, "an integer of at least 1, or None"),
         ("gamma", float("nan"), "a finite number above 0"),
         ("affinity", "knn", "one of 'nearest_neighbors'"),
-        ("assign_labels", ["kmeans"], "one of 'kmeans'"),
+        ("assign_labels", ["kmeans"], "one of 'auto', 'tree', 'kmeans'"),
         ("random_state", -1, "an integer of at least 0"),
         ("output_type", "torch", "one of None, 'input'"),
         ("device", "gpu", "'auto', 'cpu', 'cuda' or 'cuda:N'"),
@@ -76,7 +77,7 @@ def test_an_interrupted_fit_leaves_no_model_and_the_next_works(blobs, device, mo
     model = SpectralClustering(3, device=device, random_state=0)
     expected = model.fit_predict(blobs[0])
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(pipeline, "kmeans", interrupt)
+        patch.setattr(assign, "kmeans", interrupt)
         model.fit(blobs[0])
     with pytest.raises(NotFittedError):
         model.predict(blobs[0])
@@ -93,7 +94,7 @@ def test_device_memory_is_released_even_while_the_traceback_is_kept(blobs, monke
     before = pool.used_bytes()
     model.fit(blobs[0])
     assert pool.used_bytes() > before
-    monkeypatch.setattr(pipeline, "kmeans", interrupt)
+    monkeypatch.setattr(assign, "kmeans", interrupt)
     with pytest.raises(KeyboardInterrupt) as kept:
         model.fit(blobs[0])
     assert kept.tb is not None and pool.used_bytes() <= before
@@ -103,7 +104,7 @@ def test_device_memory_is_released_even_while_the_traceback_is_kept(blobs, monke
 def test_a_fit_is_silent_unless_verbose(blobs, device, capsys):
     report = SpectralClustering(3, device=device).fit(blobs[0]).report_
     assert capsys.readouterr() == ("", "")
-    assert list(report.seconds) == ["points", "neighbours", "graph", "repairs", "eigenvectors", "labels"]
+    assert list(report.seconds) == ["points", "neighbours", "graph", "eigenvectors", "labels"]
     SpectralClustering(3, device=device, verbose=True).fit(blobs[0])
     shown = capsys.readouterr().err
     assert 0 <= shown.index("neighbours") < shown.index("eigenvectors") < shown.index("done")

@@ -123,7 +123,7 @@ def test_on_few_rows_whole_weights_give_the_bits_of_copies(fit, columns):
 def test_specks_take_their_neighbours_label(recovers):
     X, truth = blobs(600, TOUCHING)
     specks, _ = blobs(5, [[-40, 0], [45, -1], [3, 44]], 0.02)
-    model = recovers(*unscored(X, truth, specks), 0.95, "points in specks")
+    model = recovers(*unscored(X, truth, specks), 0.95, "stray points")
     assert np.array_equal(model.labels_[1800::5], model.labels_[[0, 600, 1200]])
 
 
@@ -144,7 +144,8 @@ def test_a_haze_of_noise(recovers):
 
 def test_a_knot_of_near_copies_inside_a_cluster(recovers):
     X, truth = blobs(400, TOUCHING[:2])
-    recovers(*unscored(X, truth, blobs(25, [[0.3, 0.2]], 1e-5)[0]), 0.95, "points in specks")
+    knotted = unscored(X, truth, blobs(60, [[0.3, 0.2]], 1e-5)[0])
+    assert recovers(*knotted, 0.95).recut("auto").n_clusters_ == 2
 
 
 def test_a_small_distant_object_is_a_cluster(recovers):
@@ -155,13 +156,6 @@ def test_a_small_cluster_leaves_a_large_one_its_outskirts(recovers):
     X, truth = blobs([2500, 100], [[0, 0], [7, 0]], seed=2)
     model = recovers(X, truth, 0.98)
     assert np.mean(model.predict(X + 1e-3) == model.labels_) > 0.998
-
-
-def test_uneven_borders_stay_where_moving_them_would_cut_more(fit, monkeypatch):
-    X = blobs([900, 500, 60, 40, 30], np.random.default_rng(16).uniform(0, 14, (5, 2)), seed=16)[0]
-    kept = fit(X, 4).normalized_cut_
-    monkeypatch.setattr("gpuspectral.labels.membership.cuts_less", lambda new, old: True)
-    assert kept < fit(X, 4).normalized_cut_ / 2
 
 
 def test_the_sample_for_k_means_serves_both_a_large_cluster_and_a_small_one(backend):
@@ -182,13 +176,15 @@ def test_chance_gaps_in_even_data_draw_no_border(recovers):
 
 def test_scan_lines_of_separate_walls(recovers):
     wall = np.c_[grid(60, 6) * [0.01, 0.15], np.zeros(360)]
-    recovers(np.r_[wall, wall + np.array([0, 0, 0.6])], np.repeat([0, 1], 360), 1, "separate pieces")
+    recovers(np.r_[wall, wall + np.array([0, 0, 0.6])], np.repeat([0, 1], 360), 1)
+    noisy = np.r_[wall, wall + np.array([0, 0, 0.6])] + np.random.default_rng(0).normal(0, 1e-3, (720, 3))
+    recovers(noisy, np.repeat([0, 1], 360), 1, "separate pieces")
 
 
-def test_a_cloud_of_fragments_is_widened_until_it_holds_together(recovers):
+def test_a_cloud_of_fragments_is_cut_at_its_neck(recovers):
     centres = np.r_[grid(7, 7), grid(7, 7) + np.array([9, 0]), [[7, 3], [8, 3]]]  # two squares and a bridge
     truth = np.r_[np.arange(98) // 49, -1, -1]
-    recovers(blobs(16, centres, 1e-4)[0], truth.repeat(16), 1, "widened")
+    recovers(blobs(16, centres, 1e-4)[0], truth.repeat(16), 1, "separate pieces")
 
 
 def test_long_strips_joined_by_a_thread(recovers):
@@ -243,7 +239,7 @@ def test_isolated_nodes_at_any_scale_of_weight(recovers):
     W, truth = communities(60, 3, 0.3, 0.01)
     W, truth = np.pad(W, (0, 6)), np.r_[truth, np.full(6, -1)]
     for scale in (1e-30, 1e30):
-        recovers(W * scale, truth, 1, "6 points in specks", affinity="precomputed")
+        recovers(W * scale, truth, 1, "6 stray points", affinity="precomputed")
 
 
 def test_equal_cliques(recovers):

@@ -1,0 +1,38 @@
+"""What each released format saved opens whole. The files come from `cases.py`; format 1's from version 0.1."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+FILES = sorted(Path(__file__).parent.glob("format*/*.pkl"))
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.InconsistentVersionWarning",
+    "ignore:Running on the CPU",
+    "ignore:The loaded model runs on",
+)
+
+
+def test_every_format_has_files():
+    from gpuspectral.estimators.storage import FORMAT
+
+    assert {path.parent.name for path in FILES} == {f"format{version + 1}" for version in range(FORMAT)}
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_saved_model_answers_as_it_did(path):
+    answers = dict(np.load(path.with_suffix(".npz")))
+    new = answers.pop("new", None)
+    new = sparse.csr_array(new) if path.stem == "listed" else new
+    loaded = pickle.loads(path.read_bytes())
+    for model in (loaded, pickle.loads(pickle.dumps(loaded))):
+        for name, expected in answers.items():
+            found = getattr(model, name) if name.endswith("_") else getattr(model, name)(new)
+            found = found.toarray() if sparse.issparse(found) else found
+            np.testing.assert_allclose(found, expected, atol=1e-4, err_msg=name)
+        assert model.report_.seconds and model.get_params()
+        if "predict" in answers:
+            assert len(set(model.recut(4).labels_)) == 4 and model.recut("auto").n_clusters_ >= 1
+            assert len(model.tree_.to_linkage()) == len(model.labels_) - 1

@@ -1,0 +1,70 @@
+"""Choosing the number of clusters."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import adjusted_rand_score as ari
+from sklearn.neighbors import kneighbors_graph
+
+from gpuspectral import SpectralClustering
+from tests.tree.data import blobs, from_edges, grid, network, topics
+
+NESTED = blobs(60, (grid(2, 2, 40)[:, None] + grid(2, 2, 6.5)).reshape(-1, 2))[0]
+
+
+def test_there_is_no_ceiling(fit):
+    X, truth = blobs(60, grid(7, 7, 5.5))
+    model = fit(X, "auto")
+    assert abs(model.n_clusters_ - 49) <= 2 and ari(truth, model.labels_) > 0.9
+    assert model.eigengaps_.argmax() + 1 == model.n_clusters_
+    np.testing.assert_array_equal(model.recut(model.n_clusters_).labels_, model.labels_)
+
+
+def test_topics_that_overlap(fit):
+    X, truth = topics([25] * 30, 48, 1.1)
+    assert ari(truth, fit(X, "auto", metric="cosine").labels_) > 0.85
+
+
+def test_a_few_vectors_of_each_kind(fit):
+    assert fit(topics([4] * 3, 128, 0.9)[0], "auto", metric="cosine").n_clusters_ == 3
+
+
+@pytest.mark.parametrize("dimensions", [1, 2, 3, 6, 40])
+def test_no_structure_is_one_cluster(fit, dimensions):
+    random = np.random.default_rng(dimensions)
+    for X in (random.standard_normal((700, dimensions)), random.random((700, dimensions))):
+        assert fit(X, "auto").n_clusters_ == 1
+
+
+def test_the_evidence_is_graded(fit):
+    model = fit(NESTED, "auto")
+    assert model.n_clusters_ == 16 and model.eigengaps_[15] > model.eigengaps_[3] > model.eigengaps_[40]
+    assert len(set(model.eigengaps_[:20])) == 20
+
+
+def test_detail_and_the_bounds_move_the_level():
+    model = SpectralClustering("auto", device="cpu", random_state=0).fit(NESTED)
+    counts = [model.recut(detail=detail).n_clusters_ for detail in (0.01, 0.25, 1, 1.2, 3, 10)]
+    assert counts == [1, 4, 16, 16, 48, 160]
+    assert model.recut(max_clusters=5).n_clusters_ == 4 and model.recut(min_clusters=30).n_clusters_ == 30
+    with pytest.raises(ValueError, match="min_clusters must be at most max_clusters, 3; got 5"):
+        model.recut(min_clusters=5, max_clusters=3)
+    with pytest.raises(ValueError, match="min_clusters=999 needs at least as many distinct points"):
+        model.recut(min_clusters=999)
+
+
+@pytest.mark.parametrize("sizes", [[150, 250], [50] * 9])
+def test_communities_with_hubs(fit, sizes):
+    matrix, truth = network(sizes, 12, 0.15)
+    assert ari(truth, fit(matrix, "auto", affinity="precomputed").labels_) > 0.85
+
+
+def test_a_random_network_is_one_cluster(fit):
+    even = from_edges(*np.random.default_rng(0).integers(300, size=(2, 1500)), 300)
+    for matrix in (even, network([300], 8, 1)[0]):
+        assert fit(matrix, "auto", affinity="precomputed").n_clusters_ == 1
+
+
+def test_a_given_graph_of_points_is_judged_as_a_shape():
+    model = SpectralClustering("auto", affinity="precomputed", device="cpu")
+    assert model.fit(kneighbors_graph(np.random.default_rng(0).random((2000, 2)), 10)).n_clusters_ == 1
+    assert model.fit(kneighbors_graph(blobs(300, grid(2, 2, 6))[0], 10)).n_clusters_ == 4

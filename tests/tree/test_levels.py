@@ -1,0 +1,87 @@
+"""Many clusters, other levels, and the tree as SciPy sees it."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy.cluster import hierarchy
+from sklearn.metrics import adjusted_rand_score as ari
+
+from gpuspectral import SpectralClustering
+from tests.tree.data import blobs, grid, topics
+
+MANY = blobs(30, grid(6, 5, 6))
+
+
+def test_many_clusters_need_no_eigenvectors_until_those_are_read(fit):
+    model = fit(MANY[0], 30)
+    assert ari(MANY[1], model.labels_) > 0.95 and model.report_.products == 0
+    assert model.embedding_.shape == (900, 30) and model.eigenvalues_[0] == pytest.approx(0, abs=1e-6)
+
+
+def test_many_topics(fit):
+    X, truth = topics([15] * 30, 32, 0.7)
+    assert ari(truth, fit(X, 30, metric="cosine").labels_) > 0.97
+
+
+@pytest.mark.parametrize("k", [3, 30, 400, 900])
+def test_recut_gives_what_a_direct_fit_gives(fit, k):
+    direct, again = fit(MANY[0], k), fit(MANY[0], 60).recut(k)
+    assert_array_equal(again.labels_, direct.labels_)
+    assert len(set(direct.labels_)) == k and "neighbours" not in again.report_.seconds
+
+
+def test_new_points_take_their_neighbours_cluster(fit):
+    model, (new, truth) = fit(MANY[0], 30), blobs(5, grid(6, 5, 6), 0.7, seed=1)
+    assert ari(truth, model.predict(new)) > 0.95
+    assert_array_equal(model.predict(MANY[0]), model.labels_)
+
+
+def test_the_linkage_has_the_trees_levels(fit):
+    X = np.r_[MANY[0][:300], MANY[0][:7], [[500, 500]]]  # with copies, and a stray
+    tree = fit(X, 10).tree_
+    linkage = tree.to_linkage()
+    assert (
+        hierarchy.is_valid_linkage(linkage) and hierarchy.is_monotonic(linkage) and linkage[-1, 3] == len(X)
+    )
+    for k in (1, 2, 10, 77):
+        assert ari(hierarchy.fcluster(linkage, k, "maxclust"), tree.labels(k)) == 1
+    assert ari(MANY[1][:300], tree.labels(10)[:300]) > 0.9
+    top = hierarchy.fcluster(tree.to_linkage(20), 10, "maxclust")
+    assert ari(top[tree.labels(20)], tree.labels(10)) == 1
+    with pytest.raises(ValueError, match="a level has from 1 to 301 clusters, got 400"):
+        tree.labels(400)
+
+
+@pytest.mark.parametrize("affinity", ["rbf", "radius", "mutual_neighbors"])
+@pytest.mark.parametrize("laplacian", ["symmetric", "unnormalized"])
+def test_the_tree_takes_any_graph(affinity, laplacian):
+    X, truth = blobs(60, grid(3, 2, 8))
+    model = SpectralClustering(6, affinity=affinity, laplacian=laplacian, assign_labels="tree", device="cpu")
+    assert ari(truth, model.fit_predict(X)) > 0.97
+
+
+def test_the_tree_overrules_k_means_on_uneven_clusters(fit):
+    X, truth = blobs([770, 75, 75, 75], grid(2, 2, 5.3))
+    assert ari(truth, fit(X, 4).labels_) > 0.9 > ari(truth, fit(X, 4, assign_labels="kmeans").labels_)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_but_not_by_following_chance_gaps(seed):
+    """Two discs that overlap a little, one of them five times the other."""
+    random, truth = np.random.default_rng(seed), (np.arange(3000) % 6 == 0).astype(int)
+    places = (
+        np.sqrt(random.random(3000) * (5 - 4 * truth)) * np.exp(2j * np.pi * random.random(3000))
+        + 3.1 * truth
+    )
+    model = SpectralClustering(2, device="cpu", random_state=0).fit(np.c_[places.real, places.imag])
+    assert ari(truth, model.labels_) >= ari(truth, model.recut(2, assign_labels="kmeans").labels_) - 0.02
+
+
+@pytest.mark.cuda
+def test_nothing_of_size_n_visits_the_host(counters):
+    import cupy
+
+    points = cupy.asarray(blobs(200, grid(10, 10, 5))[0], np.float32)
+    counters.reset()
+    assert SpectralClustering("auto", random_state=0).fit(points).n_clusters_ in range(95, 106)
+    assert counters.largest_transfer < 4 * len(points)

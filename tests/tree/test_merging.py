@@ -1,0 +1,62 @@
+"""The rounds of merging and the moves of borders."""
+
+import numpy as np
+import pytest
+
+from gpuspectral.backends.interface import Graph
+from gpuspectral.sparse.scores import cluster_totals, normalised_cut
+from gpuspectral.tree import merging
+from gpuspectral.tree.borders import refine
+from tests.tree.data import from_edges
+
+SIZE = 1500
+NODES = np.arange(SIZE)
+AWKWARD = {
+    "a star": (np.zeros(SIZE - 1, int), NODES[1:], None),
+    "a star of every weight": (np.zeros(SIZE - 1, int), NODES[1:], np.geomspace(1, 1e-12, SIZE - 1)),
+    "a chain of ties": (NODES[:-1], NODES[1:], None),
+    "a chain that fades slowly": (NODES[:-1], NODES[1:], np.linspace(2, 1, SIZE - 1)),
+    "a chain that fades fast": (NODES[:-1], NODES[1:], np.geomspace(1, 1e-20, SIZE - 1)),
+    "a chain of hubs": (np.r_[NODES[30:] % 30, NODES[:29]], np.r_[NODES[30:], NODES[1:30]], None),
+    "cliques": (*np.nonzero(np.triu(NODES[:, None] // 30 == NODES // 30, 1)), None),
+}
+
+
+def placed(backend, matrix):
+    parts = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data.astype(np.float32)
+    graph = Graph(*map(backend.from_host, parts))
+    return graph, backend.row_sums(graph)
+
+
+@pytest.mark.parametrize("paris", [False, True])
+@pytest.mark.parametrize("name", AWKWARD)
+def test_rounds_stay_few(backend, name, paris):
+    ours, theirs, weights = AWKWARD[name]
+    with backend.active():
+        merges, progress = merging.start(
+            backend, *placed(backend, from_edges(ours, theirs, SIZE, weights)), None
+        )
+        while progress.graph.entries and progress.rounds <= 45:
+            progress, _ = merging.advance(backend, progress, merges, paris)
+    assert progress.graph.size == (50 if name == "cliques" else 1)
+
+
+def test_the_linkage_is_the_eigenvalue_of_the_two_groups(backend):
+    """Two triangles, joined by an edge of 0.1."""
+    matrix = from_edges([0, 0, 1, 3, 3, 4, 2], [1, 2, 2, 4, 5, 5, 3], 6, [1, 1, 1, 2, 2, 2, 0.1])
+    with backend.active():
+        ties = np.sort(backend.to_host(merging.grow(backend, *placed(backend, matrix)).tie))
+    assert ties[:2] == pytest.approx([0, 0.1 / 6.1 + 0.1 / 12.1])
+
+
+def test_refining_lowers_the_cut_and_empties_no_cluster(backend):
+    random = np.random.default_rng(0)
+    matrix = from_edges(NODES, (NODES + 1) % SIZE, SIZE) + from_edges(NODES, (NODES + 2) % SIZE, SIZE)
+    labels = np.where(random.random(SIZE) < 0.1, random.integers(40, size=SIZE), NODES // 50).astype(np.int32)
+    with backend.active():
+        graph, mass = placed(backend, matrix)
+        before = backend.from_host(labels)
+        after = refine(backend, graph, mass, before, 40)
+        old, new = (cluster_totals(backend, graph, mass, each, 40) for each in (before, after))
+    assert new[1].min() > 0 and normalised_cut(*new) < normalised_cut(*old)
+    assert np.mean(backend.to_host(after) == NODES // 50) > np.mean(labels == NODES // 50) + 0.04

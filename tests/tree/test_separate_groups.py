@@ -1,0 +1,95 @@
+"""A small separate group gives way only to a real cut, and strays take no cluster."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.metrics import adjusted_rand_score as ari
+
+from gpuspectral import SpectralClustering
+from tests.tree.data import blobs, from_edges, grid, network, topics, worst_f1
+
+CASES = {
+    "small and far": blobs([2500, 20], [[0, 0], [100, 0]]),
+    "fewer than the neighbours": blobs([1500, 6], [[0, 0], [60, 0]]),
+    "sizes of every order": blobs([900, 900, 15, 25, 60, 130], grid(3, 2, 50)),
+    "sparse beside dense": blobs([1200, 40], [[0, 0], [70, 0]], [0.2, 6]),
+    "in space": blobs([1500, 18, 30], [[0, 0, 0], [40, 0, 0], [0, 0, 90]]),
+    "a tight topic": topics([350, 350, 12], 96, [0.9, 0.9, 0.2]),
+    "a lone number": (
+        np.c_[[3.0, 3.3, 4.1, 3.8, 12.2, 13, 12.5, 19.4, 20.3, 19.9, 55]],
+        np.repeat(range(4), [4, 3, 3, 1]),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_separate_groups_come_out_separate(fit, name):
+    X, truth = CASES[name]
+    assert worst_f1(truth, fit(X, truth.max() + 1).labels_) > 0.97
+
+
+def test_a_recut_upward_finds_them_and_so_does_auto(fit):
+    X, truth = blobs([1200, 1200, 16, 16], grid(2, 2, 50))
+    model = fit(X, 2)
+    assert worst_f1(truth, model.recut(4).labels_) == worst_f1(truth, model.recut("auto").labels_) == 1
+
+
+def test_a_small_group_gives_way_to_a_real_cut(fit):
+    X, truth = blobs([800, 800, 16], [[0, 0], [5, 0], [60, 0]])
+    labels = fit(X, 2).labels_
+    assert ari(truth[:1600], labels[:1600]) > 0.95 and (labels[1600:] == labels[800]).all()
+
+
+def test_a_group_that_is_not_small_does_not(fit):
+    X, truth = blobs([600, 600, 90], [[0, 0], [12, 0], [900, 0]])
+    assert worst_f1(truth // 2, fit(X, 2).labels_) == 1
+
+
+@pytest.mark.parametrize("k", [3, 30])
+def test_strays_take_no_cluster_even_of_a_blob(fit, k):
+    strays = 40 * np.c_[np.cos(np.arange(6)), np.sin(np.arange(6))] * np.c_[1:7] ** 3
+    assert np.bincount(fit(np.r_[blobs(1500, [[0, 0]])[0], strays], k).labels_).min() > 2
+
+
+def test_a_few_strays_that_huddle_are_not_counted_unasked(fit):
+    assert fit(blobs([500, 500, 5], [[0, 0], [7, 0], [60, 60]])[0], "auto").n_clusters_ == 2
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_chance_cut_of_a_blob_outweighs_a_separate_group(seed):
+    X, truth = blobs([300 << seed % 4, 16], [[0, 0], [80, 0]], seed=seed)
+    assert worst_f1(truth, SpectralClustering(2, device="cpu", random_state=0).fit_predict(X)) == 1
+
+
+def test_a_constant_column_changes_nothing(fit):
+    for X in (blobs(200, [[0], [7]])[0], blobs(150, [[0, 0, 0], [4, 0, 0]])[0]):
+        plain, padded = fit(X, 2), fit(np.c_[X, np.full(len(X), 3.0)], 2)
+        assert ari(plain.labels_, padded.labels_) == 1 and plain.n_neighbors_ == padded.n_neighbors_
+
+
+def test_a_rounded_column_changes_little(fit):
+    X, truth = blobs(700, [[0, 0], [7, 0], [3.5, 6]])
+    X[:, 1] = X[:, 1].round()
+    model = fit(X, 3)
+    assert worst_f1(truth, model.labels_) > 0.98 and "column 1 was rounded" in model.report_.repairs[0]
+    np.testing.assert_array_equal(model.transform(X[:50]), model.embedding_[:50])
+
+
+def test_parallel_lines_are_not_taken_for_rounding(fit):
+    truth, along = np.arange(800) % 8, np.linspace(0, 1, 800)
+    assert ari(truth, fit(np.c_[along, truth], 8).labels_) == 1
+
+
+def test_a_networks_debris_and_chains_take_no_cluster(fit):
+    matrix, truth = network([200, 200], 10, 0.2)
+    chain, clique = from_edges(np.arange(7), np.arange(1, 8), 8), np.ones((5, 5))
+    matrix = sparse.block_diag([matrix, chain, clique, np.zeros((20, 20))]).tolil()
+    matrix[0, 400] = 1
+    assert ari(truth, fit(matrix, 2, affinity="precomputed").labels_[:400]) > 0.8
+    assert np.bincount(fit(matrix, 3, affinity="precomputed").labels_).min() > 20
+
+
+def test_a_separate_clique_beside_a_random_network(fit):
+    random = from_edges(*np.random.default_rng(0).integers(600, size=(2, 4000)), 600)
+    matrix = sparse.block_diag([random, np.ones((12, 12))])
+    assert worst_f1(np.repeat([0, 1], [600, 12]), fit(matrix, 2, affinity="precomputed").labels_) == 1
