@@ -9,12 +9,11 @@ preconditioned residual that looks converged.
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ..backends.interface import Array, Backend, Groups, Level
+from ..backends.interface import Array, Backend
 from ..backends.interface.multigrid import Coarsening, Modes
 from . import dense
 from .pencil import Pencil, cast
 
-COARSEST = 64  # nodes; the host decomposes this many in about the time that one more level takes
 MOST_DENSE = 2048  # nodes; past this one level fewer gains little
 NODES_PER_COLUMN = 8  # the last level shrinks up to four times past this, and must still hold the block
 
@@ -27,9 +26,9 @@ class Multigrid:
         backend, pieces = pencil.backend, pencil.pieces.number
         self.nullity = pieces if nullity is None else nullity
         # The deepest levels cost LOBPCG about an iteration each, so it pays to stop as soon as is affordable.
-        affordable = int((backend.dense_per_sparse * pencil.level.graph.entries * width) ** (1 / 3))
+        affordable = min(backend.affordable_size(pencil.level.graph.entries * width), MOST_DENSE)
         # The most weakly tied nodes join no others: they may be all that is left of a wanted vector.
-        protected, coarsest = 2 * width, max(COARSEST, NODES_PER_COLUMN * width, min(affordable, MOST_DENSE))
+        protected, coarsest = 2 * width, max(NODES_PER_COLUMN * width, affordable)
         coarsening = backend.coarsen(cast(backend, pencil.level, np.float32), protected, coarsest)
         self.hierarchy = coarsening.hierarchy
         self.values, self.vectors = _coarsest_modes(backend, coarsening, pieces)
@@ -66,19 +65,6 @@ class Multigrid:
         between = self.hierarchy.entries[1:-1]
         pencil.count(2 * len(between), 2 * sum(between))
         return backend.carry_up(coarsening, block, 1e-3 * values[pencil.pieces.number])
-
-
-def coarser(backend: Backend, fine: Level, protected: int, free: Array | None = None) -> tuple[Level, Groups]:
-    """One level as `coarsen` makes it, and its groups. Nodes that are not `free` join no others either."""
-    if fine.mass is not fine.degree:
-        tie = fine.degree / fine.mass
-        tied = tie >= backend.xp.sort(tie)[min(protected, len(tie) // 4)]
-        free = tied if free is None else free & tied
-    groups = backend.group(*backend.aggregate(fine.graph, free))
-    graph = backend.contract(fine.graph, groups)
-    volume = backend.group_sums(groups, fine.degree)
-    graph = graph.with_weights(backend.in_series(graph, backend.row_sums(graph), volume, groups))
-    return Level(graph, backend.row_sums(graph), backend.group_sums(groups, fine.mass)), groups
 
 
 def _coarsest_modes(backend: Backend, coarsening: Coarsening, pieces: int) -> tuple[np.ndarray, Array]:

@@ -10,6 +10,7 @@ from sklearn.neighbors import kneighbors_graph
 from gpuspectral.backends import select
 from gpuspectral.backends.cpu.blas import serial_blas
 from gpuspectral.backends.interface import Graph
+from gpuspectral.eigen.operator import MultigridOperator
 from gpuspectral.eigen.problem import pencil_of
 from gpuspectral.eigen.solve import smallest_eigenpairs
 from gpuspectral.settings import Settings
@@ -124,6 +125,19 @@ def test_the_dense_solver_on_a_graph_too_large_for_the_host(backend):
 @pytest.mark.parametrize("kind", ["sheet", "curve", "communities"])
 def test_the_finest_tolerance_can_be_reached(kind, solver):
     _check(select("cpu"), KINDS[kind](np.random.default_rng(0)), "symmetric", solver, 7, 0, 0.0, 1e-6)
+
+
+@pytest.mark.parametrize(("dimensions", "most"), [(2, 45), (3, 40)])
+def test_multigrid_converges_in_few_passes(backend, dimensions, most):
+    points = np.random.default_rng(0).random((6000, dimensions)) * np.arange(1, dimensions + 1)
+    pencil = _pencil(backend, _listed(kneighbors_graph(points, 12)), affinity="radius")
+    assert smallest_eigenpairs(pencil, 6).converged
+    assert pencil.graph_passes < most
+
+
+def test_a_coarse_start_that_would_be_thrown_away_is_not_made():
+    pencil = _pencil(select("cpu"), KINDS["ten dimensions"](np.random.default_rng(0)), affinity="radius")
+    assert not MultigridOperator(pencil, 4).has_coarse_start
 
 
 def test_eigenvalues_too_small_for_float32():

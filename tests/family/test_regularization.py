@@ -46,7 +46,7 @@ def test_the_spectrum_is_that_of_the_dense_matrix(device, solver):
         nx.disjoint_union_all([nx.cycle_graph(n) for n in (100, 120, 140, 160)]),
         nx.disjoint_union_all([nx.barbell_graph(40, 0), *[nx.cycle_graph(3)] * 150]),
     ],
-    ids=["power law", "crumbs", "cycles", "barbell and triangles"],
+    ids=["power law", "fragments", "cycles", "barbell and triangles"],
 )
 def test_no_eigenvalue_is_missed(graph, strength):
     matrix = nx.to_scipy_sparse_array(graph, dtype=np.float32)
@@ -107,6 +107,16 @@ def test_close_eigenvalues_far_from_zero_are_told_apart():
     model = fit(ring, 3, laplacian="random_walk")
     waves = np.c_[np.cos(2 * np.pi * np.arange(n) / n), np.sin(2 * np.pi * np.arange(n) / n)]
     assert scipy.linalg.subspace_angles(model.embedding_[:, 1:], waves).max() < 0.05
+
+
+def test_isolated_nodes_do_not_stall_the_search_for_smooth_vectors():
+    """Multigrid holds their τ as mass, which is right only near the shift that it was built for."""
+    ring = nx.to_scipy_sparse_array(nx.cycle_graph(5000))
+    model = fit(
+        scipy.sparse.block_diag([ring, np.zeros((500, 500))]), 3, regularization=0.5, min_cluster_size=1
+    )
+    assert model.report_.converged
+    assert model.report_.products < 1000
 
 
 def test_auto_is_a_quarter_of_the_mean_degree_in_any_unit():

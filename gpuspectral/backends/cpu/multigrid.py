@@ -13,6 +13,9 @@ from .blocks import CpuBlocks
 from .graphs import CpuGraphs
 from .slabs import Slabs, as_matrix, product, rows_of, scaled, slabs_of
 
+FREE_SIZE = 128  # nodes, which are decomposed in the time that SciPy's calls for one more level take
+DENSE_PER_SPARSE = 3.0  # of a decomposition's n³, in the time that half an iteration spends on a unit of work
+
 
 class Transfer(NamedTuple):
     """Between a level, whose degrees and masses these are, and the next coarser one."""
@@ -24,7 +27,8 @@ class Transfer(NamedTuple):
 
 
 class CpuMultigrid(CpuGraphs, CpuAggregation, CpuBlocks):
-    dense_per_sparse = 3.0
+    def affordable_size(self, work: int) -> int:
+        return max(FREE_SIZE, int((DENSE_PER_SPARSE * work) ** (1 / 3)))
 
     def coarsen(self, level: Level, protected: int, coarsest: int) -> Coarsening:
         levels, transfers = [level], []

@@ -89,8 +89,8 @@ class HostRitz(Lapack):
         before = self.values
         rank = self._project(gram, goal, keep_step=True)
         errors = np.maximum(self.residuals, before - self.values)
-        scale = max(self.values[goal.count - 1], goal.least_scale)
-        watched = np.flatnonzero(self.values[: goal.count + SPARE_WATCHED] <= goal.reach * scale)
+        scale = max(self.values[goal.wanted - 1], goal.least_scale)
+        watched = np.flatnonzero(self.values[: goal.wanted + SPARE_WATCHED] <= goal.reach * scale)
         error = float(np.sqrt(errors[watched[self.locked :]].max() / scale))
         self._progress = Progress(self.values, rank, self._progress.iterations + 1, error)
 
@@ -117,7 +117,7 @@ class HostRitz(Lapack):
         free = min(b - locked, len(pairs.values))
         self.residuals, self.step_stiffness[:] = np.abs(self.to_host(residual[2 * b :].diagonal())), 0
         self.values = np.r_[np.zeros(locked), pairs.values[np.minimum(np.arange(b - locked), free - 1)]]
-        self.shift = SHIFT * max(self.values[goal.count], goal.least_scale)
+        self.shift = SHIFT * max(self.values[goal.wanted], goal.least_scale)
         self.coefficients = xp.zeros((3 * b, 2 * b))
         self.coefficients[:, : locked + free] = xp.hstack([pairs.null, pairs.vectors[:, :free]])
         if keep_step and len(pairs.values) > free:

@@ -19,6 +19,8 @@ from .ritz import HOST_SIZE
 MOST_LEVELS = 48  # each has at most 5/8 of the last one's nodes, and those are under 2³¹
 LEVEL_PHASES = ELECTION_PHASES + SORT_PHASES + CONTRACTION_PHASES + 7
 HEADER = 4  # int64 values in the kernel's report, ahead of the layouts
+# As on the CPU, but estimated: an H100 builds a small level in 0.2 ms, and iterates on 1M points in 1 ms.
+FREE_SIZE, DENSE_PER_SPARSE = 64, 0.012
 SPARE_LANES = 4  # as in kernels/cycle.cu
 # The kernel is run again with more if its buffers are too small. These suit the neighbour graphs of surfaces
 # and solids, whose levels shrink over three times, and whose rows are tied to half as many groups as nodes.
@@ -53,7 +55,8 @@ class Transfers(NamedTuple):
 
 
 class CudaMultigrid:
-    dense_per_sparse = 0.012  # estimated for an H100: an iteration on a million points takes a millisecond
+    def affordable_size(self, work: int) -> int:
+        return max(FREE_SIZE, int((DENSE_PER_SPARSE * work) ** (1 / 3)))
 
     def coarsen(self, level: Level, protected: int, coarsest: int) -> Coarsening:
         graph, n, reported = level.graph, level.graph.size, HEADER + len(Layout._fields) * MOST_LEVELS

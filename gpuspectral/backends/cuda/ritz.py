@@ -54,7 +54,7 @@ class KernelRitz:
     def _step(self, gram: Array, goal: Goal, restarts: bool) -> None:
         dtype, self._may_have_finished = self._rounded.dtype, not restarts
         basis = gram, self.width, self.locked, restarts, DEPENDENT * np.finfo(dtype).eps
-        aims = goal.count, goal.count + SPARE_WATCHED, goal.tolerance, goal.reach, goal.least_scale, SHIFT
+        aims = goal.wanted, goal.wanted + SPARE_WATCHED, goal.tolerance, goal.reach, goal.least_scale, SHIFT
         state = self._progress, self._rounded, self._step_stiffness, self.coefficients
         kernels("ritz", Real=dtype).rayleigh_ritz(1, BLOCK, *basis, *aims, *state, self._scratch, self._flags)
 

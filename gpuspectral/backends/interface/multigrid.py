@@ -34,8 +34,8 @@ class Modes(NamedTuple):
 
 
 class MultigridOperations(Protocol):
-    # The cube of the size that is decomposed in half an iteration's time, for each entry and column of it.
-    dense_per_sparse: float
+    def affordable_size(self, work: int) -> int:
+        """The nodes that cost less to decompose than to merge again. `work` is entries times block width."""
 
     def coarsen(self, level: Level, protected: int, coarsest: int) -> Coarsening:
         """Levels of a float32 pencil: at least one more, and until one has no more than `coarsest` nodes.

@@ -13,7 +13,7 @@ SPARE_WATCHED = 3  # columns past the wanted ones that may hold an eigenvalue wh
 
 
 class Goal(NamedTuple):
-    count: int  # the wanted eigenpairs, null vectors included
+    wanted: int  # eigenpairs, null vectors included
     tolerance: float  # for each error, as a share of the scale: the largest wanted value
     reach: float  # a spare column must converge too if its value is within this many times the scale
     least_scale: float  # stands in for a scale of 0
