@@ -17,6 +17,10 @@ RIM = 3.0  # voxels under a part's top, and the most by which the tops of an ins
 RIM_GAP = 8.0  # voxels of a rim that a sensor misses, where it grazes the wall
 
 SCRAP = 50  # nodes; a smaller part may be a piece of something, like a car's seat
+LOW, LOW_SCRAP = (
+    2.5,
+    150,
+)  # the same for a sliver within so many voxels of the ground, like a ball's underside
 POROUS = 0.5  # and so may a part of any size with this mean roughness: foliage, or spray
 GRAZING, FLAT = 0.25, 0.9  # or a face within 15° of the line of sight, with a mean normal this long
 HOST = 4  # times the piece's size, at least, is the part that it belongs to
@@ -50,12 +54,13 @@ def to_hosts(backend: Backend, surface: Surface, parts: Parts, sensor: np.ndarra
     rays = parts.centres - (0 if sensor is None else sensor)
     grazed = (dot(rays, parts.normals) ** 2 < GRAZING**2 * dot(rays, rays)) & (sensor is not None)
     grazed &= dot(parts.normals, parts.normals) > FLAT**2
-    loose = (sizes < SCRAP) | ((grazed | (porous & floating)) & (HOST * sizes < sizes.max()))
+    scrap = sizes < np.where(parts.heights < LOW, LOW_SCRAP, SCRAP)
+    loose = scrap | ((grazed | (porous & floating)) & (HOST * sizes < sizes.max()))
     if not loose.any():
         return NONE
     pieces = backend.from_host(loose)[parts.labels]
     own, host, gaps, bridges = _closest(backend, surface, parts, pieces, ~pieces)
-    fits = (sizes[host] >= HOST * sizes[own]) & ((sizes[own] < SCRAP) | grazed[own] | porous[host])
+    fits = (sizes[host] >= HOST * sizes[own]) & (scrap[own] | grazed[own] | porous[host])
     return bridges[fits & (gaps < np.where((floating | grazed)[own], HOST_GAP, TOUCHING))]
 
 

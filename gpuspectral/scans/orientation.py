@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend, Neighbours
-from .arrays import both_ways, connected, dot, unit, where
+from .arrays import both_ways, dot, unit, where
 
 VOTERS = 6  # of each point's neighbours
+WHOLE_VOTE = 16  # votes are whole numbers up to this, so that both ends of a border reach the same total
 SHEET = 0.3  # the greatest roughness within a smooth sheet
 SEAM = 0.15  # of its width, a sheet must border another for the two to be one; less is a leak
 CURLED = 0.6  # the mean cosine between a sheet's normals and the way from its centre; 1 on a ball
@@ -81,36 +82,14 @@ def _joined(backend: Backend, sides: _Sides, votes: _Votes, counted: Array, seam
     if not len(counted):
         return sides
     first, second, cosines = (take(each, counted) for each in votes)
-    cosines *= take(signs, first) * take(signs, second)
+    cosines = xp.rint(cosines * np.float32(WHOLE_VOTE)) * take(signs, first) * take(signs, second)
     graph = both_ways(backend, take(group_of, first), take(group_of, second), cosines, count)
     sizes = xp.ones(count, np.float32)
     while graph.entries:
-        rows, strength = backend.entry_rows(graph), abs(graph.weights)
-        strength *= strength * strength > seam**2 * xp.minimum(take(sizes, rows), take(sizes, graph.indices))
-        best = backend.least_of_groups(rows, count, -strength)
-        entry = xp.maximum(best, 0)
-        chosen = (best >= 0) & (take(strength, entry) > 0)
-        merged, fewer, flips = _merged(
-            backend, chosen, take(graph.indices, entry), take(graph.weights, entry) < 0
-        )
+        merged, flips, turned, fewer = backend.join_sides(graph, sizes, seam * WHOLE_VOTE)
         if fewer == count:
             break
         signs, group_of, count = signs * take(flips, group_of), take(merged, group_of), fewer
-        groups, turned = backend.group(merged, count), take(flips, rows) * take(flips, graph.indices)
-        graph, sizes = (
-            backend.contract(graph.with_weights(graph.weights * turned), groups),
-            backend.group_sums(groups, sizes),
-        )
+        groups = backend.group(merged, count)
+        graph, sizes = backend.contract(graph.with_weights(turned), groups), backend.group_sums(groups, sizes)
     return _Sides(signs, group_of, count)
-
-
-def _merged(backend: Backend, chosen: Array, partners: Array, opposed: Array) -> tuple[Array, int, Array]:
-    """Each group's new number, their count, and −1 for the groups that must turn over."""
-    xp, n = backend.xp, len(partners)
-    # Node 2i is one side of group i, and 2i + 1 the other. A merged group's sides are two components.
-    own = xp.arange(2 * n, dtype=np.int32)
-    facing = xp.where(chosen, 2 * partners + opposed, own[0::2])
-    sides, _ = connected(backend, own, xp.column_stack([facing, facing ^ 1]).ravel(), 2 * n)
-    front, back = sides[0::2], sides[1::2]
-    used, merged = xp.unique(xp.minimum(front, back), return_inverse=True)
-    return merged.astype(np.int32), len(used), xp.where(front > back, np.float32(-1), np.float32(1))

@@ -23,6 +23,7 @@ class Parts(NamedTuple):
     normals: np.ndarray  # (parts, 3) means
     roughness: np.ndarray  # means
     clean: np.ndarray  # the share of the nodes that lie on a clean plane
+    heights: np.ndarray  # the mean distance from the ground
     bottoms: np.ndarray  # the least height over the ground
     tops: np.ndarray  # the greatest z
     hollow: np.ndarray  # bool: the inside of a vessel
@@ -55,4 +56,6 @@ def parts_of(
     )
     hollow, ground = (inward > HOLLOW) & (sizes >= LEAST_INSIDE), rise | (height < FOOT * thickness)
     bulging = (inward < -HOLLOW) & (sizes >= LEAST_INSIDE)
-    return Parts(labels, sizes, centres, normals, roughness, clean, bottoms, tops, hollow, bulging, ground)
+    return Parts(
+        labels, sizes, centres, normals, roughness, clean, height, bottoms, tops, hollow, bulging, ground
+    )

@@ -16,7 +16,7 @@ SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # multiplicative hashing (Knuth)
 
 UNTHINNED = 20_000  # points; fewer have no detail to spare
 MOST_THINNING = 6.25  # points to a voxel: enough to even out scan lines and a depth camera's steps
-LAYERS = 40  # voxels of height are kept if the points allow, as an aerial survey needs all that it has
+LAYERS = 30  # voxels of height are kept if the points allow, as an aerial survey needs all that it has
 VOXELS_EACH = 12  # at least, for each of a given number of segments
 
 ALIKE = 0.97  # the cosine between normals that face the same way: 14°

@@ -104,6 +104,7 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
         "sides and lines of sight": lambda: surfaces.compare_sides(
             pair, (10 * scan).astype(np.float32), np.array([-40.0, 20, 30])
         ),
+        "turning normals": lambda: surfaces.compare_joining(pair, graph),
         "shortest paths": lambda: surfaces.compare_paths(pair, graph),
         "whole segmentation": lambda: surfaces.compare_segmentations(pair.backend.device, scan),
         "k-means iterations": lambda: centres.compare_lloyd(pair, cloud, None, starts),

@@ -52,6 +52,13 @@ def compare_sides(pair: Pair, points: np.ndarray, sensor: np.ndarray) -> np.ndar
     return ends
 
 
+def compare_joining(pair: Pair, graph: Graph) -> None:
+    rows, sizes = pair.reference.entry_rows(graph), np.arange(1, graph.size + 1, dtype=np.float32)
+    votes = graph.with_weights(((rows + graph.indices) % 7 - 3).astype(np.float32))
+    for seam in (0.0, 0.25):
+        pair.exact("join_sides", votes, sizes, seam)
+
+
 def _mostly(what: str, found: np.ndarray, expected: np.ndarray) -> None:
     """A value within rounding of a threshold may fall to either side."""
     wrong = np.count_nonzero(~(abs(found - expected) < 1e-4))

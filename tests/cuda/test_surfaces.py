@@ -66,8 +66,15 @@ def test_a_wall_reappears_behind_a_post(pair):
 
 
 @pytest.mark.parametrize("name", GRAPHS)
-def test_paths(pair, name):
+def test_paths_and_joining(pair, name):
+    surfaces.compare_joining(pair, GRAPHS[name]())
     surfaces.compare_paths(pair, GRAPHS[name]())
+
+
+def test_a_chain_of_choices_is_followed_only_so_far(pair):
+    chain = from_edges(1100, np.arange(1099), np.arange(1, 1100), np.arange(1.0, 1100))
+    joined = pair.exact("join_sides", chain.with_weights(-chain.weights), np.ones(1100, np.float32), 0.0)
+    assert joined.groups == 1099 - 1024 and (joined.votes[-2000:] > 0).all()
 
 
 def test_a_path_that_is_longer_than_one_batch_of_sweeps(pair):

@@ -5,6 +5,7 @@ import numpy as np
 from ..interface import Array, Graph
 from ..interface.sides import (
     CLEAR_VOTE,
+    DOUBLINGS,
     DRIFT,
     EDGE,
     OFF_PLANE,
@@ -12,9 +13,11 @@ from ..interface.sides import (
     ROUGHEST_VOTER,
     STEP,
     STEPS,
+    Joined,
     Sightings,
 )
 from .graphs import as_matrix
+from .hashing import mix32
 from .threads import Threads, row_slices
 
 TINY = np.float32(1e-30)
@@ -36,6 +39,28 @@ class CpuSides(Threads):
 
         self.map(work, row_slices(len(points), 3 * indices.shape[1]))
         return votes
+
+    def join_sides(self, votes: Graph, sizes: Array, seam: float) -> Joined:
+        n, lengths, others = votes.size, np.diff(votes.indptr), votes.indices.astype(np.intp)
+        nodes, hashes = np.arange(n), mix32(np.arange(n, dtype=np.uint32))
+        rows = np.repeat(nodes, lengths)
+        keys = abs(votes.weights).astype(np.int64) << 32 | (hashes.take(rows) ^ hashes.take(others))
+        keys *= votes.weights**2 > np.float32(seam**2) * np.minimum(sizes.take(rows), sizes.take(others))
+        greatest = np.maximum.reduceat(np.r_[keys, 0], votes.indptr[:-1])
+        best = np.flatnonzero((keys == greatest.take(rows)) & (keys > 0))
+        parent, opposed = nodes.copy(), np.zeros(n, bool)
+        parent[rows[best]], opposed[rows[best]] = others[best], votes.weights[best] < 0
+        stays = (parent[parent] == nodes) & (nodes <= parent)
+        parent[stays], opposed[stays] = nodes[stays], False
+        for _ in range(DOUBLINGS):
+            if stays[parent].all():
+                break
+            parent, opposed = parent[parent], opposed ^ opposed[parent]
+        lost = ~stays[parent]
+        numbers = np.cumsum(stays | lost, dtype=np.int32)
+        flips = np.where(opposed & ~lost, np.float32(-1), np.float32(1))
+        turned = votes.weights * flips.take(rows) * flips.take(others)
+        return Joined(numbers[np.where(lost, nodes, parent)] - 1, flips, turned, int(numbers[-1]))
 
     def off_edges(self, points: Array, normals: Array, graph: Graph) -> Array:
         degrees = np.diff(graph.indptr)[:, None]

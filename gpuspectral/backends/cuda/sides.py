@@ -6,6 +6,7 @@ import numpy as np
 from ..interface import Array, Graph
 from ..interface.sides import (
     CLEAR_VOTE,
+    DOUBLINGS,
     DRIFT,
     EDGE,
     OFF_PLANE,
@@ -13,8 +14,10 @@ from ..interface.sides import (
     ROUGHEST_VOTER,
     STEP,
     STEPS,
+    Joined,
     Sightings,
 )
+from .graphs import renumbered
 from .launch import ROW_LANES, kernels
 
 
@@ -33,6 +36,16 @@ class CudaSides:
             votes,
         )
         return votes
+
+    def join_sides(self, votes: Graph, sizes: Array, seam: float) -> Joined:
+        n, module, graph = votes.size, kernels("sides"), (votes.indptr, votes.indices, votes.weights)
+        choices, roots, flags = cupy.empty(n, np.int64), cupy.empty(n, np.int32), cupy.empty(n + 1, np.int64)
+        flips, turned = cupy.empty(n, np.float32), cupy.empty(votes.entries, np.float32)
+        module.choose_sides.over(n * ROW_LANES, *graph, n, sizes, seam**2, choices)
+        module.follow_sides.over(n, choices, n, 2**DOUBLINGS, roots, flips, flags)
+        module.turn_votes.over(n * ROW_LANES, *graph, n, flips, turned)
+        labels, count = renumbered(roots, flags)
+        return Joined(labels, flips, turned, count)
 
     def off_edges(self, points: Array, normals: Array, graph: Graph) -> Array:
         onward = cupy.empty((graph.size, 3), np.float32)

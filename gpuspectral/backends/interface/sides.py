@@ -8,6 +8,7 @@ from .types import Array, Graph, Neighbours
 
 ROUGHEST_VOTER = 0.6  # a point that is rougher, as in foliage, has no sides
 CLEAR_VOTE = 0.5  # the least cosine that counts
+DOUBLINGS = 10  # a group follows at most 2¹⁰ choices; hashed ties keep real chains under a few dozen
 
 EDGE = 0.5  # voxels between a point and the mean of its neighbours, from which it lies on an edge
 STEP, STEPS = 4.0, 8  # a plane is followed this many voxels at a time, this many times
@@ -24,12 +25,27 @@ class Sightings(NamedTuple):
     seen: Neighbours  # (m × STEPS, 1) among the directions of the scan's points, for `sight_lines`
 
 
+class Joined(NamedTuple):
+    labels: Array  # (groups,) int32, numbered in the order of the groups that did not move
+    flips: Array  # (groups,) float32: −1 for a group that must turn over to agree with its new one, else 1
+    votes: Array  # the graph's weights after those turns
+    groups: int
+
+
 class SideOperations(Protocol):
     def side_votes(self, points: Array, normals: Array, roughness: Array, indices: Array) -> Array:
         """For each listed neighbour, nᵢ·nⱼ − (nᵢ·e)(nⱼ·e) in float32, with e the unit vector between them.
 
         A fold reverses the normals' parts along e, so those are left out. The vote is 0 if it is under
         CLEAR_VOTE in size, or if either point is rougher than ROUGHEST_VOTER.
+        """
+
+    def join_sides(self, votes: Graph, sizes: Array, seam: float) -> Joined:
+        """One round of Borůvka's merging, on a symmetric float32 graph of whole, signed votes.
+
+        Each group joins the neighbour j of the greatest |vote|, or among equals of the greatest
+        mix32(i) xor mix32(j), and turns over if the vote is negative. Only votes over
+        seam × √min(sizeᵢ, sizeⱼ) count. Of two groups that choose each other the earlier stays.
         """
 
     def off_edges(self, points: Array, normals: Array, graph: Graph) -> Array:
