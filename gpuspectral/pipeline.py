@@ -125,8 +125,12 @@ def _best(
     refined = operator.refined(found.labels, k, report)
     theirs = operator.totals(refined, k)
     if operator.of_shapes:
-        lead = normalised_cut(*theirs) > normalised_cut(cuts, volumes) * (CRACKS if vectors.spread_out else 1)
-        return Labelling(by_tree) if lead else found
+        handicap = CRACKS if vectors.spread_out and found.spread < TIGHT else 1
+        return (
+            Labelling(by_tree)
+            if handicap * normalised_cut(cuts, volumes) < normalised_cut(*theirs)
+            else found
+        )
     rivals = [
         (Labelling(refined) if operator.is_network else found, theirs),
         (Labelling(by_tree), (cuts, volumes)),

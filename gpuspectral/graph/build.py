@@ -25,8 +25,7 @@ def choose_kernel(
     recipe = defaults.recipe(dimensions, settings.laplacian)
     kernel = Kernel(settings.affinity, kind, squared.shape[1], recipe, measured, scale=scale)
     if kind == "self_tuning":
-        typical = weights.usual_width(squared, recipe.leeway)
-        kernel = replace(kernel, typical=typical, narrowest=weights.NARROWEST * typical * recipe.gaps)
+        kernel = replace(kernel, typical=weights.usual_width(squared, recipe.leeway))
     if kind == "gaussian":
         gamma = settings.gamma
         width = weights.typical_width(squared) if gamma is None else scale / gamma * scale

@@ -19,50 +19,48 @@ from .network import Nodes
 def search_points(
     backend: Backend, rows: Array, sample_weight: Array | None, settings: Settings, report: Report
 ) -> tuple[Nodes, Neighbours]:
-    def search_in(frame: Frame, dtype: type) -> tuple[Nodes, Neighbours, int]:
-        """With the count of distinct points. Goes on to float64 if float32 cannot tell neighbours apart."""
-        with report.stage("points"):
-            cloud = make_cloud(backend, rows, frame, dtype, sample_weight, collapse=settings.repairs)
-            cloud = canonical.in_order(backend, cloud)
-            space = PointSpace(backend, cloud.points, settings.neighbor_search, settings.seed)
-            nodes, reach = (
-                Nodes(cloud.node_of_row, cloud.row_of_node, cloud.counts, space, frame),
-                cloud.reach,
-            )
-            if sample_weight is not None and (kept := with_weight(nodes)) is not None:
-                nodes, numbers = nodes.only(backend, kept)
-                reach = backend.take_rows(reach, numbers)
-        with report.stage("neighbours"):
-            neighbours = nearest_nodes(backend, nodes, settings, report)
-            resolved = cloud.points.dtype == np.float64 or float32_suffices(backend, reach, neighbours)
-        return (nodes, neighbours, space.size) if resolved else search_in(frame, np.float64)
-
-    frame = choose_frame(
-        backend, canonical.distinct_rows(backend, rows, sample_weight), settings.metric == "cosine"
-    )
-    nodes, neighbours, distinct = search_in(frame, np.float32)
+    distinct_rows = canonical.distinct_rows(backend, rows, sample_weight)
+    frame = choose_frame(backend, distinct_rows, settings.metric == "cosine")
+    nodes, neighbours = _search_in(backend, rows, frame, np.float32, sample_weight, settings, report)
     warn_if_rounded(backend, rows, frame, neighbours)
     by_count = settings.affinity in ("nearest_neighbors", "mutual_neighbors")
-    if (
-        frame.tied
-        and settings.repairs
-        and by_count
-        and isinstance(nodes.space, PointSpace)
-        and nodes.size > 1
-    ):
+    if frame.tied and settings.repairs and by_count and isinstance(nodes.space, PointSpace):
         steps = rounding_steps(backend, nodes.space.points, neighbours)
         if steps.any():
-            nodes, neighbours, _ = search_in(frame := replace(frame, dither=steps), np.float32)
-    note_repairs(report, len(rows) - distinct, frame)
+            columns = ", ".join(map(str, np.flatnonzero(steps)))
+            report.note(f"column {columns} was rounded, so the points were spread within its steps")
+            frame = replace(frame, dither=steps)
+            return _search_in(backend, rows, frame, np.float32, sample_weight, settings, report)
     return nodes, neighbours
 
 
-def note_repairs(report: Report, copies: int, frame: Frame) -> None:
-    if copies:
-        report.note(f"{copies:,} duplicate points were merged with their copies")
-    if frame.dither is not None:
-        columns = ", ".join(map(str, np.flatnonzero(frame.dither)))
-        report.note(f"column {columns} was rounded, so the points were spread within its steps")
+def _search_in(
+    backend: Backend,
+    rows: Array,
+    frame: Frame,
+    dtype: type,
+    sample_weight: Array | None,
+    settings: Settings,
+    report: Report,
+) -> tuple[Nodes, Neighbours]:
+    """Goes on to float64 if float32 cannot tell neighbours apart."""
+    with report.stage("points"):
+        cloud = make_cloud(backend, rows, frame, dtype, sample_weight, collapse=settings.repairs)
+        cloud = canonical.in_order(backend, cloud)
+        space = PointSpace(backend, cloud.points, settings.neighbor_search, settings.seed)
+        nodes, reach = Nodes(cloud.node_of_row, cloud.row_of_node, cloud.counts, space, frame), cloud.reach
+        if sample_weight is not None and (kept := with_weight(nodes)) is not None:
+            nodes, numbers = nodes.only(backend, kept)
+            reach = backend.take_rows(reach, numbers)
+    with report.stage("neighbours"):
+        neighbours = nearest_nodes(backend, nodes, settings, report)
+        resolved = cloud.points.dtype == np.float64 or float32_suffices(backend, reach, neighbours)
+    if not resolved:
+        del cloud, space, nodes, neighbours
+        return _search_in(backend, rows, frame, np.float64, sample_weight, settings, report)
+    if space.size < len(rows):
+        report.note(f"{len(rows) - space.size:,} duplicate points were merged with their copies")
+    return nodes, neighbours
 
 
 def search_space(

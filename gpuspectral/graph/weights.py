@@ -20,8 +20,6 @@ RADIUS_SHARE = 0.75  # of the points have all their neighbours within the defaul
 # The width that one point in twenty exceeds, over the median: 1.2 to 1.4 on an evenly sampled shape.
 EVEN, UNEVEN = 1.4, 1.5
 FEWEST_TO_MEASURE = 8  # neighbours; fewer say nothing of the dimension
-# Of the typical width. Near-copies in a shape would otherwise be too narrow to be tied to anything.
-NARROWEST = 1 / 8
 SAMPLE = 1024  # points; enough to place a quantile within a few per cent
 
 
@@ -35,7 +33,6 @@ class Kernel:
     recipe: Recipe
     dimension: float  # of the data, as measured; at most its columns
     typical: float = 1.0  # the width past which edges fade, if the weights are self-tuning
-    narrowest: float = 0.0  # the least width that a point is given
     width: float | None = None  # 1 / gamma, if they are Gaussian
     squared_radius: float | None = None
     scale: float = 1.0  # the engine's lengths over the caller's
@@ -94,7 +91,7 @@ def local_scales(backend: Backend, kernel: Kernel, neighbours: Neighbours) -> Sc
     if kernel.weights != "self_tuning":
         return None
     used = nearest(backend, kernel, neighbours)
-    return backend.local_scales(used, kernel.typical, kernel.recipe.faintest, kernel.narrowest)
+    return backend.local_scales(used, kernel.typical, kernel.recipe.faintest)
 
 
 def take_scales(backend: Backend, scales: Scales | None, nodes: Array) -> Scales | None:

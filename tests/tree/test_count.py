@@ -8,7 +8,7 @@ from sklearn.neighbors import kneighbors_graph
 from gpuspectral import SpectralClustering
 from tests.tree.data import blobs, from_edges, grid, network, topics
 
-NESTED = blobs(60, (grid(2, 2, 40)[:, None] + grid(2, 2, 6.5)).reshape(-1, 2))[0]
+NESTED = blobs(60, (grid(2, 2, 40)[:, None] + grid(2, 2, 5.5)).reshape(-1, 2))[0]
 
 
 def test_there_is_no_ceiling(fit):

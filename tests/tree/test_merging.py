@@ -52,11 +52,12 @@ def test_the_linkage_is_the_eigenvalue_of_the_two_groups(backend):
 def test_refining_lowers_the_cut_and_empties_no_cluster(backend):
     random = np.random.default_rng(0)
     matrix = from_edges(NODES, (NODES + 1) % SIZE, SIZE) + from_edges(NODES, (NODES + 2) % SIZE, SIZE)
-    labels = np.where(random.random(SIZE) < 0.1, random.integers(40, size=SIZE), NODES // 50).astype(np.int32)
+    labels = np.where(random.random(SIZE) < 0.1, random.integers(30, size=SIZE), NODES // 50).astype(np.int32)
+    labels[25] = 30
     with backend.active():
         graph, mass = placed(backend, matrix)
         before = backend.from_host(labels)
-        after = refine(backend, graph, mass, before, 40)
-        old, new = (cluster_totals(backend, graph, mass, each, 40) for each in (before, after))
+        after = refine(backend, graph, mass, before, 31)
+        old, new = (cluster_totals(backend, graph, mass, each, 31) for each in (before, after))
     assert new[1].min() > 0 and normalised_cut(*new) < normalised_cut(*old)
     assert np.mean(backend.to_host(after) == NODES // 50) > np.mean(labels == NODES // 50) + 0.04

@@ -8,10 +8,8 @@ from .threads import Threads, row_slices
 
 
 class CpuWeights(Threads):
-    def local_scales(
-        self, neighbours: Neighbours, typical: float, faintest: float, narrowest: float = 0
-    ) -> Scales:
-        (size, k), least = neighbours.squared.shape, max(narrowest, 1 / WIDTH_LIMIT)
+    def local_scales(self, neighbours: Neighbours, typical: float, faintest: float) -> Scales:
+        (size, k), least = neighbours.squared.shape, 1 / WIDTH_LIMIT
         scales = Scales(*(np.empty(size, np.float32) for _ in Scales._fields))
 
         def work(rows: slice) -> None:

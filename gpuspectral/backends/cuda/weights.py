@@ -9,10 +9,8 @@ from .launch import ROW_LANES, kernels
 
 
 class CudaWeights:
-    def local_scales(
-        self, neighbours: Neighbours, typical: float, faintest: float, narrowest: float = 0
-    ) -> Scales:
-        (size, k), least = neighbours.squared.shape, max(narrowest, 1 / WIDTH_LIMIT)
+    def local_scales(self, neighbours: Neighbours, typical: float, faintest: float) -> Scales:
+        (size, k), least = neighbours.squared.shape, 1 / WIDTH_LIMIT
         scales = Scales(*(cupy.empty(size, np.float32) for _ in Scales._fields))
         kernels("weights").local_scales.over(
             size * ROW_LANES, _single(neighbours), size, k, typical, faintest, least, WIDTH_LIMIT, *scales

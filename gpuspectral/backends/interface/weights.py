@@ -16,10 +16,8 @@ class Scales(NamedTuple):
 
 
 class WeightOperations(Protocol):
-    def local_scales(
-        self, neighbours: Neighbours, typical: float, faintest: float, narrowest: float = 0
-    ) -> Scales:
-        """The strength is (typical / width)⁸, between `faintest` and 1. No width is under `narrowest`."""
+    def local_scales(self, neighbours: Neighbours, typical: float, faintest: float) -> Scales:
+        """The strength is (typical / width)⁸, between `faintest` and 1."""
 
     def tuned_weights(
         self,
