@@ -136,7 +136,6 @@ def bush():
         (bridges, "HOST_GAP", 0, bush, {}),
         (bridges, "GRAZING", 0, lambda: scenes.tabletop(pixels=250), {}),
         (surface, "SOFTNESS", 1e9, lambda: scenes.tabletop(boxes=scenes.STACK, cups=()), {}),
-        (orientation, "CURLED", 2, lambda: scenes.balls(1, apart=1.8), {}),
         (terrain, "RUGGED", 1, scenes.plant, {}),
         (forest, "STEMS_SEEN", 0, lambda: scenes.forest(aerial=True), {"scene": "trees"}),
     ],
@@ -146,6 +145,13 @@ def test_each_rule_is_needed(monkeypatch, module, name, value, make, parameters)
     assert score(scene, **parameters) == 1
     monkeypatch.setattr(module, name, value)
     assert score(scene, **parameters) < 1
+
+
+def test_a_ball_faces_outward_whatever_it_touches(monkeypatch):
+    balls = scenes.balls(1, apart=1.8)
+    assert score(balls) > 0.85
+    monkeypatch.setattr(orientation, "CURLED", 2)
+    assert score(balls) < 0.5
 
 
 def test_a_sensor_for_each_point():
