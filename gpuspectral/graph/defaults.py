@@ -25,7 +25,7 @@ SHAPES = Recipe(neighbours=14, sharpness=3.0, one_way=1.0, faintest=0.01, leeway
 # Among features a sharp kernel only finds near-copies. What crosses between classes is the one-way edge to a
 # hub (Radovanović, Nanopoulos and Ivanović, 2010), and it takes more neighbours to have enough mutual ones.
 # A sparse class there is a varied one, not noise, so its edges barely fade.
-FEATURES = Recipe(neighbours=30, sharpness=1.0, one_way=0.05, faintest=0.5, gaps=False)
+FEATURES = Recipe(neighbours=30, sharpness=1.0, one_way=0.15, faintest=0.5, gaps=False)
 # On a line one chance gap parts the graph, and the largest grows with the number of points.
 LINES = Recipe(neighbours=30, sharpness=1.0, one_way=1.0, faintest=0.01, leeway=1.3)
 SHAPE_DIMENSIONS = 3
