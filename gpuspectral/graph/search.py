@@ -27,8 +27,6 @@ def search_points(
     if frame.tied and settings.repairs and by_count and isinstance(nodes.space, PointSpace):
         steps = rounding_steps(backend, nodes.space.points, neighbours)
         if steps.any():
-            columns = ", ".join(map(str, np.flatnonzero(steps)))
-            report.note(f"column {columns} was rounded, so the points were spread within its steps")
             frame = replace(frame, dither=steps)
             return _search_in(backend, rows, frame, np.float32, sample_weight, settings, report)
     return nodes, neighbours
@@ -58,9 +56,16 @@ def _search_in(
     if not resolved:
         del cloud, space, nodes, neighbours
         return _search_in(backend, rows, frame, np.float64, sample_weight, settings, report)
-    if space.size < len(rows):
-        report.note(f"{len(rows) - space.size:,} duplicate points were merged with their copies")
+    note_repairs(report, len(rows) - space.size, frame)
     return nodes, neighbours
+
+
+def note_repairs(report: Report, copies: int, frame: Frame) -> None:
+    if copies:
+        report.note(f"{copies:,} duplicate points were merged with their copies")
+    if frame.dither is not None:
+        columns = ", ".join(map(str, np.flatnonzero(frame.dither)))
+        report.note(f"column {columns} was rounded, so the points were spread within its steps")
 
 
 def search_space(
