@@ -14,6 +14,7 @@ from ..backends.interface.ritz import Goal, Progress, Ritz
 MAX_ITERATIONS = 500
 ROUGH = 0.02  # above this eigenvalue, in units of degree over mass, coarse levels can miss a mode
 FLOAT32_FLOOR = 1.4e-9  # the eigenvalue to which a vector's own rounding adds a part in 100,000
+RATE = 0.75  # of the error is left by a late iteration; it tells a GPU how many more to queue
 PATIENCE = 25  # iterations without progress, after which float32 is taken to have given out
 
 
@@ -79,9 +80,8 @@ class Lobpcg:
                 ritz.resume(self.precision)
             elif converged:
                 break
-            # An iteration seldom does better than halve the error, so this many are sure to be needed.
-            needed = np.ceil(np.log2(max(self.progress.error / goal.tolerance, 2)))
-            for _ in range(int(min(needed, ritz.queue))):
+            likely = np.ceil(np.log(max(self.progress.error / goal.tolerance, 1)) / -np.log(RATE))
+            for _ in range(int(np.clip(likely, 1, ritz.queue))):
                 ritz.update(operator.expand(), goal)
                 operator.combine()
             self.progress = ritz.look()

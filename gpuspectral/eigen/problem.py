@@ -18,7 +18,7 @@ def pencil_of(
     gained: Array | None,
 ) -> Pencil:
     """`counts` and `loops` are as in `pencil_level`, and `gained` as in `regularised`."""
-    level = pencil_level(backend, graph, settings.laplacian, counts, loops)
+    level = pencil_level(backend, graph, settings.laplacian, counts, loops, pieces.number == 1)
     if settings.laplacian == "unnormalized":
         pencil = Pencil(backend, level, pieces, unit=float(level.degree.sum() / level.mass.sum()))
     else:

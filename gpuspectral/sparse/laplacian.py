@@ -6,14 +6,20 @@ from ..backends.interface import Array, Backend, Graph, Level
 
 
 def pencil_level(
-    backend: Backend, graph: Graph, laplacian: str, counts: Array | None = None, loops: Array | None = None
+    backend: Backend,
+    graph: Graph,
+    laplacian: str,
+    counts: Array | None = None,
+    loops: Array | None = None,
+    connected: bool = False,
 ) -> Level:
     """`counts` is how many points each node stands for, and `loops` the weight among a node's own points."""
     xp, degree = backend.xp, backend.row_sums(graph)
     if laplacian == "unnormalized":
         return Level(graph, degree, xp.ones_like(degree) if counts is None else counts.astype(degree.dtype))
     mass = degree if loops is None else degree + loops.astype(degree.dtype)
-    if float(mass.min()) == 0:  # an isolated node's vector is its indicator whatever it weighs
+    # An isolated node's vector is its indicator whatever it weighs. Looking for one makes the host wait.
+    if not (connected and graph.entries) and float(mass.min()) == 0:
         mass = xp.where(mass > 0, mass, float(mass.mean()) or 1.0).astype(degree.dtype)
     return Level(graph, degree, mass)
 
