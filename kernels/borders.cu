@@ -1,27 +1,6 @@
-// Moves nodes to the neighbouring cluster that suits them best. ROW_LANES lanes own a row, and read it once for each
-// label in it, so they need no table. Rows inside a cluster are not read at all.
-#include "hash.cuh"
-#include "rows.cuh"
-
-constexpr int NO_LABEL = 0x7fffffff;
-
-// Calls visit(label, weight) for each label among the row's columns, ascending. The whole warp must call it.
-template <class Visit>
-__device__ inline void each_label(const Row& row, bool wanted, const int* indices, const float* weights,
-                                  const int* labels, Visit visit) {
-  for (int label = wanted ? -1 : NO_LABEL; __any_sync(ALL_LANES, label != NO_LABEL);) {
-    int next = NO_LABEL;
-    float sum = 0;
-    for (i64 entry = row.first; label != NO_LABEL && entry < row.end; entry += ROW_LANES) {
-      const int theirs = labels[indices[entry]];
-      if (theirs == label) sum += weights[entry];
-      if (theirs > label) next = lesser(next, theirs);
-    }
-    sum = warp_sum<ROW_LANES>(sum), next = warp_min<ROW_LANES>(next);
-    if (label >= 0 && label != NO_LABEL) visit(label, sum);
-    label = next;
-  }
-}
+// One sweep of moving border nodes, for a graph whose parts are on several devices; and the vote of a row's labels.
+// ROW_LANES lanes own a row.
+#include "borders.cuh"
 
 // `nodes` and `clusters` hold the mass and the weight leaving, side by side. `lives_on`, all 0 before, marks the
 // clusters in which some node stays.
@@ -33,26 +12,9 @@ extern "C" __global__ void move_borders(const i64* __restrict__ indptr, const in
   const i64 node = row.exists ? row.index : 0;
   const int own = labels[node];
   const float mass = nodes[2 * node], leaving = nodes[2 * node + 1];
-  const bool its_turn = (mix32(unsigned(node) ^ mix32(sweep / 2 + 1)) & 1) == sweep % 2;
-  const bool wanted = row.exists && leaving > 0 && its_turn && row.end - indptr[node] <= longest_row;
-
-  float staying = 0;
-  for (i64 entry = row.first; wanted && entry < row.end; entry += ROW_LANES)
-    if (labels[indices[entry]] == own) staying += weights[entry];
-  staying = warp_sum<ROW_LANES>(staying);
-
-  // cut / volume changes by (what the cut gains - ratio * what the volume gains) / the new volume.
-  const auto volume = [&](i64 label) { return clusters[2 * label]; };
-  const auto ratio = [&](i64 label) { return clusters[2 * label + 1] / volume(label); };
-  int best = own;
-  float least = infinity<float>();
-  each_label(row, wanted, indices, weights, labels, [&](int label, float weight) {
-    const float arrival = (staying + leaving - 2 * weight - ratio(label) * mass) / (volume(label) + mass);
-    if (label != own && arrival < least) least = arrival, best = label;
-  });
+  const bool wanted = row.exists && may_move(indptr, node, leaving, sweep, longest_row);
+  const int best = best_label(row, wanted, indices, weights, labels, clusters, own, mass, leaving);
   if (!row.leads) return;
-  const float rest = volume(own) - mass;
-  if (!(rest > 0 && least + (staying - leaving + ratio(own) * mass) / rest < 0)) best = own;
   moved[node] = best;
   volatile int* const mark = lives_on + own;
   if (best == own && !*mark) *mark = 1;

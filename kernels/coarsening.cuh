@@ -176,8 +176,37 @@ struct Contracted {
   float* weights;
 };
 
-// The graph between `count` groups. Its indices and weights are kept in the arena. A key is a column and then a
-// weight's bits, so equal keys are alike, and each sum runs in one order.
+// A sorted key is a column and then a weight's bits, so equal keys are alike, and each sum runs in one order.
+__device__ inline bool starts_run(const Sorted& sorted, i64 at) {
+  return at == 0 || ((sorted.rows[at] != sorted.rows[at - 1]) | (sorted.keys[at] >> 32 != sorted.keys[at - 1] >> 32));
+}
+
+// The entries that the keys make: one for each column of a row.
+__device__ __forceinline__ i64 count_runs(Phases& phases, i64* spans, const Sorted& sorted) {
+  add_spans(phases, spans, sorted.count, [&](i64 at) { return starts_run(sorted, at); });
+  return phases.last().sum;
+}
+
+// Follows count_runs. Calls store(entry, column, weight), numbering from `first`, and makes the rows' starts an indptr.
+template <class Store>
+__device__ __forceinline__ void sum_runs(Phases& phases, const i64* spans, const Sorted& sorted, i64 rows, i64* starts, i64 first,
+                                         Store store) {
+  u64* const places = sorted.spare;
+  write_starts(phases, spans, sorted.count, [&](i64 at) { return starts_run(sorted, at); }, places);
+  phases.each(greater(sorted.count, rows + 1), [&](i64 at) {
+    if (at <= rows) starts[at] = first + places[starts[at]];
+    if (at >= sorted.count || places[at] == places[at + 1]) return;
+    float sum = 0, lost = 0;  // Kahan's sum: a run may be as long as the graph
+#pragma unroll 1
+    for (i64 other = at; other < sorted.count && places[other + 1] == places[at + 1]; ++other) {
+      const float term = __uint_as_float(unsigned(sorted.keys[other])) - lost, next = sum + term;
+      lost = (next - sum) - term, sum = next;
+    }
+    store(first + places[at], int(sorted.keys[at] >> 32), sum);
+  });
+}
+
+// The graph between `count` groups. Its indices and weights are kept in the arena.
 __device__ __forceinline__ Contracted contract(Phases& phases, Arena& arena, i64* spans, const Csr& graph, const int* labels,
                                                i64 count, i64* indptr) {
   const Sorted& sorted = sort_by_row(phases, arena, spans, count, indptr, [&](auto emit) {
@@ -189,26 +218,11 @@ __device__ __forceinline__ Contracted contract(Phases& phases, Arena& arena, i64
     });
   });
   if (arena.overflows()) return {};
-  const auto starts_run = [&](i64 at) {
-    return at == 0 || ((sorted.rows[at] != sorted.rows[at - 1]) | (sorted.keys[at] >> 32 != sorted.keys[at - 1] >> 32));
-  };
-  add_spans(phases, spans, sorted.count, starts_run);
-  const i64 entries = phases.last().sum;
+  const i64 entries = count_runs(phases, spans, sorted);
   const Contracted result = {entries, arena.keep<int>(entries), arena.keep<float>(entries)};
   if (arena.overflows()) return {};
-  u64* const places = sorted.spare;
-  write_starts(phases, spans, sorted.count, starts_run, places);
-  phases.each(greater(sorted.count, count + 1), [&](i64 at) {
-    if (at <= count) indptr[at] = places[indptr[at]];
-    if (at >= sorted.count || places[at] == places[at + 1]) return;
-    float sum = 0, lost = 0;  // Kahan's sum: a run may be as long as the graph
-#pragma unroll 1
-    for (i64 other = at; other < sorted.count && places[other + 1] == places[at + 1]; ++other) {
-      const float term = __uint_as_float(unsigned(sorted.keys[other])) - lost, next = sum + term;
-      lost = (next - sum) - term, sum = next;
-    }
-    result.indices[places[at]] = int(sorted.keys[at] >> 32), result.weights[places[at]] = sum;
-  });
+  sum_runs(phases, spans, sorted, count, indptr, 0,
+           [&](i64 entry, int column, float weight) { result.indices[entry] = column, result.weights[entry] = weight; });
   return result;
 }
 

@@ -39,3 +39,14 @@ extern "C" __global__ void split_rows(const i64* __restrict__ starts, i64 count,
   if (at < extra) cuts[at + first_not(0, count + 1, [&](i64 row) { return starts[row] <= at * span; })] = at * span;
   if (at < count + extra) numbers[at] = int(at);
 }
+
+// Each node's top in a forest of merges. A path has at most two steps for each round of merging.
+extern "C" __global__ void climb(const int* __restrict__ parent, const bool* __restrict__ undone, i64 n,
+                                 int* __restrict__ tops, i64* __restrict__ flags) {
+  const i64 node = thread_index();
+  if (node == 0) flags[0] = 0;
+  if (node >= n) return;
+  int top = int(node);
+  while (!undone[top] && parent[top] != top) top = parent[top];
+  tops[node] = top, flags[node + 1] = top == node;
+}

@@ -8,8 +8,8 @@ struct Row {
   i64 index, first = 0, end = 0;
   bool exists, leads;  // one lane leads each row that exists
 
-  __device__ Row(const i64* indptr, i64 n) : index(thread_index() / ROW_LANES) {
-    exists = index < n;
+  __device__ Row(const i64* indptr, i64 n) : Row(indptr, thread_index() / ROW_LANES, thread_index() / ROW_LANES < n) {}
+  __device__ Row(const i64* indptr, i64 index, bool exists) : index(index), exists(exists) {
     leads = exists && threadIdx.x % ROW_LANES == 0;
     if (exists) first = indptr[index] + threadIdx.x % ROW_LANES, end = indptr[index + 1];
   }

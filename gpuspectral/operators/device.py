@@ -20,7 +20,7 @@ from ..sparse.memory import approve_graph
 from ..sparse.pieces import Pieces
 from ..sparse.scores import cluster_totals
 from ..tree.borders import refine
-from ..tree.joining import join_roots, with_links
+from ..tree.joining import faint_edges, join_roots
 from ..tree.levels import Evidence, Levels
 from ..tree.merging import grow
 from ..tree.order import Sizes
@@ -153,10 +153,10 @@ class DeviceOperator:
     @cached_property
     def levels(self) -> Levels:
         backend, network, graph = self.backend, self.network, self._weighted[0]
-        linked = graph
+        links, paris = None, not (self.of_shapes or self.by_size)
         if network.space is not None and self.pieces.number > 1:
-            linked = with_links(backend, graph, links_between(backend, network.space, self.pieces))
-        merges = grow(backend, linked, self._mass, network.counts, paris=not (self.of_shapes or self.by_size))
+            links = faint_edges(backend, links_between(backend, network.space, self.pieces), self.size)
+        merges = grow(backend, graph, self._mass, network.counts, paris, links)
         if network.space is None:
             join_roots(backend, merges)
         dimension = None if network.kernel is None else network.kernel.dimension

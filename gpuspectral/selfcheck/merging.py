@@ -3,20 +3,27 @@
 import numpy as np
 
 from ..backends.interface import Graph
-from ..tree import merging
+from ..backends.interface.merging import Merges
 from .pair import Pair
 
+GRAIN = (
+    1 / 16
+)  # sums of its multiples are exact, so that no rounding turns a close choice and all that follow
 
-def compare_merging(pair: Pair, graph: Graph, paris: bool, rounds: int = 3) -> None:
-    """The first rounds, each from NumPy's state, and a cut of the forest that they leave."""
-    reference, random = pair.reference, np.random.default_rng(0)
-    sizes = random.choice([1, 1, 1, 2, 20], graph.size)
-    merges, progress = merging.start(reference, graph, _mass(pair, graph), sizes)
-    for salt in range(rounds):
-        arguments = progress.graph, progress.groups, paris, merging.SLACK * 10**salt, salt, merges
-        pair.close("merge_round", *arguments, writes=5, scale=0)
-        progress, _ = merging.advance(reference, progress, merges, paris)
+
+def compare_merging(pair: Pair, graph: Graph, paris: bool, linked: bool = False) -> Merges:
+    """A whole tree, and a cut of it. If `linked`, a third of the edges are given apart, as links."""
+    reference, random, graph, links = pair.reference, np.random.default_rng(0), _coarse(graph), None
+    mass, sizes = _mass(pair, graph), random.choice(np.float32([1, 1, 1, 2, 20]), graph.size)
+    if linked:
+        entries = reference.entry_rows(graph), graph.indices, graph.weights
+        apart = (entries[0] + entries[1]) % 3 == 0
+        graph, links = (
+            reference.assemble(*(part[kept] for part in entries), size=graph.size) for kept in (~apart, apart)
+        )
+    merges = pair.close("grow_tree", graph, links, mass, None if linked else sizes, paris, scale=0)
     pair.exact("split_forest", merges.parent, random.random(graph.size) < 0.2)
+    return merges
 
 
 def compare_borders(pair: Pair, graph: Graph, count: int) -> None:
@@ -27,6 +34,12 @@ def compare_borders(pair: Pair, graph: Graph, count: int) -> None:
     for sweep in (2, 3):
         pair.exact("move_borders", graph, labels, nodes, clusters, sweep)
     pair.exact("vote", graph, labels)
+    graph = _coarse(graph)
+    pair.exact("refine_borders", graph, _mass(pair, graph), labels, count, 8)
+
+
+def _coarse(graph: Graph) -> Graph:
+    return graph.with_weights(np.ceil(graph.weights / GRAIN) * np.float32(GRAIN))
 
 
 def _mass(pair: Pair, graph: Graph) -> np.ndarray:

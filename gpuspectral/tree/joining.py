@@ -6,14 +6,12 @@ from ..backends.interface import Backend, Graph
 from ..backends.interface.merging import Merges
 from ..neighbours.links import Links
 
-FAINT = (
-    1e-18  # the weight of a link of median length: far below any edge, so pieces are whole before they join
-)
+FAINT = 1e-18  # a link of median length weighs far less than any edge, so pieces are whole before they join
 RANGE = 1e8  # each way from it, which keeps ties within float32
 
 
-def with_links(backend: Backend, graph: Graph, links: Links) -> Graph:
-    """The float32 graph with a faint edge for each link.
+def faint_edges(backend: Backend, links: Links, size: int) -> Graph:
+    """The float32 graph of `size` nodes that has an edge for each link.
 
     Weights fall as the fourth power of the length. So the nearest pieces are joined first where gaps differ,
     and where they are alike, as among a scan's lines, the normalised cut decides.
@@ -21,12 +19,8 @@ def with_links(backend: Backend, graph: Graph, links: Links) -> Graph:
     xp, squared = backend.xp, links.squared.astype(float) + np.finfo(float).tiny
     nearness = xp.clip(xp.sort(squared)[len(squared) // 2] / squared, RANGE**-0.5, RANGE**0.5)
     faint = (FAINT * nearness * nearness).astype(np.float32)
-    return backend.assemble(
-        xp.concatenate([backend.entry_rows(graph), links.ours, links.theirs]),
-        xp.concatenate([graph.indices, links.theirs, links.ours]),
-        xp.concatenate([graph.weights.astype(np.float32, copy=False), faint, faint]),
-        graph.size,
-    )
+    ends = xp.concatenate([links.ours, links.theirs]), xp.concatenate([links.theirs, links.ours])
+    return backend.assemble(*ends, xp.concatenate([faint, faint]), size)
 
 
 def join_roots(backend: Backend, merges: Merges) -> None:

@@ -8,6 +8,7 @@ import scipy.sparse
 
 from ..host_memory import free_host_bytes
 from ..interface import Array, Graph
+from .borders import CpuBorders
 from .centres import CpuCentres
 from .distances import CpuDistances
 from .kd_tree import CpuKdTree
@@ -29,6 +30,7 @@ class CpuBackend(
     CpuSymmetrise,
     CpuWeights,
     CpuMerging,
+    CpuBorders,
     CpuMultigrid,
     CpuCentres,
     CpuSides,

@@ -17,3 +17,7 @@ def mix64(x: np.ndarray) -> np.ndarray:
     x = (x ^ (x >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> 27)) * np.uint64(0x94D049BB133111EB)
     return x ^ (x >> 31)
+
+
+def salted(nodes: np.ndarray, salt: int) -> np.ndarray:
+    return mix32(nodes.astype(np.uint32) ^ mix32(np.array([salt + 1], np.uint32)))

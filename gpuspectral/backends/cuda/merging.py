@@ -4,31 +4,51 @@ import cupy
 import numpy as np
 
 from ..interface import Array, Graph
-from ..interface.merging import BEFORE_ITS_PARTS, LONGEST_ROW, MUCH_SMALLER, Frontier, Merges, Round
+from ..interface import merging as rules
+from ..interface.merging import LONGEST_ROW, Merges
 from .graphs import parts, renumbered
 from .launch import ROW_LANES, kernels
+from .phases import arena, in_phases, zeroed
+
+TEAM = 4  # as in kernels/coarsening.cuh
+LACKS_BYTES, LACKS_PHASES = 1, 2  # as in kernels/merging.cu
+MATCHING = rules.MUCH_SMALLER, rules.BEFORE_ITS_PARTS
+SLACKENING = rules.SLACK, rules.MOST_SLACK, rules.LOOSENING, rules.STALLED
+PHASES_PER_BIT = 256  # of the count of nodes; a bit takes two to five rounds of about fifteen phases
+# Scratch holds two levels at a time and a slice's sort. Merging a shape's nodes leaves about two thirds of its
+# entries. Paris is for features and networks, where few neighbours are shared and nearly all remain.
+NODE_BYTES, ENTRY_BYTES, PARIS_ENTRY_BYTES = 32, 11, 18
+LEAST_BYTES = 1 << 20  # so that a small graph is contracted in one slice
+CLUSTER_WORDS = 20  # of uint64, in a Cluster of kernels/refining.cu
+SWEEP_PHASES = 4
 
 
 class CudaMerging:
-    def merge_round(
-        self, graph: Graph, groups: Frontier, paris: bool, slack: float, salt: int, merges: Merges
-    ) -> Round:
-        n, module = graph.size, kernels("merging")
-        choice, labels, leaders = (cupy.empty(n, np.int32) for _ in range(3))
-        weight, cut, passed_on, weakest = (cupy.empty(n, np.float32) for _ in range(4))
-        flags, chosen = cupy.empty(n + 1, np.int64), (choice, weight, cut)
-        module.choose.over(n * ROW_LANES, *parts(graph), groups.totals, paris, slack, salt, *chosen)
-        rules = paris, slack, MUCH_SMALLER, BEFORE_ITS_PARTS
-        module.merge.over(n, n, *chosen, *groups, *rules, *merges, labels, passed_on, flags)
-        ranks = cupy.cumsum(flags)
-        module.pack.over(n, n, ranks, groups.leaders, passed_on, labels, leaders, weakest)
-        count = int(ranks[-1])
-        return Round(labels, leaders[:count], weakest[:count])
+    def grow_tree(
+        self, graph: Graph, links: Graph | None, mass: Array, sizes: Array | None, paris: bool
+    ) -> Merges:
+        n, entries = graph.size, graph.entries + (0 if links is None else links.entries)
+        merges = Merges(cupy.empty(n, np.int32), *(cupy.empty(n, np.float32) for _ in Merges._fields[1:]))
+        edges = *parts(graph), *((None,) * 3 if links is None else parts(links)[:3]), entries
+        problem = *edges, mass, sizes, paris, *MATCHING, *SLACKENING, *merges
+        size = max(NODE_BYTES * n + (PARIS_ENTRY_BYTES if paris else ENTRY_BYTES) * entries, LEAST_BYTES)
+        phases = PHASES_PER_BIT * (n + 1).bit_length()
+        while True:
+            tallies, report = zeroed(phases, 1)
+            kernel, threads = kernels("merging").grow, entries + TEAM * n
+            in_phases(kernel, threads, tallies, phases, report, *arena(size), *problem)
+            lacks = int(report[0])
+            if lacks == LACKS_BYTES:
+                size += size // 2
+            elif lacks == LACKS_PHASES:
+                phases *= 4
+            else:
+                return merges
 
     def split_forest(self, parent: Array, undone: Array) -> tuple[Array, int]:
         n = len(parent)
         tops, flags = cupy.empty(n, np.int32), cupy.empty(n + 1, np.int64)
-        kernels("merging").climb.over(n, parent, undone, n, tops, flags)
+        kernels("labels").climb.over(n, parent, undone, n, tops, flags)
         return renumbered(tops, flags)
 
     def leaving(self, graph: Graph, labels: Array) -> Array:
@@ -44,6 +64,14 @@ class CudaMerging:
         )
         module.restore_emptied.over(n, labels, n, lives_on, moved)
         return moved
+
+    def refine_borders(self, graph: Graph, mass: Array, labels: Array, count: int, sweeps: int) -> Array:
+        n, (tallies, clusters) = graph.size, zeroed(1 + SWEEP_PHASES * sweeps, CLUSTER_WORDS * count)
+        totals, leaving = cupy.empty((count, 2), np.float32), cupy.empty(n, np.float32)
+        scratch = clusters.view(np.uint64), totals, leaving, cupy.empty(n, np.int32), cupy.empty(n, np.uint8)
+        refined, problem = cupy.empty(n, np.int32), (*parts(graph), mass, labels, count, sweeps, LONGEST_ROW)
+        in_phases(kernels("refining").refine, n, tallies, *problem, *scratch, refined)
+        return refined
 
     def vote(self, edges: Graph, labels: Array) -> Array:
         winners = cupy.empty(edges.size, np.int32)

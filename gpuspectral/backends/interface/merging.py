@@ -1,4 +1,4 @@
-"""The steps of the cluster tree: a round of merging, cutting the tree, and moving borders.
+"""The steps of the cluster tree: growing it, cutting it, and moving borders.
 
 Graphs here are symmetric and have float32 weights.
 """
@@ -7,9 +7,11 @@ from typing import NamedTuple, Protocol
 
 from .types import Array, Graph
 
-MUCH_SMALLER = (
-    8  # a group this many times smaller than its choice barely changes it, and need not wait for it
-)
+SLACK = 0.02  # ties this close count as equal: small beside the noise of any weight, large beside rounding
+STALLED = 0.9  # a round that leaves this share of both the groups and the edges has met a hub or a chain
+LOOSENING = 4  # of the slack after such a round; a few in a row outgrow any range of weights
+MOST_SLACK = 1e6  # masses stay within float32
+MUCH_SMALLER = 8  # a group this many times smaller than its choice barely changes it, and need not wait
 BEFORE_ITS_PARTS = 1 - 2.0**-20  # keeps a merge's tie strictly below those inside its two sides
 LONGEST_ROW = 4096  # entries; counting a larger hub's votes would hold up a whole sweep, so it stays put
 
@@ -31,31 +33,20 @@ class Merges(NamedTuple):
     other_mass: Array  # that of the group that it joined
 
 
-class Frontier(NamedTuple):
-    """The groups that are still merging."""
-
-    leaders: Array  # (groups,) int32
-    totals: Array  # (groups, 2) float32: mass and size, both positive
-    weakest: Array  # (groups,) float32: the tie of the merge that formed the group, or infinity
-
-
-class Round(NamedTuple):
-    labels: Array  # (groups,) int32, the new group of each; numbered in the order of those that did not move
-    leaders: Array  # of the new groups
-    weakest: Array
-
-
 class MergingOperations(Protocol):
-    def merge_round(
-        self, graph: Graph, groups: Frontier, paris: bool, slack: float, salt: int, merges: Merges
-    ) -> Round:
-        """Merge the groups that choose each other, and record that in `merges`.
+    def grow_tree(
+        self, graph: Graph, links: Graph | None, mass: Array, sizes: Array | None, paris: bool
+    ) -> Merges:
+        """Merge in rounds until no edge is left. `links` are more edges, between nodes that have none.
 
-        The linkage is w / (mᵢ mⱼ) if `paris`, and else w / mᵢ + w / mⱼ. Each group chooses the neighbour of
-        highest linkage, with every mass raised by a hashed share of up to `slack`, so that equal ties form
-        no chains. Of two that choose each other the smaller moves, or at equal sizes the later. A group that
-        chooses one of such a pair joins too, if it is MUCH_SMALLER, or if it is no larger and its linkage is
-        within `slack` of the pair's. Only the pair's tie is passed on as `weakest`.
+        `mass` and `sizes` (1 if None) are positive float32. The linkage is w / (mᵢ mⱼ) if `paris`, and else
+        w / mᵢ + w / mⱼ. In a round each group chooses the neighbour of highest linkage, with every mass raised
+        by a hashed share of up to the slack, so that equal ties form no chains. Of two that choose each other
+        the smaller moves, or at equal sizes the later. A group that chooses one of such a pair joins too, if it
+        is MUCH_SMALLER, or if it is no larger and its linkage is within the slack of the pair's. Only the
+        pair's tie bounds those of later merges. The new groups keep the order of those that did not move.
+
+        The slack is multiplied by LOOSENING after a round that STALLED, and otherwise divided, down to SLACK.
         """
 
     def split_forest(self, parent: Array, undone: Array) -> tuple[Array, int]:
@@ -71,6 +62,9 @@ class MergingOperations(Protocol):
         sweeps in a row, from an even one, take complementary halves. A cluster that would lose all of its
         nodes loses none.
         """
+
+    def refine_borders(self, graph: Graph, mass: Array, labels: Array, count: int, sweeps: int) -> Array:
+        """The labels after `move_borders` for each sweep from 0, with the totals measured anew for each."""
 
     def vote(self, edges: Graph, labels: Array) -> Array:
         """For each row, the label that most of its weight goes to; the lowest of equals, and 0 with no edge."""
