@@ -11,7 +11,7 @@ import numpy as np
 from ..backends import DeviceError, select, why_no_gpu
 from ..backends.interface import Graph
 from ..datasets import SCENE_CLUSTERS, embeddings, scene, yard
-from . import blocks, centres, graphs, points, solver, surfaces
+from . import blocks, centres, graphs, merging, points, solver, surfaces
 from .fits import compare_fits
 from .pair import Mismatch, Pair
 
@@ -88,6 +88,8 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
         "sparse assembly": lambda: graphs.compare_reshaping(pair, graph),
         "connected components": lambda: graphs.compare_components(pair, graph),
         "coarsening": lambda: graphs.compare_coarsening(pair, graph),
+        "cluster tree": lambda: merging.compare_merging(pair, graph, paris=False, linked=True),
+        "moving borders": lambda: merging.compare_borders(pair, graph, SCENE_CLUSTERS),
         "sparse products": lambda: blocks.compare_products(pair, graph, WIDTH),
         "multigrid smoothing": lambda: blocks.compare_multigrid(pair, graph, WIDTH),
         "multigrid hierarchy and cycle": lambda: solver.compare_hierarchy(pair, graph, WIDTH),

@@ -25,16 +25,18 @@ def test_merging_with_weights_of_every_size(pair):
     pair.close("grow_tree", graph, None, np.ones(200, np.float32), None, False, scale=0)
 
 
-@pytest.mark.parametrize("name", ["33 nodes", "complete", "one hub"])
+@pytest.mark.parametrize("name", ["33 nodes", "star"])
 def test_merging_in_slices_after_running_out_of_room_and_of_phases(pair, name, monkeypatch):
+    graph = from_edges(300, 7, np.arange(300)) if name == "star" else GRAPHS[name]()
     for limit, value in {
         "LEAST_BYTES": 9000,
         "NODE_BYTES": 0,
+        "MATCHING_BYTES": 0,
         "ENTRY_BYTES": 0,
         "PHASES_PER_BIT": 16,
     }.items():
         monkeypatch.setattr(f"gpuspectral.backends.cuda.merging.{limit}", value)
-    merging.compare_merging(pair, GRAPHS[name](), paris=False)
+    merging.compare_merging(pair, graph, paris=False)
 
 
 @pytest.mark.parametrize("name", GRAPHS)

@@ -1,8 +1,11 @@
 """The rounds of merging and the moves of borders."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
+from gpuspectral.backends import select
 from gpuspectral.backends.interface import Graph
 from gpuspectral.sparse.scores import cluster_totals, normalised_cut
 from gpuspectral.tree import merging
@@ -31,14 +34,15 @@ def placed(backend, matrix):
 @pytest.mark.parametrize("paris", [False, True])
 @pytest.mark.parametrize("name", AWKWARD)
 def test_rounds_stay_few(backend, name, paris):
+    """They are counted on the CPU. A GPU that grows the same tree has taken the same rounds."""
     ours, theirs, weights = AWKWARD[name]
+    matrix, cpu = from_edges(ours, theirs, SIZE, weights), select("cpu")
+    with mock.patch.object(cpu, "contract", wraps=cpu.contract) as contract:
+        expected = merging.grow(cpu, *placed(cpu, matrix), paris=paris).parent
+    assert contract.call_count <= 46 and np.sum(expected == NODES) == (50 if name == "cliques" else 1)
     with backend.active():
-        merges, progress = merging.start(
-            backend, *placed(backend, from_edges(ours, theirs, SIZE, weights)), None
-        )
-        while progress.graph.entries and progress.rounds <= 45:
-            progress, _ = merging.advance(backend, progress, merges, paris)
-    assert progress.graph.size == (50 if name == "cliques" else 1)
+        found = backend.to_host(merging.grow(backend, *placed(backend, matrix), paris=paris).parent)
+    assert np.array_equal(found, expected)
 
 
 def test_the_linkage_is_the_eigenvalue_of_the_two_groups(backend):

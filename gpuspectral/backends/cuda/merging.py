@@ -15,10 +15,11 @@ LACKS_BYTES, LACKS_PHASES = 1, 2  # as in kernels/merging.cu
 MATCHING = rules.MUCH_SMALLER, rules.BEFORE_ITS_PARTS
 SLACKENING = rules.SLACK, rules.MOST_SLACK, rules.LOOSENING, rules.STALLED
 PHASES_PER_BIT = 256  # of the count of nodes; a bit takes two to five rounds of about fifteen phases
-# Scratch holds two levels at a time and a slice's sort. Merging a shape's nodes leaves about two thirds of its
+# Scratch holds two levels at a time and a slice's sort. Merging a shape's nodes leaves about half of its
 # entries. Paris is for features and networks, where few neighbours are shared and nearly all remain.
-NODE_BYTES, ENTRY_BYTES, PARIS_ENTRY_BYTES = 32, 11, 18
+NODE_BYTES, ENTRY_BYTES, PARIS_ENTRY_BYTES = 32, 9, 19
 LEAST_BYTES = 1 << 20  # so that a small graph is contracted in one slice
+MATCHING_BYTES = 64  # a node, at most, in the first round; this binds only where nodes have few edges
 CLUSTER_WORDS = 20  # of uint64, in a Cluster of kernels/refining.cu
 SWEEP_PHASES = 4
 
@@ -31,8 +32,8 @@ class CudaMerging:
         merges = Merges(cupy.empty(n, np.int32), *(cupy.empty(n, np.float32) for _ in Merges._fields[1:]))
         edges = *parts(graph), *((None,) * 3 if links is None else parts(links)[:3]), entries
         problem = *edges, mass, sizes, paris, *MATCHING, *SLACKENING, *merges
-        size = max(NODE_BYTES * n + (PARIS_ENTRY_BYTES if paris else ENTRY_BYTES) * entries, LEAST_BYTES)
-        phases = PHASES_PER_BIT * (n + 1).bit_length()
+        size = NODE_BYTES * n + (PARIS_ENTRY_BYTES if paris else ENTRY_BYTES) * entries
+        size, phases = max(size, MATCHING_BYTES * n, LEAST_BYTES), PHASES_PER_BIT * (n + 1).bit_length()
         while True:
             tallies, report = zeroed(phases, 1)
             kernel, threads = kernels("merging").grow, entries + TEAM * n

@@ -40,11 +40,11 @@ class MergingOperations(Protocol):
         """Merge in rounds until no edge is left. `links` are more edges, between nodes that have none.
 
         `mass` and `sizes` (1 if None) are positive float32. The linkage is w / (mᵢ mⱼ) if `paris`, and else
-        w / mᵢ + w / mⱼ. In a round each group chooses the neighbour of highest linkage, with every mass raised
-        by a hashed share of up to the slack, so that equal ties form no chains. Of two that choose each other
-        the smaller moves, or at equal sizes the later. A group that chooses one of such a pair joins too, if it
-        is MUCH_SMALLER, or if it is no larger and its linkage is within the slack of the pair's. Only the
-        pair's tie bounds those of later merges. The new groups keep the order of those that did not move.
+        w / mᵢ + w / mⱼ. In a round each group chooses the neighbour of highest linkage, with every mass
+        raised by a hashed share of up to the slack, so that equal ties form no chains. Of two that choose
+        each other the smaller moves, or at equal sizes the later. A group that chooses one of such a pair
+        joins too, if it is MUCH_SMALLER, or if it is no larger and its linkage is within the slack of the
+        pair's. Only the pair's tie bounds later ones. New groups keep the order of those that did not move.
 
         The slack is multiplied by LOOSENING after a round that STALLED, and otherwise divided, down to SLACK.
         """
@@ -67,4 +67,4 @@ class MergingOperations(Protocol):
         """The labels after `move_borders` for each sweep from 0, with the totals measured anew for each."""
 
     def vote(self, edges: Graph, labels: Array) -> Array:
-        """For each row, the label that most of its weight goes to; the lowest of equals, and 0 with no edge."""
+        """For each row, the label that most of its weight goes to; the lowest of equals, or else 0."""
