@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
@@ -22,20 +21,16 @@ from ..settings import Settings
 from . import arrays, inputs
 from .results import Destination
 from .running import backend_for, running
-from .storage import Saved, backend_of_saved
+from .stateful import Stateful
 
 Found = tuple[Clustering | None, Eigenvectors | None]
 
 
-class SpectralEstimator(Saved, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     affinity: Any
     metric: str
-    device: str
-    n_jobs: int | None
     verbose: bool | int
     output_type: str | None
-    _fitted: Fitted | dict[str, Any]  # flat, from when it is loaded until it is first used
-    _made: dict[str, Any]  # attributes that are made when first asked for
 
     def _settings(self) -> tuple[Settings, Pairwise | None]:
         raise NotImplementedError
@@ -124,10 +119,6 @@ class SpectralEstimator(Saved, ClassNamePrefixFeaturesOutMixin, TransformerMixin
                 chord = math.sqrt(kernel.squared_radius) / kernel.scale
                 self.radius_ = state.settings.radius or (chord**2 / 2 if self.metric == "cosine" else chord)
 
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") or name in ("_fitted", "_made")]:
-            delattr(self, name)
-
     def _check_features(self, X: Any, source: Any, reset: bool) -> None:
         validate_data(self, X if hasattr(X, "columns") else source, reset=reset, skip_check_array=True)
 
@@ -138,22 +129,8 @@ class SpectralEstimator(Saved, ClassNamePrefixFeaturesOutMixin, TransformerMixin
         with running(state.backend):
             return destination.array(state.backend, inputs.in_batches(state, source, method))
 
-    def _once(self, name: str, make: Callable[[Fitted], Any]) -> Any:
-        state = self._state
-        if name not in self._made:
-            with running(state.backend):
-                self._made[name] = make(state)
-        return self._made[name]
-
-    @property
-    def _state(self) -> Fitted:
-        if "_fitted" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first")
-        if isinstance(self._fitted, dict):
-            backend = backend_of_saved(self._fitted["on_gpu"], self.device, self.n_jobs)
-            with backend.active():
-                self._fitted = stored.rebuild(backend, self._fitted)
-        return self._fitted
+    def _rebuild(self, backend: Backend, flat: dict[str, Any]) -> Fitted:
+        return stored.rebuild(backend, flat)
 
     def __getstate__(self) -> dict[str, Any]:
         """Nothing of a GPU's is saved, so the model loads anywhere. Its attributes are then on the host."""

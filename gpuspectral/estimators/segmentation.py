@@ -1,13 +1,11 @@
 """From a raw scan to its objects, its trees or its superpoints."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.exceptions import NotFittedError
 
 from ..backends.interface import Array, Backend
 from ..report import Report
@@ -20,7 +18,7 @@ from . import scan_inputs
 from .parameters import AUTO, POSITIVE, check, one_of, whole
 from .results import Destination
 from .running import backend_for, running
-from .storage import Saved, backend_of_saved
+from .stateful import Stateful
 
 RULES = {
     "n_segments": whole(1) | AUTO,
@@ -38,7 +36,7 @@ class _Fitted:
     found: Segmentation
 
 
-class SpectralSegmentation(Saved, ClusterMixin, BaseEstimator):
+class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
     """Label every point of a 3-D scan with its object. The ground, if there is one, is segment 0.
 
     No default depends on the unit of length, or on where the scan lies.
@@ -79,8 +77,6 @@ class SpectralSegmentation(Saved, ClusterMixin, BaseEstimator):
     """
 
     _report_class = ScanReport
-    _fitted: _Fitted | dict[str, Any]  # flat, from unpickling until it is first needed
-    _made: dict[str, Any]  # attributes that are made when first asked for
 
     def __init__(
         self,
@@ -117,8 +113,7 @@ class SpectralSegmentation(Saved, ClusterMixin, BaseEstimator):
         """
         choices, source = choices_of(self.get_params()), scan_inputs.coordinates(X, y)
         backend, destination = backend_for(source, self.device, self.n_jobs), Destination.of(source)
-        for name in [name for name in vars(self) if name.endswith("_") or name in ("_fitted", "_made")]:
-            delattr(self, name)
+        self._forget()
 
         def work(report: Report) -> None:
             rows = scan_inputs.own_rows(backend, source)
@@ -182,22 +177,8 @@ class SpectralSegmentation(Saved, ClusterMixin, BaseEstimator):
             report, scan.survey, len(scan.ground), scan.nodes.seen, backend.count(state.found.ground) > 0
         )
 
-    def _once(self, name: str, make: Callable[[_Fitted], Any]) -> Any:
-        state = self._state
-        if name not in self._made:
-            with running(state.backend):
-                self._made[name] = make(state)
-        return self._made[name]
-
-    @property
-    def _state(self) -> _Fitted:
-        if "_fitted" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first")
-        if isinstance(self._fitted, dict):
-            backend = backend_of_saved(self._fitted["on_gpu"], self.device, self.n_jobs)
-            with backend.active():
-                self._fitted = _Fitted(backend, *stored.rebuild(backend, self._fitted))
-        return self._fitted
+    def _rebuild(self, backend: Backend, flat: dict[str, Any]) -> _Fitted:
+        return _Fitted(backend, *stored.rebuild(backend, flat))
 
     def __getstate__(self) -> dict[str, Any]:
         """Nothing of a GPU's is saved, so the model loads anywhere. Its attributes are then on the host."""
