@@ -28,6 +28,8 @@ NODES_PER_VECTOR = 64  # the gathered level may have this many, however small th
 # those of another cluster, and merging with them would hide that cut.
 AT_HOME = 0.2
 STALLED = 0.8  # a level that keeps more than this share of the nodes is the last
+LEAST_SHIFT = 1e-12  # only keeps the Jacobi step of a node with no edges finite
+CYCLE_PASSES = 3  # over the gathered level: down and up, on levels that shrink about threefold
 
 
 def eigenpairs(
@@ -76,23 +78,25 @@ class SpreadBlocks:
 
     def start(self, rng: np.random.Generator, coarse: bool) -> np.ndarray:
         tasks, parts, width, seed = self.tasks, self.levels[0].each, self.ritz.width, int(rng.integers(2**30))
+        if coarse:
+            block = tasks.one(_coarse_start, self.pencil, self.grid, width=width)
+            steps = self._carry_up(block, [{} for _ in self.groups], LEAST_SHIFT * self.unit)
+        else:
+            steps = tasks.each(_noise, parts, numbers(parts), width=width, seed=seed)
         known = tasks.each(_null_space, self.pieces, width=width, pieces=self.ritz.locked)
-        if not coarse:
-            return self._project(known, {}, tasks.each(_noise, parts, numbers(parts), width=width, seed=seed))
-        block = tasks.one(_coarse_start, self.pencil, self.grid, width=width)
-        return self._project(known, {}, self._carry_up(block, [{} for _ in self.groups], 1e-12 * self.unit))
+        return tasks.total(self._project(known, {}, steps))
 
     def expand(self) -> np.ndarray:
-        tasks, ritz = self.tasks, self.ritz
+        tasks, ritz, finest, sizes = self.tasks, self.ritz, self.levels[0], self.levels[-1].borders.sizes
         small = {"coefficients": ritz.coefficients, "values": ritz.values, "dtype": ritz.precision}
-        known, *sides = tasks.unzip(tasks.each(_residual, self.levels[0].each, self.stacks, **small), 2)
-        self.stacks: Spread = {}
+        known, *sides = tasks.unzip(tasks.each(_residual, finest.each, self.stacks, **small), 2)
         for groups in self.groups:
             sides.append(tasks.each(lambda backend, *given: backend.group_sums(*given), groups, sides[-1]))
-        sizes = self.levels[-1].borders.sizes
         block = tasks.one(_coarse_cycle, self.pencil, self.grid, sides.pop(), sizes=sizes, shift=ritz.shift)
-        self._tally(self.levels[0])
-        return self._project(known, sides[0], self._carry_up(block, sides, ritz.shift))
+        self._tally(2, finest.size + CYCLE_PASSES * self.levels[-1].size)
+        grams = self._project(known, sides[0], self._carry_up(block, sides, ritz.shift))
+        del known, sides  # or the workers would keep them while the client waits
+        return tasks.total(grams)
 
     def combine(self) -> None:
         """Left to the next `expand`, which saves a task."""
@@ -101,24 +105,27 @@ class SpreadBlocks:
         """`expand` follows the precision of `ritz`."""
 
     def _carry_up(self, block: Future, sides: list[Spread], shift: float) -> Spread:
-        """From the gathered level to the finest, with a Jacobi step on each."""
+        """From the gathered level to the finest, with a Jacobi step there and two on the cheaper levels."""
         blocks = self.levels[-1].borders.scatter(block)
         for depth in reversed(range(len(self.groups))):
             level, below = self.levels[depth], self.levels[depth + 1].borders.exchange(blocks)
-            blocks = self.tasks.each(_smooth, level.each, self.groups[depth], below, sides.pop(), shift=shift)
-            self._tally(level)
+            spreads, steps = (level.each, self.groups[depth], below, sides[depth]), 2 if depth else 1
+            blocks = self.tasks.each(_smooth, *spreads, shift=shift, steps=steps)
+            self._tally(steps, steps * level.size)
         return blocks
 
-    def _project(self, known: Spread, residuals: Spread, steps: Spread) -> np.ndarray:
-        finest = self.levels[0]
-        measured = self.tasks.each(_gram, finest.each, known, residuals, finest.borders.exchange(steps))
-        self.stacks, grams = self.tasks.unzip(measured, 2)
-        self._tally(finest)
-        return self.tasks.total(grams)
+    def _project(self, known: Spread, residuals: Spread, steps: Spread) -> Spread:
+        """Each part's share of the Gram matrix."""
+        finest, values = self.levels[0], self.ritz.values if residuals else None
+        spreads = finest.each, known, residuals, finest.borders.exchange(steps)
+        self.stacks, grams = self.tasks.unzip(self.tasks.each(_gram, *spreads, values=values), 2)
+        self._tally(1, finest.size)
+        return grams
 
-    def _tally(self, level: Parts) -> None:
-        self.report.products += 1
-        self.report.graph_passes += level.size / self.levels[0].size
+    def _tally(self, products: int, nodes: int) -> None:
+        """A level's share of the edges is taken to be its share of the nodes."""
+        self.report.products += products
+        self.report.graph_passes += nodes / self.levels[0].size
 
 
 def _level(backend: Backend, part: Part, dtype: Any) -> Level:
@@ -195,18 +202,24 @@ def _residual(
     return known, residual
 
 
-def _smooth(backend: Backend, part: Part, groups: Groups, below: Array, side: Array, shift: float) -> Array:
+def _smooth(
+    backend: Backend, part: Part, groups: Groups, below: Array, side: Array | None, shift: float, steps: int
+) -> Array:
     block = backend.take_rows(below, groups.labels)
-    return backend.smooth(_level(backend, part, block.dtype), block, side, shift)
+    level, ghosts = _level(backend, part, block.dtype), block[part.own :]
+    for _ in range(steps):
+        block = backend.smooth(level, block, side, shift)
+        block[part.own :] = ghosts
+    return block
 
 
-def _gram(backend: Backend, part: Part, known: Array, residual: Array | None, step: Array) -> tuple[Any, ...]:
+def _gram(backend: Backend, part: Part, known: Array, residual: Array, step: Array, values: Array) -> tuple:
     """[X P Z], and the share of the Gram matrix that the part's own nodes give."""
-    level, stack = _level(backend, part, step.dtype), backend.xp.empty((5, *step.shape), step.dtype)
-    stack[:2], stack[2], stack[3] = known, step, 0 if residual is None else residual
+    level, blocks = _level(backend, part, step.dtype), backend.lobpcg_blocks(step.shape[1])
+    stack = backend.xp.empty((blocks, *step.shape), step.dtype)
+    stack[:2], stack[2], stack[3:4] = known, step, 0 if residual is None else residual
     level.mass[part.own :] = 0
-    backend.laplacian_product(level, stack[2], out=stack[4])
-    return stack[:3].copy(), backend.gram(stack[:3], stack, level.mass, 3)
+    return stack[:3].copy(), backend.to_host(backend.project(level, stack, values))
 
 
 def _vectors(backend: Backend, stack: Array, coefficients: np.ndarray) -> Array:
