@@ -66,7 +66,7 @@ def by_weakest_tie(backend: Backend, merges: Merges, sizes: Sizes) -> Array:
         waits = (size < sizes.least).astype(np.int32)
     else:  # the doublings of the count of clusters after which each is large enough, and among the weakest
         waits, placed = xp.zeros(n, np.int32), xp.zeros(n, bool)
-        for doublings in range(max(n // 16, 1).bit_length() + 1):
+        for doublings in range(max(sizes.nodes // 16, 1).bit_length() + 1):
             large = size >= sizes.small_below(1 << doublings)
             placed |= large & (xp.cumsum(large, dtype=np.int32) <= 1 << doublings)
             waits += ~placed
