@@ -121,7 +121,7 @@ def on_dask(n: int) -> Case:
 
         def call() -> Outcome:
             model = SpectralClustering(K, device=device, random_state=0)
-            with local_cluster(2 if device == "cpu" else 1) as cluster, Client(cluster) as client:
+            with local_cluster(2 if device == "cpu" else 1, device) as cluster, Client(cluster) as client:
                 client.run(lambda: SpectralClustering.__name__)  # the workers' imports are not timed
                 wait(chunks := dask.array.from_array(points, (-(-n // 8), -1)).persist())
                 start = time.perf_counter()

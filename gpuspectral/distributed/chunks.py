@@ -15,6 +15,7 @@ from ..progress import progress
 from ..report import Report
 from .tasks import Spread, Tasks, in_order, spans
 
+DEVICES = ("auto", "cpu", "cuda")  # dask-cuda shows each worker its own GPU first
 TASK_SHARE = 0.3  # of a worker's memory; Dask keeps results in 60% of it, and ends the worker at 95%
 PER_PART = 1024  # sampled points, which make the parts equal to within a few per cent
 LEAST_SAMPLED = 4096  # enough to choose a frame, or to survey a scan
@@ -25,6 +26,8 @@ class Chunks:
     """`each` has the chunks that are not empty."""
 
     def __init__(self, X: da.Array, device: str, n_jobs: int | None) -> None:
+        if device not in DEVICES:
+            raise ValueError(f"device={device!r} is not available on Dask, where it is one of {DEVICES}")
         try:
             client = get_client()
         except ValueError:

@@ -19,7 +19,7 @@ from ..report import Report
 from ..settings import Settings
 from ..tree.export import ClusterTree
 from ..tree.order import Sizes
-from .chunks import Chunks, check_points
+from .chunks import DEVICES, Chunks, check_points
 from .gathered import Problem
 from .graph import build_graph
 from .nodes import Nodes
@@ -42,7 +42,7 @@ SOME_VALUES = {
     "neighbor_search": parameters.one_of("auto", "exact"),
     "eigen_solver": parameters.one_of("auto", "lobpcg", "arpack", "amg", None),
     "assign_labels": parameters.one_of("auto", "tree", "kmeans"),
-    "device": parameters.one_of("auto", "cpu", "cuda"),  # dask-cuda shows each worker its own GPU first
+    "device": parameters.one_of(*DEVICES),
 }
 
 

@@ -29,6 +29,7 @@ NODES_PER_VECTOR = 64  # the gathered level may have this many, however small th
 AT_HOME = 0.2
 STALLED = 0.8  # a level that keeps more than this share of the nodes is the last
 LEAST_SHIFT = 1e-12  # only keeps the Jacobi step of a node with no edges finite
+GHOST_MASS = 1e-30  # so that a ghost adds nothing to a Gram matrix; CUDA divides by its root
 CYCLE_PASSES = 3  # over the gathered level: down and up, on levels that shrink about threefold
 
 
@@ -218,7 +219,7 @@ def _gram(backend: Backend, part: Part, known: Array, residual: Array, step: Arr
     level, blocks = _level(backend, part, step.dtype), backend.lobpcg_blocks(step.shape[1])
     stack = backend.xp.empty((blocks, *step.shape), step.dtype)
     stack[:2], stack[2], stack[3:4] = known, step, 0 if residual is None else residual
-    level.mass[part.own :] = 0
+    level.mass[part.own :] = GHOST_MASS
     return stack[:3].copy(), backend.to_host(backend.project(level, stack, values))
 
 

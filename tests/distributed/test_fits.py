@@ -133,6 +133,13 @@ def test_features_balanced_by_size(client):
     np.testing.assert_allclose(model.eigenvalues_, single.eigenvalues_, rtol=0.05, atol=1e-8)
 
 
+def test_a_stray_takes_no_cluster_where_the_leaves_are_few_for_the_count(client):
+    truth = RNG.integers(144, size=7000)
+    points = np.r_[RNG.normal(7.0 * np.c_[truth // 12, truth % 12]), [[-9, -9]]]
+    labels = spread_fit(points, 900, 144).labels_.compute()
+    assert np.bincount(labels).min() > 20
+
+
 def test_many_clusters_unasked_and_every_other_level(client):
     truth = RNG.integers(64, size=9000)
     points = 6.0 * np.c_[truth // 8, truth % 8] + RNG.normal(size=(9000, 2))

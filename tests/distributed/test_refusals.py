@@ -82,6 +82,8 @@ def test_a_scan_and_what_comes_with_it(client):
         model.fit(X[:, :2])
     with pytest.raises(ValueError, match=r"features must have X's 200 rows, got shape \(100,\)"):
         model.fit(X, features=X[:100, 0])
+    with pytest.raises(ValueError, match="device='cuda:1' is not available on Dask"):
+        SpectralSegmentation(device="cuda:1").fit(X)
     with pytest.raises(ValueError, match="ground must be True or False"):
         model.fit(X, ground=X[:, 0])
     with pytest.raises(ValueError, match="a count of those cannot be shared among parts"):
