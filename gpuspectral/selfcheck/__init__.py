@@ -89,6 +89,7 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
         "connected components": lambda: graphs.compare_components(pair, graph),
         "coarsening": lambda: graphs.compare_coarsening(pair, graph),
         "cluster tree": lambda: merging.compare_merging(pair, graph, paris=False, linked=True),
+        "levels and their evidence": lambda: merging.compare_levels(pair, graph),
         "moving borders": lambda: merging.compare_borders(pair, graph, SCENE_CLUSTERS),
         "sparse products": lambda: blocks.compare_products(pair, graph, WIDTH),
         "multigrid smoothing": lambda: blocks.compare_multigrid(pair, graph, WIDTH),

@@ -7,13 +7,12 @@ each bit in d dimensions, so only growth beyond that is evidence.
 """
 
 import math
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..backends.interface import Array, Backend
+from ..backends.interface.levels import Curve
 from ..backends.interface.merging import Merges
-from ..sparse.sums import running_sums
 
 LOOKS = (0.1, 0.5)  # bits ahead: the first places a sharp elbow exactly, and the second sees a blunt one
 POWER = 0.25  # of the cut. Near 0 the widest gap wins however few it parts; near 1 the finest level does
@@ -24,41 +23,17 @@ POINTS_EACH = 3  # the fewest that clusters are taken to have on average
 NEARBY = 1.5  # `detail` takes the best count within this factor of its aim
 
 
-class Curve(NamedTuple):
-    """Levels of the tree, from the coarsest. The first is one cluster."""
-
-    counts: Array
-    bits: Array  # the entropy of the clusters' shares of the volume
-    cut: Array  # the weight that is cut, over what a random labelling with those shares would cut
-
-
 def curve_of_merges(backend: Backend, merges: Merges, order: Array) -> Curve:
     """From what the merges recorded, in one pass for all the levels."""
-    xp, top = backend.xp, order[: len(order) // 2 + 2]
-    weight, ours, theirs = (
-        backend.take_rows(each, top).astype(float) for each in (merges.weight, merges.mass, merges.other_mass)
-    )
-    total = ours[:1].copy()  # the root's
-    ours, theirs = ours / total, xp.maximum(theirs / total, np.finfo(float).tiny)
-    ours[:1] = theirs[:1]
-    both = ours + theirs
-    gained = ours * xp.log2(both / ours) + theirs * xp.log2(both / theirs)
-    bits, cut, chance = (running_sums(xp, each) for each in (gained, weight / total, ours * theirs))
-    return Curve(xp.arange(1, len(top) + 1), bits, cut / xp.maximum(chance, np.finfo(float).tiny))
+    return backend.level_curve(merges, order[: len(order) // 2 + 2])
 
 
-def evidence_of(xp: Any, curve: Curve, dimension: float) -> Array:
+def evidence_of(backend: Backend, curve: Curve, dimension: float) -> Array:
     """For each level of the curve; positive where it stands out, and 0 for one cluster.
 
     It is weighted by the level's bits, so that of two equally sharp elbows the one that says more wins.
     """
-    counts, bits, cut = curve
-    by_chance = MARGIN + (BY_DIMENSION + BY_COUNT / counts) / dimension
-    evidence = xp.zeros(len(counts))
-    for look in LOOKS:
-        ahead, expected = xp.interp(bits + look, bits, cut), cut * 2 ** (math.sqrt(look) * by_chance)
-        evidence += (ahead**POWER - expected**POWER) / math.sqrt(look)
-    return evidence * bits
+    return backend.elbows(curve, LOOKS, POWER, MARGIN + BY_DIMENSION / dimension, BY_COUNT / dimension)
 
 
 def evidence_of_gap(share: float, halving: float) -> float:

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
+from ..backends.interface.levels import Curve
 from ..backends.interface.merging import Merges
 from ..points.order import inverse
 from ..sparse.scores import cluster_totals
 from . import order
 from .borders import refine
-from .evidence import POINTS_EACH, Curve, curve_of_merges, evidence_of, evidence_of_gap
+from .evidence import POINTS_EACH, curve_of_merges, evidence_of, evidence_of_gap
 from .networks import network_evidence
 from .order import Sizes, Tree
 
@@ -89,8 +90,7 @@ class Levels:
     @cached_property
     def _halving(self) -> float:
         """What one more bit of clusters would cut, after the real ones."""
-        (_, bits, cut), best = self._curve, self._of_cuts.best
-        return float(self.backend.xp.interp(bits[best - 1 : best] + 1, bits, cut)[0])
+        return self.backend.cut_ahead(self._curve, self._of_cuts.best - 1, 1.0)
 
     @cached_property
     def _curve(self) -> Curve:
@@ -99,7 +99,7 @@ class Levels:
     @cached_property
     def _of_cuts(self) -> Evidence:
         backend, most = self.backend, max(self.graph.size // POINTS_EACH, 1)
-        found = evidence_of(backend.xp, self._curve, self.dimension or np.inf)[:most]
+        found = evidence_of(backend, self._curve, self.dimension or np.inf)[:most]
         best = int(found.argmax()) + 1
         if self.dimension is not None:
             return Evidence(best, backend.to_host(found[: max(LISTED * best, LEAST_LISTED)]))

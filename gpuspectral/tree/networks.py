@@ -11,8 +11,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..backends import select
 from ..backends.interface import Backend, Graph
-from .evidence import LOOKS, MARGIN, Curve, evidence_of
+from ..backends.interface.levels import Curve
+from .evidence import LOOKS, MARGIN, evidence_of
 
 RUNGS = 1.2  # between one count and the next
 EVERY_COUNT = 12  # below this none is skipped
@@ -30,7 +32,7 @@ def network_evidence(
     backend: Backend, graph: Graph, measure: Callable[[int], np.ndarray], likely: int
 ) -> np.ndarray:
     """For 1, 2, … clusters. `measure` gives a level's cuts and volumes, and `likely` is a count to include."""
-    xp, most = backend.xp, graph.size // 2 + 1
+    xp, host, most = backend.xp, select("cpu"), graph.size // 2 + 1
     lengths = xp.diff(graph.indptr).astype(float)
     roots = xp.sqrt(backend.row_sums(graph.with_weights(graph.weights**2))).astype(float)
     sums = [(lengths * lengths).sum(), roots.sum(), backend.row_sums(graph).astype(float).sum()]
@@ -41,7 +43,7 @@ def network_evidence(
         counts, bits, cut, by_chance = np.transpose(levels)
         curve = Curve(counts, bits, cut)
         if even:
-            return curve, evidence_of(np, curve, _dimension(curve))
+            return curve, evidence_of(host, curve, _dimension(curve))
         excess = by_chance * (1 - cut) - BY_CHANCE * noise / volume * np.sqrt(by_chance)
         growth = (np.interp(bits + LOOKS[-1], bits, cut) + LEAST_CUT) / (cut + LEAST_CUT)
         return curve, excess * growth**ELBOW

@@ -61,15 +61,11 @@ def by_weakest_tie(backend: Backend, merges: Merges, sizes: Sizes) -> Array:
     # Pieces that no link joins all have the tie 0, and the larger are to be parted first.
     key = xp.where(is_root, -np.inf, xp.where(merges.tie > 0, merges.tie, -merges.size))
     order = xp.argsort(key, kind="stable").astype(np.int32)
-    size = backend.take_rows(xp.where(is_root, np.inf, merges.size), order)
+    size = backend.take_rows(xp.where(is_root, np.float32(np.inf), merges.size), order)
     if sizes.least is not None:
         waits = (size < sizes.least).astype(np.int32)
     else:  # the doublings of the count of clusters after which each is large enough, and among the weakest
-        waits, placed = xp.zeros(n, np.int32), xp.zeros(n, bool)
-        for doublings in range(max(sizes.nodes // 16, 1).bit_length() + 1):
-            large = size >= sizes.small_below(1 << doublings)
-            placed |= large & (xp.cumsum(large, dtype=np.int32) <= 1 << doublings)
-            waits += ~placed
+        waits = backend.waiting_times(size, sizes.small_below(1), max(sizes.nodes // 16, 1).bit_length() + 1)
     return backend.take_rows(order, xp.argsort(waits, kind="stable").astype(np.int32))
 
 

@@ -12,6 +12,7 @@ from .borders import CpuBorders
 from .centres import CpuCentres
 from .distances import CpuDistances
 from .kd_tree import CpuKdTree
+from .levels import CpuLevels
 from .merging import CpuMerging
 from .multigrid import CpuMultigrid
 from .points import CpuPoints
@@ -30,6 +31,7 @@ class CpuBackend(
     CpuSymmetrise,
     CpuWeights,
     CpuMerging,
+    CpuLevels,
     CpuBorders,
     CpuMultigrid,
     CpuCentres,

@@ -17,6 +17,7 @@ from .aggregation import CudaAggregation
 from .blocks import CudaBlocks
 from .card import card
 from .centres import CudaCentres
+from .levels import CudaLevels
 from .merging import CudaMerging
 from .multigrid import CudaMultigrid
 from .points import CudaPoints
@@ -36,6 +37,7 @@ class CudaBackend(
     CudaSymmetrise,
     CudaWeights,
     CudaMerging,
+    CudaLevels,
     CudaAggregation,
     CudaBlocks,
     CudaMultigrid,

@@ -33,7 +33,7 @@ USUAL: list[tuple[str, dict[str, str]]] = [
     *((file, {}) for file in ("components", "cycle", "projection", "ritz", "combine", "columns")),
     *((file, {}) for file in ("sampling", "seeding", "lloyd", "tile_candidates", "tile_products")),
     *((file, {}) for file in ("tile_differences", "selection")),
-    *((file, {}) for file in ("merging", "refining", "assemble")),  # the tree comes last in a fit
+    *((file, {}) for file in ("merging", "assemble", "levels", "refining")),  # the tree comes last in a fit
 ]
 
 C_TYPES = {

@@ -14,6 +14,7 @@ from .blocks import BlockOperations
 from .centres import CentreOperations
 from .distances import DistanceOperations
 from .graphs import GraphOperations
+from .levels import LevelOperations
 from .merging import MergingOperations
 from .multigrid import MultigridOperations
 from .points import PointOperations
@@ -36,6 +37,7 @@ class Backend(
     WeightOperations,
     GraphOperations,
     MergingOperations,
+    LevelOperations,
     BlockOperations,
     MultigridOperations,
     CentreOperations,
