@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend, Groups
+from ..points.order import inverse
 from ..sparse.pieces import Pieces
 from .spaces import Space
 
@@ -30,39 +31,43 @@ def links_between(backend: Backend, space: Space, pieces: Pieces) -> Links:
     xp, found = backend.xp, []
     groups, stride = backend.group(*pieces), 1 if space.size <= EXACT_SIZE else THINNING
     while True:
-        nodes = _thinned(backend, groups, stride)
-        neighbours, _ = space.subset(nodes).neighbours(min(LINKS, len(nodes) - 1))
-        labels = backend.take_rows(groups.labels, nodes)
-        rows, slots = xp.nonzero(labels[neighbours.indices] != labels[:, None])
-        crossing = Links(nodes[rows], nodes[neighbours.indices[rows, slots]], neighbours.squared[rows, slots])
-        found.append(_shortest(backend, crossing, pieces))
-        stride *= THINNING
-        if len(nodes) > groups.count:
-            continue
+        places, left = _places(backend, groups), space.size + 1
+        while left > groups.count:
+            # Every stride-th member of each group, starting with its first; they stay in spatial order.
+            nodes = xp.flatnonzero(places % min(stride, space.size) == 0).astype(np.int32)
+            found.append(_crossing(backend, space, nodes, groups.labels))
+            left, stride = len(nodes), stride * THINNING
         # Only now has every group looked outward; a dense one finds its close neighbours last.
-        links = _shortest(backend, Links(*map(xp.concatenate, zip(*found, strict=True))), pieces)
-        ends = pieces.labels[links.ours], pieces.labels[links.theirs]
-        ones = xp.ones(2 * len(links.ours), np.float32)
+        found = [_shortest(backend, Links(*map(xp.concatenate, zip(*found, strict=True))), pieces)]
+        ends = [backend.take_rows(pieces.labels, nodes) for nodes in found[0][:2]]
+        ones = xp.ones(2 * len(ends[0]), np.float32)
         between = backend.assemble(xp.concatenate(ends), xp.concatenate(ends[::-1]), ones, pieces.number)
         joined, count = backend.components(between)
         if count == 1:
-            return links
+            return found[0]
         groups = backend.group(backend.take_rows(joined, pieces.labels), count)
 
 
-def _thinned(backend: Backend, groups: Groups, stride: int) -> Array:
-    """Every stride-th member of each group, starting with its first; ascending, so still in spatial order."""
-    xp, members = backend.xp, groups.members
-    first = backend.take_rows(groups.starts, backend.take_rows(groups.labels, members))
-    return xp.sort(members[(xp.arange(len(members)) - first) % stride == 0])
+def _places(backend: Backend, groups: Groups) -> Array:
+    """Each node's place among the members of its group."""
+    return inverse(backend, groups.members) - backend.take_rows(groups.starts.astype(np.int32), groups.labels)
+
+
+def _crossing(backend: Backend, space: Space, nodes: Array, labels: Array) -> Links:
+    """From each of these nodes to those of its neighbours among them that have another label."""
+    width, take = min(LINKS, len(nodes) - 1), backend.take_rows
+    (others, squared), labels = space.subset(nodes).neighbours(width)[0], take(labels, nodes)
+    entries = backend.xp.flatnonzero(take(labels, others.ravel()).reshape(-1, width) != labels[:, None])
+    return Links(nodes[entries // width], take(nodes, others.ravel()[entries]), squared.ravel()[entries])
 
 
 def _shortest(backend: Backend, links: Links, pieces: Pieces) -> Links:
-    """One for each pair of pieces."""
+    """One for each pair of pieces; the first of equals."""
     xp = backend.xp
-    ours, theirs = (pieces.labels[nodes].astype(np.int64) for nodes in links[:2])
+    ours, theirs = (backend.take_rows(pieces.labels, nodes).astype(np.int64) for nodes in links[:2])
     keys = xp.minimum(ours, theirs) << 32 | xp.maximum(ours, theirs)
     order = xp.argsort(links.squared, kind="stable")
     order = order[xp.argsort(keys[order], kind="stable")]
-    heads = order[xp.concatenate([xp.ones(min(len(keys), 1), bool), keys[order[1:]] != keys[order[:-1]]])]
+    keys = keys[order]
+    heads = order[xp.concatenate([xp.ones(min(len(keys), 1), bool), keys[1:] != keys[:-1]])]
     return Links(*(part[heads] for part in links))
