@@ -33,7 +33,7 @@ _ESTIMATOR: dict[str, list[tuple[str, Callable[[str], Any], str, str]]] = {
         ("min_clusters", int, "K", "the fewest that 'auto' may choose (default: 1)"),
         ("max_clusters", int, "K", "the most that 'auto' may choose (default: no limit)"),
         ("detail", float, "D", "above 1, 'auto' chooses finer clusters; below 1, coarser (default: 1)"),
-        ("min_cluster_size", _word_or(int), "N", "smaller specks join a neighbour; 1 turns repairs off"),
+        ("min_cluster_size", _word_or(int), "N", "smaller groups take no cluster; 1 turns repairs off"),
         ("assign_labels", str, "NAME", "auto (default), tree, kmeans, discretize, cluster_qr or bisect"),
         (
             "cut_objective",

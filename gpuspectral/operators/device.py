@@ -1,5 +1,6 @@
 """The operator of a graph that one device holds."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from ..eigen.problem import pencil_of
 from ..eigen.solve import null_space, smallest_eigenpairs
 from ..graph.network import Network
 from ..graph.regularisation import gained_degrees
+from ..graph.weights import FLOOR
 from ..labels.assign import assign
 from ..labels.bisect import bisect
 from ..neighbours.links import links_between
@@ -23,7 +25,7 @@ from ..tree.borders import refine
 from ..tree.joining import faint_edges, join_roots
 from ..tree.levels import Evidence, Levels
 from ..tree.merging import grow
-from ..tree.order import Sizes
+from ..tree.order import FEWEST, Sizes
 from .interface import Eigenvectors, Labelling
 
 MOST_STRAYS = 0.2  # of the nodes; more are not noise but what the data is made of, such as a scan's lines
@@ -85,7 +87,7 @@ class DeviceOperator:
         return cluster_totals(self.backend, self._weighted[0], self._mass, labels, k)
 
     def has_small_piece(self, k: int) -> bool:
-        return self.pieces.number > 1 and self._smallest_piece < self._sizes.small_below(k)
+        return self._smallest_piece < self._sizes.small_below(k)
 
     def pieces_are_clusters(self, k: int) -> bool:
         return self.pieces.number == k and not self.has_small_piece(k)
@@ -148,7 +150,14 @@ class DeviceOperator:
 
     @cached_property
     def pieces(self) -> Pieces:
-        return Pieces(*self.backend.components(self.network.graph))
+        whole = self._across_gaps.number == 1 or self.network.scales is None
+        return self._across_gaps if whole else Pieces(*self.backend.components(self.network.graph))
+
+    @cached_property
+    def _across_gaps(self) -> Pieces:
+        """The components without the edges at the floor, which a group smaller than a neighbourhood has."""
+        threshold = 0.0 if self.network.scales is None else 1.1 * FLOOR
+        return Pieces(*self.backend.components(self.network.graph, threshold))
 
     @cached_property
     def levels(self) -> Levels:
@@ -218,11 +227,18 @@ class DeviceOperator:
 
     @cached_property
     def _smallest_piece(self) -> float:
-        groups, counts = self.backend.group(*self.pieces), self.network.counts
-        sizes = (
+        """The points of the smallest component, or of a smaller group across a gap that is more than strays."""
+        least = math.inf if self.pieces.number == 1 else float(self._sizes_of(self.pieces).min())
+        if self._across_gaps.number == self.pieces.number:
+            return least
+        sizes = self._sizes_of(self._across_gaps)
+        return min(least, float(self.backend.xp.where(sizes < FEWEST, np.inf, sizes).min()))
+
+    def _sizes_of(self, pieces: Pieces) -> Array:
+        groups, counts = self.backend.group(*pieces), self.network.counts
+        return (
             self.backend.xp.diff(groups.starts) if counts is None else self.backend.group_sums(groups, counts)
         )
-        return float(sizes.min())
 
 
 def note_strays(report: Report, count: int) -> None:

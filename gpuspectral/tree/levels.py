@@ -18,7 +18,6 @@ from .networks import network_evidence
 from .order import Sizes, Tree
 
 UNASKED = 10  # points; "auto" counts a separate group from here, since fewer strays may huddle by chance
-UNASKED_SHARE = 0.02  # or from this share of a small set
 # Of a separate group's own evidence. A blob can show less by chance, and two that touch show several times more.
 OUTWEIGHED = 0.3
 LISTED = 8  # times the best count, and at least LEAST_LISTED, have their evidence brought to the host
@@ -57,7 +56,7 @@ class Levels:
         if not self._any_separate:
             return self._of_cuts
         backend, sizes, real, by_count = self.backend, self.sizes, self._real, self._of_cuts.by_count
-        least = sizes.least or min(UNASKED * sizes.per_node, UNASKED_SHARE * sizes.total)
+        least = sizes.least or UNASKED * sizes.per_node
         late = self._separate & (self.tree.rank >= real)
         groups, counted = backend.count(late), backend.count(late & (self.merges.size >= least))
         # Each group that is counted adds a little to the best evidence, and the smaller ones have none.

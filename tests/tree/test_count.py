@@ -1,5 +1,6 @@
 """Choosing the number of clusters."""
 
+import networkx
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score as ari
@@ -68,3 +69,23 @@ def test_a_given_graph_of_points_is_judged_as_a_shape():
     model = SpectralClustering("auto", affinity="precomputed", device="cpu")
     assert model.fit(kneighbors_graph(np.random.default_rng(0).random((2000, 2)), 10)).n_clusters_ == 1
     assert model.fit(kneighbors_graph(blobs(300, grid(2, 2, 6))[0], 10)).n_clusters_ == 4
+
+
+def test_the_first_cut_of_a_shape_gets_a_wider_margin():
+    X = np.random.default_rng(0).random((400, 2))
+    assert SpectralClustering("auto", device="cpu").fit(X).n_clusters_ == 1
+
+
+def test_many_repeated_points_are_not_each_a_cluster():
+    X = blobs(100, [[0, 0], [9, 0]])[0].repeat(16, axis=0)
+    assert SpectralClustering("auto", device="cpu").fit(X).n_clusters_ == 2
+
+
+def test_a_real_network_needs_no_elbow():
+    karate = networkx.to_scipy_sparse_array(networkx.karate_club_graph(), weight=None)
+    assert SpectralClustering("auto", affinity="precomputed", device="cpu").fit(karate).n_clusters_ == 2
+
+
+def test_communities_too_small_for_modularity_alone():
+    model = SpectralClustering("auto", affinity="precomputed", device="cpu")
+    assert model.fit(network([15] * 30, 8, 0.15, seed=1)[0]).n_clusters_ in range(28, 36)

@@ -1,12 +1,16 @@
 """Many clusters, other levels, and the tree as SciPy sees it."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score as ari
 
-from gpuspectral import SpectralClustering
+from gpuspectral import SpectralClustering, pipeline
+from gpuspectral.operators.interface import Labelling
+from gpuspectral.sparse.scores import merit
 from tests.tree.data import blobs, grid, topics
 
 MANY = blobs(30, grid(6, 5, 6))
@@ -65,16 +69,31 @@ def test_the_tree_overrules_k_means_on_uneven_clusters(fit):
     assert ari(truth, fit(X, 4).labels_) > 0.9 > ari(truth, fit(X, 4, assign_labels="kmeans").labels_)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_but_not_by_following_chance_gaps(seed):
-    """Two discs that overlap a little, one of them five times the other."""
-    random, truth = np.random.default_rng(seed), (np.arange(3000) % 6 == 0).astype(int)
-    places = (
-        np.sqrt(random.random(3000) * (5 - 4 * truth)) * np.exp(2j * np.pi * random.random(3000))
-        + 3.1 * truth
-    )
+@pytest.mark.parametrize("seed", range(3))
+def test_but_not_on_even_ones_where_it_would_follow_chance_gaps(seed):
+    random, truth = np.random.default_rng(seed), np.arange(1000) % 2
+    places = np.sqrt(random.random(1000)) * np.exp(2j * np.pi * random.random(1000)) + 1.94 * truth
     model = SpectralClustering(2, device="cpu", random_state=0).fit(np.c_[places.real, places.imag])
-    assert ari(truth, model.labels_) >= ari(truth, model.recut(2, assign_labels="kmeans").labels_) - 0.02
+    assert "tree" not in model.report_.seconds and ari(truth, model.labels_) > 0.9
+
+
+def test_a_networks_rows_must_be_tighter_to_be_trusted():
+    """On a citation network, dangling parts gave a spread of 0.02 and an ARI of a third of the rivals'."""
+    vectors, found = SimpleNamespace(spread_out=True), Labelling(None, spread=0.02, unevenness=3)
+    features, network = (
+        SimpleNamespace(size=999, of_shapes=False, is_network=each) for each in (False, True)
+    )
+    assert pipeline._in_doubt(network, vectors, found, 3) and not pipeline._in_doubt(
+        features, vectors, found, 3
+    )
+
+
+def test_a_small_cluster_well_apart_beats_slightly_more_modularity():
+    apart, halved = (
+        (np.array([1.0, 1]), np.array([700.0, 300])),
+        (np.array([30.0, 30]), np.array([500.0, 500])),
+    )
+    assert merit(*apart) > merit(*halved)
 
 
 @pytest.mark.cuda

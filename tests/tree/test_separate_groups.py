@@ -55,10 +55,20 @@ def test_a_few_strays_that_huddle_are_not_counted_unasked(fit):
     assert fit(blobs([500, 500, 5], [[0, 0], [7, 0], [60, 60]])[0], "auto").n_clusters_ == 2
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_no_chance_cut_of_a_blob_outweighs_a_separate_group(seed):
-    X, truth = blobs([300 << seed % 4, 16], [[0, 0], [80, 0]], seed=seed)
+def test_no_chance_cut_of_a_blobs_outskirts_outweighs_a_separate_group():
+    X, truth = blobs([50_000, 150], [[0, 0], [0, 80]])
     assert worst_f1(truth, SpectralClustering(2, device="cpu", random_state=0).fit_predict(X)) == 1
+
+
+def test_a_gap_counts_even_where_halving_costs_less_than_its_faint_edges(fit):
+    strip = grid(1000, 3) + np.random.default_rng(0).normal(0, 0.05, (3000, 2))
+    X = np.r_[strip, blobs(4, [[500, 400]])[0]]
+    assert worst_f1(np.repeat([0, 1], [3000, 4]), fit(X, 2).labels_) == 1
+
+
+def test_fragments_that_hold_much_of_the_data_are_not_strays():
+    X = np.r_[blobs(1000, [[0, 0], [6, 0]])[0], blobs(16, grid(10, 6, 2) + np.array([-6, 12]), 1e-3)[0]]
+    assert SpectralClustering(2, device="cpu", random_state=0).fit(X)._state.solved.set_aside == 0
 
 
 def test_a_constant_column_changes_nothing(fit):
@@ -89,7 +99,9 @@ def test_a_networks_debris_and_chains_take_no_cluster(fit):
     assert np.bincount(fit(matrix, 3, affinity="precomputed").labels_).min() > 5
 
 
-def test_a_separate_clique_beside_a_random_network(fit):
+@pytest.mark.parametrize("tie", [0, 2])
+def test_a_clique_beside_a_random_network(fit, tie):
     random = from_edges(*np.random.default_rng(0).integers(600, size=(2, 4000)), 600)
-    matrix = sparse.block_diag([random, np.ones((12, 12))])
+    matrix = sparse.block_diag([random, np.ones((12, 12))]).tolil()
+    matrix[0, 600] = tie
     assert worst_f1(np.repeat([0, 1], [600, 12]), fit(matrix, 2, affinity="precomputed").labels_) == 1
