@@ -40,7 +40,7 @@ project_spans(const i64* __restrict__ indptr, const int* __restrict__ indices, c
     const auto products = row_sum<2 * PACK>(indptr, tasks, task, [&](const Task& task) {
       return [&, pack = task.pack, own_x = x[task.number], own_z = z[task.number]](i64 entry, Real* sum) {
         const Real weight = weights[entry];
-        const u64 other = u64(unsigned(indices[entry])) * unsigned(packs) + unsigned(pack);  // one instruction
+        const i64 other = i64(indices[entry]) * packs + pack;
         const Columns other_x = x[other], other_z = z[other];
 #pragma unroll
         for (int c = 0; c < PACK; ++c) {

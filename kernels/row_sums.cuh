@@ -51,7 +51,6 @@ __device__ __forceinline__ Pack<Real, N> partial_sum(Terms terms, const Task& ta
 #pragma unroll 4
     for (unsigned at = lane; at < unsigned(length); at += lanes) add(start + at, sum.at);
   }
-#pragma unroll 1
   for (int step = lesser(lanes, WARP) / 2; step; step /= 2)
 #pragma unroll
     for (int c = 0; c < N; ++c) sum.at[c] += __shfl_xor_sync(ALL_LANES, sum.at[c], step);
