@@ -17,6 +17,7 @@ SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # multiplicative hashing (Knuth)
 UNTHINNED = 20_000  # points; fewer have no detail to spare
 MOST_THINNING = 6.25  # points to a voxel: enough to even out scan lines and a depth camera's steps
 LAYERS = 30  # voxels of height are kept if the points allow, as an aerial survey needs all that it has
+FOREST_LAYERS = 40  # more, so that the window of a treetop is some voxels wide
 VOXELS_EACH = 12  # at least, for each of a given number of segments
 
 ALIKE = 0.97  # the cosine between normals that face the same way: 14°
@@ -52,7 +53,7 @@ def survey_of(
 ) -> Survey:
     """Settle what is not given. `rows` may be a random part of a scan of `total` rows.
 
-    `segments` is how many the voxels must allow, and `upright` says that z points up.
+    `segments` is how many the voxels must allow, and `upright` says that this is a forest, with z up.
     """
     sample, distinct = _sample(backend, rows)
     distinct *= (total or len(rows)) / len(rows)
@@ -72,7 +73,8 @@ def survey_of(
     spacing = float(np.median(reach)) * np.sqrt(np.pi / AROUND * len(sample) / distinct)
     thinning = min(distinct / UNTHINNED, distinct / (VOXELS_EACH * segments), MOST_THINNING)
     height = np.ptp(np.quantile(points @ up, [0.005, 0.995])) if sensor is None else np.inf
-    chosen = max(min(spacing * np.sqrt(thinning), height / LAYERS), spacing * min(np.sqrt(thinning), 1))
+    layers = FOREST_LAYERS if upright else LAYERS
+    chosen = max(min(spacing * np.sqrt(thinning), height / layers), spacing * min(np.sqrt(thinning), 1))
     return Survey(origin, upright_axes(up), voxel or float(chosen * size), viewpoint)
 
 

@@ -113,11 +113,11 @@ def test_the_spectrum_marks_the_gap_after_k(ax):
     np.testing.assert_allclose([gap.get_y(), gap.get_y() + gap.get_height()], [0.1, 0.5])
 
 
-def test_the_evidence_peaks_at_the_chosen_count(topics, ax):
-    plot.evidence(topics[1], ax)
-    assert (
-        max(ax.patches, key=lambda bar: bar.get_height()).get_center()[0] == ax.lines[0].get_xdata()[0] == 5
-    )
+def test_the_evidence_has_a_bar_for_each_count_and_a_line_at_the_chosen_one(topics, ax):
+    model = topics[1]
+    plot.evidence(model, ax)
+    np.testing.assert_allclose([bar.get_height() for bar in ax.patches], model.eigengaps_)
+    assert (ax.patches[0].get_center()[0], ax.lines[0].get_xdata()[0]) == (1, model.n_clusters_)
     with pytest.raises(ValueError, match="auto"):
         plot.evidence(topics[1].recut(3), ax)
 
