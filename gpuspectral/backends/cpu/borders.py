@@ -10,6 +10,8 @@ from .rows import first_least, sums_of_rows
 from .slabs import as_matrix, rows_of, slices_of
 from .threads import Threads, row_slices
 
+ROUNDED_DOWN = np.float32(0.999)  # of a row's sum, whatever the order of its terms
+
 
 class CpuBorders(Threads):
     def leaving(self, graph: Graph, labels: Array) -> Array:
@@ -33,11 +35,14 @@ class CpuBorders(Threads):
         """After the first sweep only the rows at a border, or beside a node that moved, are read."""
         matrix, labels, leaving = as_matrix(graph), labels.copy(), self.leaving(graph, labels)
         volume, members = np.bincount(labels, mass, count), np.bincount(labels, minlength=count)
-        idle = 0  # sweeps in a row
+        degree, idle = sums_of_rows(graph.weights, graph.indptr), 0  # `idle` counts sweeps in a row
         for sweep in range(sweeps):
             border = np.flatnonzero(leaving > 0)
             clusters = np.c_[volume, np.bincount(labels[border], leaving[border], count)].astype(np.float32)
             offered = _offered(graph, border, sweep)
+            # One that has this much more weight at home than abroad costs both clusters something by moving.
+            bar = (clusters[:, 1] / clusters[:, 0]).max() * mass[offered]
+            offered = offered[ROUNDED_DOWN * degree[offered] - 2 * leaving[offered] <= bar]
             movers, targets = self._moves(matrix, offered, labels, mass, leaving, clusters, members)
             idle = 0 if len(movers) else idle + 1
             if idle >= 2 and sweep % 2:  # every node has declined, so nothing can change
