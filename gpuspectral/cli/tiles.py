@@ -169,7 +169,7 @@ def _label(
         labels = dict.fromkeys(paths, np.empty(0, np.int32))
         labels.update(zip(filled, tasks.client.compute(model.labels_.to_delayed().tolist()), strict=True))
         written = tasks.each(_write, paths, labels, facts, arguments=arguments)
-        sizes = sum(tasks.collect(list(written.values())), Counter())
+        sizes: Counter[int] = sum(tasks.collect(list(written.values())), Counter())
     return (
         tiles,
         [sizes[label] for label in sorted(sizes)],
@@ -232,7 +232,7 @@ def _read(_: Any, paths: tuple[Path, Path], arguments: argparse.Namespace) -> tu
         known = known_of(cloud, chosen.kept, arguments) if arguments.command == "segment" else {}
     except ValueError as error:
         raise ValueError(f"{source}: {error}") from error
-    viewpoint = tuple(known["viewpoint"].tolist()) if np.ndim(known.get("viewpoint")) == 1 else None
+    viewpoint = tuple(known["viewpoint"].tolist()) if np.ndim(known.get("viewpoint", 0)) == 1 else None
     if viewpoint:
         known["viewpoint"] = np.tile(viewpoint, (len(chosen.X), 1))
     facts = chosen.X.shape, chosen.columns, chosen.skipped, cloud.crs, cloud.version

@@ -55,6 +55,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
     """
 
     __init__ = clustering.SpectralClustering.__init__
+    _values: np.ndarray | None
 
     def fit(self, X: Any, y: None = None, sample_weight: None = None) -> "SpectralClustering":
         settings = checked_settings(self.get_params(deep=False))

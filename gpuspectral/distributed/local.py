@@ -20,7 +20,7 @@ def local_cluster(workers: int, device: str = "auto", **options: Any) -> LocalCl
     if backend.device == "cpu":
         return LocalCluster(n_workers=workers, **options)
     if find_spec("dask_cuda") is None:
-        warnings.warn("Using one GPU, and spilling to disk: install dask-cuda for more.", stacklevel=2)
+        warnings.warn("Using one worker on one GPU: install dask-cuda for one on each.", stacklevel=2)
         return LocalCluster(n_workers=1, **{"memory_limit": backend.free_bytes()} | options)
     from dask_cuda import LocalCUDACluster
 

@@ -106,7 +106,8 @@ class DaskOperator:
     def assign(self, vectors: Eigenvectors, k: int, settings: Settings, report: Report) -> Labelling:
         """A stray takes the label of the nearest of the tree's leaves that was kept."""
         with report.stage("labels"):
-            found = centres.assign(*vectors.spectrum.vectors, k, settings)
+            parts, blocks = vectors.spectrum.vectors
+            found = centres.assign(parts, blocks, k, settings)
         if not vectors.set_aside:
             return found
         tasks, top, kept = self.tasks, self.top, self._kept(k)

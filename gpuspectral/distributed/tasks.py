@@ -65,7 +65,7 @@ class Tasks:
 
     def addresses(self, outboxes: Spread) -> dict[int, list[int]]:
         """The receivers of each part's {receiver: message}."""
-        listed = self.client.map(list, list(outboxes.values()), pure=False, priority=URGENT)
+        listed: list[Future] = self.client.map(list, list(outboxes.values()), pure=False, priority=URGENT)
         return dict(zip(outboxes, self.collect(listed), strict=True))
 
     def deliver(self, outboxes: Spread) -> Spread:
