@@ -31,6 +31,7 @@ from .interface import Eigenvectors, Labelling
 MOST_STRAYS = 0.2  # of the nodes; more are not noise but what the data is made of, such as a scan's lines
 PILE = 15  # copies; from here on they fill all of one another's neighbourhood
 FEW_PILES = 20  # more are repeated samples of some shape, and not categories
+ACROSS_GAP = 1.1 * FLOOR  # an edge no heavier than this has next to nothing but the floor
 ISOLATED = 1e-6  # of the mean degree: the volume of a node with no edges
 
 
@@ -156,7 +157,7 @@ class DeviceOperator:
     @cached_property
     def _across_gaps(self) -> Pieces:
         """The components without the edges at the floor, which a group smaller than a neighbourhood has."""
-        threshold = 0.0 if self.network.scales is None else 1.1 * FLOOR
+        threshold = 0.0 if self.network.scales is None else ACROSS_GAP
         return Pieces(*self.backend.components(self.network.graph, threshold))
 
     @cached_property
