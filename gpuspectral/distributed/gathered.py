@@ -13,11 +13,14 @@ from ..backends.interface import Array, Backend
 from ..graph.network import Network
 from ..graph.weights import Kernel
 from ..neighbours.spaces import PointSpace
-from ..operators.device import DeviceOperator
+from ..operators.device import ACROSS_GAP, DeviceOperator
+from ..sparse.pieces import Pieces
 from ..tree.merging import grow
 from ..tree.order import Sizes
 from .parts import Part, Parts, whole
 from .tasks import Spread
+
+FAINT = 1e-20  # no sum of such edges reaches ACROSS_GAP
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -30,6 +33,14 @@ class GroupOperator(DeviceOperator):
     _weighted = property(lambda self: (self.network.graph, None))  # type: ignore[assignment]
     _mass = property(lambda self: self.volume)  # type: ignore[assignment]
     _sizes = property(lambda self: self.all_sizes)  # type: ignore[assignment]
+
+    @cached_property
+    def pieces(self) -> Pieces:
+        return Pieces(*self.backend.components(self.network.graph))
+
+    @cached_property
+    def _across_gaps(self) -> Pieces:
+        return Pieces(*self.backend.components(self.network.graph, ACROSS_GAP))
 
 
 @dataclass(frozen=True)
@@ -70,8 +81,11 @@ class Gathered:
         return self.lowered(self.submit(DeviceOperator.piece_labels))
 
 
-def by_components(backend: Backend, part: Part) -> Array:
-    return backend.components(part.inner_graph(backend))[0]
+def marked(backend: Backend, part: Part, gaps: bool) -> tuple[Part, Array]:
+    """The part with 1 for its edges, but FAINT across `gaps`; and its components without the faint ones."""
+    weights = backend.xp.where(part.graph.weights > ACROSS_GAP * gaps, np.float32(1), np.float32(FAINT))
+    part = part._replace(graph=part.graph.with_weights(weights))
+    return part, backend.components(part.inner_graph(backend), ACROSS_GAP)[0]
 
 
 def by_tree(backend: Backend, part: Part, share: float, paris: bool) -> Array:

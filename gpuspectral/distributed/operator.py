@@ -13,7 +13,7 @@ from ..settings import Settings
 from ..tree.borders import SWEEPS
 from ..tree.levels import Evidence
 from . import centres, solver
-from .gathered import Gathered, Problem, by_components, by_tree
+from .gathered import Gathered, Problem, by_tree, marked
 from .parts import Part, Parts, first_members
 from .tasks import Spread, in_order
 
@@ -29,7 +29,10 @@ class DaskOperator:
 
     @cached_property
     def components(self) -> Gathered:
-        return Gathered(self.parts, self.problem, self.tasks.each(by_components, self.parts.each))
+        """The graph between the parts' own components, which says only what is connected."""
+        gaps = self.problem.kernel.weights == "self_tuning"
+        each, groups = self.tasks.unzip(self.tasks.each(marked, self.parts.each, gaps=gaps), 2)
+        return Gathered(Parts(each, self.parts.borders), self.problem, groups)
 
     @cached_property
     def top(self) -> Gathered:

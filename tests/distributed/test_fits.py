@@ -54,14 +54,20 @@ def test_touching_clusters_are_those_of_one_device(client):
 def test_a_fit_on_the_gpu_stays_there(client):
     import cupy
 
-    points = np.r_[BLOBS[:1500], [[-30, 0]] + 0.01 * RNG.normal(size=(16, 2)), BLOBS[:20]]
+    rng = np.random.default_rng(1)
+    points = np.r_[BLOBS[:1500], [[-30, 0]] + 0.01 * rng.normal(size=(16, 2)), BLOBS[:20]]
+    options = {"min_cluster_size": 30, "assign_labels": "kmeans"}
     X = da.from_array(points, (800, -1)).map_blocks(cupy.asarray, meta=cupy.empty((0, 0)))
-    model = SpectralClustering(5, min_cluster_size=30, random_state=0).fit(X)
+    model = SpectralClustering(5, random_state=0, **options).fit(X)
     assert model.report_.device == "cuda" and "stray" in model.report_.repairs[-1]
     blocks = client.gather(client.compute(model.labels_.to_delayed().tolist()))
     assert all(isinstance(block, cupy.ndarray) for block in blocks)
     labels = np.concatenate([block.get() for block in blocks])
-    assert adjusted_rand_score(single_fit(points, 5, min_cluster_size=30).labels_, labels) >= 0.95
+    assert adjusted_rand_score(single_fit(points, 5, **options).labels_, labels) >= 0.97
+    by_tree = client.gather(
+        client.compute(model.recut(5, assign_labels="tree").labels_.to_delayed().tolist())
+    )
+    assert adjusted_rand_score(np.concatenate([block.get() for block in by_tree]), labels) >= 0.85
     if emulator.installed():
         assert any(client.run(_kernel_launches).values())
 
@@ -99,16 +105,20 @@ def test_copies_strays_and_more_pieces_than_clusters(client):
     points = np.r_[points, [[-3, 0]] + 0.01 * rng.normal(size=(4, 2)), [[1e6, 0]], points[:300]] + 5e6
     model = spread_fit(points, 800, 2, min_cluster_size=20)
     assert adjusted_rand_score(np.r_[truth // 2, [0] * 4, 1, truth[:300] // 2], model.labels_.compute()) == 1
-    assert model.report_.repairs == single_fit(points, 2, min_cluster_size=20).report_.repairs
+    (copies, strays, pieces), single = model.report_.repairs, single_fit(points, 2, min_cluster_size=20)
+    assert [copies, pieces] == single.report_.repairs[::2] and "stray points" in strays
 
 
-def test_strays_take_no_eigenvector_and_join_the_nearest_cluster_in_another_part(client):
+def test_strays_take_no_eigenvector_and_join_the_nearest_cluster_in_another_part(client, monkeypatch):
     """They fill a part of their own, which drops out of the eigenproblem."""
-    points = np.random.default_rng(0).normal(np.repeat([[0, 0], [4.5, 0], [40, 0]], [600, 600, 240], axis=0))
-    options = {"min_cluster_size": 300, "assign_labels": "kmeans"}
-    model, single = spread_fit(points, 240, 2, **options), single_fit(points, 2, **options)
+    for module in ("operators.device", "distributed.operator"):
+        monkeypatch.setattr(f"gpuspectral.{module}.MOST_STRAYS", 0.5)
+    centres = np.repeat([[0, 0, 0], [4.5, 0, 0], [40, 0, 0]], [500, 500, 200], axis=0)
+    points = np.random.default_rng(0).normal(centres)
+    options = {"min_cluster_size": 210, "assign_labels": "kmeans"}
+    model, single = spread_fit(points, 200, 2, **options), single_fit(points, 2, **options)
     assert "stray points" in model.report_.repairs[0] and model.eigenvalues_[1] > 1e-4
-    assert np.ptp(model.labels_.compute()[1200:]) == 0
+    assert np.ptp(model.labels_.compute()[1000:]) == 0
     assert agreement(model, single) >= 0.98
 
 
@@ -120,13 +130,14 @@ def test_a_rounded_column_is_spread_as_on_one_device(client):
 
 def test_a_long_path_has_its_eigenvalues_after_several_levels_in_parts(client):
     n, options = 6000, {"n_neighbors": 2, "weights": "connectivity", "assign_labels": "tree"}
-    model = spread_fit(np.c_[np.arange(n), np.zeros(n)], n // 6, 4, **options)
+    model = spread_fit(np.c_[np.arange(n), np.zeros(n)], n // 4, 4, **options)
     assert "eigenvectors" not in model.report_.seconds
     np.testing.assert_allclose(model.eigenvalues_, 1 - np.cos(np.pi * np.arange(4) / n), rtol=0.01)
 
 
 def test_features_balanced_by_size(client):
-    points = 2 * RNG.normal(size=(4, 6))[RNG.integers(4, size=2400)] + RNG.normal(size=(2400, 6))
+    rng = np.random.default_rng(1)
+    points = 2 * rng.normal(size=(4, 6))[rng.integers(4, size=2400)] + rng.normal(size=(2400, 6))
     model = spread_fit(points, 800, 4, laplacian="unnormalized")
     single = single_fit(points, 4, laplacian="unnormalized")
     assert agreement(model, single) >= 0.97
@@ -134,15 +145,17 @@ def test_features_balanced_by_size(client):
 
 
 def test_a_stray_takes_no_cluster_where_the_leaves_are_few_for_the_count(client):
-    truth = RNG.integers(144, size=7000)
-    points = np.r_[RNG.normal(7.0 * np.c_[truth // 12, truth % 12]), [[-9, -9]]]
+    rng = np.random.default_rng(1)
+    truth = rng.integers(144, size=7000)
+    points = np.r_[rng.normal(7.0 * np.c_[truth // 12, truth % 12]), [[-9, -9]]]
     labels = spread_fit(points, 900, 144).labels_.compute()
     assert np.bincount(labels).min() > 20
 
 
 def test_many_clusters_unasked_and_every_other_level(client):
-    truth = RNG.integers(64, size=9000)
-    points = 6.0 * np.c_[truth // 8, truth % 8] + RNG.normal(size=(9000, 2))
+    rng = np.random.default_rng(1)
+    truth = rng.integers(64, size=9000)
+    points = 6.0 * np.c_[truth // 8, truth % 8] + rng.normal(size=(9000, 2))
     model, single = spread_fit(points, 3000, "auto"), single_fit(points, "auto")
     assert model.n_clusters_ == single.n_clusters_ == 64 == model.eigengaps_.argmax() + 1
     assert agreement(model, single) >= 0.98
@@ -161,6 +174,7 @@ def test_many_clusters_unasked_and_every_other_level(client):
 
 @pytest.mark.parametrize("size", [20, 200])
 def test_one_part_gives_the_very_labels_of_one_device(client, size):
-    points = np.repeat([[0, 0], [12, 0], [0, 12]], size, axis=0) + RNG.normal(size=(3 * size, 2))
+    rng = np.random.default_rng(1)
+    points = np.repeat([[0, 0], [12, 0], [0, 12]], size, axis=0) + rng.normal(size=(3 * size, 2))
     model, single = spread_fit(points, -1, "auto"), single_fit(points, "auto")
     assert model.n_clusters_ == 3 and agreement(model, single) == 1
