@@ -22,7 +22,7 @@ class Saved:
         return blank, (type(self), FORMAT), self.__getstate__()
 
     def __getstate__(self) -> dict[str, Any]:
-        saved = dict(super().__getstate__())  # type: ignore[arg-type]
+        saved = dict(super().__getstate__())  # type: ignore[call-overload]
         if "report_" in saved:
             saved["report_"] = saved["report_"].to_dict()
         if "_destination" in saved:

@@ -170,7 +170,7 @@ class DeviceOperator:
         if network.space is None:
             join_roots(backend, merges)
         dimension = None if network.kernel is None else network.kernel.dimension
-        return Levels(backend, graph, self._mass, merges, self._sizes, dimension)
+        return Levels(backend, graph, self._mass, merges, self._sizes, paris, dimension)
 
     def _spectrum(self, count: int, settings: Settings, report: Report) -> Spectrum:
         """With more pieces than vectors, any of the null space would do; the nearest pieces share a vector."""

@@ -20,6 +20,7 @@ POWER = 0.25  # of the cut. Near 0 the widest gap wins however few it parts; nea
 # dimension, and then more over the count too, since the first few cuts of a shape are the most irregular.
 MARGIN, BY_DIMENSION, BY_COUNT = 0.2, 2.0, 2.0
 POINTS_EACH = 3  # the fewest that clusters are taken to have on average
+SPLINTER = 0.3  # of the slope past the elbow; parting real clusters costs less for each bit
 NEARBY = 1.5  # `detail` takes the best count within this factor of its aim
 
 
@@ -34,6 +35,21 @@ def evidence_of(backend: Backend, curve: Curve, dimension: float) -> Array:
     It is weighted by the level's bits, so that of two equally sharp elbows the one that says more wins.
     """
     return backend.elbows(curve, LOOKS, POWER, MARGIN + BY_DIMENSION / dimension, BY_COUNT / dimension)
+
+
+def sharpened(evidence: np.ndarray, bits: np.ndarray, cut: np.ndarray) -> np.ndarray:
+    """The evidence with its peak moved back to where the elbow starts. The arrays are on the host.
+
+    In many dimensions the cut soon stops growing faster, so the peak can lie a few splinters too far down.
+    A level just above it is better if what follows costs, for each bit, much of what the levels ahead do.
+    """
+    peak, look = int(evidence.argmax()), LOOKS[-1]
+    slope = (np.interp(bits[peak] + look, bits, cut) - cut[peak]) / look
+    near = slice(max(int(np.searchsorted(bits, bits[peak] - look)), 1), peak + 1)
+    start = near.start + int((SPLINTER * slope * bits[near] - cut[near]).argmax())
+    moved = evidence.copy()
+    moved[[start, peak]] = evidence[[peak, start]]
+    return moved
 
 
 def evidence_of_gap(share: float, halving: float) -> float:

@@ -8,6 +8,7 @@ from ..neighbours.links import Links
 
 FAINT = 1e-18  # a link of median length weighs far less than any edge, so pieces are whole before they join
 RANGE = 1e8  # each way from it, which keeps ties within float32
+TICKS = 2.0**60  # masses are summed in whole parts of their total, which gives the same bits in any order
 
 
 def faint_edges(backend: Backend, links: Links, size: int) -> Graph:
@@ -30,4 +31,8 @@ def join_roots(backend: Backend, merges: Merges) -> None:
     if len(roots) > 1:
         roots = roots[xp.argsort(-merges.size[roots], kind="stable")]
         merges.parent[roots] = roots[:1].astype(np.int32)
-        merges.other_mass[roots[1:]] = merges.mass[roots[:1]]
+        mass = merges.mass[roots].astype(float)
+        tick = mass.sum() / TICKS
+        left = xp.cumsum((mass[:0:-1] / tick).astype(np.int64))[::-1] * tick  # joined so far, with each
+        merges.other_mass[roots[1:]] = (mass[:1] + xp.maximum(left - mass[1:], 0)).astype(np.float32)
+        merges.mass[roots[:1]] = (mass[:1] + left[:1]).astype(np.float32)

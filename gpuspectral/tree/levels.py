@@ -13,13 +13,19 @@ from ..points.order import inverse
 from ..sparse.scores import cluster_totals
 from . import order
 from .borders import refine
-from .evidence import POINTS_EACH, curve_of_merges, evidence_of, evidence_of_gap
+from .evidence import POINTS_EACH, curve_of_merges, evidence_of, evidence_of_gap, sharpened
+from .joining import join_roots
+from .merging import grow
 from .networks import network_evidence
 from .order import Sizes, Tree
 
 UNASKED = 10  # points; "auto" counts a separate group from here, since fewer strays may huddle by chance
 # Of a separate group's own evidence. A blob can show less by chance, and two that touch show several times more.
 OUTWEIGHED = 0.3
+FINER, FEWEST_FINER = (
+    2,
+    16,
+)  # times the likely count, and at least: the second look needs levels to look ahead to
 LISTED = 8  # times the best count, and at least LEAST_LISTED, have their evidence brought to the host
 LEAST_LISTED = 64
 
@@ -38,6 +44,7 @@ class Levels:
     mass: Array
     merges: Merges  # with one root
     sizes: Sizes
+    paris: bool  # the linkage
     dimension: float | None  # None if the graph came without geometry
 
     def labels(self, count: int) -> Array:
@@ -101,7 +108,8 @@ class Levels:
         found = evidence_of(backend, self._curve, self.dimension or np.inf)[:most]
         best = int(found.argmax()) + 1
         if self.dimension is not None:
-            return Evidence(best, backend.to_host(found[: max(LISTED * best, LEAST_LISTED)]))
+            first = Evidence(best, backend.to_host(found[: max(LISTED * best, LEAST_LISTED)]))
+            return self._second_look(first, self.dimension) if self.paris and best > 1 else first
         tree = Tree(self.merges, inverse(backend, self._order))
 
         def measure(count: int) -> np.ndarray:
@@ -109,6 +117,25 @@ class Levels:
 
         by_count = network_evidence(backend, self.graph, measure, best)[:most]
         return Evidence(int(by_count.argmax()) + 1, by_count)
+
+    def _second_look(self, first: Evidence, dimension: float) -> Evidence:
+        """Among features the first merges misplace some points, which blunts the elbow and moves it too far
+        down. So a finer level is refined, and the evidence is read again from a tree of its clusters.
+        """
+        backend, count = self.backend, min(max(FINER * first.best, FEWEST_FINER), self.graph.size // 2)
+        groups = backend.group(self._refined(Tree(self.merges, inverse(backend, self._order)), count), count)
+        between, sizes = (
+            backend.contract(self.graph, groups),
+            backend.xp.diff(groups.starts) * self.sizes.per_node,
+        )
+        merges = grow(backend, between, backend.group_sums(groups, self.mass), sizes, paris=True)
+        join_roots(backend, merges)
+        curve = backend.level_curve(merges, order.by_weakest_tie(backend, merges, self.sizes))
+        found = backend.to_host(evidence_of(backend, curve, dimension))[: len(first.by_count)]
+        if found.max() <= 0:
+            return first
+        found = sharpened(found, backend.to_host(curve.bits), backend.to_host(curve.cut))
+        return Evidence(int(found.argmax()) + 1, np.r_[found, np.minimum(first.by_count[len(found) :], 0)])
 
     def _refined(self, tree: Tree, count: int) -> Array:
         return refine(self.backend, self.graph, self.mass, tree.cut(self.backend, count), count)

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.neighbors import kneighbors_graph
 
-from gpuspectral import SpectralClustering
+from gpuspectral import SpectralClustering, datasets
 from tests.tree.data import blobs, from_edges, grid, network, topics
 
 NESTED = blobs(60, (grid(2, 2, 40)[:, None] + grid(2, 2, 5.5)).reshape(-1, 2))[0]
@@ -89,3 +89,8 @@ def test_a_real_network_needs_no_elbow():
 def test_communities_too_small_for_modularity_alone():
     model = SpectralClustering("auto", affinity="precomputed", device="cpu")
     assert model.fit(network([15] * 30, 8, 0.15, seed=1)[0]).n_clusters_ in range(28, 36)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_misplaced_points_add_no_cluster(fit, seed):
+    assert fit(datasets.embeddings(500, seed, dimensions=64, topics=5)[0], "auto").n_clusters_ == 5
