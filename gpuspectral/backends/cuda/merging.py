@@ -15,6 +15,7 @@ LACKS_BYTES, LACKS_PHASES = 1, 2  # as in kernels/merging.cu
 MATCHING = rules.MUCH_SMALLER, rules.BEFORE_ITS_PARTS
 SLACKENING = rules.SLACK, rules.MOST_SLACK, rules.LOOSENING, rules.STALLED
 PHASES_PER_BIT = 256  # of the count of nodes; a bit takes two to five rounds of about fifteen phases
+ENTRIES_PER_PHASE = 256  # more for a large graph, whose hubs and slices take many, and where room is cheap
 # Scratch holds two levels at a time and a slice's sort. Merging a shape's nodes leaves about half of its
 # entries. Paris is for features and networks, where few neighbours are shared and nearly all remain.
 NODE_BYTES, ENTRY_BYTES, PARIS_ENTRY_BYTES = 32, 9, 19
@@ -33,7 +34,8 @@ class CudaMerging:
         edges = *parts(graph), *((None,) * 3 if links is None else parts(links)[:3]), entries
         problem = *edges, mass, sizes, paris, *MATCHING, *SLACKENING, *merges
         size = NODE_BYTES * n + (PARIS_ENTRY_BYTES if paris else ENTRY_BYTES) * entries
-        size, phases = max(size, MATCHING_BYTES * n, LEAST_BYTES), PHASES_PER_BIT * (n + 1).bit_length()
+        size = max(size, MATCHING_BYTES * n, LEAST_BYTES)
+        phases = PHASES_PER_BIT * (n + 1).bit_length() + entries // ENTRIES_PER_PHASE
         while True:
             tallies, report = zeroed(phases, 1)
             kernel, threads = kernels("merging").grow, entries + TEAM * n
