@@ -18,10 +18,11 @@ def compare_merging(pair: Pair, graph: Graph, paris: bool, linked: bool = False)
     reference, random, graph, links = pair.reference, np.random.default_rng(0), _coarse(graph), None
     mass, sizes = _mass(pair, graph), random.choice(np.float32([1, 1, 1, 2, 20]), graph.size)
     if linked:
-        entries = reference.entry_rows(graph), graph.indices, graph.weights
-        apart = (entries[0] + entries[1]) % 3 == 0
+        rows, columns = reference.entry_rows(graph), graph.indices
+        apart = (rows + columns) % 3 == 0
         graph, links = (
-            reference.assemble(*(part[kept] for part in entries), size=graph.size) for kept in (~apart, apart)
+            reference.assemble(rows[kept], columns[kept], graph.weights[kept], graph.size)
+            for kept in (~apart, apart)
         )
     merges = pair.close("grow_tree", graph, links, mass, None if linked else sizes, paris, scale=0)
     pair.exact("split_forest", merges.parent, random.random(graph.size) < 0.2)
@@ -38,7 +39,8 @@ def compare_levels(pair: Pair, graph: Graph) -> None:
     curve = pair.close("level_curve", merges, ordered, scale=0)
     pair.close("elbows", curve, evidence.LOOKS, evidence.POWER, 0.5, 1.0, scale=n)
     for level in (0, n // 20, n - 1):
-        close("cut_ahead", *map(np.atleast_1d, pair.both("cut_ahead", curve, level, 1.0)))
+        found, expected = pair.both("cut_ahead", curve, level, 1.0)
+        close("cut_ahead", np.array([found]), np.array([expected]))
 
 
 def compare_borders(pair: Pair, graph: Graph, count: int) -> None:
