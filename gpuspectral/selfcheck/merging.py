@@ -16,7 +16,7 @@ GRAIN = (
 def compare_merging(pair: Pair, graph: Graph, paris: bool, linked: bool = False) -> None:
     """A whole tree, and a cut of it. If `linked`, a third of the edges are given apart, as links."""
     reference, random, graph, links = pair.reference, np.random.default_rng(0), _coarse(graph), None
-    mass, sizes = _mass(pair, graph), random.choice(np.float32([1, 1, 1, 2, 20]), graph.size)
+    mass, sizes = _mass(pair, graph), random.choice([1, 1, 1, 2, 20], graph.size).astype(np.float32)
     if linked:
         rows, columns = reference.entry_rows(graph), graph.indices
         apart = (rows + columns) % 3 == 0

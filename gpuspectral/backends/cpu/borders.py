@@ -118,8 +118,8 @@ def _taken(matrix: csr_array, rows: np.ndarray) -> Graph:
 
 
 def _leaving(rows: Graph, own: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    crossing = np.flatnonzero(labels.take(rows.indices) != np.repeat(own, np.diff(rows.indptr)))
-    return sums_of_rows(rows.weights[crossing], np.searchsorted(crossing, rows.indptr))
+    crossing: Array = np.flatnonzero(labels.take(rows.indices) != np.repeat(own, np.diff(rows.indptr)))
+    return sums_of_rows(rows.weights[crossing], crossing.searchsorted(rows.indptr))
 
 
 def _by_label(edges: Graph, labels: np.ndarray, count: int) -> Graph:
