@@ -26,6 +26,9 @@ FINER, FEWEST_FINER = (
     2,
     16,
 )  # times the likely count, and at least: the second look needs levels to look ahead to
+MOST_SPLINTERS = (
+    5  # for each real cluster; a count lower still is another level, and no correction of this one
+)
 LISTED = 8  # times the best count, and at least LEAST_LISTED, have their evidence brought to the host
 LEAST_LISTED = 64
 
@@ -132,7 +135,7 @@ class Levels:
         join_roots(backend, merges)
         curve = backend.level_curve(merges, order.by_weakest_tie(backend, merges, self.sizes))
         found = backend.to_host(evidence_of(backend, curve, dimension))[: len(first.by_count)]
-        if found.max() <= 0:
+        if found.max() <= 0 or found.argmax() + 1 < first.best / MOST_SPLINTERS:
             return first
         found = sharpened(found, backend.to_host(curve.bits), backend.to_host(curve.cut))
         return Evidence(int(found.argmax()) + 1, np.r_[found, np.minimum(first.by_count[len(found) :], 0)])
