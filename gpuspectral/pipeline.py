@@ -25,6 +25,7 @@ UNEVEN = 4.0  # between two clusters' volumes; past this k-means gives the small
 # The rows' mean squared distance from their centres, under which the eigenvectors are as good as indicators.
 # A network's dangling parts make fairly tight rows too, though they are not its communities.
 TIGHT, TIGHT_NETWORK = 0.05, 0.005
+CRACKS = 2.0  # the tree can find a cut this many times lower than a right one, just by following chance gaps
 
 
 @dataclass(frozen=True)
@@ -118,17 +119,18 @@ def _best(
 ) -> Labelling:
     """Of the eigenvectors' labels and the tree's. On a network, regularised eigenvectors compete too."""
     by_tree = operator.cut_tree(k, report)
-    cuts, volumes = operator.totals(by_tree, k)
+    ours = operator.totals(by_tree, k)
     # The tree gives so small a cluster only to a separate group, or in a shape also to a sparse one.
-    if volumes.min() < SMALL * volumes.mean() and not (operator.of_shapes and vectors.spread_out):
+    if ours[1].min() < SMALL * ours[1].mean() and not (operator.of_shapes and vectors.spread_out):
         return Labelling(by_tree)
     refined = operator.refined(found.labels, k, report)
     theirs = operator.totals(refined, k)
     if operator.of_shapes:
-        return Labelling(by_tree) if normalised_cut(cuts, volumes) < normalised_cut(*theirs) else found
+        handicap = CRACKS if vectors.spread_out and found.spread < TIGHT else 1
+        return Labelling(by_tree) if handicap * normalised_cut(*ours) < normalised_cut(*theirs) else found
     rivals = [
         (Labelling(refined) if operator.is_network else found, theirs),
-        (Labelling(by_tree), (cuts, volumes)),
+        (Labelling(by_tree), ours),
     ]
     if operator.is_network and settings.laplacian != "unnormalized":
         regularised = replace(settings, regularization="auto")

@@ -31,7 +31,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     Parameters
     ----------
     n_clusters : int or "auto"
-        "auto" chooses a level of the cluster tree, within `min_clusters` and `max_clusters` if they are given.
+        "auto" chooses a level of the cluster tree, from `min_clusters` to any `max_clusters`.
     detail : float
         Makes "auto" choose about this many times as many clusters.
     affinity : str or callable
@@ -57,7 +57,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     eigen_solver : "auto", "lobpcg", "lanczos", "dense" or "raft"
         None, "arpack" and "amg" mean "auto". `eigen_tol` is its relative tolerance.
     assign_labels : "auto", "tree", "kmeans", "discretize", "cluster_qr" or "bisect"
-        "auto" cuts the tree for many clusters; for few it uses k-means on eigenvectors, unless the tree does better.
+        "auto" is the tree for many clusters, and k-means for few unless the tree does better.
         `n_init` is the number of restarts of k-means, and `cut_objective` what "bisect" minimises.
     device : "auto", "cuda", "cuda:N" or "cpu"
         On the CPU, `n_jobs` limits the threads.

@@ -111,7 +111,7 @@ def _array(value: Any) -> Any:
 
 
 def _regularised(flat: dict[str, Any], columns: int) -> dict[str, Any]:
-    """Nyström's formula as it was when τ was spread over edges between all pairs, and "auto" the mean degree."""
+    """Nyström's formula as it was when τ went to edges between all pairs, and "auto" was the mean degree."""
     size, vectors = len(flat["row_of_node"]), flat["solved.spectrum.vectors"][:, :columns].astype(float)
     counts = flat.get("counts", np.ones(size)).astype(float)
     graph = csr_array(tuple(flat[f"graph.{name}"] for name in GRAPH[::-1]), (size, size))

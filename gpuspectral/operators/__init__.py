@@ -1,1 +1,1 @@
-"""What the pipeline asks of a graph, and the answers of one device. `distributed` gives those of a cluster."""
+"""What the pipeline asks of a graph, and one device's answers. `distributed` gives a cluster's."""

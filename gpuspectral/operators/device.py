@@ -173,7 +173,7 @@ class DeviceOperator:
         return Levels(backend, graph, self._mass, merges, self._sizes, paris, dimension)
 
     def _spectrum(self, count: int, settings: Settings, report: Report) -> Spectrum:
-        """With more pieces than vectors, any of the null space would do; the nearest pieces share a vector."""
+        """With more pieces than vectors, any of the null space would do; the nearest pieces share one."""
         pencil = self.pencil(settings)
         approve_graph(self.backend, self.size, 0, "the eigenproblem", count)
         if pencil.pieces.number > count:
@@ -211,7 +211,7 @@ class DeviceOperator:
 
     @cached_property
     def _mass(self) -> Array:
-        """Each node's volume in the tree. A point's affinity to itself counts, so a lone one is barely tied."""
+        """Each node's volume in the tree. Its affinity to itself counts, so a lone point is barely tied."""
         network, degree = self.network, self._degree
         counts = np.float32(1) if network.counts is None else network.counts
         if network.kernel is not None and not self.by_size:
@@ -228,7 +228,7 @@ class DeviceOperator:
 
     @cached_property
     def _smallest_piece(self) -> float:
-        """The points of the smallest component, or of a smaller group across a gap that is more than strays."""
+        """The points of the smallest component, or of a smaller group across a gap, strays apart."""
         least = math.inf if self.pieces.number == 1 else float(self._sizes_of(self.pieces).min())
         if self._across_gaps.number == self.pieces.number:
             return least

@@ -19,6 +19,7 @@ POWER = 0.25  # of the cut. Near 0 the widest gap wins however few it parts; nea
 # In bits of growth for each root of a bit ahead, what chance gives: in any dimension, then over the
 # dimension, and then more over the count too, since the first few cuts of a shape are the most irregular.
 MARGIN, BY_DIMENSION, BY_COUNT = 0.2, 2.0, 2.0
+BY_NODES = 200.0  # and more over the number of nodes: a few dozen random points have wide gaps among them
 POINTS_EACH = 3  # the fewest that clusters are taken to have on average
 SPLINTER = 0.3  # of the slope past the elbow; parting real clusters costs less for each bit
 NEARBY = 1.5  # `detail` takes the best count within this factor of its aim
@@ -29,12 +30,13 @@ def curve_of_merges(backend: Backend, merges: Merges, order: Array) -> Curve:
     return backend.level_curve(merges, order[: len(order) // 2 + 2])
 
 
-def evidence_of(backend: Backend, curve: Curve, dimension: float) -> Array:
+def evidence_of(backend: Backend, curve: Curve, dimension: float, nodes: int) -> Array:
     """For each level of the curve; positive where it stands out, and 0 for one cluster.
 
     It is weighted by the level's bits, so that of two equally sharp elbows the one that says more wins.
     """
-    return backend.elbows(curve, LOOKS, POWER, MARGIN + BY_DIMENSION / dimension, BY_COUNT / dimension)
+    margin = MARGIN + (BY_DIMENSION + BY_NODES / nodes) / dimension
+    return backend.elbows(curve, LOOKS, POWER, margin, BY_COUNT / dimension)
 
 
 def sharpened(evidence: np.ndarray, bits: np.ndarray, cut: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ from .networks import network_evidence
 from .order import Sizes, Tree
 
 UNASKED = 10  # points; "auto" counts a separate group from here, since fewer strays may huddle by chance
-# Of a separate group's own evidence. A blob can show less by chance, and two that touch show several times more.
+# Of a separate group's own evidence. A blob can show less by chance; two that touch show several times more.
 OUTWEIGHED = 0.3
 FINER, FEWEST_FINER = (
     2,
@@ -108,7 +108,7 @@ class Levels:
     @cached_property
     def _of_cuts(self) -> Evidence:
         backend, most = self.backend, max(self.graph.size // POINTS_EACH, 1)
-        found = evidence_of(backend, self._curve, self.dimension or np.inf)[:most]
+        found = evidence_of(backend, self._curve, self.dimension or np.inf, self.graph.size)[:most]
         best = int(found.argmax()) + 1
         if self.dimension is not None:
             first = Evidence(best, backend.to_host(found[: max(LISTED * best, LEAST_LISTED)]))
@@ -134,7 +134,9 @@ class Levels:
         merges = grow(backend, between, backend.group_sums(groups, self.mass), sizes, paris=True)
         join_roots(backend, merges)
         curve = backend.level_curve(merges, order.by_weakest_tie(backend, merges, self.sizes))
-        found = backend.to_host(evidence_of(backend, curve, dimension))[: len(first.by_count)]
+        found = backend.to_host(evidence_of(backend, curve, dimension, self.graph.size))[
+            : len(first.by_count)
+        ]
         if found.max() <= 0 or found.argmax() + 1 < first.best / MOST_SPLINTERS:
             return first
         found = sharpened(found, backend.to_host(curve.bits), backend.to_host(curve.cut))

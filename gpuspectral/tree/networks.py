@@ -20,9 +20,9 @@ RUNGS = 1.2  # between one count and the next
 EVERY_COUNT = 12  # below this none is skipped
 HOPELESS = 0.8  # of what a random labelling cuts; no level past this has evidence
 PATIENCE = 4.0  # bits past the best level so far, after which the measuring stops
-EVEN_DEGREES = 0.7  # their spread over their mean; neighbour graphs measure 0.1 to 0.5, and networks 0.8 to 2
+EVEN_DEGREES = 0.7  # their spread over their mean; 0.1 to 0.5 for neighbours, and 0.8 to 2 for networks
 THIN = 0.15  # the first bit of a shape cuts less than this, and a shape's cut then grows by its dimension
-# A random graph has a modularity of 0.97 ⟨√d⟩ / ⟨d⟩ (Reichardt and Bornholdt, 2006); a small one a fifth more.
+# A random graph has a modularity of 0.97 ⟨√d⟩ / ⟨d⟩ (Reichardt and Bornholdt, 2006); a small one, more.
 BY_CHANCE = 1.2
 ELBOW = 4  # the power of the cut's growth, by which an elbow breaks the near-ties between modularities
 LEAST_CUT = 0.02  # added to both cuts in that ratio, so that it stays finite
@@ -31,7 +31,7 @@ LEAST_CUT = 0.02  # added to both cuts in that ratio, so that it stays finite
 def network_evidence(
     backend: Backend, graph: Graph, measure: Callable[[int], np.ndarray], likely: int
 ) -> np.ndarray:
-    """For 1, 2, … clusters. `measure` gives a level's cuts and volumes, and `likely` is a count to include."""
+    """For 1, 2, … clusters. `measure` gives a level's cuts and volumes; `likely` is a count to include."""
     xp, host, most = backend.xp, select("cpu"), graph.size // 2 + 1
     lengths = xp.diff(graph.indptr).astype(float)
     roots = xp.sqrt(backend.row_sums(graph.with_weights(graph.weights**2))).astype(float)
@@ -43,7 +43,7 @@ def network_evidence(
         counts, bits, cut, by_chance = np.transpose(levels)
         curve = Curve(counts, bits, cut)
         if even:
-            return curve, evidence_of(host, curve, _dimension(curve))
+            return curve, evidence_of(host, curve, _dimension(curve), graph.size)
         excess = by_chance * (1 - cut) - BY_CHANCE * noise / volume * np.sqrt(by_chance)
         growth = (np.interp(bits + LOOKS[-1], bits, cut) + LEAST_CUT) / (cut + LEAST_CUT)
         return curve, excess * growth**ELBOW

@@ -89,7 +89,7 @@ def separate_groups(backend: Backend, merges: Merges, sizes: Sizes, halving: Cal
 
 
 def after_real_cuts(backend: Backend, merges: Merges, order: Array, separate: Array, real: int) -> Array:
-    """The order with the `separate` groups moved up, the largest first, to follow the first `real` clusters."""
+    """The order with the `separate` groups moved up, the largest first, to follow `real` clusters."""
     xp, rest = backend.xp, order[real:]
     key = xp.where(separate[rest], -merges.size[rest], 0)
     return xp.concatenate([order[:real], rest[xp.argsort(key, kind="stable")]])

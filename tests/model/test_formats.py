@@ -1,4 +1,4 @@
-"""What each released format saved opens whole. The files come from `cases.py`; format 1's from version 0.1."""
+"""What each released format saved opens whole. `cases.py` wrote the files, format 1's with version 0.1."""
 
 import pickle
 from pathlib import Path

@@ -94,3 +94,11 @@ def test_communities_too_small_for_modularity_alone():
 @pytest.mark.parametrize("seed", range(3))
 def test_misplaced_points_add_no_cluster(fit, seed):
     assert fit(datasets.embeddings(500, seed, dimensions=64, topics=5)[0], "auto").n_clusters_ == 5
+
+
+def test_a_few_dozen_random_points_are_one_cluster():
+    model = SpectralClustering("auto", device="cpu")
+    assert (
+        sum(model.fit(np.random.default_rng(seed).random((30, 2))).n_clusters_ == 1 for seed in range(10))
+        >= 8
+    )

@@ -88,6 +88,19 @@ def test_a_networks_rows_must_be_tighter_to_be_trusted():
     )
 
 
+@pytest.mark.parametrize("cut, winner", [(0.7, "k-means"), (0.4, "tree")])
+def test_against_tight_rows_the_tree_must_halve_the_cut(cut, winner):
+    totals = {"tree": np.array([[cut, cut], [90, 10]]), "k-means": np.array([[1.0, 1], [90, 10]])}
+    operator = SimpleNamespace(
+        of_shapes=True,
+        cut_tree=lambda *_: "tree",
+        refined=lambda labels, *_: labels,
+        totals=lambda labels, _: totals[labels],
+    )
+    found = Labelling("k-means", spread=0.01)
+    assert pipeline._best(operator, SimpleNamespace(spread_out=True), found, 2, None, None).labels == winner
+
+
 def test_a_small_cluster_well_apart_beats_slightly_more_modularity():
     apart, halved = (
         (np.array([1.0, 1]), np.array([700.0, 300])),
