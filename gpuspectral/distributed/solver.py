@@ -29,6 +29,7 @@ NODES_PER_VECTOR = 64  # the gathered level may have this many, however small th
 AT_HOME = 0.2
 STALLED = 0.8  # a level that keeps more than this share of the nodes is the last
 LEAST_SHIFT = 1e-12  # only keeps the Jacobi step of a node with no edges finite
+START_STEPS = 3  # times as many Jacobi steps for the starting block, which saves an iteration
 GHOST_MASS = 1e-30  # so that a ghost adds nothing to a Gram matrix; CUDA divides by its root
 CYCLE_PASSES = 3  # over the gathered level: down and up, on levels that shrink about threefold
 
@@ -110,7 +111,8 @@ class SpreadBlocks:
         blocks = self.levels[-1].borders.scatter(block)
         for depth in reversed(range(len(self.groups))):
             level, below = self.levels[depth], self.levels[depth + 1].borders.exchange(blocks)
-            spreads, steps = (level.each, self.groups[depth], below, sides[depth]), 2 if depth else 1
+            steps = (2 if depth else 1) * (1 if sides[depth] else START_STEPS)
+            spreads = level.each, self.groups[depth], below, sides[depth]
             blocks = self.tasks.each(_smooth, *spreads, shift=shift, steps=steps)
             self._tally(steps, steps * level.size)
         return blocks
