@@ -1,11 +1,15 @@
 """The scans that are only read (KITTI, nuScenes, OBJ, PTX), and what any scan says beside its positions."""
 
+import functools
 import gzip
 
 import numpy as np
 import pytest
 
 from gpuspectral import files
+
+# Without the time in it, so that every worker collects the same parameters.
+gzipped = functools.partial(gzip.compress, mtime=0)
 
 POINTS = np.random.default_rng(0).normal(0, 20, (20, 3)).astype("<f4")
 KITTI = np.c_[POINTS, np.full(20, 0.25)].astype("<f4")
@@ -36,7 +40,7 @@ MESH = (
     [
         ("a.obj", MESH),
         ("a.obj", "\ufeff" + MESH.replace("\n", "\r\n")),
-        ("a.obj.gz", gzip.compress(MESH.encode())),
+        ("a.obj.gz", gzipped(MESH.encode())),
     ],
 )
 def test_every_vertex_of_a_mesh_keeps_its_place(name, data, load):
@@ -64,7 +68,7 @@ SECOND = ptx("0 0 1", ["0 3 0 0.1", "4 0 0 0.2"])
 @pytest.mark.parametrize("name", ["a.ptx", "a.ptx.gz"])
 def test_ptx_scans_are_moved_into_one_frame(name, load):
     data = (FIRST + SECOND).replace("\n", "\r\n").encode()
-    cloud = load(name, gzip.compress(data) if name.endswith("gz") else data)
+    cloud = load(name, gzipped(data) if name.endswith("gz") else data)
     chosen = files.select(cloud)
     assert chosen.X.tolist() == [[512000, 5403001, 12], [-3, 0, 1], [0, 4, 1]]
     assert chosen.kept.tolist() == [True, False, True, True]
@@ -88,8 +92,8 @@ PCD = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nWIDTH {}\nHEIGHT {}\nVIEWPOINT {} 1
         ("a.ptx", FIRST + "1 2 3 0.5 1 2 3\n", "scan 2 does not start"),
         ("a.ply", PLY.format(XYZ) + "1 2 3\n\n4 five 6\n", "line 10: 'five' in the column 'y'"),
         ("a.pcd", PCD.format(2, 1, "0 0 0") + "1 2 3\n4 5 six\n", "line 9: 'six' in the column 'z'"),
-        ("a.ply.gz", gzip.compress(b"ply"), "only text may be gzipped"),
-        ("a.xyz.gz", gzip.compress(b"1 2 3\n" * 99)[:-9], "truncated"),
+        ("a.ply.gz", gzipped(b"ply"), "only text may be gzipped"),
+        ("a.xyz.gz", gzipped(b"1 2 3\n" * 99)[:-9], "truncated"),
     ],
 )
 def test_damage_is_named(name, text, message, load):
