@@ -29,7 +29,7 @@ def assign(
     labels, centres, _ = kmeans(backend, rows, k, weights, leverage, settings.n_init, settings.seed)
     volumes, inertia = backend.to_host(backend.assign(rows, mass, centres[None]).totals[0]).T
     if network.space is None and volumes.min() > 0:
-        labels = xp.where(lengths > 0, labels, np.int32(volumes.argmax()))
+        labels = xp.where(lengths > 0, labels, np.int32(int(xp.bincount(labels, weights).argmax())))
     # Rows that were not scaled to length 1 have a mean squared length of `columns` over the whole volume.
     spread = inertia.sum() / (volumes.sum() if settings.unit_rows else columns)
     return labels, centres, spread, volumes.max() / volumes.min() if volumes.min() > 0 else math.inf

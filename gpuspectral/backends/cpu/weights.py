@@ -9,13 +9,13 @@ from .threads import Threads, row_slices
 
 class CpuWeights(Threads):
     def local_scales(self, neighbours: Neighbours, typical: float, faintest: float) -> Scales:
-        (size, k), least = neighbours.squared.shape, 1 / WIDTH_LIMIT
+        size, k = neighbours.squared.shape
         scales = Scales(*(np.empty(size, np.float32) for _ in Scales._fields))
 
         def work(rows: slice) -> None:
             with np.errstate(over="ignore", under="ignore"):
                 squared = neighbours.squared[rows].astype(np.float32, copy=False)
-                width = (np.einsum("ij->i", np.sqrt(squared)) / k).clip(least, WIDTH_LIMIT)
+                width = (np.einsum("ij->i", np.sqrt(squared)) / k).clip(1 / WIDTH_LIMIT, WIDTH_LIMIT)
                 scales.width[rows], scales.reach[rows] = width, squared[:, -1]
                 scales.strength[rows] = np.maximum(np.minimum(typical / width, 1) ** 8, faintest)
 

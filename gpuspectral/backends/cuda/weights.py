@@ -10,10 +10,18 @@ from .launch import ROW_LANES, kernels
 
 class CudaWeights:
     def local_scales(self, neighbours: Neighbours, typical: float, faintest: float) -> Scales:
-        (size, k), least = neighbours.squared.shape, 1 / WIDTH_LIMIT
+        size, k = neighbours.squared.shape
         scales = Scales(*(cupy.empty(size, np.float32) for _ in Scales._fields))
         kernels("weights").local_scales.over(
-            size * ROW_LANES, _single(neighbours), size, k, typical, faintest, least, WIDTH_LIMIT, *scales
+            size * ROW_LANES,
+            _single(neighbours),
+            size,
+            k,
+            typical,
+            faintest,
+            1 / WIDTH_LIMIT,
+            WIDTH_LIMIT,
+            *scales,
         )
         return scales
 
