@@ -22,9 +22,7 @@ from .tree.evidence import choose
 from .tree.order import SMALL
 
 UNEVEN = 4.0  # between two clusters' volumes; past this k-means gives the small one the large one's outskirts
-# The rows' mean squared distance from their centres, under which the eigenvectors are as good as indicators.
-# A network's dangling parts make fairly tight rows too, though they are not its communities.
-TIGHT, TIGHT_NETWORK = 0.05, 0.005
+TIGHT = 0.05  # the rows' mean squared distance from their centres, under which they are as good as indicators
 CRACKS = 2.0  # the tree can find a cut this many times lower than a right one, just by following chance gaps
 
 
@@ -110,7 +108,7 @@ def eigenvectors(
 def _in_doubt(operator: Operator, vectors: Eigenvectors, found: Labelling, k: int) -> bool:
     """Whether the tree may do better than k-means, which favours even clusters and overlooks small ones."""
     lone_points_count = SMALL * operator.size <= k  # and no eigenvector sees a lone point
-    blurred = not operator.of_shapes and found.spread > (TIGHT_NETWORK if operator.is_network else TIGHT)
+    blurred = found.spread > TIGHT and not (operator.of_shapes or operator.is_network)
     return not vectors.spread_out or found.unevenness > UNEVEN or lone_points_count or blurred
 
 

@@ -112,6 +112,8 @@ class Fitted:
                 edges.graph, self.settings.unit_rows or self.settings.assign_labels in ROTATIONS
             )
             labels = backend.assign(rows, None, found.centres[None]).labels[0] % found.n_clusters
+            if self._is_graph:  # no eigenvector reaches a row that is tied only to strays
+                labels = backend.xp.where(abs(rows).max(axis=1) > 0, labels, self._largest)
         if self._is_graph:
             labels = backend.xp.where(backend.row_sums(edges.graph) > 0, labels, self._largest)
         return self._with_own(edges.own, labels, found.labels)

@@ -16,6 +16,7 @@ from ..backends.interface.merging import Merges
 
 SMALL = 1 / 16  # of a fair share, n / k; real classes are seldom smaller, and chance clumps seldom larger
 FEWEST = 3  # points of a separate group; one or two are strays however far away they are
+SMALL_STRAY = 1 / 4  # for one or two points, so that a small network's isolated nodes take no clusters
 GAP = 3e-4  # of one node's volume; a gap takes the weights across it to their floor, and this is a few dozen
 CHEAPER = 0.1  # of what halving a cluster costs; no part of a plain blob comes off for under a fifth of it
 LOOSE = 0.02  # a cut under this share of the volume is an eigenvalue low enough to compete with the clusters'
@@ -30,7 +31,12 @@ class Sizes:
     least: int | None = None  # the caller's own limit, which holds at every level
 
     def small_below(self, count: int) -> float:
-        return self.least or SMALL * self.total / count
+        fair = self.total / count
+        return self.least or max(SMALL * fair, min(SMALL_STRAY * fair, self.strays_below))
+
+    @property
+    def strays_below(self) -> float:
+        return (FEWEST - 0.5) * self.per_node
 
     @property
     def per_node(self) -> float:
@@ -65,7 +71,8 @@ def by_weakest_tie(backend: Backend, merges: Merges, sizes: Sizes) -> Array:
     if sizes.least is not None:
         waits = (size < sizes.least).astype(np.int32)
     else:  # the doublings of the count of clusters after which each is large enough, and among the weakest
-        waits = backend.waiting_times(size, sizes.small_below(1), max(sizes.nodes // 16, 1).bit_length() + 1)
+        size = xp.where(size < sizes.strays_below, size * np.float32(SMALL / SMALL_STRAY), size)
+        waits = backend.waiting_times(size, SMALL * sizes.total, max(sizes.nodes // 4, 1).bit_length() + 1)
     return backend.take_rows(order, xp.argsort(waits, kind="stable").astype(np.int32))
 
 
@@ -78,7 +85,7 @@ def separate_groups(backend: Backend, merges: Merges, sizes: Sizes, halving: Cal
     """
     gap, least = merges.cut * merges.size <= GAP * sizes.per_node * merges.mass, float(sizes.least or 0)
     if not least:
-        fewest = (FEWEST - 0.5) * sizes.per_node
+        fewest = sizes.strays_below
         least = max(fewest, backend.count(gap & (merges.size < fewest)) * sizes.per_node)
 
     def cut_under(share: float) -> Array:

@@ -77,17 +77,6 @@ def test_but_not_on_even_ones_where_it_would_follow_chance_gaps(seed):
     assert "tree" not in model.report_.seconds and ari(truth, model.labels_) > 0.9
 
 
-def test_a_networks_rows_must_be_tighter_to_be_trusted():
-    """On a citation network, dangling parts gave a spread of 0.02 and an ARI of a third of the rivals'."""
-    vectors, found = SimpleNamespace(spread_out=True), Labelling(None, spread=0.02, unevenness=3)
-    features, network = (
-        SimpleNamespace(size=999, of_shapes=False, is_network=each) for each in (False, True)
-    )
-    assert pipeline._in_doubt(network, vectors, found, 3) and not pipeline._in_doubt(
-        features, vectors, found, 3
-    )
-
-
 @pytest.mark.parametrize("cut, winner", [(0.7, "k-means"), (0.4, "tree")])
 def test_against_tight_rows_the_tree_must_halve_the_cut(cut, winner):
     totals = {"tree": np.array([[cut, cut], [90, 10]]), "k-means": np.array([[1.0, 1], [90, 10]])}

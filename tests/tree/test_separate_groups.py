@@ -105,3 +105,9 @@ def test_a_clique_beside_a_random_network(fit, tie):
     matrix = sparse.block_diag([random, np.ones((12, 12))]).tolil()
     matrix[0, 600] = tie
     assert worst_f1(np.repeat([0, 1], [600, 12]), fit(matrix, 2, affinity="precomputed").labels_) == 1
+
+
+def test_a_small_networks_isolated_nodes_take_no_clusters(fit):
+    matrix, truth = network([14] * 10, 8, 0.1)
+    labels = fit(sparse.block_diag([matrix, np.zeros((15, 15))]), 10, affinity="precomputed").labels_
+    assert ari(truth, labels[:140]) > 0.85
