@@ -128,9 +128,12 @@ class DeviceOperator:
         """A point's leverage is one over the size of the group that an eigenvector indicates."""
         spectrum, counts = vectors.spectrum, self.network.counts
         _, lengths = self.backend.leading_columns(spectrum.vectors, min(k, len(spectrum.values)), False)
-        leverage = (
-            lengths if self.by_size else lengths * (self._degree if counts is None else self._degree / counts)
-        )
+        if self.by_size:
+            leverage = lengths
+        elif self.is_network:  # a hub has leverage for its degree alone, so groups are measured by volume
+            leverage = lengths * (self._degree.sum() / self._sizes.total)
+        else:
+            leverage = lengths * (self._degree if counts is None else self._degree / counts)
         return float(leverage.max()) * self._sizes.small_below(k) > 1
 
     def assign(self, vectors: Eigenvectors, k: int, settings: Settings, report: Report) -> Labelling:

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 from gpuspectral import SpectralClustering, pipeline
 from gpuspectral.operators.interface import Labelling
 from gpuspectral.sparse.scores import merit
-from tests.tree.data import blobs, grid, topics
+from tests.tree.data import blobs, from_edges, grid, network, topics
 
 MANY = blobs(30, grid(6, 5, 6))
 
@@ -106,3 +106,14 @@ def test_nothing_of_size_n_visits_the_host(counters):
     counters.reset()
     assert SpectralClustering("auto", random_state=0).fit(points).n_clusters_ in range(95, 106)
     assert counters.largest_transfer < 4 * len(points)
+
+
+def test_hubs_alone_do_not_call_for_the_tree():
+    matrix, truth = network([700, 700], 16, 0.1)
+    matrix = (
+        matrix
+        + from_edges(np.zeros(699, int), np.arange(1, 700), 1400)
+        + from_edges([700] * 699, range(701, 1400), 1400)
+    ).sign()
+    model = SpectralClustering(2, affinity="precomputed", device="cpu", random_state=0).fit(matrix)
+    assert "tree" not in model.report_.seconds and ari(truth, model.labels_) > 0.98
