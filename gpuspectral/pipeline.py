@@ -108,7 +108,7 @@ def eigenvectors(
 def _in_doubt(operator: Operator, vectors: Eigenvectors, found: Labelling, k: int) -> bool:
     """Whether the tree may do better than k-means, which favours even clusters and overlooks small ones."""
     lone_points_count = SMALL * operator.size <= k  # and no eigenvector sees a lone point
-    blurred = found.spread > TIGHT and not (operator.of_shapes or operator.is_network)
+    blurred = found.spread > TIGHT and not operator.of_shapes
     return not vectors.spread_out or found.unevenness > UNEVEN or lone_points_count or blurred
 
 
