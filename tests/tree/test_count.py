@@ -7,6 +7,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.neighbors import kneighbors_graph
 
 from gpuspectral import SpectralClustering, datasets
+from gpuspectral.tree.levels import Evidence
 from tests.tree.data import blobs, from_edges, grid, network, topics
 
 NESTED = blobs(60, (grid(2, 2, 40)[:, None] + grid(2, 2, 5.5)).reshape(-1, 2))[0]
@@ -102,3 +103,9 @@ def test_a_few_dozen_random_points_are_one_cluster():
         sum(model.fit(np.random.default_rng(seed).random((30, 2))).n_clusters_ == 1 for seed in range(10))
         >= 8
     )
+
+
+@pytest.mark.parametrize("first, kept", [(12, 3), (40, 40)])
+def test_the_second_look_corrects_a_count_but_does_not_leave_its_level(first, kept):
+    model = SpectralClustering(3, assign_labels="tree", device="cpu").fit(topics([200] * 3, 32, 0.8)[0])
+    assert model._state.operator.levels._second_look(Evidence(first, np.zeros(200)), 20).best == kept

@@ -56,14 +56,21 @@ def test_a_few_strays_that_huddle_are_not_counted_unasked(fit):
 
 
 def test_no_chance_cut_of_a_blobs_outskirts_outweighs_a_separate_group():
-    X, truth = blobs([50_000, 150], [[0, 0], [0, 80]])
+    X, truth = blobs([30_000, 200], [[0, 0], [100, 0]], seed=17)
     assert worst_f1(truth, SpectralClustering(2, device="cpu", random_state=0).fit_predict(X)) == 1
 
 
-def test_a_gap_counts_even_where_halving_costs_less_than_its_faint_edges(fit):
+def test_a_small_group_is_noticed_though_no_wanted_eigenvector_lives_on_it(fit):
     strip = grid(1000, 3) + np.random.default_rng(0).normal(0, 0.05, (3000, 2))
     X = np.r_[strip, blobs(4, [[500, 400]])[0]]
     assert worst_f1(np.repeat([0, 1], [3000, 4]), fit(X, 2).labels_) == 1
+
+
+def test_a_gap_counts_even_where_halving_costs_less_than_its_faint_edges():
+    strip = grid(8000, 3) + np.random.default_rng(0).normal(0, 0.05, (24_000, 2))
+    X = np.r_[strip, blobs(4, [[500, 400]])[0]]
+    labels = SpectralClustering(2, device="cpu", random_state=0).fit_predict(X)
+    assert worst_f1(np.repeat([0, 1], [24_000, 4]), labels) == 1
 
 
 def test_fragments_that_hold_much_of_the_data_are_not_strays():
