@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.task_spec import Task
 from distributed import KilledWorker, get_client, get_worker
 
 from ..backends.interface import Array, Backend
@@ -68,7 +70,8 @@ class Chunks:
             labels = self.tasks.each(lambda backend, each: backend.to_host(each), labels)
         self.tasks.collect(self.tasks.client.map(len, list(labels.values()), pure=False))
         name = f"labels-{next(iter(labels.values())).key}"
-        blocks = {(name, chunk): labels.get(chunk, self.no_labels) for chunk in self.lengths}
+        # A task keeps its future alive. Dask would reduce a bare one to its key, and the workers drop it.
+        blocks = {(name, at): Task((name, at), copy, labels.get(at, self.no_labels)) for at in self.lengths}
         return da.Array(blocks, name, (tuple(self.lengths.values()),), meta=self.no_labels)
 
     @contextmanager

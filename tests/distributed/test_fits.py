@@ -1,10 +1,12 @@
 """Fits in several parts across worker processes, beside the fit on one device."""
 
+import gc
 import os
 import pickle
 import signal
 from functools import cache
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -74,6 +76,14 @@ def test_a_fit_on_the_gpu_stays_there(client):
 
 def _kernel_launches():
     return emulator.counters.kernels.total()
+
+
+@pytest.mark.parametrize("derive", [lambda labels: labels.to_delayed().tolist(), dask.optimize])
+def test_what_is_made_of_the_labels_outlives_them_and_their_model(client, derive):
+    derived = derive(spread_fit(BLOBS[:600], 300, 2).labels_)
+    gc.collect()
+    client.submit(int, pure=False).result()  # by now the scheduler has heard of every future that was dropped
+    assert len(np.concatenate(dask.compute(*derived))) == 600
 
 
 def test_tiles_give_the_labels_of_shuffled_rows(client):
