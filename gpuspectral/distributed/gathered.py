@@ -27,19 +27,19 @@ FAINT = 1e-20  # no sum of such edges reaches ACROSS_GAP
 class GroupOperator(DeviceOperator):
     """One device's operator, on groups of nodes that have been weighed already."""
 
-    volume: Array
+    group_volume: Array
     all_sizes: Sizes
 
-    _weighted = property(lambda self: (self.network.graph, None))  # type: ignore[assignment]
-    _mass = property(lambda self: self.volume)  # type: ignore[assignment]
-    _sizes = property(lambda self: self.all_sizes)  # type: ignore[assignment]
+    weighted = property(lambda self: (self.network.graph, None))  # type: ignore[assignment]
+    volume = property(lambda self: self.group_volume)  # type: ignore[assignment]
+    sizes = property(lambda self: self.all_sizes)  # type: ignore[assignment]
 
     @cached_property
     def pieces(self) -> Pieces:
         return Pieces(*self.backend.components(self.network.graph))
 
     @cached_property
-    def _across_gaps(self) -> Pieces:
+    def across_gaps(self) -> Pieces:
         return Pieces(*self.backend.components(self.network.graph, ACROSS_GAP))
 
 
@@ -104,5 +104,4 @@ def _operator(backend: Backend, parts: Spread, names: Spread, problem: Problem) 
     graph, size, points, counts, volume, _ = whole(backend, parts, names)
     every, volume = backend.xp.arange(size, dtype=np.int32), volume * np.float32(problem.unit)
     network = Network(every, every, counts, PointSpace(backend, points), graph=graph, kernel=problem.kernel)
-    least = problem.sizes.least
-    return GroupOperator(backend, network, problem.by_size, least, volume=volume, all_sizes=problem.sizes)
+    return GroupOperator(backend, network, problem.by_size, group_volume=volume, all_sizes=problem.sizes)

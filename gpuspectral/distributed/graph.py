@@ -138,6 +138,6 @@ def _make_part(
     copies, space = counts if float(counts.max()) > 1 else None, PointSpace(backend, points)
     network = Network(every, every, copies, space, graph=graph, kernel=kernel, scales=_scales(traits))
     operator = DeviceOperator.of(backend, network, settings)
-    graph, loops = operator._weighted
+    graph, loops = operator.weighted
     mass = pencil_level(backend, graph, settings.laplacian, counts, loops).mass
-    return Part(graph, own, points, counts, counts if operator.by_size else operator._mass, mass)
+    return Part(graph, own, points, counts, counts if operator.by_size else operator.volume, mass)

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Groups
 from ..eigen.pencil import Spectrum
-from ..operators.device import MOST_STRAYS, DeviceOperator, note_strays
-from ..operators.interface import Eigenvectors, Labelling
+from ..operators.device import DeviceOperator, note_strays
+from ..operators.interface import Eigenvectors, Labelling, Operator
 from ..report import Report
 from ..settings import Settings
 from ..tree.borders import SWEEPS
@@ -18,14 +18,16 @@ from .parts import Part, Parts, first_members
 from .tasks import Spread, in_order
 
 
-class DaskOperator:
-    """Implements `operators.interface.Operator`. Gathered graphs answer what needs no single nodes."""
+class DaskOperator(Operator):
+    """Gathered graphs answer what needs no single nodes."""
 
-    is_network = False
+    size = property(lambda self: self.parts.size)
+    sizes = property(lambda self: self.problem.sizes)
+    of_shapes = property(lambda self: self.problem.kernel.recipe.gaps)
+    is_network = property(lambda self: False)
 
     def __init__(self, parts: Parts, problem: Problem) -> None:
         self.parts, self.problem, self.tasks = parts, problem, parts.borders.tasks
-        self.size, self.of_shapes = parts.size, problem.kernel.recipe.gaps
 
     @cached_property
     def components(self) -> Gathered:
@@ -69,20 +71,19 @@ class DaskOperator:
         volumes, cuts = self._tally(labels, k)[2].T
         return np.stack([cuts, volumes * self.problem.unit])
 
-    def has_small_piece(self, k: int) -> bool:
-        return self.components.ask(DeviceOperator.has_small_piece, k)
+    @property
+    def piece_count(self) -> int:
+        return self.components.pieces
 
-    def pieces_are_clusters(self, k: int) -> bool:
-        return self.components.pieces == k and not self.has_small_piece(k)
+    @cached_property
+    def smallest_piece(self) -> float:
+        return self.components.ask(lambda operator: operator.smallest_piece)
 
     def piece_labels(self) -> Spread:
         return self.components.piece_labels()
 
-    def strays(self, k: int, report: Report) -> int:
-        with report.stage("tree"):
-            kept = self.tasks.each(_count, self._kept(k), self.parts.borders.sizes)
-            count = self.size - self.tasks.total(kept)
-        return count if count <= min(MOST_STRAYS * self.size, self.size - 2 * k) else 0
+    def stray_count(self, k: int) -> int:
+        return self.size - self.tasks.total(self.tasks.each(_count, self._kept(k), self.parts.borders.sizes))
 
     def solve(self, count: int, strays_at: int | None, settings: Settings, report: Report) -> Eigenvectors:
         """The vectors are a pair: the parts that were solved, and their spread."""
@@ -101,10 +102,10 @@ class DaskOperator:
         spectrum = Spectrum(spectrum.values, (body.parts, spectrum.vectors), spectrum.converged)
         return Eigenvectors(spectrum, strays, pieces)
 
-    def is_localised(self, vectors: Eigenvectors, k: int) -> bool:
+    def most_leverage(self, vectors: Eigenvectors, k: int) -> float:
         parts, blocks = vectors.spectrum.vectors
         leverage = self.tasks.collect(self.tasks.each(_most_leverage, blocks, parts.each, k=k))
-        return max(leverage.values(), default=0) * self.problem.sizes.small_below(k) > 1
+        return max(leverage.values(), default=0)
 
     def assign(self, vectors: Eigenvectors, k: int, settings: Settings, report: Report) -> Labelling:
         """A stray takes the label of the nearest of the tree's leaves that was kept."""

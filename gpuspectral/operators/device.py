@@ -26,9 +26,8 @@ from ..tree.joining import faint_edges, join_roots
 from ..tree.levels import Evidence, Levels
 from ..tree.merging import grow
 from ..tree.order import FEWEST, Sizes
-from .interface import Eigenvectors, Labelling
+from .interface import Eigenvectors, Labelling, Operator
 
-MOST_STRAYS = 0.2  # of the nodes; more are not noise but what the data is made of, such as a scan's lines
 PILE = 15  # copies; from here on they fill all of one another's neighbourhood
 FEW_PILES = 20  # more are repeated samples of some shape, and not categories
 ACROSS_GAP = 1.1 * FLOOR  # an edge no heavier than this has next to nothing but the floor
@@ -36,8 +35,8 @@ ISOLATED = 1e-6  # of the mean degree: the volume of a node with no edges
 
 
 @dataclass(frozen=True, eq=False)
-class DeviceOperator:
-    """Implements `interface.Operator`. It keeps the tree once that is grown, for every later level."""
+class DeviceOperator(Operator):
+    """It keeps the tree once that is grown, for every later level."""
 
     backend: Backend
     network: Network
@@ -82,24 +81,20 @@ class DeviceOperator:
 
     def refined(self, labels: Array, k: int, report: Report) -> Array:
         with report.stage("labels"):
-            return refine(self.backend, self._weighted[0], self._mass, labels, k)
+            return refine(self.backend, self.weighted[0], self.volume, labels, k)
 
     def totals(self, labels: Array, k: int) -> np.ndarray:
-        return cluster_totals(self.backend, self._weighted[0], self._mass, labels, k)
+        return cluster_totals(self.backend, self.weighted[0], self.volume, labels, k)
 
-    def has_small_piece(self, k: int) -> bool:
-        return self._smallest_piece < self._sizes.small_below(k)
-
-    def pieces_are_clusters(self, k: int) -> bool:
-        return self.pieces.number == k and not self.has_small_piece(k)
+    @property
+    def piece_count(self) -> int:
+        return self.pieces.number
 
     def piece_labels(self) -> Array:
         return self.pieces.labels
 
-    def strays(self, k: int, report: Report) -> int:
-        with report.stage("tree"):
-            count = self.backend.count(self.stray_nodes(k))
-        return count if count <= min(MOST_STRAYS * self.size, self.size - 2 * k) else 0
+    def stray_count(self, k: int) -> int:
+        return self.backend.count(self.stray_nodes(k))
 
     def solve(self, count: int, strays_at: int | None, settings: Settings, report: Report) -> Eigenvectors:
         with report.stage("eigenvectors"):
@@ -113,7 +108,7 @@ class DeviceOperator:
             )
 
     def stray_nodes(self, k: int) -> Array:
-        return self.levels.tree.strays(self.backend, k, self._sizes)
+        return self.levels.tree.strays(self.backend, k, self.sizes)
 
     def without_strays(self, k: int, report: Report) -> "DeviceOperator":
         """The operator of the other nodes. Its rows are this one's nodes."""
@@ -124,17 +119,16 @@ class DeviceOperator:
         note_strays(report, self.size - body.size)
         return replace(self, network=body)
 
-    def is_localised(self, vectors: Eigenvectors, k: int) -> bool:
-        """A point's leverage is one over the size of the group that an eigenvector indicates."""
+    def most_leverage(self, vectors: Eigenvectors, k: int) -> float:
         spectrum, counts = vectors.spectrum, self.network.counts
         _, lengths = self.backend.leading_columns(spectrum.vectors, min(k, len(spectrum.values)), False)
         if self.by_size:
             leverage = lengths
         elif self.is_network:  # a hub has leverage for its degree alone, so groups are measured by volume
-            leverage = lengths * (self._degree.sum() / self._sizes.total)
+            leverage = lengths * (self._degree.sum() / self.sizes.total)
         else:
             leverage = lengths * (self._degree if counts is None else self._degree / counts)
-        return float(leverage.max()) * self._sizes.small_below(k) > 1
+        return float(leverage.max())
 
     def assign(self, vectors: Eigenvectors, k: int, settings: Settings, report: Report) -> Labelling:
         with report.stage("labels"):
@@ -149,31 +143,31 @@ class DeviceOperator:
         backend, network = self.backend, self.network
         gained = gained_degrees(backend, network, settings)
         return pencil_of(
-            backend, self._weighted[0], self.pieces, settings, network.counts, self._weighted[1], gained
+            backend, self.weighted[0], self.pieces, settings, network.counts, self.weighted[1], gained
         )
 
     @cached_property
     def pieces(self) -> Pieces:
-        whole = self._across_gaps.number == 1 or self.network.scales is None
-        return self._across_gaps if whole else Pieces(*self.backend.components(self.network.graph))
+        whole = self.across_gaps.number == 1 or self.network.scales is None
+        return self.across_gaps if whole else Pieces(*self.backend.components(self.network.graph))
 
     @cached_property
-    def _across_gaps(self) -> Pieces:
+    def across_gaps(self) -> Pieces:
         """The components without the edges at the floor, which a group smaller than a neighbourhood has."""
         threshold = 0.0 if self.network.scales is None else ACROSS_GAP
         return Pieces(*self.backend.components(self.network.graph, threshold))
 
     @cached_property
     def levels(self) -> Levels:
-        backend, network, graph = self.backend, self.network, self._weighted[0]
+        backend, network, graph = self.backend, self.network, self.weighted[0]
         links, paris = None, not (self.of_shapes or self.by_size)
         if network.space is not None and self.pieces.number > 1:
             links = faint_edges(backend, links_between(backend, network.space, self.pieces), self.size)
-        merges = grow(backend, graph, self._mass, network.counts, paris, links)
+        merges = grow(backend, graph, self.volume, network.counts, paris, links)
         if network.space is None:
             join_roots(backend, merges)
         dimension = None if network.kernel is None else network.kernel.dimension
-        return Levels(backend, graph, self._mass, merges, self._sizes, paris, dimension)
+        return Levels(backend, graph, self.volume, merges, self.sizes, paris, dimension)
 
     def _spectrum(self, count: int, settings: Settings, report: Report) -> Spectrum:
         """With more pieces than vectors, any of the null space would do; the nearest pieces share one."""
@@ -203,39 +197,38 @@ class DeviceOperator:
         return self.pieces.number if gained_degrees(self.backend, self.network, settings) is None else 1
 
     @cached_property
-    def _weighted(self) -> tuple[Graph, Array | None]:
+    def weighted(self) -> tuple[Graph, Array | None]:
         return self.network.weighted(self.backend)
 
     @cached_property
     def _degree(self) -> Array:
-        graph, loops = self._weighted
+        graph, loops = self.weighted
         degree = self.backend.row_sums(graph)
         return (degree if loops is None else degree + loops).astype(np.float32, copy=False)
 
     @cached_property
-    def _mass(self) -> Array:
+    def volume(self) -> Array:
         """Each node's volume in the tree. Its affinity to itself counts, so a lone point is barely tied."""
         network, degree = self.network, self._degree
         counts = np.float32(1) if network.counts is None else network.counts
         if network.kernel is not None and not self.by_size:
             return degree + counts * (np.float32(1) if network.scales is None else network.scales.strength)
-        mean = float(degree.sum()) / self._sizes.total or 1.0
+        mean = float(degree.sum()) / self.sizes.total or 1.0
         return (
             self.backend.xp.zeros_like(degree) + mean * counts if self.by_size else degree + ISOLATED * mean
         )
 
     @cached_property
-    def _sizes(self) -> Sizes:
+    def sizes(self) -> Sizes:
         counts = self.network.counts
         return Sizes(self.size if counts is None else float(counts.sum()), self.size, self.min_cluster_size)
 
     @cached_property
-    def _smallest_piece(self) -> float:
-        """The points of the smallest component, or of a smaller group across a gap, strays apart."""
+    def smallest_piece(self) -> float:
         least = math.inf if self.pieces.number == 1 else float(self._sizes_of(self.pieces).min())
-        if self._across_gaps.number == self.pieces.number:
+        if self.across_gaps.number == self.pieces.number:
             return least
-        sizes = self._sizes_of(self._across_gaps)
+        sizes = self._sizes_of(self.across_gaps)
         return min(least, float(self.backend.xp.where(sizes < FEWEST, np.inf, sizes).min()))
 
     def _sizes_of(self, pieces: Pieces) -> Array:

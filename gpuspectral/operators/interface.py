@@ -5,8 +5,9 @@ scalars, and arrays on the host with an item for each cluster.
 """
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from ..eigen.pencil import Spectrum
 from ..report import Report
 from ..settings import Settings
 from ..tree.levels import Evidence
+from ..tree.order import Sizes
+
+MOST_STRAYS = 0.2  # of the nodes; more are not noise but what the data is made of, such as a scan's lines
 
 
 @dataclass(frozen=True)
@@ -35,45 +39,84 @@ class Labelling(NamedTuple):
     unevenness: float = math.inf  # the largest cluster's volume over the smallest's, if known
 
 
-class Operator(Protocol):
+class Operator(ABC):
+    """Each kind of operator measures the graph in its own way. What the measures mean is judged here."""
+
+    def has_small_piece(self, k: int) -> bool:
+        """Whether a connected component is too small to be sure of being one of k clusters."""
+        return self.smallest_piece < self.sizes.small_below(k)
+
+    def pieces_are_clusters(self, k: int) -> bool:
+        return self.piece_count == k and not self.has_small_piece(k)
+
+    def strays(self, k: int, report: Report) -> int:
+        """How many nodes `solve` should set aside at k clusters."""
+        with report.stage("tree"):
+            count = self.stray_count(k)
+        return count if count <= min(MOST_STRAYS * self.size, self.size - 2 * k) else 0
+
+    def is_localised(self, vectors: Eigenvectors, k: int) -> bool:
+        """Whether one of the first k lives on a group that is small for k clusters."""
+        return self.most_leverage(vectors, k) * self.sizes.small_below(k) > 1
+
     @property
+    @abstractmethod
     def size(self) -> int:
         """The number of nodes."""
 
     @property
+    @abstractmethod
+    def sizes(self) -> Sizes: ...
+
+    @property
+    @abstractmethod
     def of_shapes(self) -> bool:
         """Whether its clusters are parted by gaps."""
 
     @property
+    @abstractmethod
     def is_network(self) -> bool:
         """Whether the caller gave its weights."""
 
+    @property
+    @abstractmethod
+    def piece_count(self) -> int:
+        """The number of connected components."""
+
+    @property
+    @abstractmethod
+    def smallest_piece(self) -> float:
+        """The points of the smallest component, or of a smaller group across a gap, strays apart."""
+
+    @abstractmethod
+    def piece_labels(self) -> Any: ...
+
+    @abstractmethod
     def evidence(self, report: Report) -> Evidence: ...
 
+    @abstractmethod
     def cut_tree(self, k: int, report: Report) -> Any:
         """The labels of a level of the cluster tree, with refined borders."""
 
+    @abstractmethod
     def refined(self, labels: Any, k: int, report: Report) -> Any: ...
 
+    @abstractmethod
     def totals(self, labels: Any, k: int) -> np.ndarray:
         """(2, k): the weight that leaves each cluster, and its volume."""
 
-    def has_small_piece(self, k: int) -> bool:
-        """Whether a connected component is too small to be sure of being one of k clusters."""
+    @abstractmethod
+    def stray_count(self, k: int) -> int:
+        """The nodes in small, loosely tied groups that the tree gives no cluster at this level."""
 
-    def pieces_are_clusters(self, k: int) -> bool:
-        """Whether there are k components, none of them small."""
-
-    def piece_labels(self) -> Any: ...
-
-    def strays(self, k: int, report: Report) -> int:
-        """How many nodes `solve` would set aside at k clusters."""
-
+    @abstractmethod
     def solve(self, count: int, strays_at: int | None, settings: Settings, report: Report) -> Eigenvectors:
         """The smallest eigenpairs of the whole graph, or of what is left without a level's strays."""
 
-    def is_localised(self, vectors: Eigenvectors, k: int) -> bool:
-        """Whether one of the first k lives on a group that is small for k clusters."""
+    @abstractmethod
+    def most_leverage(self, vectors: Eigenvectors, k: int) -> float:
+        """Of any point on the first k. It is one over the size of the smallest group that they indicate."""
 
+    @abstractmethod
     def assign(self, vectors: Eigenvectors, k: int, settings: Settings, report: Report) -> Labelling:
         """k labels by k-means, or by the method that the settings name."""

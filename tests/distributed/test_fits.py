@@ -121,8 +121,7 @@ def test_copies_strays_and_more_pieces_than_clusters(client):
 
 def test_strays_take_no_eigenvector_and_join_the_nearest_cluster_in_another_part(client, monkeypatch):
     """They fill a part of their own, which drops out of the eigenproblem."""
-    for module in ("operators.device", "distributed.operator"):
-        monkeypatch.setattr(f"gpuspectral.{module}.MOST_STRAYS", 0.5)
+    monkeypatch.setattr("gpuspectral.operators.interface.MOST_STRAYS", 0.5)
     centres = np.repeat([[0, 0, 0], [4.5, 0, 0], [40, 0, 0]], [500, 500, 200], axis=0)
     points = np.random.default_rng(0).normal(centres)
     options = {"min_cluster_size": 210, "assign_labels": "kmeans"}
