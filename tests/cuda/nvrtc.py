@@ -5,6 +5,7 @@
 
 import ctypes
 import functools
+import json
 import re
 import sys
 from importlib import metadata
@@ -17,6 +18,8 @@ from tests.emulator.standin.real import cupy
 # CuPy binds one version of NVRTC, so both are loaded from their own packages.
 PACKAGES = {12: "nvidia-cuda-nvrtc-cu12", 13: "nvidia-cuda-nvrtc"}
 OLDEST_IN_13 = 75
+# By NVRTC's version: only 12 has the P100 and the V100, and it is what Colab's T4 has.
+TARGETS = [(12, 60), (12, 70), (12, 75), (13, 80), (13, 90), (13, 100), (13, 120)]
 
 _REPORT = re.compile(
     r"Function properties for (\w+)\n.*?(\d+) bytes stack frame, (\d+) bytes spill stores.*\n"
@@ -31,6 +34,11 @@ class Usage(NamedTuple):
     spilled: int
     registers: int
     shared: int
+
+
+class Compiled(NamedTuple):
+    log: str
+    ptx: str
 
 
 class CompileError(Exception):
@@ -54,7 +62,7 @@ def missing_nvrtc(version=13):
     return None
 
 
-def compile_log(code, architecture, version=13):
+def compiled(code, architecture, version=13):
     # Kernels include no headers, so CuPy's search paths are left out of its options.
     given = cupy._core.core.assemble_cupy_compiler_options(launch.OPTIONS)
     options = (
@@ -64,9 +72,10 @@ def compile_log(code, architecture, version=13):
     )
 
     def make(path):
-        path.write_text(_compile(_library(version), code, options), "utf-8")
+        path.write_text(json.dumps(_compile(_library(version), code, options)), "utf-8")
 
-    return cached((code, options, metadata.version(PACKAGES[version])), ".log", make).read_text("utf-8")
+    path = cached((code, options, metadata.version(PACKAGES[version])), ".json", make)
+    return Compiled(*json.loads(path.read_bytes()))
 
 
 def _compile(nvrtc, code, options):
@@ -74,12 +83,17 @@ def _compile(nvrtc, code, options):
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), code.encode(), b"kernel.cu", 0, None, None)
     words = (ctypes.c_char_p * len(options))(*map(str.encode, options))
     failed = nvrtc.nvrtcCompileProgram(program, len(options), words)
-    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
-    nvrtc.nvrtcGetProgramLog(program, log := ctypes.create_string_buffer(size.value))
+
+    def text(name):
+        getattr(nvrtc, f"nvrtcGet{name}Size")(program, ctypes.byref(size))
+        getattr(nvrtc, f"nvrtcGet{name}")(program, buffer := ctypes.create_string_buffer(size.value))
+        return buffer.value.decode()
+
+    result = Compiled(text("ProgramLog"), "" if failed else text("PTX"))
     nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
     if failed:
-        raise CompileError(log.value.decode())
-    return log.value.decode()
+        raise CompileError(result.log)
+    return result
 
 
 def usage(log):
@@ -91,7 +105,7 @@ def main(wanted, architecture=90):
     for file, parameters in launch.instances():
         if file == wanted:
             print(file, *(f"{name}={value}" for name, value in parameters.items()))
-            log = compile_log(launch.source(file, parameters), architecture, version)
+            log = compiled(launch.source(file, parameters), architecture, version).log
             for name, used in sorted(usage(log).items()):
                 print(f"  {name:28}", *(f"{what} {size:<6}" for what, size in used._asdict().items()))
 

@@ -1,4 +1,4 @@
-"""Every kernel instance compiles with NVRTC for every generation of GPU, and none spills."""
+"""Every kernel instance compiles with NVRTC for every generation of GPU, with no spill or stale read."""
 
 import pytest
 
@@ -6,10 +6,8 @@ pytest.importorskip("cupy")
 
 from gpuspectral.backends.cuda import launch
 from gpuspectral.backends.cuda.card import TENSOR_CORES
-from tests.cuda import nvrtc
+from tests.cuda import nvrtc, ptx
 
-# By NVRTC's version: only 12 has the P100 and the V100, and it is what Colab's T4 has.
-TARGETS = [(12, 60), (12, 70), (12, 75), (13, 80), (13, 90), (13, 100), (13, 120)]
 NEED_TENSOR_CORES = {"tile_products"}  # older GPUs never load these
 INSTANCES = {"-".join([file, *values.values()]): (file, values) for file, values in launch.instances()}
 
@@ -21,13 +19,15 @@ pytestmark = pytest.mark.cuda
     [
         (instance, version, architecture)
         for instance, (file, _) in INSTANCES.items()
-        for version, architecture in TARGETS
+        for version, architecture in nvrtc.TARGETS
         if architecture >= TENSOR_CORES or file not in NEED_TENSOR_CORES
     ],
 )
 def test_compiles_without_spilling(instance, version, architecture, stop_if):
     stop_if(nvrtc.missing_nvrtc(version))
-    log = nvrtc.compile_log(launch.source(*INSTANCES[instance]), architecture, version)
+    code = launch.source(*INSTANCES[instance])
+    log, assembly = nvrtc.compiled(code, architecture, version)
+    assert ptx.stale_reads(code, assembly) == []
     usage = nvrtc.usage(log)
     assert usage, log
     assert [
@@ -35,6 +35,35 @@ def test_compiles_without_spilling(instance, version, architecture, stop_if):
     ] == []
     if architecture >= TENSOR_CORES:  # older GPUs need only work
         assert {name: used.spilled for name, used in usage.items() if used.spilled} == {}
+
+
+RELAY = """
+extern "C" __global__ void relay(u64* tallies, const int* __restrict__ in, int* values, int* out, int n) {
+  Phases phases(tallies);
+  phases.each(n, [&](i64 at) { values[at] = in[at]; });
+  phases.each(n, [&](i64 at) { out[at] = values[n - 1 - at]; });
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "diagnosis"),
+    [
+        ("", "", None),
+        (
+            "values[n - 1 - at]",
+            "__ldg(values + n - 1 - at)",
+            "relay reads int* values through the read-only cache",
+        ),
+        ("if (own) __threadfence(),", "if (own)", "relay reports its tasks done with no fence before"),
+        ("{}\n  __threadfence();", "{}", "relay has no fence after its wait"),
+    ],
+)
+def test_a_stale_read_between_phases_is_named(right, wrong, diagnosis, stop_if):
+    stop_if(nvrtc.missing_nvrtc())
+    code = "".join((launch.FOLDER / name).read_text("utf-8") for name in ("common.cuh", "phases.cuh")) + RELAY
+    code = code.replace(right, wrong)
+    assert ptx.stale_reads(code, nvrtc.compiled(code, 90).ptx) == ([diagnosis] if diagnosis else [])
 
 
 def test_kernels_are_ascii():

@@ -59,3 +59,15 @@ def test_the_bug_is_named_and_the_mended_kernel_passes(name):
             launch(bug=False)
             with pytest.raises(KernelError, match=DIAGNOSES[name]):
                 launch(bug=True)
+
+
+def test_a_restricted_argument_may_not_overlap_a_written_one():
+    import cupy
+
+    from tests.emulator.kernels import KernelError
+
+    code = 'extern "C" __global__ void copy(const int* __restrict__ in, int* out) { *out = *in; }'
+    kernel, values = cupy.RawModule(code=code).get_function("copy"), cupy.zeros(4, np.int32)
+    kernel((1,), (1,), (values[:2], values[2:]))
+    with pytest.raises(KernelError, match=r"argument 1 overlaps const int\* __restrict__ in"):
+        kernel((1,), (1,), (values[:3], values[2:]))

@@ -80,6 +80,14 @@ def kernel_names(code):
     return _KERNEL_NAME.findall(_COMMENT.sub("", code))
 
 
+@functools.cache
+def parameters(code, kernel):
+    """The declaration of each."""
+    bare = _COMMENT.sub("", code)
+    start = next(found.end() for found in _KERNEL_NAME.finditer(bare) if found[1] == kernel)
+    return bare[start : bare.index(")", start)].split(",")
+
+
 def library(code, checked):
     """The path of a library that exports an ``emu::Entry`` named ``entry_NAME`` for each kernel."""
     hooked = _PHASE_HOOKS.sub(r"\g<0> emu::\1();", _COMMENT.sub("", code))

@@ -142,17 +142,29 @@ class RawKernel:
     def _pack(self, parameters, values):
         if len(values) != len(parameters):
             raise TypeError(f"{self.name} takes {len(parameters)} arguments, got {len(values)}")
-        words, buffers = [], []
+        words, buffers = [], {}
         for at, (parameter, value) in enumerate(zip(parameters, values, strict=True)):
             if not _fits(parameter, value):
                 wanted = f"{parameter.kind.decode()}{parameter.bytes}{'*' * parameter.pointer}"
                 raise TypeError(f"{self.name}: argument {at} must be a {wanted}, got {type(value).__name__}")
             if isinstance(value, ndarray):
                 words.append(value.data.ptr)
-                buffers.append(_Buffer(words[-1], value.nbytes, parameter.read_only))
+                buffers[at] = _Buffer(words[-1], value.nbytes, parameter.read_only)
             else:
                 words.append(0 if value is None else int.from_bytes(np.array(value).tobytes(), "little"))
-        return words, _disjoint(buffers)
+        self._check_restricted(buffers)
+        return words, _disjoint(buffers.values())
+
+    def _check_restricted(self, buffers):
+        """A GPU reads through such a pointer from a cache that sees no write, and reorders its accesses."""
+        for at, declared in enumerate(build.parameters(self._module._code, self.name)):
+            if "__restrict__" not in declared or (ours := buffers.get(at)) is None:
+                continue
+            for other, theirs in buffers.items():
+                end = min(ours.start + ours.bytes, theirs.start + theirs.bytes)
+                written = not (ours.read_only and theirs.read_only)
+                if other != at and written and max(ours.start, theirs.start) < end:
+                    raise KernelError(f"{self.name}: argument {other} overlaps {declared.strip()}")
 
 
 def _fits(parameter, value):

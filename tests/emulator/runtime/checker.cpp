@@ -32,7 +32,7 @@ struct Access {
   uint32_t block;  // counted from 1 in the order run; 0 means that there was none
   uint32_t time;
   uint16_t thread;
-  bool atomic;
+  bool atomic, in_task;
 };
 
 struct Cell {
@@ -74,6 +74,7 @@ Suspect suspect;
 
 uint32_t block, now, barrier_time;
 uint32_t phase_time, task_time;  // accesses between these were by other tasks, which a GPU gives to other blocks
+enum { BETWEEN_TASKS, CLAIMING, IN_TASK } stage;  // a task begins at the barrier after its ticket
 uint32_t warp_time[MAX_WARPS], lane_time[MAX_THREADS][LANES];  // of the last full and partial __syncwarp
 uint32_t fence_time[MAX_THREADS];
 std::vector<uint32_t> published_time;  // for each block: a fence and an atomic followed its accesses until then
@@ -121,8 +122,10 @@ void check_against(const Access& earlier, const Site& site, bool shared) {
 }
 
 void check_cell(Cell& cell, const Site& site, bool reads, bool shared) {
-  const Access mine{block, now, uint16_t(current), site.atomic};
+  const Access mine{block, now, uint16_t(current), site.atomic, stage == IN_TASK};
   if (shared && reads && cell.write.block != block) report(site, "uninitialised shared memory");
+  if (shared && reads && cell.write.in_task && cell.write.time < task_time)
+    report(site, "shared memory left by a task that another block may have run");
   check_against(cell.write, site, shared);
   if (site.write) {
     check_against(cell.read, site, shared);
@@ -220,12 +223,17 @@ void checker::begin_block() {
   published_time.push_back(0);
   acquired = false;
   accesses = 0;
+  stage = BETWEEN_TASKS;
   block_synchronised();
   phase_time = task_time = now;
 }
 
 void checker::before_switch() { judge_suspect(); }
-void checker::block_synchronised() { barrier_time = ++now; }
+
+void checker::block_synchronised() {
+  barrier_time = ++now;
+  if (stage == CLAIMING) stage = IN_TASK;
+}
 
 void checker::warp_synchronised(int warp, unsigned lanes) {
   ++now;
@@ -238,12 +246,12 @@ void checker::warp_synchronised(int warp, unsigned lanes) {
 
 void fence() { fence_time[current] = ++now; }
 
-void take_ticket() { task_time = ++now, accesses = 0; }
+void take_ticket() { task_time = ++now, accesses = 0, stage = CLAIMING; }
 
 extern "C" uint64_t emu_phases;
 uint64_t emu_phases;  // ended so far, by all blocks
 
-void await_tasks() { phase_time = task_time = ++now, ++emu_phases; }
+void await_tasks() { phase_time = task_time = ++now, ++emu_phases, stage = BETWEEN_TASKS; }
 
 void before_atomic(const volatile void* address, size_t bytes, void* caller) {
   const Site site{static_cast<char*>(const_cast<void*>(address)), bytes, true, true, caller};
