@@ -28,7 +28,8 @@ struct Running {
 };
 
 // The sum of the values of lower threads, and of all. It needs the whole block.
-__device__ inline Running block_running(i64 value) {
+// Inlined, its dozen copies would be a sixth of the time that a kernel takes to compile.
+__device__ __noinline__ Running block_running(i64 value) {
   __shared__ i64 totals[THREADS / WARP];
   i64 within = value;
 #pragma unroll

@@ -68,7 +68,7 @@ def has_gpu() -> bool:
 
 @functools.cache
 def _try_out(index: int) -> None:
-    """Any fit needs both of these, and the first starts the compilation of the rest."""
+    """One kernel of ours and one of CuPy's, which needs headers too. Most fits use both."""
     import cupy
 
     from .cuda.launch import kernels

@@ -94,6 +94,9 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
         pairwise: Pairwise | None,
         report: Report,
     ) -> Fitted:
+        backend.prepare("eigenvectors" if settings.eigenvectors else "tree", "graph")
+        if settings.eigenvectors and settings.n_clusters:
+            backend.prepare("centres")
         data = inputs.uploaded(backend, source, settings, pairwise, square="'precomputed'")
         weights = inputs.row_weights(backend, data, sample_weight, settings)
         network = inputs.network_of(backend, data, weights, settings, pairwise, report)

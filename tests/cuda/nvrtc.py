@@ -1,13 +1,17 @@
 """Compiles kernel files as CuPy would on a GPU, with no driver, and reads the compiler's report.
 
 ``python -m tests.cuda.nvrtc FILE [ARCHITECTURE]`` prints the report for each instance of ``kernels/FILE.cu``.
+Given stages for FILE, such as ``eigenvectors,graph,centres``, it times what a first call compiles for them.
 """
 
 import ctypes
 import functools
 import json
+import os
 import re
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from typing import NamedTuple
 
@@ -62,14 +66,18 @@ def missing_nvrtc(version=13):
     return None
 
 
-def compiled(code, architecture, version=13):
+def _options(architecture):
     # Kernels include no headers, so CuPy's search paths are left out of its options.
     given = cupy._core.core.assemble_cupy_compiler_options(launch.OPTIONS)
-    options = (
+    return (
         *(option for option in given if not option.startswith("-I")),
         *("-ftz=true", "--device-as-default-execution-space"),
         *(f"-arch=sm_{architecture}", "--ptxas-options=-v"),
     )
+
+
+def compiled(code, architecture, version=13):
+    options = _options(architecture)
 
     def make(path):
         path.write_text(json.dumps(_compile(_library(version), code, options)), "utf-8")
@@ -100,8 +108,23 @@ def usage(log):
     return {name: Usage(*(int(size or 0) for size in sizes)) for name, *sizes in _REPORT.findall(log)}
 
 
+def time_stages(stages, architecture, version):
+    def seconds(file):
+        start = time.thread_time()
+        _compile(_library(version), launch.source(file, launch.first_instance(file)), _options(architecture))
+        return time.thread_time() - start
+
+    files, start = [file for stage in stages for file in launch.STAGES[stage]], time.perf_counter()
+    with ThreadPoolExecutor(min(os.cpu_count(), launch.COMPILERS)) as pool:
+        taken = dict(zip(files, pool.map(seconds, files), strict=True))
+    print(*(f"{file:14}{spent:.2f} s" for file, spent in taken.items()), sep="\n")
+    print(f"processor {sum(taken.values()):.2f} s, wall {time.perf_counter() - start:.2f} s")
+
+
 def main(wanted, architecture=90):
     version = 13 if int(architecture) >= OLDEST_IN_13 else 12
+    if "," in wanted:
+        time_stages(wanted.split(","), architecture, version)
     for file, parameters in launch.instances():
         if file == wanted:
             print(file, *(f"{name}={value}" for name, value in parameters.items()))

@@ -46,3 +46,24 @@ def test_nothing_of_size_n_visits_the_host(counters):
     assert counters.largest_transfer < 4 * len(points)
     assert counters.syncs <= 60
     assert counters.launches <= 1000
+
+
+@pytest.mark.parametrize(
+    ("clusters", "stages"), [(3, {"graph", "eigenvectors", "centres"}), (30, {"graph", "tree"})]
+)
+def test_a_fit_uses_all_that_is_compiled_ahead(clusters, stages, monkeypatch):
+    from gpuspectral.backends.cuda import backend, launch
+
+    prepared, used, original = set(), set(), launch._module
+
+    def module(device, file, **parameters):
+        used.add(found := original(device, file, **parameters))
+        return found
+
+    monkeypatch.setattr(launch, "_module", module)
+    monkeypatch.setattr(backend, "compile_ahead", lambda device, stage: prepared.add(stage))
+    points = np.random.default_rng(0).random((2500, 2), np.float32) * [3, 1]
+    SpectralClustering(clusters, device="cuda", random_state=0).fit(points)
+    assert prepared == stages
+    ahead = [(file, launch.first_instance(file)) for stage in stages for file in launch.STAGES[stage]]
+    assert [each for each in ahead if each not in [module.instance for module in used]] == []

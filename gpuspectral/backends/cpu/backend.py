@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from ..host_memory import free_host_bytes
-from ..interface import Array, Graph
+from ..interface import Array, Graph, Stage
 from .borders import CpuBorders
 from .centres import CpuCentres
 from .distances import CpuDistances
@@ -47,6 +47,9 @@ class CpuBackend(
     @property
     def hardware(self) -> str:
         return f"NumPy, {self.threads} thread{'s' * (self.threads > 1)}"
+
+    def prepare(self, *stages: Stage) -> None:
+        pass
 
     def solving(self, width: int) -> AbstractContextManager[None]:
         return nullcontext()

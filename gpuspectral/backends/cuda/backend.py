@@ -12,11 +12,12 @@ from joblib import cpu_count
 
 from ..cpu.blas import blas_threads, serial_blas
 from ..host_memory import free_host_bytes
-from ..interface import Array, Graph
+from ..interface import Array, Graph, Stage
 from .aggregation import CudaAggregation
 from .blocks import CudaBlocks
 from .card import card
 from .centres import CudaCentres
+from .launch import compile_ahead
 from .levels import CudaLevels
 from .merging import CudaMerging
 from .multigrid import CudaMultigrid
@@ -61,6 +62,10 @@ class CudaBackend(
             except BaseException:
                 cupy.get_default_memory_pool().free_all_blocks()
                 raise
+
+    def prepare(self, *stages: Stage) -> None:
+        for stage in stages:
+            compile_ahead(self.index, stage)
 
     def solving(self, width: int) -> AbstractContextManager[None]:
         return blas_threads(max(1, min(cpu_count() // 2, HOST_THREADS))) if width >= WIDE else nullcontext()

@@ -171,6 +171,6 @@ def _product(
     pack = PACK if block is not None and width % PACK == 0 and block.data.ptr % 16 == 0 else 1
     tasks = n * width // pack
     lanes = lanes_of(len(indices) / max(n, 1), tasks)
-    kernel = getattr(kernels("products", Real=out.dtype, PACK=pack), name)
+    kernel = getattr(kernels(name, Real=out.dtype, PACK=pack), name)
     kernel.over(tasks * lanes, indptr, indices, weights, n, width // pack, lanes, block, out, *rest)
     return out

@@ -17,6 +17,8 @@ import cupy
 import numpy as np
 from joblib import cpu_count
 
+from ..interface import Stage
+
 _PACKAGE = Path(__file__).resolve().parents[2]
 FOLDER = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
 OPTIONS = ("--std=c++17",)
@@ -25,16 +27,16 @@ THREADS = 256  # the block size of every kernel that has no reason to want anoth
 ROW_LANES = 8  # as in kernels/rows.cuh
 STATIC_SHARED_LIMIT = 48 * 1024  # a kernel must ask for more than this
 COMPILERS = 6  # threads; NVRTC releases the GIL
-USUAL: list[tuple[str, dict[str, str]]] = [
-    ("hierarchy", {}),  # first, since it takes the longest
-    *((file, {}) for file in ("copies", "standardise", "labels", "nodes", "tree", "weights", "symmetrise")),
-    ("standardise", {"Input": "double"}),
-    *(("products", {"PACK": pack}) for pack in "14"),
-    *((file, {}) for file in ("components", "cycle", "projection", "ritz", "combine", "columns")),
-    *((file, {}) for file in ("sampling", "seeding", "lloyd", "tile_candidates", "tile_products")),
-    *((file, {}) for file in ("tile_differences", "selection")),
-    *((file, {}) for file in ("merging", "assemble", "levels", "refining")),  # the tree comes last in a fit
-]
+# The files that a stage is sure to need, the slowest to compile first. The first use of that one starts the
+# rest. Each is compiled ahead as its first instance.
+STAGES: dict[Stage, tuple[str, ...]] = {
+    "graph": ("nodes", "symmetrise", "weights", "multiply", "labels", "components"),
+    "eigenvectors": ("hierarchy", "cycle", "ritz", "projection", "laplacian", "combine"),
+    "centres": ("lloyd", "seeding", "columns", "sampling"),
+    "tree": ("merging", "levels", "refining"),
+}
+_STAGE_OF = {files[0]: stage for stage, files in STAGES.items()}
+_STARTED: dict[tuple[int | str, ...], "Future[Module]"] = {}  # by device, file and parameters
 
 C_TYPES = {
     "bool": np.bool_,
@@ -70,6 +72,10 @@ def choices(file: str) -> dict[str, list[str]]:
     line = re.search(r"^// instances:(.*)$", (FOLDER / f"{file}.cu").read_text("utf-8"), re.MULTILINE)
     pairs = (word.split("=") for word in line[1].split()) if line else ()
     return {name: values.split(",") for name, values in pairs}
+
+
+def first_instance(file: str) -> dict[str, str]:
+    return {name: values[0] for name, values in choices(file).items()}
 
 
 def instances() -> Iterator[tuple[str, dict[str, str]]]:
@@ -144,7 +150,7 @@ class Module:
         allowed = choices(file)
         if allowed.keys() != parameters.keys() or any(v not in allowed[k] for k, v in parameters.items()):
             raise ValueError(f"{file}.cu allows {allowed}, got {parameters}")
-        code = source(file, parameters)
+        self.instance, code = (file, parameters), source(file, parameters)
         compiled = cupy.RawModule(code=code, options=OPTIONS)
         for name, declared in _SIGNATURE.findall(re.sub(r"//.*", "", code)):
             signature = [_parse(text, parameters) for text in declared.split(",")]
@@ -166,20 +172,21 @@ def _compile(device: int, file: str, parameters: dict[str, str]) -> Module:
 
 
 @functools.cache
-def _compile_ahead(device: int) -> dict[tuple[str, ...], Future[Module]]:
-    """Start on what a fit usually needs, each file's first instance, while CuPy compiles its own kernels."""
-    pool, started = ThreadPoolExecutor(min(cpu_count(), COMPILERS)), {}
-    for file, changes in USUAL:
-        parameters = {name: values[0] for name, values in choices(file).items()} | changes
-        started[file, *parameters.values()] = pool.submit(_compile, device, file, parameters)
+def compile_ahead(device: int, stage: Stage) -> None:
+    """In threads, while the earlier stages run and CuPy compiles its own kernels."""
+    pool = ThreadPoolExecutor(min(cpu_count(), COMPILERS))
+    for file in STAGES[stage]:
+        parameters = first_instance(file)
+        _STARTED[device, file, *parameters.values()] = pool.submit(_compile, device, file, parameters)
     pool.shutdown(wait=False)
-    return started
 
 
 @functools.cache
 def _module(device: int, file: str, **parameters: np.dtype | int) -> Module:
     spelled = {k: _C_NAMES[v] if isinstance(v, np.dtype) else str(int(v)) for k, v in parameters.items()}
-    started = _compile_ahead(device).get((file, *spelled.values()))
+    if file in _STAGE_OF and spelled == first_instance(file):
+        compile_ahead(device, _STAGE_OF[file])
+    started = _STARTED.get((device, file, *spelled.values()))
     if started is None or started.cancel() or started.exception():
         return Module(file, spelled)
     return started.result()

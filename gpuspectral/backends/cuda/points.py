@@ -1,6 +1,7 @@
 """Points on CUDA, and the tree that searches them in few dimensions."""
 
 import math
+from functools import partial
 from typing import Any
 
 import cupy
@@ -14,7 +15,7 @@ from .launch import WARP, kernels, lanes_for
 from .nodes import make_nodes
 from .transfers import running_totals, upload
 
-MOST_WARPS = 4  # as in kernels/tree.cu
+MOST_WARPS = 4  # as in kernels/tree_queries.cuh
 HEAP_BYTES = 36 * 1024  # for a block's heaps; with its other needs, every GPU allows that much unasked
 COUNTED_EACH = 32  # items for a thread, so that few warps queue at the total
 GROUP_LEAVES = 4  # the leaves that a warp's queries may spread over: farther apart they share no work
@@ -130,7 +131,7 @@ class Tree:
 
     def __init__(self, points: Array, queries: Array | None = None, boxes: Array | None = None) -> None:
         (n, d), self.dtype = points.shape, points.dtype
-        self.kernels = kernels("tree", Real=points.dtype, D=_padded(points))
+        self.kernels = partial(kernels, Real=points.dtype, D=_padded(points))
         boxes = _boxes(points) if boxes is None else boxes
         self.count = n if queries is None else len(queries)
         group = max(1, min(WARP, GROUP_LEAVES * WARP * self.count // n))
@@ -143,9 +144,10 @@ class Tree:
         """`tally`, one uint64, gains the number of distances that were computed."""
         found = Neighbours(cupy.empty((self.count, k), np.int32), cupy.empty((self.count, k), self.dtype))
         heaps = WARP * k * (self.dtype.itemsize + 4)
-        kernel, heaps = (
-            (self.kernels.nearest, heaps) if heaps <= HEAP_BYTES else (self.kernels.nearest_in_place, 0)
-        )
+        if heaps <= HEAP_BYTES:
+            kernel = self.kernels("tree").nearest
+        else:
+            kernel, heaps = self.kernels("tree_rare").nearest_in_place, 0
         warps = min(MOST_WARPS, HEAP_BYTES // max(heaps, 1))
         kernel(
             -(-self.warps // warps),
@@ -168,10 +170,10 @@ class Tree:
             np.nextafter(radius, limits.max),
         )
         counts = cupy.zeros(self.count + 1, np.int64)
-        self.kernels.within(*launch, counts, None, None)
+        self.kernels("tree_rare").within(*launch, counts, None, None)
         indptr, entries = running_totals(counts)
         approve(entries)
         graph = Graph(indptr, cupy.empty(entries, np.int32), cupy.empty(entries, self.dtype))
         if entries:
-            self.kernels.within(*launch, indptr, graph.indices, graph.weights)
+            self.kernels("tree_rare").within(*launch, indptr, graph.indices, graph.weights)
         return graph

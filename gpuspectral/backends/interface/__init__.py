@@ -6,7 +6,7 @@ Every operation gives the same bits each time it is called with the same argumen
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -24,10 +24,13 @@ from .tiles import TileOperations
 from .types import Array, Graph, Groups, Level, Neighbours, SparseRows
 from .weights import WeightOperations
 
-__all__ = ["Approve", "Array", "Backend", "Graph", "Groups", "Level", "Neighbours", "SparseRows"]
+__all__ = ["Approve", "Array", "Backend", "Graph", "Groups", "Level", "Neighbours", "SparseRows", "Stage"]
 
 Approve = Callable[[int], None]
 """Called with a graph's entry count before the graph is allocated; raises if that is too many."""
+
+
+Stage = Literal["graph", "eigenvectors", "centres", "tree"]
 
 
 class Backend(
@@ -58,6 +61,9 @@ class Backend(
 
     def active(self) -> AbstractContextManager[None]:
         """The context to work in: it selects the device and its threads, and frees memory after a failure."""
+
+    def prepare(self, *stages: Stage) -> None:
+        """Says what is coming. In a process's first call, CUDA starts to compile it."""
 
     def solving(self, width: int) -> AbstractContextManager[None]:
         """The context for an eigensolver with blocks this wide, whose small matrices are on the host."""
