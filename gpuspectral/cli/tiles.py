@@ -17,7 +17,7 @@ import numpy as np
 from .. import files
 from ..distributed import SpectralClustering, SpectralSegmentation, local_cluster
 from ..distributed.clustering import checked_settings
-from ..distributed.tasks import Tasks
+from ..distributed.tasks import DaskTasks
 from ..estimators.segmentation import choices_of
 from ..files.cloud import abridged
 from ..files.selection import describe_skipped
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
         check_extras(arguments.report, None, [*sources, *outputs])
         check_extras(table, None, [*sources, *outputs, *filter(None, [arguments.report])])
         with _connected(arguments) as client:
-            tiles, sizes, seconds = _label(Tasks(client, "cpu", 1), model, sources, outputs, arguments)
+            tiles, sizes, seconds = _label(DaskTasks(client, "cpu", 1), model, sources, outputs, arguments)
             if arguments.report:  # the eigenvalues may need the workers
                 found = segment_facts(model) if segments else spectrum_facts(model) | {"cluster_sizes": sizes}
     skipped = dict(sum((Counter(tile.skipped) for tile in tiles), Counter()))
@@ -150,7 +150,7 @@ def _connected(arguments: argparse.Namespace) -> Iterator[Any]:
 
 
 def _label(
-    tasks: Tasks, model: Any, sources: list[Path], outputs: list[Path], arguments: argparse.Namespace
+    tasks: DaskTasks, model: Any, sources: list[Path], outputs: list[Path], arguments: argparse.Namespace
 ) -> tuple[list[Tile], list[int], dict[str, float]]:
     """The tiles, the clusters' sizes, and the time spent on files."""
     started, paths = time.perf_counter(), dict(enumerate(zip(sources, outputs, strict=True)))

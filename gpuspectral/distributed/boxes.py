@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ..backends.interface import Array, Backend
-from .tasks import Spread
+from ..operators.parts.tasks import Spread
 
 
 class Cut(NamedTuple):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import dask.array as da
@@ -13,9 +14,10 @@ from distributed import KilledWorker, get_client, get_worker
 
 from ..backends.interface import Array, Backend
 from ..estimators import arrays
+from ..operators.parts.tasks import Spread, in_order, spans
 from ..progress import progress
 from ..report import Report
-from .tasks import Spread, Tasks, in_order, spans
+from .tasks import DaskTasks
 
 DEVICES = ("auto", "cpu", "cuda")  # dask-cuda shows each worker its own GPU first
 TASK_SHARE = 0.3  # of a worker's memory; Dask keeps results in 60% of it, and ends the worker at 95%
@@ -34,10 +36,11 @@ class Chunks:
             client = get_client()
         except ValueError:
             raise ValueError("there is no Dask client: start one, as in Client(local_cluster(4))") from None
-        device, self.hardware, self.task_bytes = Tasks(client, device, n_jobs or 1).one(_probe, None).result()
-        self.tasks = Tasks(client, device, n_jobs or 1)  # not "auto": a task must come out the same if redone
+        asking = DaskTasks(client, device, n_jobs or 1)
+        device, self.hardware, self.task_bytes = asking.one(_probe, None).result()
+        self.tasks = replace(asking, device=device)  # not "auto": a task must come out the same if redone
         chunks = client.compute((X.rechunk({1: -1}) if X.numblocks[1] > 1 else X).to_delayed()[:, 0].tolist())
-        self.lengths = dict(enumerate(client.gather(client.map(len, chunks, pure=False))))
+        self.lengths = self.tasks.measure(len, dict(enumerate(chunks)))
         self.each = {chunk: chunks[chunk] for chunk, length in self.lengths.items() if length}
         self.rows, self.columns = sum(self.lengths.values()), X.shape[1]
         self.no_labels = np.empty_like(X._meta, np.int32, shape=(0,))
@@ -68,7 +71,7 @@ class Chunks:
         """Of labels by chunk, once they are finished. It is on the GPU if the chunks were."""
         if arrays.gpu_of(self.no_labels) is None:
             labels = self.tasks.each(lambda backend, each: backend.to_host(each), labels)
-        self.tasks.collect(self.tasks.client.map(len, list(labels.values()), pure=False))
+        self.tasks.measure(len, labels)
         name = f"labels-{next(iter(labels.values())).key}"
         # A task keeps its future alive. Dask would reduce a bare one to its key, and the workers drop it.
         blocks = {(name, at): Task((name, at), copy, labels.get(at, self.no_labels)) for at in self.lengths}

@@ -15,21 +15,18 @@ from ..estimators import clustering, parameters
 from ..graph import defaults
 from ..graph.search import note_repairs
 from ..operators.device import DeviceOperator
+from ..operators.parts.operator import PartsOperator
 from ..report import Report
 from ..settings import Settings
 from ..tree.export import ClusterTree
-from ..tree.order import Sizes
 from .chunks import DEVICES, Chunks, check_points
-from .gathered import Problem
 from .graph import build_graph
 from .nodes import Nodes
-from .operator import DaskOperator
 
 # Small chunks are merged into parts, since shuffled rows send a message from every chunk to every part: up to
 # SMALL_PART points in any case, and up to USUAL_PART while that leaves MANY_PARTS.
 SMALL_PART, USUAL_PART, MANY_PARTS = 20_000, 100_000, 16
 BYTES_PER_NEIGHBOUR, BYTES_PER_VECTOR = 45, 90  # for each point, at the peak of a task that works in float64
-LEAVES_PER_CLUSTER = 16  # of the gathered tree, at least
 
 ANY_VALUE = (
     *("n_clusters", "min_clusters", "max_clusters", "detail", "weights", "n_neighbors", "min_cluster_size"),
@@ -136,7 +133,7 @@ def checked_settings(given: dict[str, Any]) -> Settings:
     return parameters.settings_of(given)
 
 
-def _operator_of(nodes: Nodes, part_size: int, settings: Settings, report: Report) -> DaskOperator:
+def _operator_of(nodes: Nodes, part_size: int, settings: Settings, report: Report) -> PartsOperator:
     rows, size, fewest = nodes.chunks.rows, sum(nodes.sizes.values()), settings.fewest_clusters
     if size < max(fewest, 2):
         raise ValueError(
@@ -144,14 +141,7 @@ def _operator_of(nodes: Nodes, part_size: int, settings: Settings, report: Repor
             f"got {size} among n_samples={rows}"
         )
     note_repairs(report, rows - size, nodes.frame)
-    parts, kernel = build_graph(nodes, settings, report)
-    tasks, by_size = parts.borders.tasks, settings.laplacian == "unnormalized"
-    with report.stage("graph"):
-        degrees = tasks.each(lambda backend, part: float(part.graph.weights.sum(dtype=float)), parts.each)
-        degree = tasks.total(degrees)
-    unit, leaves = degree / rows if by_size and degree else 1.0, max(part_size, LEAVES_PER_CLUSTER * fewest)
-    sizes = Sizes(rows, size, settings.min_cluster_size)
-    return DaskOperator(parts, Problem(kernel, sizes, by_size, unit, leaves))
+    return PartsOperator.of(*build_graph(nodes, settings, report), rows, part_size, settings)
 
 
 def _export(operator: DeviceOperator, k: int) -> ClusterTree:

@@ -19,13 +19,12 @@ from ..graph.network import Network
 from ..graph.weights import Kernel
 from ..neighbours.spaces import PointSpace
 from ..operators.device import DeviceOperator
+from ..operators.parts.graph import Borders, Part, Parts
+from ..operators.parts.tasks import Spread, in_order, numbers
 from ..report import Report
 from ..settings import Settings
-from ..sparse.laplacian import pencil_level
 from .boxes import Boxes, route
 from .nodes import Nodes
-from .parts import Borders, Part, Parts
-from .tasks import Spread, in_order, numbers
 
 ROUNDING = 1 + 1e-9  # two parts may round one distance differently
 
@@ -133,11 +132,7 @@ def _symmetrise(backend: Backend, part: int, lists: tuple, inbox: Spread, mutual
 def _make_part(
     backend: Backend, graph: Graph, points: Array, traits: Array, own: int, kernel: Kernel, settings: Settings
 ) -> Part:
-    """One device's operator says what the copies of a point add to its edges and its masses."""
     every, counts = backend.xp.arange(len(points), dtype=np.int32), traits[:, 0].copy()
     copies, space = counts if float(counts.max()) > 1 else None, PointSpace(backend, points)
     network = Network(every, every, copies, space, graph=graph, kernel=kernel, scales=_scales(traits))
-    operator = DeviceOperator.of(backend, network, settings)
-    graph, loops = operator.weighted
-    mass = pencil_level(backend, graph, settings.laplacian, counts, loops).mass
-    return Part(graph, own, points, counts, counts if operator.by_size else operator.volume, mass)
+    return Part.of(DeviceOperator.of(backend, network, settings), own, points, settings.laplacian)

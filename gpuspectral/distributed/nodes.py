@@ -10,13 +10,13 @@ import numpy as np
 from ..backends import select
 from ..backends.interface import Array, Backend
 from ..estimators import arrays
+from ..operators.parts.tasks import Spread, in_order, spans
 from ..points.cloud import Frame, choose_frame, make_cloud
 from ..points.order import inverse
 from ..points.rounding import rounding_steps
 from ..settings import Settings
 from .boxes import Boxes, plan_boxes, route
 from .chunks import Chunks
-from .tasks import Spread, in_order, spans
 
 SLACK = 1.05  # on the size of a part, since the count of distinct points is an estimate
 

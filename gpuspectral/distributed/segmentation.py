@@ -1,7 +1,7 @@
 """SpectralSegmentation of a Dask array.
 
 A scan's ground and its level are found locally. So each part segments its own box and a margin around it, all
-on one grid of voxels, and stitching.py makes objects of the parts' segments.
+on one grid of voxels, and scans/stitching.py makes objects of the parts' segments.
 """
 
 import math
@@ -15,9 +15,9 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from ..backends import select
 from ..backends.interface import Array, Backend
 from ..estimators import arrays, scan_inputs, segmentation
+from ..operators.parts.tasks import Spread, in_order, numbers, spans
 from ..report import Report
-from ..scans import prepare, results
-from ..scans.levels import Segments
+from ..scans import prepare, stitching
 from ..scans.nodes import Given
 from ..scans.prepare import Choices
 from ..scans.report import ScanReport
@@ -26,8 +26,6 @@ from ..scans.survey import Survey
 from .boxes import Boxes, plan_boxes, route
 from .chunks import Chunks, check_points
 from .nodes import origins_of, replies
-from .stitching import stitch
-from .tasks import Spread, in_order, numbers, spans
 
 SMALL_PART = 1_000_000  # rows; the ground is found only in a box some times wider than the widest roof
 BYTES_PER_ROW = 600  # at a task's peak, with the margin
@@ -83,7 +81,11 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
                 del inboxes
                 tables, grounds, voxels = tasks.collect(facts)
             with report.stage("labels"):
-                labels, self.segments_ = stitch(chunks, sent, tasks.deliver(outboxes), tables, grounds)
+                marks, where = tasks.deliver(outboxes), spans({p: len(each) for p, each in tables.items()})
+                compared = tasks.each(stitching.compare, sent, marks, chunks.lengths, where=where)
+                segments, pairs = tasks.unzip(compared, 2)
+                objects, self.segments_ = stitching.stitch(tasks.collect(pairs), tables, grounds)
+                labels = tasks.each(lambda backend, each: backend.from_host(objects)[each], segments)
                 self.labels_ = chunks.array(labels)
         self.n_segments_, self.part_size_, self.n_features_in_ = len(self.segments_), part_size, 3
         seen, has_ground = sensors is not None, bool(self.segments_["ground"].any())
@@ -152,8 +154,8 @@ def _within(backend: Backend, plan: Plan, part: int, places: Array, share: float
 
 
 def _segment(backend: Backend, part: int, inbox: Spread, plan: Plan) -> tuple[Spread, np.ndarray, bool, int]:
-    """An outbox of the rows' segments, marked as `stitch` asks; and the box's table, ground and voxels."""
-    xp, choices, (rows, given) = backend.xp, plan.choices[part], _receive(backend, inbox, plan.columns)
+    """An outbox of the rows' marks; and the box's table, ground and voxels."""
+    choices, (rows, given) = plan.choices[part], _receive(backend, inbox, plan.columns)
     scan = prepare.scan_of(backend, rows, plan.survey, choices.scene, given)
     found = cut(backend, scan, choices, Report(""))
     if len(plan.choices) > 1 and choices.n_segments and not found.in_superpoints:
@@ -161,13 +163,7 @@ def _segment(backend: Backend, part: int, inbox: Spread, plan: Plan) -> tuple[Sp
             "n_segments is small enough to ask for objects, and a count of those cannot be shared among "
             "parts: leave it at 'auto' and give a detail, or ask for more, which are superpoints"
         )
-    nodes, labels, count = scan.nodes, found.segments.labels, found.segments.count
-    own, near = (_within(backend, plan, part, nodes.points, share) for share in (0, TRUSTED))
-    present, inside = xp.unique(xp.where(own, labels, count), return_inverse=True)  # the margin comes last
-    in_box = replace(found, segments=Segments(inside.astype(np.int32), len(present)))
-    present, number = present[present < count], xp.zeros(count, np.int32)
-    number[present] = xp.arange(1, len(present) + 1, dtype=np.int32)
-    marked = xp.where(own, number[labels], -number[labels] * near)
-    ground = not found.in_superpoints and bool(number[0]) and bool(found.ground.any())
-    table = results.table(backend, in_box, rows)[: len(present)]
-    return replies(backend, marked, origins_of(nodes.node_of_row, inbox)), table, ground, backend.count(own)
+    own, near = (_within(backend, plan, part, scan.nodes.points, share) for share in (0, TRUSTED))
+    marks, table, ground = stitching.marks_of(backend, found, rows, own, near)
+    outbox = replies(backend, marks, origins_of(scan.nodes.node_of_row, inbox))
+    return outbox, table, ground, backend.count(own)

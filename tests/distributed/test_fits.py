@@ -15,7 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import gpuspectral
 from gpuspectral.distributed import SpectralClustering
-from gpuspectral.distributed.solver import SpreadBlocks
+from gpuspectral.operators.parts.blocks import SpreadBlocks
 from tests import emulator
 
 RNG = np.random.default_rng(0)

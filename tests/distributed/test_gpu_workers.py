@@ -13,10 +13,10 @@ from dask.utils import Dispatch
 from gpuspectral.backends import select
 from gpuspectral.backends.interface import Graph
 from gpuspectral.distributed import local
-from gpuspectral.distributed.parts import Part
 from gpuspectral.eigen.multigrid import Multigrid
 from gpuspectral.graph.network import Network
 from gpuspectral.operators.device import DeviceOperator
+from gpuspectral.operators.parts.graph import Part
 from gpuspectral.settings import Settings
 
 

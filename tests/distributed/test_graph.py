@@ -13,8 +13,8 @@ from gpuspectral.distributed.chunks import Chunks
 from gpuspectral.distributed.clustering import checked_settings
 from gpuspectral.distributed.graph import build_graph
 from gpuspectral.distributed.nodes import Nodes
-from gpuspectral.distributed.parts import whole
-from gpuspectral.distributed.tasks import spans
+from gpuspectral.operators.parts.graph import whole
+from gpuspectral.operators.parts.tasks import spans
 from gpuspectral.report import Report
 
 RNG = np.random.default_rng(0)

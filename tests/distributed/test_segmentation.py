@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import gpuspectral
 from gpuspectral.distributed import SpectralSegmentation
-from gpuspectral.distributed.stitching import objects_of
+from gpuspectral.scans.stitching import objects_of
 from tests.scans import scenes
 
 TOWN, HOUSES = scenes.town(width=112)  # the borders of four parts run through five of its nine objects

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ..backends.interface import Array, Backend
-from ..labels.kmeans import PER_CLUSTER, SAMPLE, Step, kmeans, lloyd, weighted_sample
-from ..operators.interface import Labelling
-from ..settings import Settings
-from .parts import Part, Parts
+from ...backends.interface import Array, Backend
+from ...labels.kmeans import PER_CLUSTER, SAMPLE, Step, kmeans, lloyd, weighted_sample
+from ...settings import Settings
+from ..interface import Labelling
+from .graph import Part, Parts
 from .tasks import Spread, in_order
 
 OVERSAMPLING = 8  # times the restarts' sample; each step on it saves a step on every part
@@ -26,7 +26,7 @@ def assign(parts: Parts, vectors: Spread, k: int, settings: Settings) -> Labelli
             steps.append(Step(centres, (sums[..., :-2] / totals[..., :1]).astype(np.float32), totals))
         return steps[-1]
 
-    found = lloyd(advance, tasks.one(_restarts, samples, k=k, settings=settings).result()[None])
+    found = lloyd(advance, tasks.collect(tasks.one(_restarts, samples, k=k, settings=settings))[None])
     labels, totals = tasks.unzip(tasks.each(_nearest, rows, parts.each, centres=found.centres), 2)
     volumes, inertia = tasks.total(totals).T
     spread = inertia.sum() / (volumes.sum() if settings.unit_rows else k)

@@ -1,6 +1,6 @@
 """The operator of eigen/lobpcg.py with its blocks in parts, and the first levels of its multigrid.
 
-Each part coarsens its own nodes until a level fits one task, whose `Multigrid` does the rest. The client sees
+Each part coarsens its own nodes until a level fits one task, whose `Multigrid` does the rest. The caller sees
 only Gram matrices. The coarse solution alone would be quicker, but on real scans it finds other clusters.
 """
 
@@ -8,20 +8,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from distributed import Future
 
-from ..backends.cpu.ritz import HostRitz
-from ..backends.interface import Array, Backend, Groups, Level
-from ..eigen.lobpcg import Lobpcg
-from ..eigen.multigrid import Multigrid
-from ..eigen.pencil import Pencil, Spectrum, block_width
-from ..eigen.solve import FINEST_TOLERANCE, TOLERANCE, smallest_eigenpairs
-from ..report import Report
-from ..settings import Settings
-from ..sparse.pieces import Pieces
+from ...backends.cpu.ritz import HostRitz
+from ...backends.interface import Array, Backend, Groups, Level
+from ...eigen.lobpcg import Lobpcg
+from ...eigen.multigrid import Multigrid
+from ...eigen.pencil import Pencil, Spectrum, block_width
+from ...eigen.solve import FINEST_TOLERANCE, TOLERANCE, smallest_eigenpairs
+from ...report import Report
+from ...settings import Settings
+from ...sparse.pieces import Pieces
 from .gathered import Gathered, Problem
-from .parts import Part, Parts, whole
-from .tasks import Spread, Tasks, numbers
+from .graph import Part, Parts, whole
+from .tasks import Future, Spread, Tasks, numbers
 
 NODES_PER_VECTOR = 64  # the gathered level may have this many, however small the parts
 # A node with less weight at home than this share of its degree joins no other: its neighbours at home may be
@@ -132,7 +131,7 @@ class SpreadBlocks:
 
 
 def _level(backend: Backend, part: Part, dtype: Any) -> Level:
-    """Made anew in each task: a backend may keep tables with it, which Dask could neither count nor spill."""
+    """Made anew in each task: a backend may keep tables with it, which a worker could not spill."""
     graph = part.graph.with_weights(part.graph.weights.astype(dtype, copy=False))
     return Level(graph, backend.row_sums(graph), part.mass.astype(dtype))
 

@@ -7,18 +7,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from distributed import Future
 
-from ..backends.interface import Array, Backend
-from ..graph.network import Network
-from ..graph.weights import Kernel
-from ..neighbours.spaces import PointSpace
-from ..operators.device import ACROSS_GAP, DeviceOperator
-from ..sparse.pieces import Pieces
-from ..tree.merging import grow
-from ..tree.order import Sizes
-from .parts import Part, Parts, whole
-from .tasks import Spread
+from ...backends.interface import Array, Backend
+from ...graph.network import Network
+from ...graph.weights import Kernel
+from ...neighbours.spaces import PointSpace
+from ...sparse.pieces import Pieces
+from ...tree.merging import grow
+from ...tree.order import Sizes
+from ..device import ACROSS_GAP, DeviceOperator
+from .graph import Part, Parts, whole
+from .tasks import Future, Spread
 
 FAINT = 1e-20  # no sum of such edges reaches ACROSS_GAP
 

@@ -4,21 +4,25 @@ from functools import cached_property
 
 import numpy as np
 
-from ..backends.interface import Array, Backend, Groups
-from ..eigen.pencil import Spectrum
-from ..operators.device import DeviceOperator, note_strays
-from ..operators.interface import Eigenvectors, Labelling, Operator
-from ..report import Report
-from ..settings import Settings
-from ..tree.borders import SWEEPS
-from ..tree.levels import Evidence
-from . import centres, solver
+from ...backends.interface import Array, Backend, Groups
+from ...eigen.pencil import Spectrum
+from ...graph.weights import Kernel
+from ...report import Report
+from ...settings import Settings
+from ...tree.borders import SWEEPS
+from ...tree.levels import Evidence
+from ...tree.order import Sizes
+from ..device import DeviceOperator, note_strays
+from ..interface import Eigenvectors, Labelling, Operator
+from . import blocks, centres
 from .gathered import Gathered, Problem, by_tree, marked
-from .parts import Part, Parts, first_members
+from .graph import Part, Parts, first_members
 from .tasks import Spread, in_order
 
+LEAVES_PER_CLUSTER = 16  # of the gathered tree, at least
 
-class DaskOperator(Operator):
+
+class PartsOperator(Operator):
     """Gathered graphs answer what needs no single nodes."""
 
     size = property(lambda self: self.parts.size)
@@ -28,6 +32,17 @@ class DaskOperator(Operator):
 
     def __init__(self, parts: Parts, problem: Problem) -> None:
         self.parts, self.problem, self.tasks = parts, problem, parts.borders.tasks
+        self._kept_at: dict[int, Spread] = {}
+
+    @classmethod
+    def of(
+        cls, parts: Parts, kernel: Kernel, rows: int, part_size: int, settings: Settings
+    ) -> "PartsOperator":
+        tasks, by_size = parts.borders.tasks, settings.laplacian == "unnormalized"
+        degree = tasks.total(tasks.each(_total_degree, parts.each)) if by_size else 0
+        leaves = max(part_size, LEAVES_PER_CLUSTER * settings.fewest_clusters)
+        sizes = Sizes(rows, parts.size, settings.min_cluster_size)
+        return cls(parts, Problem(kernel, sizes, by_size, degree / rows or 1.0, leaves))
 
     @cached_property
     def components(self) -> Gathered:
@@ -90,12 +105,12 @@ class DaskOperator(Operator):
         with report.stage("eigenvectors"):
             body = self
             if strays_at is not None:
-                body = DaskOperator(self.parts.only(self._kept(strays_at)), self.problem)
+                body = PartsOperator(self.parts.only(self._kept(strays_at)), self.problem)
             parts, components = body.parts, body.components
             if (pieces := components.pieces) >= count:  # only the null space, which gives no labels
                 spectrum = Spectrum(np.zeros(count), {})
             else:
-                spectrum = solver.eigenpairs(parts, components, self.problem, count, settings, report)
+                spectrum = blocks.eigenpairs(parts, components, self.problem, count, settings, report)
         report.converged &= spectrum.converged
         if strays := self.size - body.size:
             note_strays(report, strays)
@@ -103,15 +118,15 @@ class DaskOperator(Operator):
         return Eigenvectors(spectrum, strays, pieces)
 
     def most_leverage(self, vectors: Eigenvectors, k: int) -> float:
-        parts, blocks = vectors.spectrum.vectors
-        leverage = self.tasks.collect(self.tasks.each(_most_leverage, blocks, parts.each, k=k))
+        parts, spread = vectors.spectrum.vectors
+        leverage = self.tasks.collect(self.tasks.each(_most_leverage, spread, parts.each, k=k))
         return max(leverage.values(), default=0)
 
     def assign(self, vectors: Eigenvectors, k: int, settings: Settings, report: Report) -> Labelling:
         """A stray takes the label of the nearest of the tree's leaves that was kept."""
         with report.stage("labels"):
-            parts, blocks = vectors.spectrum.vectors
-            found = centres.assign(parts, blocks, k, settings)
+            parts, spread = vectors.spectrum.vectors
+            found = centres.assign(parts, spread, k, settings)
         if not vectors.set_aside:
             return found
         tasks, top, kept = self.tasks, self.top, self._kept(k)
@@ -121,13 +136,20 @@ class DaskOperator(Operator):
         return found._replace(labels=tasks.each(lambda backend, *given: backend.xp.where(*given), *choices))
 
     def _kept(self, k: int) -> Spread:
-        return self.top.lowered(self.top.submit(lambda operator: ~operator.stray_nodes(k)))
+        """Which nodes and ghosts are no strays at k clusters. The last answer is kept."""
+        if k not in self._kept_at:
+            self._kept_at = {k: self.top.lowered(self.top.submit(lambda top: ~top.stray_nodes(k)))}
+        return self._kept_at[k]
 
     def _tally(self, labels: Spread, k: int) -> tuple[Spread, Spread, np.ndarray]:
         """The labels with the ghosts'; each node's volume and the weight that leaves it; those by label."""
         labels = self.parts.borders.exchange(labels)
         nodes, sums = self.tasks.unzip(self.tasks.each(_tally, self.parts.each, labels, k=k), 2)
         return labels, nodes, self.tasks.total(sums)
+
+
+def _total_degree(backend: Backend, part: Part) -> float:
+    return float(part.graph.weights.sum(dtype=float))
 
 
 def _cut_tree(operator: DeviceOperator, k: int) -> tuple[Array, list[str]]:

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from distributed import Future
 
-from ..backends.interface import Array, Backend, Graph, Groups
-from .tasks import Spread, Tasks, in_order, numbers, spans
+from ...backends.interface import Array, Backend, Graph, Groups
+from ...sparse.laplacian import pencil_level
+from ..device import DeviceOperator
+from .tasks import Future, Spread, Tasks, in_order, numbers, spans
 
 
 class Part(NamedTuple):
@@ -25,6 +26,14 @@ class Part(NamedTuple):
     volume: Array  # its mass in the cluster tree
     mass: Array  # and in the eigenproblem
 
+    @classmethod
+    def of(cls, operator: DeviceOperator, own: int, points: Array, laplacian: str) -> "Part":
+        """One device's operator, on the part's nodes and ghosts, says what copies add to edges and masses."""
+        backend, counts, (graph, loops) = operator.backend, operator.network.counts, operator.weighted
+        counts = backend.xp.ones(operator.size, np.float32) if counts is None else counts
+        mass = pencil_level(backend, graph, laplacian, counts, loops).mass
+        return cls(graph, own, points, counts, counts if operator.by_size else operator.volume, mass)
+
     def inner_graph(self, backend: Backend) -> Graph:
         return backend.subgraph(self.graph, backend.xp.arange(self.own, dtype=np.int32))
 
@@ -34,7 +43,7 @@ class Borders:
 
     def __init__(self, tasks: Tasks, exports: Spread, sizes: Spread) -> None:
         """`exports` has each part's {receiver: its own nodes, ascending}, and `sizes` its count of nodes."""
-        self.tasks, self.exports, receivers = tasks, exports, tasks.addresses(exports)
+        self.tasks, self.exports, receivers = tasks, exports, tasks.measure(list, exports)
         self.sizes: dict[int, int] = {part: size for part, size in tasks.collect(sizes).items() if size}
         self.senders = {part: [each for each in self.sizes if part in receivers[each]] for part in self.sizes}
 
