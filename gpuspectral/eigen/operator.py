@@ -20,10 +20,10 @@ class MultigridOperator:
         self.has_coarse_start = (
             self.grid.first is not None and self.grid.values[count - 1] < 2 * ROUGH * self.unit
         )
-        self.stack = backend.xp.empty((backend.lobpcg_blocks(width), pencil.size, width), np.float32)
+        self.stack = backend.xp.zeros((backend.lobpcg_blocks(width), pencil.size, width), np.float32)
 
     def start(self, rng: np.random.Generator, coarse: bool) -> Array:
-        x, p, z = self.stack[:3]
+        x, _, z = self.stack[:3]  # P is 0 at first, and a start leaves it so
         if coarse:
             self.grid.start(self.pencil, z)
         else:
@@ -31,7 +31,6 @@ class MultigridOperator:
             z /= self.backend.xp.sqrt(self.level.mass)[:, None]
         self.grid.first = None
         self.pencil.write_null_space(x)
-        p.fill(0)
         self.pencil.tally(self.level.graph)
         return self.backend.project(self.level, self.stack, None)
 

@@ -59,3 +59,13 @@ def test_one_backend_serves_calls_from_several_threads():
 
     with ThreadPoolExecutor(4) as callers:
         assert list(map(sum, callers.map(call, range(40)))) == [n * (n + 1) // 2 for n in range(40)]
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_shared_work_keeps_its_order_may_nest_and_passes_errors_on(threads):
+    backend = select("cpu", threads)
+    with backend.active():
+        sums = backend.map(lambda row: sum(backend.map(lambda column: row * column, range(4))), range(30))
+        assert sums == [6 * row for row in range(30)]
+        with pytest.raises(ZeroDivisionError):
+            backend.map(lambda at: 1 / (at - 17), range(30))

@@ -5,6 +5,7 @@ import numpy as np
 from ..interface import Array, Graph, Groups
 from ..interface.graphs import CHAIN_STEPS, ELECTION_STEPS, MOST_SOFTENING, RESISTANCE, STRONG
 from .hashing import mix32
+from .slabs import rows_of, slices_of
 from .threads import Threads, row_slices
 
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, columns, weights
@@ -33,19 +34,33 @@ class CpuAggregation(Threads):
         return numbers[end] - 1, int(numbers[-1])
 
     def in_series(self, graph: Graph, cut: Array, volume: Array, groups: Groups) -> Array:
-        i, j = np.repeat(np.arange(graph.size), np.diff(graph.indptr)), graph.indices.astype(np.intp)
+        softened = np.empty_like(graph.weights)
         with np.errstate(all="ignore"):  # a group with no edges has no volume, and no use for a resistance
             resistance = (1 - cut / volume) * np.diff(groups.starts).astype(np.float32) / volume
-            limit = MOST_SOFTENING * ((volume[i] + volume[j]) / (cut[i] + cut[j]) - 1)
-            softening = np.minimum(RESISTANCE * graph.weights * (resistance[i] + resistance[j]), limit)
-        return graph.weights / (1 + np.maximum(softening, 0))
+
+        @np.errstate(all="ignore")
+        def work(rows: slice) -> None:
+            part, entries = rows_of(graph, rows), slice(graph.indptr[rows.start], graph.indptr[rows.stop])
+            lengths, others = np.diff(part.indptr), part.indices.astype(np.intp)
+            volumes, cuts, resistances = (
+                np.repeat(each[rows], lengths) + each.take(others) for each in (volume, cut, resistance)
+            )
+            limit = MOST_SOFTENING * (volumes / cuts - 1)
+            softening = np.minimum(RESISTANCE * part.weights * resistances, limit)
+            softened[entries] = part.weights / (1 + np.maximum(softening, 0))
+
+        self.map(work, slices_of(graph))
+        return softened
 
     def _strong_edges(self, graph: Graph, free: np.ndarray) -> list[Edges]:
         lengths = np.diff(graph.indptr)
         bar = np.zeros(graph.size, np.float32)
-        bar[lengths > 0] = np.float32(STRONG) * np.maximum.reduceat(
-            graph.weights, graph.indptr[:-1][lengths > 0]
-        )
+
+        def measure(rows: slice) -> None:
+            part, filled = rows_of(graph, rows), np.flatnonzero(lengths[rows])
+            bar[rows][filled] = np.float32(STRONG) * np.maximum.reduceat(part.weights, part.indptr[filled])
+
+        self.map(measure, slices_of(graph))
         bar[~free] = np.inf
 
         def work(rows: slice) -> Edges:

@@ -14,6 +14,7 @@ from ..interface.ritz import Ritz
 from .graphs import membership
 from .hashing import GOLDEN, mix64
 from .ritz import HostRitz
+from .rows import sums_of_rows
 from .slabs import Slabs, as_matrix, product, rows_of, scaled, slabs_of, slices_of
 from .threads import Threads, row_slices
 
@@ -25,8 +26,13 @@ GRAM_VALUES = 1 << 22  # in the slabs' Gram matrices that are held at a time
 
 class CpuBlocks(Threads):
     def row_sums(self, graph: Graph) -> Array:
-        sums, filled = np.zeros(graph.size, graph.weights.dtype), graph.indptr[:-1] < graph.indptr[1:]
-        sums[filled] = np.add.reduceat(graph.weights, graph.indptr[:-1][filled])
+        sums = np.empty(graph.size, graph.weights.dtype)
+
+        def work(rows: slice) -> None:
+            part = rows_of(graph, rows)
+            sums[rows] = sums_of_rows(part.weights, part.indptr)
+
+        self.map(work, slices_of(graph))
         return sums
 
     def multiply(self, graph: Graph, block: Array) -> Array:
@@ -141,10 +147,15 @@ class CpuBlocks(Threads):
         return total.swapaxes(1, 2).reshape(3 * b, 5 * b)
 
     def leading_columns(self, block: Array, count: int, unit_rows: bool) -> tuple[Array, Array]:
-        columns = block[:, :count].astype(np.float32)
-        squared = np.einsum("ij,ij->i", columns, columns)
-        if unit_rows:
-            columns /= np.sqrt(np.where(squared > 0, squared, 1))[:, None]
+        columns, squared = np.empty(block[:, :count].shape, np.float32), np.empty(len(block), np.float32)
+
+        def work(rows: slice) -> None:
+            columns[rows] = block[rows, :count]
+            squared[rows] = lengths = np.einsum("ij,ij->i", columns[rows], columns[rows])
+            if unit_rows:
+                columns[rows] /= np.sqrt(np.where(lengths > 0, lengths, 1))[:, None]
+
+        self.map(work, row_slices(*columns.shape))
         return columns, squared
 
     def noise(self, shape: tuple[int, ...], seed: int, dtype: DTypeLike) -> Array:
@@ -157,9 +168,13 @@ class CpuBlocks(Threads):
         def work(rows: slice) -> tuple[slice, csr_array]:
             """The diagonal goes at the end of each row."""
             part, own = rows_of(graph, rows), np.arange(rows.stop - rows.start + 1)
-            indices = np.insert(part.indices, part.indptr[1:], own[:-1] + rows.start)
-            weights = np.insert(-part.weights, part.indptr[1:], level.degree[rows])
-            return rows, as_matrix(Graph(part.indptr + own, indices, weights), graph.size)
+            indptr = part.indptr + own
+            diagonal, given = indptr[1:] - 1, np.ones(indptr[-1], bool)
+            given[diagonal] = False
+            indices, weights = np.empty(len(given), np.int32), np.empty(len(given), part.weights.dtype)
+            indices[given], indices[diagonal] = part.indices, own[:-1] + rows.start
+            weights[given], weights[diagonal] = -part.weights, level.degree[rows]
+            return rows, as_matrix(Graph(indptr, indices, weights), graph.size)
 
         return _cached(level, "matrix", level.degree.dtype, lambda: self.map(work, slices_of(graph)))
 

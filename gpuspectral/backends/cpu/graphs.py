@@ -5,8 +5,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from ..interface import Array, Graph, Groups
-from .slabs import as_matrix, rows_of
-from .threads import SLICE_VALUES, Threads
+from .slabs import as_matrix, rows_of, slices_of
+from .threads import SLICE_VALUES, Threads, row_slices
 
 SLICES_PER_THREAD = 8
 
@@ -38,13 +38,34 @@ class CpuGraphs(Threads):
         return _as_graph(as_matrix(graph)[nodes][:, nodes])
 
     def components(self, graph: Graph, threshold: float = 0.0) -> tuple[Array, int]:
-        heavy = graph.weights > threshold
-        matrix = as_matrix(graph if heavy.all() else keep_entries(graph, heavy))
-        # The graph is symmetric, and the search for strong components needs no transpose.
-        count, labels = connected_components(matrix, connection="strong")
-        first = np.full(count, graph.size)
-        np.minimum.at(first, labels, np.arange(graph.size))
-        return np.argsort(np.argsort(first)).astype(np.int32)[labels], count
+        """Each row's first and last edges join nearly all, and leave few edges between pieces."""
+        n, (starts, ends) = graph.size, (graph.indptr[:-1], graph.indptr[1:])
+        if not graph.entries:
+            return np.arange(n, dtype=np.int32), n
+        sampled = np.empty((n, 2), np.int32)
+
+        def sample(rows: slice) -> None:
+            own, filled = np.arange(rows.start, rows.stop), starts[rows] < ends[rows]
+            for side, entries in enumerate((starts[rows], ends[rows] - 1)):
+                heavy = filled & (graph.weights.take(entries, mode="clip") > threshold)
+                sampled[rows, side] = np.where(heavy, graph.indices.take(entries, mode="clip"), own)
+
+        def crossing(rows: slice) -> np.ndarray:
+            part = rows_of(graph, rows)
+            ours, theirs = np.repeat(pieces[rows], np.diff(part.indptr)), pieces.take(part.indices)
+            apart = np.flatnonzero(ours < theirs)
+            apart = apart[part.weights[apart] > threshold]
+            return np.array([ours[apart], theirs[apart]])
+
+        self.map(sample, row_slices(n, 2))
+        links = as_matrix(Graph(np.arange(0, 2 * n + 1, 2), sampled.ravel(), np.ones(2 * n)))
+        count, pieces = connected_components(links, directed=False)  # numbered by their first nodes
+        if count == 1:
+            return pieces, count
+        ours, theirs = np.hstack(self.map(crossing, slices_of(graph)))
+        links = csr_array((np.ones(len(ours)), (ours, theirs)), (count, count))
+        count, joined = connected_components(links, directed=False)
+        return joined.take(pieces), count
 
     def group(self, labels: Array, count: int) -> Groups:
         n = len(labels)
@@ -65,7 +86,7 @@ class CpuGraphs(Threads):
 
     def between(self, ties: list[Graph], groups: Groups) -> Graph:
         """The graph between groups, from slices of the matrix of each node's ties to each group."""
-        whole = as_matrix(_stacked(ties), groups.count)
+        whole = as_matrix(self.stacked(ties), groups.count)
         summing = membership(groups, whole.dtype)
 
         def work(rows: slice) -> Graph:
@@ -75,12 +96,17 @@ class CpuGraphs(Threads):
             merged.eliminate_zeros()
             return _as_graph(merged)
 
-        return _stacked(self.map(work, self.few_slices(groups.count, whole.nnz)))
+        return self.stacked(self.map(work, self.few_slices(groups.count, whole.nnz)))
 
+    def stacked(self, parts: list[Graph]) -> Graph:
+        """One below another."""
+        firsts = np.cumsum([0, *(part.entries for part in parts)])
+        ends = [part.indptr[1:] + first for part, first in zip(parts, firsts, strict=False)]
+        indices, weights = np.empty(firsts[-1], np.int32), np.empty(firsts[-1], parts[0].weights.dtype)
 
-def _stacked(parts: list[Graph]) -> Graph:
-    """One below another."""
-    firsts = np.cumsum([0, *(part.entries for part in parts)])
-    ends = [part.indptr[1:] + first for part, first in zip(parts, firsts, strict=False)]
-    indices, weights = zip(*((part.indices, part.weights) for part in parts), strict=True)
-    return Graph(np.concatenate([firsts[:1], *ends]), np.concatenate(indices), np.concatenate(weights))
+        def place(at: int) -> None:
+            entries = slice(firsts[at], firsts[at + 1])
+            indices[entries], weights[entries] = parts[at].indices, parts[at].weights
+
+        self.map(place, range(len(parts)))
+        return Graph(np.concatenate([firsts[:1], *ends]), indices, weights)

@@ -1,6 +1,7 @@
 """Points on the CPU."""
 
 import functools
+import math
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -70,8 +71,8 @@ class CpuPoints(Threads):
         if not spatial and not len(copies):
             return Nodes(points, reach, row_of_node, row_of_node, None, crowded)
         if spatial:
-            keys = self.morton_keys(points, None, 0, first_bits(points.shape[1])).take(row_of_node)
-            order, keys = _stably_sorted(keys)
+            keys = self.morton_keys(points, None, 0, first_bits(points.shape[1]))
+            order, keys = _stably_sorted(np.delete(keys, copies))
             row_of_node, crowded = row_of_node.take(order), bool((np.diff(keys[::CROWD]) == 0).any())
         node_of_row, counts = np.empty(n, np.int32), None
         node_of_row[row_of_node] = np.arange(len(row_of_node), dtype=np.int32)
@@ -86,7 +87,14 @@ class CpuPoints(Threads):
         return np.array([np.count_nonzero(squared[:, -1] < needed * needed)], np.uint32)
 
     def take_rows(self, values: Array, rows: Array, out: Array | None = None) -> Array:
-        return values.take(rows, axis=0, out=out, mode="clip")  # the default mode copies `out`
+        result = np.empty((len(rows), *values.shape[1:]), values.dtype) if out is None else out
+        source = np.ascontiguousarray(values)  # or each slice would copy it
+
+        def work(some: slice) -> None:
+            source.take(rows[some], axis=0, out=result[some], mode="clip")  # the default mode copies `out`
+
+        self.map(work, row_slices(len(rows), math.prod(values.shape[1:])))
+        return result
 
     def count(self, mask: Array) -> int:
         return int(np.count_nonzero(mask))

@@ -1,7 +1,7 @@
 """Running NumPy and SciPy on slices of rows in threads; both release the GIL on large arrays."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
@@ -45,9 +45,33 @@ class Threads:
             return [function(item) for item in items]
         if (current := _POOL.get()) is not None and current[0] is self:
             stay_serial()
-            return list(current[1].map(function, items))
+            return _shared(current[1], min(self.threads, len(items)) - 1, function, items)
         with self.active():
             return self.map(function, items)
+
+
+def _shared(
+    pool: ThreadPoolExecutor, helpers: int, function: Callable[[Item], Result], items: list[Item]
+) -> list[Result]:
+    """The caller works beside its helpers. A future for each item would wake it as often."""
+    results: dict[int, Result] = {}
+    unclaimed = enumerate(items)
+
+    def work() -> None:
+        try:
+            for at, item in unclaimed:
+                results[at] = function(item)
+        finally:
+            list(unclaimed)  # after an error, the others stop too
+
+    asked = [pool.submit(work) for _ in range(helpers)]
+    try:
+        work()
+    finally:
+        started = wait([helper for helper in asked if not helper.cancel()]).done
+    for helper in started:
+        helper.result()
+    return [results[at] for at in range(len(items))]
 
 
 _POOL: ContextVar[tuple[Threads, ThreadPoolExecutor] | None] = ContextVar("pool", default=None)
