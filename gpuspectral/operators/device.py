@@ -125,16 +125,16 @@ class DeviceOperator(Operator):
         if self.by_size:
             leverage = lengths
         elif self.is_network:  # a hub has leverage for its degree alone, so groups are measured by volume
-            leverage = lengths * (self._degree.sum() / self.sizes.total)
+            leverage = lengths * (self.degree.sum() / self.sizes.total)
         else:
-            leverage = lengths * (self._degree if counts is None else self._degree / counts)
+            leverage = lengths * (self.degree if counts is None else self.degree / counts)
         return float(leverage.max())
 
     def assign(self, vectors: Eigenvectors, k: int, settings: Settings, report: Report) -> Labelling:
         with report.stage("labels"):
             if settings.assign_labels == "bisect":
                 return Labelling(self._bisected(vectors, k, settings, report))
-            mass = self._degree
+            mass = self.degree
             if self.by_size:
                 mass = self.backend.xp.ones_like(mass) if self.network.counts is None else self.network.counts
             return Labelling(*assign(self.backend, self.network, mass, vectors.spectrum, k, settings))
@@ -201,7 +201,7 @@ class DeviceOperator(Operator):
         return self.network.weighted(self.backend)
 
     @cached_property
-    def _degree(self) -> Array:
+    def degree(self) -> Array:
         graph, loops = self.weighted
         degree = self.backend.row_sums(graph)
         return (degree if loops is None else degree + loops).astype(np.float32, copy=False)
@@ -209,7 +209,7 @@ class DeviceOperator(Operator):
     @cached_property
     def volume(self) -> Array:
         """Each node's volume in the tree. Its affinity to itself counts, so a lone point is barely tied."""
-        network, degree = self.network, self._degree
+        network, degree = self.network, self.degree
         counts = np.float32(1) if network.counts is None else network.counts
         if network.kernel is not None and not self.by_size:
             return degree + counts * (np.float32(1) if network.scales is None else network.scales.strength)

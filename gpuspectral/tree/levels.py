@@ -108,7 +108,7 @@ class Levels:
     @cached_property
     def _of_cuts(self) -> Evidence:
         backend, most = self.backend, max(self.graph.size // POINTS_EACH, 1)
-        found = evidence_of(backend, self._curve, self.dimension or np.inf, self.graph.size)[:most]
+        found = evidence_of(backend, self._curve, self.dimension or np.inf, self.sizes.nodes)[:most]
         best = int(found.argmax()) + 1
         if self.dimension is not None:
             first = Evidence(best, backend.to_host(found[: max(LISTED * best, LEAST_LISTED)]))
@@ -129,12 +129,12 @@ class Levels:
         groups = backend.group(self._refined(Tree(self.merges, inverse(backend, self._order)), count), count)
         between, sizes = (
             backend.contract(self.graph, groups),
-            backend.xp.diff(groups.starts) * self.sizes.per_node,
+            backend.xp.diff(groups.starts) * (self.sizes.total / self.graph.size),
         )
         merges = grow(backend, between, backend.group_sums(groups, self.mass), sizes, paris=True)
         join_roots(backend, merges)
         curve = backend.level_curve(merges, order.by_weakest_tie(backend, merges, self.sizes))
-        found = backend.to_host(evidence_of(backend, curve, dimension, self.graph.size))[
+        found = backend.to_host(evidence_of(backend, curve, dimension, self.sizes.nodes))[
             : len(first.by_count)
         ]
         if found.max() <= 0 or found.argmax() + 1 < first.best / MOST_SPLINTERS:

@@ -101,6 +101,6 @@ def by_tree(backend: Backend, part: Part, share: float, paris: bool) -> Array:
 
 def _operator(backend: Backend, parts: Spread, names: Spread, problem: Problem) -> GroupOperator:
     graph, size, points, counts, volume, _ = whole(backend, parts, names)
-    every, volume = backend.xp.arange(size, dtype=np.int32), volume * np.float32(problem.unit)
+    every = backend.xp.arange(size, dtype=np.int32)
     network = Network(every, every, counts, PointSpace(backend, points), graph=graph, kernel=problem.kernel)
     return GroupOperator(backend, network, problem.by_size, group_volume=volume, all_sizes=problem.sizes)

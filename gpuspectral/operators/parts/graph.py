@@ -28,11 +28,14 @@ class Part(NamedTuple):
 
     @classmethod
     def of(cls, operator: DeviceOperator, own: int, points: Array, laplacian: str) -> "Part":
-        """One device's operator, on the part's nodes and ghosts, says what copies add to edges and masses."""
+        """One device's operator, on the part's nodes and ghosts, says what copies add to edges and masses.
+
+        If clusters are balanced by their points, the volume is the degree until the mean of all is known.
+        """
         backend, counts, (graph, loops) = operator.backend, operator.network.counts, operator.weighted
         counts = backend.xp.ones(operator.size, np.float32) if counts is None else counts
         mass = pencil_level(backend, graph, laplacian, counts, loops).mass
-        return cls(graph, own, points, counts, counts if operator.by_size else operator.volume, mass)
+        return cls(graph, own, points, counts, operator.degree if operator.by_size else operator.volume, mass)
 
     def inner_graph(self, backend: Backend) -> Graph:
         return backend.subgraph(self.graph, backend.xp.arange(self.own, dtype=np.int32))

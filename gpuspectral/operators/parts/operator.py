@@ -39,10 +39,13 @@ class PartsOperator(Operator):
         cls, parts: Parts, kernel: Kernel, rows: int, part_size: int, settings: Settings
     ) -> "PartsOperator":
         tasks, by_size = parts.borders.tasks, settings.laplacian == "unnormalized"
-        degree = tasks.total(tasks.each(_total_degree, parts.each)) if by_size else 0
+        unit = 1.0
+        if by_size:
+            unit = tasks.total(tasks.each(_total_volume, parts.each)) / rows or 1.0
+            parts = Parts(tasks.each(_by_counts, parts.each, unit=unit), parts.borders)
         leaves = max(part_size, LEAVES_PER_CLUSTER * settings.fewest_clusters)
         sizes = Sizes(rows, parts.size, settings.min_cluster_size)
-        return cls(parts, Problem(kernel, sizes, by_size, degree / rows or 1.0, leaves))
+        return cls(parts, Problem(kernel, sizes, by_size, unit, leaves))
 
     @cached_property
     def components(self) -> Gathered:
@@ -83,8 +86,7 @@ class PartsOperator(Operator):
         return labels
 
     def totals(self, labels: Spread, k: int) -> np.ndarray:
-        volumes, cuts = self._tally(labels, k)[2].T
-        return np.stack([cuts, volumes * self.problem.unit])
+        return self._tally(labels, k)[2].T[::-1]
 
     @property
     def piece_count(self) -> int:
@@ -148,8 +150,12 @@ class PartsOperator(Operator):
         return labels, nodes, self.tasks.total(sums)
 
 
-def _total_degree(backend: Backend, part: Part) -> float:
-    return float(part.graph.weights.sum(dtype=float))
+def _total_volume(backend: Backend, part: Part) -> float:
+    return float(part.volume[: part.own].astype(float).sum())
+
+
+def _by_counts(backend: Backend, part: Part, unit: float) -> Part:
+    return part._replace(volume=part.counts * np.float32(unit))
 
 
 def _cut_tree(operator: DeviceOperator, k: int) -> tuple[Array, list[str]]:

@@ -1,0 +1,65 @@
+"""One graph, whole and in parts, gives the pipeline the same answers."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+from gpuspectral import pipeline
+from gpuspectral.backends import select
+from gpuspectral.operators.device import DeviceOperator
+from gpuspectral.report import Report
+from gpuspectral.settings import Settings
+from tests.operators.in_process import divided, joined
+
+
+def whole_and_in_parts(backend, points, settings, parts, scattered=0.0):
+    """The parts are slices of the nodes' order, but for a share of the nodes that go to any part."""
+    network = pipeline.build_network(backend, backend.from_host(points), None, settings, Report(""))
+    single, rng = DeviceOperator.of(backend, network, settings), np.random.default_rng(0)
+    part_of = np.arange(network.size) * parts // network.size
+    part_of = np.where(rng.random(network.size) < scattered, rng.permutation(part_of), part_of)
+    return single, divided(single, part_of, settings), part_of
+
+
+def blobs(seed, centres, size):
+    rng = np.random.default_rng(seed)
+    return rng.normal(np.asarray(centres, float)[rng.integers(len(centres), size=size)])
+
+
+@pytest.mark.parametrize("laplacian", ["symmetric", "unnormalized"])
+@pytest.mark.parametrize("scattered", [0.0, 1.0])
+def test_pieces_and_cuts_are_the_same_however_the_nodes_are_divided(backend, laplacian, scattered):
+    points = np.r_[blobs(0, [[0, 0], [30, 0]], 500), blobs(1, [[0, 40]], 25)]
+    points, settings = np.r_[points, points[:60]], Settings(3, laplacian=laplacian)
+    with backend.active():
+        single, spread, part_of = whole_and_in_parts(backend, points, settings, 3, scattered)
+        assert {(each.piece_count, each.smallest_piece) for each in (single, spread)} == {(3, 25)}
+        pieces = joined(spread, spread.piece_labels(), part_of)
+        assert adjusted_rand_score(backend.to_host(single.piece_labels()), pieces) == 1
+        labels = np.random.default_rng(0).integers(4, size=single.size, dtype=np.int32)
+        by_part = {part: backend.from_host(labels[part_of == part]) for part in range(3)}
+        expected = single.totals(backend.from_host(labels), 4)
+        np.testing.assert_allclose(spread.totals(by_part, 4), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("scattered", [0.0, 0.1])
+def test_eigenvalues_are_the_same_even_if_some_nodes_are_far_from_their_neighbours(scattered):
+    backend, settings = select("cpu", 1), Settings(4)
+    points = np.random.default_rng(0).uniform(size=(5000, 2)) * [1, 2.6]
+    with backend.active():
+        single, spread, _ = whole_and_in_parts(backend, points, settings, 5, scattered)
+        expected, found = (each.solve(4, None, settings, Report("")).spectrum for each in (single, spread))
+    assert found.converged
+    np.testing.assert_allclose(found.values, expected.values, rtol=0.01, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_count_goes_by_the_points_and_not_by_the_few_leaves_that_stand_for_them(seed):
+    backend, settings = select("cpu", 1), Settings(None)
+    corners = 7 * np.indices((2,) * 6).reshape(6, -1).T
+    points = blobs(seed, np.random.default_rng(seed).permutation(corners)[:30], 3000)
+    with backend.active():
+        single, spread, part_of = whole_and_in_parts(backend, points, settings, 9)
+        expected, found = (pipeline.cluster(each, settings, Report(""))[0] for each in (single, spread))
+    assert found.n_clusters == expected.n_clusters == 30
+    assert adjusted_rand_score(expected.labels, joined(spread, found.labels, part_of)) > 0.97
