@@ -4,11 +4,16 @@ import warnings
 from importlib.util import find_spec
 from typing import Any
 
+import dask
 from distributed import LocalCluster
 
 from ..backends import select
+from ..backends.interface import Backend
 
 DEVICE_SHARE = 0.5  # of a GPU's memory holds results, and the rest is for the running task
+# By default Dask has malloc hand every freed array back to the system. Fresh pages for each temporary
+# then take as long as the arithmetic. So arrays of up to 32 MB are reused, as they are outside Dask.
+REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": 2**25, "MALLOC_TRIM_THRESHOLD_": 2**27}
 
 
 def local_cluster(workers: int, device: str = "auto", **options: Any) -> LocalCluster:
@@ -16,7 +21,12 @@ def local_cluster(workers: int, device: str = "auto", **options: Any) -> LocalCl
     # A Dask port runs any code that it is sent, and the health pages' port is open to the network by default.
     private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     options = {"threads_per_worker": 1, "scheduler_kwargs": {"dashboard": False}} | private | options
-    backend = select(device)
+    setting = "distributed.nanny.pre-spawn-environ"
+    with dask.config.set({setting: dask.config.get(setting) | REUSE_MEMORY}):
+        return _start(select(device), workers, options)
+
+
+def _start(backend: Backend, workers: int, options: dict[str, Any]) -> LocalCluster:
     if backend.device == "cpu":
         return LocalCluster(n_workers=workers, **options)
     if find_spec("dask_cuda") is None:

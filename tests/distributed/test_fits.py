@@ -187,3 +187,7 @@ def test_one_part_gives_the_very_labels_of_one_device(client, size):
     points = np.repeat([[0, 0], [12, 0], [0, 12]], size, axis=0) + rng.normal(size=(3 * size, 2))
     model, single = spread_fit(points, -1, "auto"), single_fit(points, "auto")
     assert model.n_clusters_ == 3 and agreement(model, single) == 1
+
+
+def test_local_workers_reuse_the_memory_of_freed_arrays(client):
+    assert set(client.run(os.getenv, "MALLOC_MMAP_THRESHOLD_").values()) == {str(2**25)}
