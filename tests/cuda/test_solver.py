@@ -54,6 +54,17 @@ def test_iterations_of_wide_blocks(pair, width):
         solver.compare_iterations(pair, _band(4 * width), width, steps=2 + (width > 20))
 
 
+@pytest.mark.parametrize(("noise", "rank"), [(1, 29), (1e-4, 28), (0, 28)])
+def test_wide_blocks_are_whitened_without_their_dependent_columns(pair, noise, rank):
+    """One column is 0, and one is another but for the noise."""
+    columns = np.random.default_rng(0).normal(size=(200, 30)) / np.sqrt(200)
+    columns[:, 3], columns[:, 20] = 0, columns[:, 7] + noise * columns[:, 20]
+    with pair.backend.active():
+        basis = pair.backend.ritz(68, 1).whiten(pair.backend.from_host(columns.T @ columns), 1e-5)
+        whitened = columns @ pair.backend.to_host(basis)
+    np.testing.assert_allclose(whitened.T @ whitened, np.eye(rank), atol=1e-10)
+
+
 def test_iterations_with_a_hub(pair):
     solver.compare_iterations(
         pair, from_edges(2100, np.repeat([1, 2099], 2100), np.tile(np.arange(2100), 2)), 4, steps=1

@@ -1,5 +1,7 @@
 """The Rayleigh–Ritz step on CUDA: one kernel for narrow blocks, and cuSOLVER for wide ones."""
 
+from contextlib import suppress
+
 import cupy
 import numpy as np
 from numpy.typing import DTypeLike
@@ -72,6 +74,19 @@ class SolverRitz(HostRitz):
         return values, vectors
 
     def whiten(self, overlap: Array, dependent: float) -> Array:
+        """By Cholesky, which takes a fraction of the work of `eigh`, unless some column is dependent."""
+        live = upload(np.flatnonzero(overlap.diagonal().get() > dependent))
+        if not len(live):
+            return overlap[:, :0]
+        with suppress(np.linalg.LinAlgError):
+            factor = cupy.linalg.cholesky(overlap[live][:, live])
+            basis = cupy.zeros((len(overlap), len(live)))
+            basis[live] = cupy.linalg.inv(factor).T
+            if float((basis * basis).sum()) * dependent < 1:  # that sum is at least 1 / the least eigenvalue
+                return basis
+        return self._whiten_dependent(overlap, dependent)
+
+    def _whiten_dependent(self, overlap: Array, dependent: float) -> Array:
         """By its eigenvectors (Stathopoulos and Wu, 2002), since CuPy has no Cholesky with pivots."""
         values, vectors = self.eigh(overlap)
         first = int(np.searchsorted(values, dependent, "right"))
