@@ -8,6 +8,7 @@ import numpy as np
 from .. import SpectralClustering
 from ..estimators.parameters import check
 from ..files.formats import is_scan
+from ..settings import Settings
 from .console import wants_progress
 from .job import Job, Row, cluster_sizes
 from .options import estimator_parameters
@@ -19,7 +20,9 @@ _MOST_SOLVED_FOR_REPORT = 100  # eigenvalues that the fit did not need; more wou
 def run(arguments: argparse.Namespace) -> int:
     parameters = estimator_parameters(arguments)
     check(parameters)  # a mistyped option should not wait for a large file to be read
-    job = Job.start(arguments, "clustered")
+    count = parameters.get("n_clusters", Settings.n_clusters)
+    by_tree = count == "auto" or Settings().by_tree(count)
+    job = Job.start(arguments, "clustered", "graph", "tree" if by_tree else "eigenvectors")
     if job.cloud.graph is not None and parameters.get("metric") != "precomputed":
         parameters.setdefault("affinity", "precomputed")
     model = SpectralClustering(**parameters, verbose=wants_progress(arguments))

@@ -1,12 +1,13 @@
 """What the commands that label one file share: reading it, writing it back, the report and the summary.
 
-job = Job.start(arguments, "clustered")
+job = Job.start(arguments, "clustered", "graph")
 model = fit(job.chosen.X)
 job.finish(model, summary=[...], facts={...}, draw=...)
 """
 
 import argparse
 import time
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from .. import backends, files
+from ..backends.interface import Stage
 from ..files.cloud import abridged
 from ..files.extensions import extension
 from ..files.formats import WRITERS, output_name
@@ -40,11 +42,15 @@ class Job:
     read_seconds: float
 
     @classmethod
-    def start(cls, arguments: argparse.Namespace, participle: str) -> "Job":
-        """Check the paths and the device, then read. The default output is ``NAME.participle.EXT``."""
+    def start(cls, arguments: argparse.Namespace, participle: str, *stages: Stage) -> "Job":
+        """Check the paths and the device, then read. The default output is ``NAME.participle.EXT``.
+
+        A GPU compiles the kernels of the `stages` meanwhile.
+        """
         source, output = _checked_paths(arguments, participle)
-        if arguments.device != "auto":
-            backends.select(arguments.device)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the fit will say why a GPU is passed over
+            backends.select(arguments.device).prepare(*stages)
         started = time.perf_counter()
         with status(arguments, f"reading {source.name}"):
             cloud = files.read(source, read_as=arguments.read_as, columns=arguments.columns)

@@ -21,10 +21,8 @@ _COLOUR_WORDS = ("colour", "color", "rgb")
 def run(arguments: argparse.Namespace) -> int:
     parameters = segmentation_parameters(arguments)
     choices_of(parameters)  # a mistyped option should not wait for a large file to be read
-    job, tables = (
-        Job.start(arguments, "segmented"),
-        list(filter(None, [arguments.table, arguments.adjacency])),
-    )
+    job = Job.start(arguments, "segmented", "tree")
+    tables = list(filter(None, [arguments.table, arguments.adjacency]))
     for place, path in enumerate(tables):
         check_extras(
             path,

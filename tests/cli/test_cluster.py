@@ -257,3 +257,12 @@ def test_an_interruption_leaves_no_file(run, monkeypatch):
 def test_a_name_in_a_file_cannot_drive_the_terminal(run):
     np.savetxt("t.csv", RINGS, delimiter=",", header="a\x1b[2J,b", comments="")
     assert run("t.csv -k 3")[1]["columns"] == "a\\x1b[2J, b"
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(("count", "stage"), [("3", "eigenvectors"), ("300", "tree"), ("auto", "tree")])
+def test_kernels_start_compiling_before_the_file_is_read(run, monkeypatch, count, stage):
+    started = []
+    monkeypatch.setattr("gpuspectral.backends.cuda.backend.compile_ahead", lambda _, one: started.append(one))
+    Path("broken.npy").write_bytes(b"no array")
+    assert run(f"broken.npy -k {count} --device auto")[0] == 1 and started == ["graph", stage]
