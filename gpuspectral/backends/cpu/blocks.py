@@ -1,6 +1,7 @@
 """Products with blocks of vectors on the CPU, a slice of rows to a thread."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -15,11 +16,11 @@ from .graphs import membership
 from .hashing import GOLDEN, mix64
 from .ritz import HostRitz
 from .rows import sums_of_rows
-from .slabs import Slabs, as_matrix, product, rows_of, scaled, slabs_of, slices_of
+from .slabs import Slabs, product, rows_of, scaled, slabs_of, slices_of
 from .threads import Threads, row_slices
 
 Derived = TypeVar("Derived")
-_DERIVED: WeakKeyDictionary[Graph | Groups | Level, dict[tuple[str, np.dtype], Any]] = WeakKeyDictionary()
+_DERIVED: WeakKeyDictionary[Graph | Groups | Level, dict[Hashable, Any]] = WeakKeyDictionary()
 GRAM_ROWS = 4096  # float32 sums are kept this short, and then added in float64
 GRAM_VALUES = 1 << 22  # in the slabs' Gram matrices that are held at a time
 
@@ -36,14 +37,13 @@ class CpuBlocks(Threads):
         return sums
 
     def multiply(self, graph: Graph, block: Array) -> Array:
-        slabs = _cached(graph, "matrix", block.dtype, lambda: slabs_of(graph, len(block)))
-        return product(self, slabs, block)
+        return product(self, _slabs(graph, len(block)), block)
 
     def group_sums(self, groups: Groups, values: Array) -> Array:
         if values.ndim == 1:
             return np.bincount(groups.labels, values, groups.count).astype(values.dtype)
         dtype = values.dtype
-        slabs = _cached(groups, "sums", dtype, lambda: slabs_of(membership(groups, dtype), len(values)))
+        slabs = _cached(groups, dtype, lambda: slabs_of(membership(groups, dtype), len(values)))
         return product(self, slabs, values)
 
     def laplacian_product(
@@ -54,25 +54,28 @@ class CpuBlocks(Threads):
         out: Array | None = None,
         skip: Array | None = None,
     ) -> Array:
-        slabs = self._laplacian(level)
+        slabs = _slabs(level.graph, len(block))
         if values is None:
-            return product(self, slabs, block, out)
-        # SciPy computes D x − W x, which cancels on smooth vectors. So a residual is summed in float64, less
-        # what the rounded degrees leak.
-        dtype = block.dtype
+            return product(self, slabs, block, out, partial(_from_diagonal, level, block))
 
-        def leaks_and_masses() -> np.ndarray:
-            return np.c_[product(self, slabs, np.ones(len(block))), level.mass].astype(dtype)
+        # D x − W x cancels on smooth vectors, so a residual is summed in float64, and so are its degrees.
+        def degrees_and_masses() -> np.ndarray:
+            return np.c_[product(self, slabs, np.ones(len(block))), level.mass]
 
-        factors = _cached(level, "factors", dtype, leaks_and_masses)
+        factors = _cached(level, "factors", degrees_and_masses)
         # The float64 copy is lent from one call to the next: fresh pages cost four times as much as copying.
-        spare: dict[tuple[int, ...], np.ndarray] = _cached(level, "spare", dtype, dict)
-        scaling, wide = np.array([np.ones_like(values), values], dtype), spare.pop(block.shape, None)
+        spare: dict[tuple[int, ...], np.ndarray] = _cached(level, "spare", dict)
+        scaling, wide = (
+            np.array([np.ones(len(values)), -values.astype(block.dtype)]),
+            spare.pop(block.shape, None),
+        )
         wide = np.empty(block.shape) if wide is None else wide
         self.map(lambda rows: np.copyto(wide[rows], block[rows]), row_slices(*block.shape))
 
         def finish(rows: slice, part: np.ndarray) -> np.ndarray:
-            return part.astype(dtype, copy=False) - block[rows] * (factors[rows] @ scaling)
+            diagonal = factors[rows] @ scaling
+            diagonal *= wide[rows]
+            return np.subtract(diagonal, part, out=part)
 
         out = product(self, slabs, wide, np.empty_like(block) if out is None else out, finish)
         spare[block.shape] = wide
@@ -82,13 +85,12 @@ class CpuBlocks(Threads):
         self, level: Level, block: Array, rhs: Array | None, shift: float, out: Array | None = None
     ) -> Array:
         def finish(rows: slice, part: np.ndarray) -> np.ndarray:
-            lift = float(shift) * level.mass[rows]
-            step = DAMPING / (level.degree[rows] + lift)
             if rhs is not None:
-                part -= rhs[rows]
-            return scaled(1 - step * lift, block[rows]) - scaled(step, part)
+                part += rhs[rows]
+            step = DAMPING / (level.degree[rows] + float(shift) * level.mass[rows])
+            return (1 - DAMPING) * block[rows] + scaled(step, part)
 
-        return product(self, self._laplacian(level), block, out, finish)
+        return product(self, _slabs(level.graph, len(block)), block, out, finish)
 
     def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> np.ndarray:
         (p, n, b), (q, _, c) = left.shape, right.shape
@@ -127,6 +129,7 @@ class CpuBlocks(Threads):
         def work(slab: tuple[slice, csr_array]) -> np.ndarray:
             rows, matrix = slab
             total, lz, mass = np.zeros((3, 5, b, b)), matrix @ stack[2], level.mass[rows]
+            lz = _from_diagonal(level, stack[2], rows, lz)
             for start in range(0, len(lz), GRAM_ROWS):
                 some = slice(start, start + GRAM_ROWS)
                 blocks = stack[:, rows][:, some]
@@ -138,7 +141,7 @@ class CpuBlocks(Threads):
                 total[step:, 4] += columns[step:] @ lz[some]
             return total
 
-        slabs, total = self._laplacian(level), np.zeros((3, 5, b, b))
+        slabs, total = _slabs(level.graph, stack.shape[1]), np.zeros((3, 5, b, b))
         batch = max(self.threads, GRAM_VALUES // total.size)
         for first in range(0, len(slabs), batch):
             total = sum(self.map(work, slabs[first : first + batch]), total)
@@ -162,27 +165,18 @@ class CpuBlocks(Threads):
         positions = np.arange(np.prod(shape), dtype=np.uint64) + np.uint64(seed << 32)
         return ((mix64(positions * GOLDEN) >> 40).astype(dtype) * 2.0**-23 - 1).reshape(shape)
 
-    def _laplacian(self, level: Level) -> Slabs:
-        graph = level.graph
 
-        def work(rows: slice) -> tuple[slice, csr_array]:
-            """The diagonal goes at the end of each row."""
-            part, own = rows_of(graph, rows), np.arange(rows.stop - rows.start + 1)
-            indptr = part.indptr + own
-            diagonal, given = indptr[1:] - 1, np.ones(indptr[-1], bool)
-            given[diagonal] = False
-            indices, weights = np.empty(len(given), np.int32), np.empty(len(given), part.weights.dtype)
-            indices[given], indices[diagonal] = part.indices, own[:-1] + rows.start
-            weights[given], weights[diagonal] = -part.weights, level.degree[rows]
-            return rows, as_matrix(Graph(indptr, indices, weights), graph.size)
-
-        return _cached(level, "matrix", level.degree.dtype, lambda: self.map(work, slices_of(graph)))
+def _slabs(graph: Graph, columns: int) -> Slabs:
+    return _cached(graph, columns, lambda: slabs_of(graph, columns))
 
 
-def _cached(
-    owner: Graph | Groups | Level, name: str, dtype: np.dtype, build: Callable[[], Derived]
-) -> Derived:
+def _from_diagonal(level: Level, block: np.ndarray, rows: slice, part: np.ndarray) -> np.ndarray:
+    """Some rows of L X, in place of those of W X."""
+    return np.subtract(scaled(level.degree[rows], block[rows]), part, out=part)
+
+
+def _cached(owner: Graph | Groups | Level, key: Hashable, build: Callable[[], Derived]) -> Derived:
     known = _DERIVED.setdefault(owner, {})
-    if (name, dtype) not in known:
-        known[name, dtype] = build()
-    return known[name, dtype]
+    if key not in known:
+        known[key] = build()
+    return known[key]

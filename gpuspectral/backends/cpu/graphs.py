@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from ..interface import Array, Graph, Groups
-from .slabs import as_matrix, rows_of, slices_of
+from .slabs import as_matrix, rows_of, slab, slices_of
 from .threads import SLICE_VALUES, Threads, row_slices
 
 SLICES_PER_THREAD = 8
@@ -90,7 +90,7 @@ class CpuGraphs(Threads):
         summing = membership(groups, whole.dtype)
 
         def work(rows: slice) -> Graph:
-            merged = as_matrix(rows_of(summing, rows), whole.shape[0]) @ whole
+            merged = slab(summing, rows, whole.shape[0]) @ whole
             own = np.repeat(np.arange(rows.start, rows.stop, dtype=np.int32), np.diff(merged.indptr))
             merged.data *= merged.indices != own
             merged.eliminate_zeros()

@@ -11,7 +11,7 @@ from ..interface.multigrid import PARENTS, TIE_BITS, WHOLE, Coarsening, Hierarch
 from .aggregation import CpuAggregation
 from .blocks import CpuBlocks
 from .graphs import CpuGraphs
-from .slabs import Slabs, as_matrix, product, rows_of, scaled, slabs_of
+from .slabs import Slabs, as_matrix, product, scaled, slab, slabs_of
 
 FREE_SIZE = 128  # nodes, which are decomposed in the time that SciPy's calls for one more level take
 DENSE_PER_SPARSE = 3.0  # of a decomposition's n³, in the time that half an iteration spends on a unit of work
@@ -81,7 +81,7 @@ class CpuMultigrid(CpuGraphs, CpuAggregation, CpuBlocks):
         parents, shares = np.empty((n, PARENTS), np.int32), np.empty((n, PARENTS), np.float32)
 
         def work(rows: slice) -> Graph:
-            ties = as_matrix(rows_of(fine.graph, rows), n) @ copying
+            ties = slab(fine.graph, rows, n) @ copying
             parents[rows], shares[rows] = _interpolation(ties, groups.labels[rows], fine.degree[rows])
             return Graph(ties.indptr, ties.indices, ties.data)
 

@@ -24,12 +24,23 @@ def rows_of(graph: Graph, rows: slice) -> Graph:
     return Graph(indptr - indptr[0], graph.indices[span], graph.weights[span])
 
 
+def slab(graph: Graph, rows: slice, columns: int) -> csr_array:
+    """Some rows, only to be read. SciPy's constructor would copy a view of a much larger array."""
+    part, matrix = (
+        rows_of(graph, rows),
+        csr_array((rows.stop - rows.start, columns), dtype=graph.weights.dtype),
+    )
+    matrix.indptr = part.indptr.astype(np.int32) if part.entries < 2**31 else part.indptr
+    matrix.indices, matrix.data = part.indices, part.weights
+    return matrix
+
+
 def slices_of(graph: Graph) -> list[slice]:
     return row_slices(graph.size, max(1, graph.entries // max(graph.size, 1)))
 
 
 def slabs_of(graph: Graph, columns: int) -> Slabs:
-    return [(rows, as_matrix(rows_of(graph, rows), columns)) for rows in slices_of(graph)]
+    return [(rows, slab(graph, rows, columns)) for rows in slices_of(graph)]
 
 
 def product(
@@ -43,8 +54,8 @@ def product(
     size = slabs[-1][0].stop if slabs else 0
     result = np.empty((size, *block.shape[1:]), block.dtype) if out is None else out
 
-    def work(slab: tuple[slice, csr_array]) -> None:
-        rows, matrix = slab
+    def work(item: tuple[slice, csr_array]) -> None:
+        rows, matrix = item
         result[rows] = finish(rows, matrix @ block)
 
     threads.map(work, slabs)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..interface import Array, Graph
 from .graphs import CpuGraphs
-from .slabs import as_matrix, rows_of
+from .slabs import as_matrix, slab
 from .threads import row_slices
 
 
@@ -24,7 +24,7 @@ class CpuSymmetrise(CpuGraphs):
             words.sort(axis=1)
             columns, values = (words >> 32).astype(np.int32), words.astype(np.uint32).view(np.float32)
             ours = as_matrix(Graph(np.arange(len(words) + 1) * k, columns.ravel(), values.ravel()), n)
-            theirs = as_matrix(rows_of(incoming, rows), n)
+            theirs = slab(incoming, rows, n)
             both = ours + theirs
             if mutual:
                 both = both.multiply((ours != 0).multiply(theirs != 0)).tocsr()
