@@ -109,14 +109,19 @@ def detect_layout(lines: list[str]) -> Layout:
     if separator != WHITESPACE and not named and _is_numbered_header(*data.values()):
         del data[min(data)]
     full = [row for row in data.values() if len(row) == width]
-    header_line, mark, header = _header({line: row for line, row in rows.items() if line < min(data)}, full)
+    above = {line: row for line, row in rows.items() if line < min(data)}
+    unmeasured = [line for line, row in above.items() if _has_lost_its_numbers(row, kinds)]
+    header_line, mark, header = _header({at: row for at, row in above.items() if at not in unmeasured}, full)
+    if header_line is None:
+        header_line, mark, header = _header(above, full)
+    first = min([*data, *(line for line in unmeasured if header_line is not None and line > header_line)])
     kinds = _kinds(full)
     units = units if len(units) == width else [""] * width
     decimal, thousands = _marks(full, kinds, separator)
     prices = (cell for row in full for cell, unit in zip(row, units, strict=True) if is_currency(unit))
     if decimal == "." and not thousands and any(map(_THOUSANDS.fullmatch, prices)):
         thousands = ","  # $1,200 is no price with three decimals
-    return Layout(separator, decimal, thousands, kinds, units, min(data), header, header_line, mark)
+    return Layout(separator, decimal, thousands, kinds, units, first, header, header_line, mark)
 
 
 def _is_value(cell: str) -> bool:
@@ -216,6 +221,14 @@ def _is_data(row: Row, kinds: list[Kind]) -> bool:
     numbers = sum(map(_is_value, cells))
     missing = sum(cell.lower() in MISSING for cell in cells if cell)
     return numbers + missing > 0 and 2 * (numbers + missing) >= sum(map(bool, cells)) + (not numbers)
+
+
+def _has_lost_its_numbers(row: Row, kinds: list[Kind]) -> bool:
+    """Above a header such a row is a title. Below one it is data, as it is anywhere else in the table."""
+    if len(row) != len(kinds) or not any(row) or is_comment(row, kinds):
+        return False
+    cells = [cell for cell, kind in zip(row, kinds, strict=True) if kind is not Kind.TEXT]
+    return all(not cell or _SPREADSHEET_ERROR.fullmatch(cell) for cell in cells)
 
 
 def _is_numbered_header(first: Row, *others: Row) -> bool:

@@ -122,6 +122,8 @@ def test_repeats_add_up_and_the_heavier_direction_counts(load):
         ("a,b,1\nb,c,2\nc,d,heavy\n", "line 4: 'heavy' in the column 'weight'"),
         ("a,b,1\nb,,2\n", "line 3: the missing value in the column 'target'"),
         ("0,1,\n1,2,0.5\n2,3,1.5\n", "line 2: the missing value in the column 'weight'"),
+        ("a,b,\nb,c,0.5\nc,d,1.5\n", "line 2: the missing value in the column 'weight'"),
+        ("a,b,#DIV/0!\nb,c,0.5\nc,d,1.5\n", "line 2: '#DIV/0!' in the column 'weight'"),
         ("1,2,1\n2,,2\n", "line 3: the missing value in the column 'target'"),
     ],
 )

@@ -286,3 +286,11 @@ def test_features_with_no_header_are_all_clustered(table, load):
     text = io.StringIO()
     np.savetxt(text, table)
     np.testing.assert_array_equal(files.select(load("a.txt", text.getvalue())).X, table)
+
+
+@pytest.mark.parametrize("title", ["", "Survey,,\n"])
+def test_a_first_row_with_no_numbers_is_a_row_like_any_other(title, load):
+    cloud = load("a.csv", title + "name,u,v\nAda,,\nBob,1.5,2\nCy,,\nDi,3,4.5\n")
+    assert len(cloud) == 4
+    with pytest.raises(ValueError, match=f"line {2 + bool(title)}: the missing value in the column 'u'"):
+        files.select(cloud)
