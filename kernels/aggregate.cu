@@ -13,16 +13,18 @@ choose_groups(u64* tallies, i64* report, u8* scratch, i64 bytes, const i64* indp
   if (reports()) report[0] = count;
 }
 
-// Reports the bytes that `scratch` lacked, and the entries. Their indices and then their weights are at its start.
+// Reports the bytes that `scratch` lacked, the entries, and where their indices begin in it. Their weights come next.
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 contract_groups(u64* tallies, i64* report, u8* scratch, i64 bytes, const i64* indptr, const int* indices,
-                const float* weights, int n, const int* labels, i64 count, i64* coarse_indptr) {
+                const float* weights, int n, const int* labels, int count, i64* coarse_indptr) {
   Phases phases(tallies);
   __shared__ i64 ends[2];
   Arena arena(scratch, bytes, ends);
   i64* const spans = arena.borrow<i64>(SCAN_SPANS);
   const Contracted result = contract(phases, arena, spans, {indptr, indices, weights, n}, labels, count, coarse_indptr);
-  if (reports()) report[0] = arena.lacks(), report[1] = result.entries;
+  if (!reports()) return;
+  report[0] = arena.lacks(), report[1] = result.entries;
+  report[2] = result.entries ? reinterpret_cast<u8*>(result.indices) - scratch : 0;
 }
 
 // TEAM lanes own a row.

@@ -206,24 +206,53 @@ __device__ __forceinline__ void sum_runs(Phases& phases, const i64* spans, const
   });
 }
 
-// The graph between `count` groups. Its indices and weights are kept in the arena.
+constexpr int ROW_SLICES = 8;  // of a contraction, at most; each looks at every node's label
+constexpr int USUAL_BYTES = 12;  // for each entry: 20 to sort a tie, of which a shape has half as many, and the result
+
+// The graph between `count` groups. Its indices and weights are kept in the arena. If that has no room to sort all the
+// rows, they go a slice at a time. Each index then lies beside its weight until the end, when their count is known.
 __device__ __forceinline__ Contracted contract(Phases& phases, Arena& arena, i64* spans, const Csr& graph, const int* labels,
-                                               i64 count, i64* indptr) {
-  const Sorted& sorted = sort_by_row(phases, arena, spans, count, indptr, [&](auto emit) {
-    each_row(phases, graph, [&](const Team& team) {
-      const int own = labels[team.row];
-      each_tie(team, labels, [&](int label, float weight) {
-        if (label != own) emit(own, pair_key(label, __float_as_uint(weight)));
+                                               int count, i64* indptr) {
+  __shared__ Contracted result;
+  __shared__ i64 bottom, top;
+  __shared__ int first, rows;
+  note(result, {}), note(bottom, arena.low), note(top, arena.high), note(first, 0);
+  const float wanted = USUAL_BYTES * float(graph.indptr[graph.n]) / float(greater(top - bottom, 1ll));
+  note(rows, (count - 1) / (int(lesser(wanted, ROW_SLICES - 1.0f)) + 1) + 1);
+#pragma unroll 1
+  while (first < count) {
+    note(arena.high, top), note(arena.low, bottom + Arena::bytes<Tie>(result.entries));
+    const Sorted& sorted = sort_by_row(phases, arena, spans, lesser(rows, count - first), indptr + first, [&](auto emit) {
+      each_row(phases, graph, [&](int node) { return unsigned(labels[node] - first) < unsigned(rows); }, [&](const Team& team) {
+        const int own = labels[team.row];
+        each_tie(team, labels, [&](int label, float weight) {
+          if (label != own) emit(own - first, pair_key(label, __float_as_uint(weight)));
+        });
       });
     });
+    const i64 entries = arena.overflows() ? 0 : count_runs(phases, spans, sorted);
+    const i64 half = Arena::bytes<int>(result.entries + entries);
+    note(arena.low, bottom + 2 * half);
+    if (arena.overflows()) {
+      if (rows == 1 || i64(rows / 2) * ROW_SLICES < count) return {};
+      note(rows, (rows + 1) / 2);
+      continue;
+    }
+    note(result.indices, reinterpret_cast<int*>(arena.base + bottom));
+    note(result.weights, reinterpret_cast<float*>(arena.base + bottom + (rows < count ? sizeof(int) : half)));
+    sum_runs(phases, spans, sorted, lesser(rows, count - first), indptr + first, result.entries, [&](i64 entry, int column, float weight) {
+      result.indices[entry << (rows < count)] = column, result.weights[entry << (rows < count)] = weight;
+    });
+    note(result.entries, result.entries + entries), note(first, first + lesser(rows, count - first));
+  }
+  if (rows == count) return result;
+  note(arena.high, top);
+  const Contracted parted = {result.entries, arena.keep<int>(result.entries), arena.keep<float>(result.entries)};
+  if (arena.overflows()) return {};
+  phases.each(parted.entries, [&](i64 entry) {
+    parted.indices[entry] = result.indices[2 * entry], parted.weights[entry] = result.weights[2 * entry];
   });
-  if (arena.overflows()) return {};
-  const i64 entries = count_runs(phases, spans, sorted);
-  const Contracted result = {entries, arena.keep<int>(entries), arena.keep<float>(entries)};
-  if (arena.overflows()) return {};
-  sum_runs(phases, spans, sorted, count, indptr, 0,
-           [&](i64 entry, int column, float weight) { result.indices[entry] = column, result.weights[entry] = weight; });
-  return result;
+  return parted;
 }
 
 // A group's row sum in the contracted graph, its members' degrees summed, and their count.

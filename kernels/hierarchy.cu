@@ -130,9 +130,10 @@ build_levels(u64* tallies, i64* report, u8* kept_bytes, i64 kept_size, u8* graph
     });
     note(graphs.high, before_sort);
 
-    reserve(graphs, level.indptr, (count + 1ll) * sizeof(i64)), note(level.indices, graphs.low);
+    reserve(graphs, level.indptr, (count + 1ll) * sizeof(i64));
     const Contracted between = contract(phases, graphs, spans, fine.graph, labels, count, at_offset<i64>(graph_bytes, level.indptr));
     if (graphs.overflows()) break;
+    note(level.indices, i64(reinterpret_cast<u8*>(between.indices) - graph_bytes));
     note(level.weights, i64(reinterpret_cast<u8*>(between.weights) - graph_bytes));
     note(level.n, i64(count)), note(level.entries, between.entries);
     if (blockIdx.x == 0 && block_thread() < FIELDS) report[4 + depth * FIELDS + block_thread()] = reinterpret_cast<i64*>(&level)[block_thread()];

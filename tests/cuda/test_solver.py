@@ -41,6 +41,26 @@ def test_buffers_that_are_too_small_grow(pair, monkeypatch):
     solver.compare_hierarchy(pair, _band(300), 4)
 
 
+def test_a_level_sorted_in_slices_has_the_same_bits_in_one_launch(pair, monkeypatch, counters):
+    from tests.emulator import configured
+
+    found, phases = [], []
+    points = np.random.default_rng(0).random((3000, 3), np.float32)
+    lists = pair.reference.tree_neighbours(points, 14)
+    solid = pair.reference.symmetrise(lists.indices, lists.squared, mutual=False)
+    placed = Graph(*map(pair.backend.from_host, (solid.indptr, solid.indices, solid.weights)))
+    degree = pair.backend.row_sums(placed)
+    for ample in (1 << 27, 0):
+        monkeypatch.setattr("gpuspectral.backends.cuda.multigrid.AMPLE_BYTES", ample)
+        counters.reset()
+        with configured(checked=not ample):
+            found.append(pair.backend.coarsen(Level(placed, degree, degree), 2, 100).weights)
+        assert counters.kernels["build_levels"] == 1
+        phases.append(counters.phases)
+    assert phases[0] < phases[1]
+    np.testing.assert_array_equal(*found)
+
+
 @pytest.mark.parametrize(("n", "width", "dtype"), [(31, 4, "f4"), (257, 12, "f4"), (90, 8, "f8")])
 def test_iterations(pair, n, width, dtype):
     solver.compare_iterations(pair, _band(n), width, np.dtype(dtype).type)

@@ -12,7 +12,8 @@ from .phases import SORT_PHASES, aligned, arena, in_phases, zeroed
 TEAM = 4  # as in kernels/coarsening.cuh
 ELECTION = STRONG, ELECTION_STEPS, CHAIN_STEPS
 ELECTION_PHASES = ELECTION_STEPS + 8
-CONTRACTION_PHASES = SORT_PHASES + 3
+SLICE_TRIES = 11  # the ROW_SLICES of kernels/coarsening.cuh, and the halvings that lead there
+CONTRACTION_PHASES = SLICE_TRIES * (SORT_PHASES + 3) + 1
 FIXED_BYTES = 1 << 15  # of scratch, for a running sum's spans, a histogram and alignment
 NODE_BYTES = 11  # that choosing groups takes
 SORTED_BYTES, ENTRY_BYTES = 20, 8  # for each tie that a contraction sorts, and for each entry that it gives
@@ -33,20 +34,20 @@ class CudaAggregation(CudaGraphs):
             apart = cupy.flatnonzero(rows != columns)
             return self.assemble(rows[apart], columns[apart], graph.weights[apart], groups.count)
         indptr, worst = cupy.empty(groups.count + 1, np.int64), (SORTED_BYTES + ENTRY_BYTES) * graph.entries
-        # Merging pairs leaves two thirds of the ties, and of those under half as entries.
-        size = FIXED_BYTES + 4 * groups.count + min(worst, max(AMPLE_BYTES, 0.7 * worst))
+        # Merging pairs leaves a third of the entries, and the kernel sorts in slices with what room is left.
+        size = FIXED_BYTES + 4 * groups.count + min(worst, max(AMPLE_BYTES, 0.3 * worst))
         while True:
-            (scratch, size), (tallies, report) = arena(size), zeroed(CONTRACTION_PHASES, 2)
+            (scratch, size), (tallies, report) = arena(size), zeroed(CONTRACTION_PHASES, 3)
             arguments = report, scratch, size, *parts(graph), groups.labels, groups.count, indptr
             threads = max(graph.size * TEAM, graph.entries)
             in_phases(kernels("aggregate").contract_groups, threads, tallies, *arguments)
-            lacking, entries = report.get().tolist()
+            lacking, entries, start = report.get().tolist()
             if not lacking:
                 break
             size += max(lacking, 0.3 * worst)
             del scratch, arguments
         apart = aligned(4 * entries)
-        both = scratch[: apart + 4 * entries].copy()
+        both = scratch[start : start + apart + 4 * entries].copy()
         return Graph(indptr, both[: 4 * entries].view(np.int32), both[apart:].view(np.float32))
 
     def in_series(self, graph: Graph, cut: Array, volume: Array, groups: Groups) -> Array:

@@ -1,5 +1,6 @@
 """The multigrid hierarchy and its cycle on CUDA: one launch and one wait to build, three launches a cycle."""
 
+import math
 from typing import NamedTuple
 
 import cupy
@@ -16,16 +17,16 @@ from .launch import kernels
 from .phases import SORT_PHASES, TALLY, arena, in_phases, zeroed
 from .ritz import HOST_SIZE
 
-MOST_LEVELS = 48  # each has at most 5/8 of the last one's nodes, and those are under 2³¹
+LEAST_SHRINKING = 8 / 5  # of the nodes, from a level to the next
 LEVEL_PHASES = ELECTION_PHASES + SORT_PHASES + CONTRACTION_PHASES + 7
 HEADER = 4  # int64 values in the kernel's report, ahead of the layouts
 # As on the CPU, but estimated: an H100 builds a small level in 0.2 ms, and iterates on 1M points in 1 ms.
 FREE_SIZE, DENSE_PER_SPARSE = 64, 0.012
 SPARE_LANES = 4  # as in kernels/cycle.cu
 # The kernel is run again with more if its buffers are too small. These suit the neighbour graphs of surfaces
-# and solids, whose levels shrink over three times, and whose rows are tied to half as many groups as nodes.
-KEPT_BYTES, WORST_KEPT_BYTES = 70, 160  # for each node
-SCRATCH_BYTES, WORST_SCRATCH_BYTES = 10, 40  # for each entry, or three times for each of Q's if that is more
+# and solids, whose levels shrink over three times. With them, building takes less memory than iterating.
+KEPT_BYTES, WORST_KEPT_BYTES = 66, 160  # for each node
+SCRATCH_BYTES, WORST_SCRATCH_BYTES = 8, 40  # for each entry, or three times for each of Q's if that is more
 
 
 class Layout(NamedTuple):
@@ -59,14 +60,15 @@ class CudaMultigrid:
         return max(FREE_SIZE, int((DENSE_PER_SPARSE * work) ** (1 / 3)))
 
     def coarsen(self, level: Level, protected: int, coarsest: int) -> Coarsening:
-        graph, n, reported = level.graph, level.graph.size, HEADER + len(Layout._fields) * MOST_LEVELS
-        items = max(graph.entries, 3 * PARENTS * n)
+        graph, n = level.graph, level.graph.size
+        levels = int(math.log(n, LEAST_SHRINKING)) + 3
+        reported, items = HEADER + len(Layout._fields) * levels, max(graph.entries, 3 * PARENTS * n)
         kept_size = FIXED_BYTES + _usual(KEPT_BYTES * n, WORST_KEPT_BYTES * n)
         graphs_size = FIXED_BYTES + _usual(SCRATCH_BYTES * items, WORST_SCRATCH_BYTES * items)
-        pencil = *parts(graph), level.degree, level.mass, protected, coarsest, MOST_LEVELS
+        pencil = *parts(graph), level.degree, level.mass, protected, coarsest, levels
         rules = *ELECTION, DAMPING, RESISTANCE, MOST_SOFTENING
         while True:
-            tallies, report = zeroed(LEVEL_PHASES * MOST_LEVELS, reported + coarsest * (coarsest + 1) // 2)
+            tallies, report = zeroed(LEVEL_PHASES * levels, reported + coarsest * (coarsest + 1) // 2)
             kept, graphs, dense = arena(kept_size), arena(graphs_size), report[reported:].view(np.float32)
             arguments = report[:reported], *kept, *graphs, *pencil, *rules, dense
             in_phases(kernels("hierarchy").build_levels, n * TEAM, tallies, *arguments)
@@ -78,7 +80,7 @@ class CudaMultigrid:
             kept_size = (kept_size + kept_lacks) * 3 // 2 if kept_lacks else kept_size
             graphs_size = (graphs_size + graphs_lack) * 3 // 2 if graphs_lack else graphs_size
             del kept, graphs, arguments
-        layouts = [Layout(*row) for row in found[HEADER:reported].reshape(MOST_LEVELS, -1)[:depth].tolist()]
+        layouts = [Layout(*row) for row in found[HEADER:reported].reshape(levels, -1)[:depth].tolist()]
         sizes, entries = [each.n for each in layouts], [each.entries for each in layouts]
         if sizes[-1] > coarsest:
             raise RuntimeError(f"merging stalled at {sizes[-1]:,} nodes, short of {coarsest:,}")
