@@ -151,9 +151,8 @@ def cluster_sizes(sizes: list[int]) -> str:
 def _checked_paths(arguments: argparse.Namespace, participle: str) -> tuple[Path, Path]:
     source, *others = arguments.inputs
     if others:
-        raise ValueError(
-            f"got {len(others) + 1} inputs: name the output with -o, or add --workers N if they are tiles"
-        )
+        or_output = "" if arguments.output else ", or name the output with -o"
+        raise ValueError(f"got {len(others) + 1} inputs: add --workers N if they are tiles{or_output}")
     stem, suffix = output_name(source)
     output = arguments.output or unused_name(f"{stem}.{participle}", suffix)
     files.check_output(output, [source])
