@@ -55,7 +55,9 @@ class Pencil:
         self.tally(level.graph)
         product = self.backend.laplacian_product(level, block, values, out)
         if self.ground is not None:
-            product += self.ground[:, None] * block
+            self.backend.by_rows(
+                lambda lx, ground, x: lx + ground * x, product, product, self.ground[:, None], block
+            )
         return product
 
     def is_rough(self) -> bool:

@@ -92,6 +92,12 @@ class CpuBlocks(Threads):
 
         return product(self, _slabs(level.graph, len(block)), block, out, finish)
 
+    def by_rows(self, function: Callable[..., Array], out: Array, *blocks: Array) -> None:
+        def work(rows: slice) -> None:
+            out[rows] = function(*(block[rows] for block in blocks))
+
+        self.map(work, row_slices(len(out), len(blocks) * out.shape[1]))
+
     def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> np.ndarray:
         (p, n, b), (q, _, c) = left.shape, right.shape
 

@@ -6,6 +6,7 @@ unless the operation says so. Small arguments may be on the host, or where a `Ri
 `skip` is one of that object's flags: if it is set when the device gets there, the operation does nothing.
 """
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -41,6 +42,9 @@ class BlockOperations(Protocol):
         self, level: Level, block: Array, rhs: Array | None, shift: float, out: Array | None = None
     ) -> Array:
         """A Jacobi step: X + DAMPING (B − (L + shift M) X) / (degree + shift mass). No `rhs` means zero."""
+
+    def by_rows(self, function: Callable[..., Array], out: Array, *blocks: Array) -> None:
+        """out = function(*blocks), for plain arithmetic that keeps the rows apart. `out` may be one."""
 
     def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> np.ndarray:
         """leftᵀ right of two stacks, on the host in float64; right's first `weighted` blocks times M."""
