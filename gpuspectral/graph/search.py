@@ -98,6 +98,7 @@ def nearest_nodes(backend: Backend, nodes: Nodes, settings: Settings, report: Re
     if nodes.space is None or nodes.size == 1:  # it is its own neighbour, and `connect` gives it no edge
         return Neighbours(backend.xp.zeros((1, 1), np.int32), backend.xp.ones((1, 1), np.float32))
     k = min(settings.n_neighbors or defaults.neighbour_count(nodes.size, nodes.dimensions), nodes.size - 1)
-    approve_graph(backend, nodes.size, nodes.size * k * 5 // 4, f"n_neighbors={k}", settings.eigenvectors)
+    entries, columns = nodes.size * k * 5 // 4, settings.eigenvectors
+    approve_graph(backend, nodes.size, entries, f"n_neighbors={k}", columns, tree=not columns)
     neighbours, report.recall = nodes.space.neighbours(k)
     return neighbours

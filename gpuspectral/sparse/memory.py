@@ -12,9 +12,12 @@ def approve_points(backend: Backend, rows: int, values: int, itemsize: int) -> N
     _approve(backend, needed, f"A working copy of X's {rows:,} rows", "fewer columns, a sample of the rows,")
 
 
-def approve_graph(backend: Backend, nodes: int, entries: int, cause: str, columns: int = 0) -> None:
-    """`columns` is how many eigenvectors will be sought on it."""
-    for_graph, for_vectors = entries * backend.bytes_per_entry, nodes * columns * backend.bytes_per_value
+def approve_graph(
+    backend: Backend, nodes: int, entries: int, cause: str, columns: int = 0, tree: bool = False
+) -> None:
+    """`columns` is how many eigenvectors will be sought on it, and `tree` whether its tree will be grown."""
+    for_graph = entries * backend.bytes_per_entry + tree * nodes * backend.bytes_per_leaf
+    for_vectors = nodes * columns * backend.bytes_per_value
     vectors = f", with {columns:,} eigenvectors," if columns else ""
     subject = f"{cause} gives a graph of {entries:,} entries on {nodes:,} points, which{vectors}"
     remedy = "a graph of fewer neighbours, a smaller radius, a larger gamma, a sample of the points,"

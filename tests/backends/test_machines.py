@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -181,3 +182,23 @@ def test_what_will_not_fit_is_refused_before_the_search(
     monkeypatch.setattr("gpuspectral.neighbours.spaces.PointSpace.neighbours", None)
     with pytest.raises(MemoryError, match=message):
         SpectralClustering(2, n_components=components, device=backend.device).fit(normal(1000, dimensions))
+
+
+@pytest.mark.parametrize("clusters", [9, 500])
+def test_the_memory_that_is_asked_for_before_the_search_is_most_of_the_peak(monkeypatch, clusters):
+    asked = []
+
+    def has_room(_, size):
+        asked.append(tracemalloc.get_traced_memory()[0] + size)
+        return True
+
+    monkeypatch.setattr(type(select("cpu")), "has_room", has_room)
+    points = np.random.default_rng(0).random((150_000, 2))
+    model = SpectralClustering(clusters, device="cpu", n_jobs=1, random_state=0)
+    tracemalloc.start()
+    try:
+        model.fit(points)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert 0.75 < asked[0] / peak < 1.15

@@ -42,7 +42,7 @@ class CpuBackend(
     xp: Any = np
     sparse: Any = scipy.sparse
     device = "cpu"
-    bytes_per_entry, bytes_per_value = 20, 28
+    bytes_per_entry, bytes_per_value, bytes_per_leaf = 20, 28, 150
 
     @property
     def hardware(self) -> str:

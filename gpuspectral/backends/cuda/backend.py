@@ -49,7 +49,7 @@ class CudaBackend(
 ):
     xp: Any = cupy
     sparse: Any = cupyx.scipy.sparse
-    bytes_per_entry, bytes_per_value = 14, 12
+    bytes_per_entry, bytes_per_value, bytes_per_leaf = 14, 12, 70
 
     def __init__(self, index: int) -> None:
         self.index, self.device, self.hardware = index, f"cuda:{index}", card(index).name

@@ -54,6 +54,7 @@ class Backend(
     # What a fit takes at least, so that none is refused that would have run.
     bytes_per_entry: int  # of the graph: an index and a weight, and the neighbour lists or coarser graphs
     bytes_per_value: int  # of an eigenvector: the solver's blocks
+    bytes_per_leaf: int  # of the cluster tree: its record, and the first round of merging
 
     @property
     def hardware(self) -> str:
