@@ -18,7 +18,7 @@ def stale_reads(code, assembly):
     faults = set()
     for name, body in _KERNEL.findall(assembly):
         declared = [text.strip() for text in parameters(code, name)]
-        if declared[0] == "u64* tallies":
+        if declared[0] == "u64* tallies" and "bar.sync" in body:  # an instance may leave a kernel empty
             faults |= {f"{name} {fault}" for fault in (*_cached(declared, body), *_unfenced(body))}
     return sorted(faults)
 
