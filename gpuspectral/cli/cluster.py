@@ -20,7 +20,7 @@ _MOST_SOLVED_FOR_REPORT = 100  # eigenvalues that the fit did not need; more wou
 def run(arguments: argparse.Namespace) -> int:
     parameters = estimator_parameters(arguments)
     check(parameters)  # a mistyped option should not wait for a large file to be read
-    count = parameters.get("n_clusters", Settings.n_clusters)
+    count: Any = parameters.get("n_clusters", Settings.n_clusters)
     by_tree = count == "auto" or Settings().by_tree(count)
     job = Job.start(arguments, "clustered", "graph", "tree" if by_tree else "eigenvectors")
     if job.cloud.graph is not None and parameters.get("metric") != "precomputed":
