@@ -1,18 +1,19 @@
-// Runs of equal sorted keys, and the least value of each group; backends/interface/surfaces.py defines them.
-// A thread owns one item.
+// Groups of equal keys, and the least value of each group; backends/interface/surfaces.py defines them.
+// A thread owns one item. `order` sorts the keys.
 
-extern "C" __global__ void mark_heads(const u64* __restrict__ keys, i64 n, int shift, i64* __restrict__ heads) {
+extern "C" __global__ void mark_heads(const u64* __restrict__ keys, const i64* __restrict__ order, i64 n,
+                                      i64* __restrict__ heads) {
   const i64 item = thread_index();
-  if (item < n) heads[item] = item == 0 || keys[item] >> shift != keys[item - 1] >> shift;
+  if (item < n) heads[item] = item == 0 || keys[order[item]] != keys[order[item - 1]];
 }
 
 // `totals` are the running sums of the heads.
-extern "C" __global__ void list_runs(const i64* __restrict__ totals, i64 n, int* __restrict__ numbers,
-                                     i64* __restrict__ starts) {
+extern "C" __global__ void list_runs(const i64* __restrict__ totals, const i64* __restrict__ order, i64 n,
+                                     int* __restrict__ labels, int* __restrict__ members, i64* __restrict__ starts) {
   const i64 item = thread_index();
   if (item >= n) return;
   const i64 run = totals[item] - 1;
-  numbers[item] = int(run);
+  labels[order[item]] = int(run), members[item] = int(order[item]);
   if (item == 0 || totals[item - 1] == run) starts[run] = item;
   if (item == n - 1) starts[run + 1] = n;
 }

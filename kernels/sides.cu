@@ -1,7 +1,6 @@
 // Which side of a surface is outside, and where a face goes behind something and comes out again;
 // backends/interface/sides.py gives the formulas. Points and vectors are row-major (n, 3).
 
-#include "hash.cuh"
 #include "rows.cuh"
 #include "vectors.cuh"
 
@@ -16,59 +15,6 @@ extern "C" __global__ void side_votes(const float* __restrict__ points, const fl
   const Vector edge = load(points, other) - load(points, row);
   const float cosine = dot(own, theirs) - dot(own, edge) * dot(theirs, edge) / (dot(edge, edge) + TINY);
   votes[entry] = fabsf(cosine) >= clear && greater(roughness[row], roughness[other]) <= roughest ? cosine : 0;
-}
-
-// ROW_LANES adjacent lanes own a row of the CSR graph. A choice is twice the chosen group, plus 1 if it is opposed.
-extern "C" __global__ void choose_sides(const i64* __restrict__ indptr, const int* __restrict__ indices,
-                                        const float* __restrict__ votes, i64 n, const float* __restrict__ sizes,
-                                        float squared_seam, i64* __restrict__ choices) {
-  const i64 row = thread_index() / ROW_LANES;
-  u64 best = 0;
-  i64 choice = 2 * row;
-  if (row < n)
-    for (i64 entry = indptr[row] + threadIdx.x % ROW_LANES; entry < indptr[row + 1]; entry += ROW_LANES) {
-      const int other = indices[entry];
-      const float vote = votes[entry];
-      const u64 key = u64(fabsf(vote)) << 32 | (mix32(unsigned(row)) ^ mix32(unsigned(other)));
-      if (key > best && vote * vote > squared_seam * lesser(sizes[row], sizes[other])) {
-        best = key;
-        choice = 2 * i64(other) + (vote < 0);
-      }
-    }
-  const u64 greatest = warp_max<ROW_LANES>(best);  // rows past the end stay for this: it needs the whole warp
-  if (row < n && (greatest ? best == greatest : threadIdx.x % ROW_LANES == 0)) choices[row] = choice;
-}
-
-// A thread to a group. flags[group + 1] marks those that stay.
-extern "C" __global__ void follow_sides(const i64* __restrict__ choices, i64 n, int most_steps, int* __restrict__ roots,
-                                        float* __restrict__ flips, i64* __restrict__ flags) {
-  const i64 group = thread_index();
-  if (group >= n) return;
-  i64 at = group, opposed = 0;
-  for (int steps = 0;; ++steps) {
-    const i64 choice = choices[at], next = choice / 2;
-    if (at <= next && choices[next] / 2 == at) break;
-    if (steps == most_steps) {
-      at = group;
-      opposed = 0;
-      break;
-    }
-    at = next;
-    opposed ^= choice & 1;
-  }
-  roots[group] = int(at);
-  flips[group] = opposed ? -1.0f : 1.0f;
-  flags[group + 1] = at == group;
-  if (group == 0) flags[0] = 0;
-}
-
-extern "C" __global__ void turn_votes(const i64* __restrict__ indptr, const int* __restrict__ indices,
-                                      const float* __restrict__ votes, i64 n, const float* __restrict__ flips,
-                                      float* __restrict__ turned) {
-  const i64 row = thread_index() / ROW_LANES;
-  if (row >= n) return;
-  for (i64 entry = indptr[row] + threadIdx.x % ROW_LANES; entry < indptr[row + 1]; entry += ROW_LANES)
-    turned[entry] = votes[entry] * flips[row] * flips[indices[entry]];
 }
 
 // ROW_LANES adjacent lanes own a row of the CSR graph.

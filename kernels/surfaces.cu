@@ -9,37 +9,30 @@
 constexpr float THIRD_TURN = 2.0943951f;
 
 struct Moments {
-  Vector mean;     // relative to the point that was given
   Vector squares;  // xx, yy, zz about the mean
   Vector mixed;    // xy, xz, yz
 };
 
-// The weighted mean and covariance of the first k points of a list; k is 0 for a lane that has no row.
-template <class Weight>
-__device__ inline Moments moments(const float* __restrict__ points, const int* __restrict__ list, int k,
-                                  Vector from, Weight weight_of) {
+// Of the first k points of a list; k is 0 for a lane that has no row.
+__device__ inline Moments moments(const float* __restrict__ points, const int* __restrict__ list, int k) {
+  const Vector from = load(points, list[0]);
   Vector sum = {0, 0, 0}, squares = sum, mixed = sum;
-  float total = 0;
-  for (int slot = threadIdx.x % ROW_LANES; slot < k; slot += ROW_LANES) {
-    sum = sum + (load(points, list[slot]) - from) * weight_of(slot);
-    total += weight_of(slot);
-  }
-  const float share = 1 / greater(warp_sum<ROW_LANES>(total), TINY);
-  const Vector mean = row_sum(sum) * share;
+  for (int slot = threadIdx.x % ROW_LANES; slot < k; slot += ROW_LANES) sum = sum + (load(points, list[slot]) - from);
+  const Vector mean = row_sum(sum) * (1.0f / greater(k, 1));
   for (int slot = threadIdx.x % ROW_LANES; slot < k; slot += ROW_LANES) {
     const Vector p = load(points, list[slot]) - from - mean;
-    squares = squares + Vector{p.x * p.x, p.y * p.y, p.z * p.z} * weight_of(slot);
-    mixed = mixed + Vector{p.x * p.y, p.x * p.z, p.y * p.z} * weight_of(slot);
+    squares = squares + Vector{p.x * p.x, p.y * p.y, p.z * p.z};
+    mixed = mixed + Vector{p.x * p.y, p.x * p.z, p.y * p.z};
   }
-  return {mean, row_sum(squares) * share, row_sum(mixed) * share};
+  return {row_sum(squares), row_sum(mixed)};
 }
 
-extern "C" __global__ void fit_planes(const float* __restrict__ points, const int* __restrict__ indices, i64 n,
-                                      int k, float least_spread, float* __restrict__ normals,
-                                      float* __restrict__ roughness) {
+// `facing` may be null.
+extern "C" __global__ void fit_planes(const float* __restrict__ points, const int* __restrict__ indices,
+                                      const float* __restrict__ facing, i64 n, int k, float least_spread,
+                                      float* __restrict__ normals, float* __restrict__ roughness) {
   const i64 row = thread_index() / ROW_LANES;
-  const int* list = indices + lesser(row, n - 1) * k;
-  const Moments found = moments(points, list, row < n ? k : 0, load(points, list[0]), [](int) { return 1.0f; });
+  const Moments found = moments(points, indices + lesser(row, n - 1) * k, row < n ? k : 0);
   if (row >= n || threadIdx.x % ROW_LANES) return;
 
   // The eigenvalues in closed form (Smith, 1961).
@@ -59,7 +52,8 @@ extern "C" __global__ void fit_planes(const float* __restrict__ points, const in
   const float aa = d.y * d.z - yz * yz, bb = d.x * d.z - xz * xz, cc = d.x * d.y - xy * xy;
   Vector normal = cc >= greater(aa, bb) ? Vector{ac, bc, cc} : bb >= aa ? Vector{ab, bb, bc} : Vector{aa, ab, ac};
   if (dot(normal, normal) < TINY) normal.z = 1;
-  store(normals, row, normal * ((normal.z < 0 ? -1 : 1) / sqrtf(dot(normal, normal))));
+  normal = normal * ((normal.z < 0 ? -1 : 1) / sqrtf(dot(normal, normal)));
+  store(normals, row, normal * (facing && dot(normal, load(facing, row)) < 0 ? -1 : 1));
   roughness[row] = sqrtf((greater(least, 0.0f) + least_spread) / (greater(middle, 0.0f) + least_spread));
 }
 
@@ -122,19 +116,4 @@ extern "C" __global__ void crease_weights(const int* __restrict__ indices, const
   }
   const float apart = squared[listed] / (width[row] * width[other]);
   weights[entry] = (expf(-sharpness * apart) + least_affinity) * (expf(-barrier) + least_factor);
-}
-
-extern "C" __global__ void terrain_planes(const float* __restrict__ ground, const float* __restrict__ places,
-                                          const int* __restrict__ indices, const float* __restrict__ squared, i64 n,
-                                          int k, float levelling, float least_spread, float* __restrict__ planes) {
-  const i64 row = thread_index() / ROW_LANES, read = lesser(row, n - 1);
-  const float* distances = squared + read * k;
-  const Moments found = moments(ground, indices + read * k, row < n ? k : 0, load(places, read),
-                                [=](int slot) { return 1 / (distances[slot] + distances[0] + 1); });
-  if (row >= n || threadIdx.x % ROW_LANES) return;
-  const float ridge = levelling * (found.squares.x + found.squares.y) + least_spread;
-  const float xx = found.squares.x + ridge, yy = found.squares.y + ridge;
-  const float xy = found.mixed.x, xz = found.mixed.y, yz = found.mixed.z, determinant = xx * yy - xy * xy;
-  const float along_x = (yy * xz - xy * yz) / determinant, along_y = (xx * yz - xy * xz) / determinant;
-  store(planes, row, {along_x * found.mean.x + along_y * found.mean.y - found.mean.z, along_x, along_y});
 }

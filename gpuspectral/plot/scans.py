@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from scipy import sparse
 
 from ..files.colors import cluster_colors
-from ..scans.survey import upright_axes
+from ..scans.upward import upright_axes
 from .canvas import MOST_RENDERED, Picture, checked, sample
 from .shaded import View, shaded_view
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..backends.interface import Array, Backend, Graph
+from ..backends.interface import Array, Backend
+from ..backends.interface.terrain import Cells
 
 
 def dot(a: Array, b: Array) -> Array:
@@ -31,21 +32,9 @@ def plan(backend: Backend, points: Array) -> Array:
     return backend.xp.ascontiguousarray(points[:, :2])
 
 
-def by_cell(backend: Backend, points: Array, width: float) -> tuple[Array, Array]:
-    """The int32 order of the points by square cells on the map, and those cells' sorted Morton keys."""
+def cells_of(backend: Backend, points: Array, width: float, values: Array) -> Cells:
+    """The squares of the map that hold points, each with its point of the least value."""
     keys = backend.to_voxels(points, np.zeros(3), np.diag([1 / width, 1 / width, 0])).keys
-    order = backend.xp.argsort(keys, kind="stable").astype(np.int32)
-    return order, backend.take_rows(keys, order)
-
-
-def connected(backend: Backend, first: Array, second: Array, size: int) -> tuple[Array, int]:
-    """The components of `size` nodes that are joined in these int32 pairs."""
-    xp = backend.xp
-    return backend.components(both_ways(backend, first, second, xp.ones(len(first), np.float32), size))
-
-
-def both_ways(backend: Backend, first: Array, second: Array, weights: Array, size: int) -> Graph:
-    """The symmetric graph of these edges."""
-    pairs = (first, second), (second, first), (weights, weights)
-    rows, columns, twice = (backend.xp.concatenate(pair) for pair in pairs)
-    return backend.assemble(rows, columns, twice, size)
+    cells = backend.group_keys(keys)
+    chosen = backend.least_of_groups(cells.labels, cells.count, values)
+    return Cells(cells.labels, chosen, backend.take_rows(keys, chosen))

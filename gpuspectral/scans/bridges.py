@@ -10,28 +10,31 @@ import numpy as np
 from ..backends.interface import Array, Backend
 from ..backends.interface.sides import DRIFT, OFF_PLANE, Sightings
 from .arrays import dot, where
-from .parts import Parts
+from .parts import SCRAP, Parts
 from .surface import Surface
 
 RIM = 3.0  # voxels under a part's top, and the most by which the tops of an inside and its outside differ
-RIM_GAP = 8.0  # voxels of a rim that a sensor misses, where it grazes the wall
+GRAZED_GAP = 8.0  # voxels that a sensor misses where it grazes a face, such as the wall at a rim
 
-SCRAP = 50  # nodes; a smaller part may be a piece of something, like a car's seat
-LOW, LOW_SCRAP = (
-    2.5,
-    150,
-)  # the same for a sliver within so many voxels of the ground, like a ball's underside
-POROUS = 0.5  # and so may a part of any size with this mean roughness: foliage, or spray
-GRAZING, FLAT = 0.25, 0.9  # or a face within 15° of the line of sight, with a mean normal this long
+LOW = 2.5  # voxels from the ground, within which a sliver like a ball's underside is a scrap
+LOW_SCRAP = 150  # nodes in such a sliver
+GRAZING, FLAT = (
+    0.25,
+    0.9,
+)  # a face within 15° of the line of sight, with a mean normal this long, is loose too
 HOST = 4  # times the piece's size, at least, is the part that it belongs to
 TOUCHING = 1.5  # voxels between them at most,
-HOST_GAP = 5.0  # or this many if the piece floats or was grazed
-FLOATING = 4.0  # voxels over the ground
-RAGGED = 0.15  # a part with less of its nodes on clean planes has no faces
-HIGH = 12.0  # voxels over the ground, which is above the cars in a street
+HOST_GAP = 5.0  # or this many if the piece floats
+
+LEG_LENGTH, LEG_GIRTH = 8.0, 12.0  # voxels: a leg is at least so long, and at most so far round
+ROUND = 0.35  # its least roughness; a sliver of a face that is partly hidden has less
+DWARFED = 20  # times a wisp's size, at least, is its crown; a person beside a tree is larger than that
+NEAR = 3.0  # voxels from a leg to what it carries, or from a wisp on the ground to its crown
+ADRIFT = 0.2  # of its height over the ground, from a wisp in the air to its crown
 
 SMOOTH = 0.3  # the roughest point whose plane is worth following
 PARALLEL = 0.95  # the cosine between the normals where it goes behind something and where it comes out
+FLUSH = 0.7  # voxels of step between the two, in the mean, where the normals' noise cancels
 LEAST_CROSSINGS = 4  # between two parts; fewer are chance
 
 NONE = np.zeros((0, 2), np.int32)
@@ -39,50 +42,38 @@ NONE = np.zeros((0, 2), np.int32)
 
 def over_rims(backend: Backend, surface: Surface, parts: Parts) -> np.ndarray:
     """The inside of a cup or a bowl belongs with the outside that rises to the same rim."""
-    if not parts.hollow.any():
-        return NONE
-    on_rim = surface.points[:, 2] > backend.from_host(parts.tops - RIM)[parts.labels]
-    inside = backend.from_host(parts.hollow)[parts.labels]
-    own, other, gaps, bridges = _closest(backend, surface, parts, on_rim & inside, on_rim & ~inside)
-    behind = ((parts.centres[other] - parts.centres[own]) * parts.normals[other])[:, :2].sum(axis=1) > 0
-    return bridges[behind & (gaps < RIM_GAP) & (abs(parts.tops[own] - parts.tops[other]) < RIM)]
+    tops, centres, normals = parts.measures.tops, parts.measures.centres, parts.measures.normals
+    own, other, gaps, bridges = _closest(backend, surface, parts, parts.hollow, tops - RIM)
+    behind = ((centres[other] - centres[own]) * normals[other])[:, :2].sum(axis=1) > 0
+    return bridges[behind & (gaps < GRAZED_GAP) & (abs(tops[own] - tops[other]) < RIM)]
 
 
 def to_hosts(backend: Backend, surface: Surface, parts: Parts, sensor: np.ndarray | None) -> np.ndarray:
-    """A scrap, a wisp in the air, or a face that was seen edge on belongs to the larger thing beside it."""
-    sizes, floating, porous = parts.sizes, parts.bottoms > FLOATING, parts.roughness > POROUS
-    rays = parts.centres - (0 if sensor is None else sensor)
-    grazed = (dot(rays, parts.normals) ** 2 < GRAZING**2 * dot(rays, rays)) & (sensor is not None)
-    grazed &= dot(parts.normals, parts.normals) > FLAT**2
-    scrap = sizes < np.where(parts.heights < LOW, LOW_SCRAP, SCRAP)
-    loose = scrap | ((grazed | (porous & floating)) & (HOST * sizes < sizes.max()))
-    if not loose.any():
-        return NONE
-    pieces = backend.from_host(loose)[parts.labels]
-    own, host, gaps, bridges = _closest(backend, surface, parts, pieces, ~pieces)
-    fits = (sizes[host] >= HOST * sizes[own]) & (scrap[own] | grazed[own] | porous[host])
-    return bridges[fits & (gaps < np.where((floating | grazed)[own], HOST_GAP, TOUCHING))]
-
-
-def through_foliage(backend: Backend, surface: Surface, parts: Parts) -> np.ndarray:
-    """Nothing rests on leaves: a ragged part high in the air belongs with the lower one it meets most."""
-    ragged = parts.clean < RAGGED
-    hanging = ragged & (parts.bottoms > HIGH)
-    if not hanging.any():
-        return NONE
-    graph, groups = surface.graph, backend.group(parts.labels, len(hanging))
-    contacts = backend.contract(graph.with_weights(backend.xp.ones(graph.entries, np.float32)), groups)
-    table = (
-        backend.entry_rows(contacts),
-        contacts.indices,
-        contacts.weights,
-        groups.members[groups.starts[:-1]],
+    """A scrap, or a face that was seen edge on, belongs to the larger thing beside it."""
+    sizes, normals = parts.measures.sizes, parts.measures.normals
+    rays = parts.measures.centres - (0 if sensor is None else sensor)
+    grazed = (dot(rays, normals) ** 2 < GRAZING**2 * dot(rays, rays)) & (sensor is not None)
+    grazed &= dot(normals, normals) > FLAT**2
+    loose = (grazed | (sizes < np.where(parts.measures.heights < LOW, LOW_SCRAP, SCRAP))) & (
+        HOST * sizes <= sizes.max()
     )
-    own, other, edges, members = map(backend.to_host, table)
-    able = np.flatnonzero(hanging[own] & ragged[other] & (parts.bottoms[other] < parts.bottoms[own]))
-    able = able[np.argsort(-edges[able], kind="stable")]
-    best = able[np.unique(own[able], return_index=True)[1]]
-    return members[np.c_[own[best], other[best]]]
+    own, host, gaps, bridges = _closest(backend, surface, parts, loose)
+    near = gaps < np.select([grazed, parts.floating], [GRAZED_GAP, HOST_GAP], TOUCHING)[own]
+    return bridges[near & (sizes[host] >= HOST * sizes[own])]
+
+
+def to_bodies(backend: Backend, surface: Surface, parts: Parts) -> np.ndarray:
+    """A leg or a trunk belongs to what it carries, and a wisp to the far larger crown beside it."""
+    each, sizes = parts.measures, parts.measures.sizes
+    lengths = each.summits - each.bottoms
+    leg = (lengths > LEG_LENGTH) & (sizes < LEG_GIRTH * lengths) & (HOST * sizes <= sizes.max())
+    leg &= each.roughness > ROUND
+    wisp = parts.wispy & (DWARFED * sizes <= sizes[parts.diffuse].max(initial=0))
+    floors = np.where(leg & ~(wisp & parts.floating), each.tops - RIM, -np.inf)
+    own, body, gaps, bridges = _closest(backend, surface, parts, leg | wisp, floors)
+    carries = leg[own] & (sizes[body] >= HOST * sizes[own]) & (gaps < NEAR)
+    trails = wisp[own] & parts.diffuse[body] & (sizes[body] >= DWARFED * sizes[own])
+    return bridges[carries | (trails & (gaps < NEAR + ADRIFT * each.bottoms[own]))]
 
 
 def behind_things(
@@ -94,7 +85,7 @@ def behind_things(
     """
     xp, take = backend.xp, backend.take_rows
     onward = backend.off_edges(surface.points, surface.normals, surface.graph)
-    starts = where(backend, (surface.roughness < SMOOTH) & (dot(onward, onward) > 0))
+    starts = where(backend, (surface.roughness < SMOOTH) & onward.any(axis=1))
     if not len(starts):
         return NONE
     places, normals, onward = (take(each, starts) for each in (surface.points, surface.normals, onward))
@@ -102,49 +93,43 @@ def behind_things(
         backend.sight_lines(scan, None, sensor), 1, backend.sight_lines(places, onward, sensor)
     )
     hits = backend.reappearances(scan, Sightings(places, normals, onward, seen), sensor)
-    ends = xp.minimum(xp.searchsorted(surface.nodes, hits), len(surface.nodes) - 1).astype(np.int32)
+    ends = xp.searchsorted(surface.nodes[:-1], hits).astype(np.int32)
     crossing = (take(surface.nodes, ends) == hits) & (take(parts.labels, starts) != take(parts.labels, ends))
-    pairs = xp.column_stack([starts, ends])[crossing]
+    pairs = xp.column_stack([starts, ends])[crossing].ravel()
     if not len(pairs):
         return NONE
+    facts = (take(each, pairs) for each in (parts.labels, surface.roughness, surface.points, surface.normals))
+    return _flush(backend.to_host(xp.column_stack([pairs, *facts])).reshape(-1, 2, 9), parts.hollow)
 
-    # These are few, so the host checks them from the far end too.
-    facts = xp.column_stack([surface.points, surface.normals, surface.roughness])
-    labels, facts, pairs = (backend.to_host(each) for each in (parts.labels[pairs], facts[pairs], pairs))
-    back, normals = facts[:, 0, :3] - facts[:, 1, :3], facts[..., 3:6]
-    good = (
-        (dot(normals[:, 0], normals[:, 1]) > PARALLEL)
-        & (facts[:, 1, 6] < SMOOTH)
-        & ~parts.hollow[labels].any(axis=1)
-    )
-    good &= abs(dot(back, normals[:, 1])) < OFF_PLANE + DRIFT * np.sqrt(dot(back, back))
-    _, first, counts = np.unique(np.sort(labels[good]), axis=0, return_index=True, return_counts=True)
-    return pairs[good][first[counts >= LEAST_CROSSINGS]]
+
+def _flush(crossings: np.ndarray, hollow: np.ndarray) -> np.ndarray:
+    """Checks them from the far end too. Each end is a node, its label, roughness, place and normal."""
+    pairs, labels = crossings[..., 0].astype(np.int32), crossings[..., 1].astype(int)
+    back, (near, far) = crossings[:, 0, 3:6] - crossings[:, 1, 3:6], crossings[..., 6:].swapaxes(0, 1)
+    good = (dot(near, far) > PARALLEL) & (crossings[:, 1, 2] < SMOOTH) & ~hollow[labels].any(axis=1)
+    good &= abs(dot(back, far)) < OFF_PLANE + DRIFT * np.sqrt(dot(back, back))
+    steps = dot(back, near + far) / 2 * np.sign(labels[:, 0] - labels[:, 1])
+    names = np.sort(labels[good]) @ [len(hollow), 1]
+    _, first, face_of, counts = np.unique(names, return_index=True, return_inverse=True, return_counts=True)
+    level = abs(np.bincount(face_of, steps[good])) < FLUSH * counts
+    return pairs[good][first[level & (counts >= LEAST_CROSSINGS)]]
 
 
 class _Closest(NamedTuple):
-    own: np.ndarray  # each part that has a source
-    other: np.ndarray  # the part of the target that is closest to one of them
+    own: np.ndarray  # each piece
+    other: np.ndarray  # the part that is closest to it, and is no piece
     gaps: np.ndarray
     bridges: np.ndarray
 
 
-def _closest(backend: Backend, surface: Surface, parts: Parts, sources: Array, targets: Array) -> _Closest:
-    """For two masks of nodes."""
-    xp, take, sources, targets = (
-        backend.xp,
-        backend.take_rows,
-        where(backend, sources),
-        where(backend, targets),
-    )
-    if not (len(sources) and len(targets)):
+def _closest(
+    backend: Backend, surface: Surface, parts: Parts, pieces: np.ndarray, floors: np.ndarray | float = -np.inf
+) -> _Closest:
+    """`pieces` is a mask of the parts. Only nodes over their part's floor count."""
+    if not pieces.any():
         return _Closest(NONE[:, 0], NONE[:, 0], np.zeros(0), NONE)
-    indices, squared = backend.tree_neighbours(
-        take(surface.points, targets), 1, take(surface.points, sources)
+    table = backend.closest_pairs(
+        surface.points, parts.labels, pieces, np.full(len(pieces), floors, np.float32)
     )
-    across = take(targets, indices.ravel())
-    best = backend.least_of_groups(take(parts.labels, sources), len(parts.sizes), squared.ravel())
-    rows = xp.column_stack([sources, across, take(parts.labels, across), squared.view(np.int32)])
-    table = backend.to_host(xp.column_stack([take(rows, xp.maximum(best, 0)), best]))
-    own = np.flatnonzero(table[:, 4] >= 0)
-    return _Closest(own, table[own, 2], np.sqrt(table[own, 3].view(np.float32)), table[own, :2])
+    own = np.flatnonzero(table[:, 0] >= 0)
+    return _Closest(own, table[own, 2].astype(int), table[own, 3], table[own, :2].astype(np.int32))

@@ -6,7 +6,7 @@ Lengths are shares of the canopy's height.
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
-from .arrays import by_cell, plan, quantile, where
+from .arrays import cells_of, plan, quantile, where
 from .surface import no_edges, weakened
 from .terrain import Terrain
 
@@ -84,9 +84,7 @@ def _stems(backend: Backend, points: Array, heights: Array, canopy: float) -> tu
 
 def _tops(backend: Backend, points: Array, heights: Array, canopy: float) -> Array:
     """Local maxima in a window that grows with the tree (Popescu and Wynne, 2004)."""
-    order, keys = by_cell(backend, points, 2 * TOP_REACH * canopy / TOP_CELLS)
-    cell_of, starts = backend.runs(keys, 0)
-    peaks = order[backend.least_of_groups(cell_of, len(starts) - 1, -heights[order])]
+    peaks = cells_of(backend, points, 2 * TOP_REACH * canopy / TOP_CELLS, -heights).chosen
     peaks = peaks[heights[peaks] > UNDERGROWTH * canopy]
     if len(peaks) < 2:
         return peaks

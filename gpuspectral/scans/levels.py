@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from ..backends.interface import Array, Backend
-from .arrays import connected, where
-from .hierarchy import LEAST_NODES, Hierarchy, firmness, split
+from .arrays import where
+from .hierarchy import CROWD, LEAST_NODES, Hierarchy, firmness, split
 from .nodes import Nodes
 from .surface import weakened
 
-CROWD = 200  # rows to a node, which make a segment however few the nodes: a camera's invalid pixels at 0
 SLIVER = 5  # a superpoint this many times smaller than the mean joins a neighbour
 HASTE = 1.3  # the growth of the least step in the search for a count
 
@@ -69,17 +70,20 @@ def _groups(backend: Backend, nodes: Nodes, hierarchy: Hierarchy, undone: Array,
     of_leaves, count = split(backend, hierarchy.merges, undone)
     if hierarchy.graph is not None:  # a late merge may have rested on an early one that is now undone
         of_leaves, count = backend.components(weakened(backend, hierarchy.graph, of_leaves, 0.0))
+    numbers = np.arange(count)
     if len(hierarchy.bridges):
-        ends = of_leaves[hierarchy.bridges]
-        joined, count = connected(backend, ends[:, 0], ends[:, 1], count)
-        of_leaves = backend.take_rows(joined, of_leaves)
+        ends = backend.to_host(backend.take_rows(of_leaves, backend.from_host(hierarchy.bridges.ravel())))
+        bridges = sparse.coo_array((np.ones(len(ends) // 2), (ends[::2], ends[1::2])), (count, count))
+        count, numbers = connected_components(bridges, directed=False)
     labels = xp.full(n, -1, np.int32)
-    labels[hierarchy.leaves] = of_leaves + 1
+    labels[hierarchy.leaves] = backend.take_rows(backend.from_host(numbers.astype(np.int32) + 1), of_leaves)
     labels = xp.where(hierarchy.ground, np.int32(0), labels)
-    strays = where(backend, labels < 0)  # in no tree, and so each by itself
-    labels[strays] = xp.arange(count + 1, count + 1 + len(strays), dtype=np.int32)
+    if not hierarchy.complete:  # a node in no tree is a group by itself
+        strays = where(backend, labels < 0)
+        labels[strays] = xp.arange(count + 1, count + 1 + len(strays), dtype=np.int32)
+        count += len(strays)
 
-    members = backend.group(labels, count + 1 + len(strays))
+    members = backend.group(labels, count + 1)
     rows, sizes = (
         backend.group_sums(members, nodes.counts.astype(float)),
         members.starts[1:] - members.starts[:-1],

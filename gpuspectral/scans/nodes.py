@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.interface import Array, Backend, Groups
+from ..backends.interface import Array, Backend
 from ..backends.interface.surfaces import VOXEL_REACH
-from ..points.order import inverse
 from .arrays import dot, unit
 from .survey import Survey
 
@@ -41,11 +40,8 @@ def thin(backend: Backend, rows: Array, survey: Survey, given: Given | None = No
     xp, given, axes = backend.xp, given or Given(), survey.axes / survey.voxel
     points, keys = backend.to_voxels(rows, survey.origin, axes)
     _refuse_if_too_wide(backend, rows, points, survey.voxel)
-    order = xp.argsort(keys).astype(np.int32)
-    keys = backend.take_rows(keys, order)
-    numbers, starts = backend.runs(keys, 0)
-    keys = keys[starts[:-1]]
-    voxels = Groups(backend.take_rows(numbers, inverse(backend, order)), order, starts)
+    voxels = backend.group_keys(keys)
+    keys, starts = backend.take_rows(keys, voxels.members[voxels.starts[:-1]]), voxels.starts
     counts = (starts[1:] - starts[:-1]).astype(np.float32)
 
     def mean(values: Array) -> Array:
@@ -57,7 +53,7 @@ def thin(backend: Backend, rows: Array, survey: Survey, given: Given | None = No
     if given.sensors is not None:
         facing = mean(unit(backend, backend.to_voxels(given.sensors, survey.origin, axes).points - points))
     elif survey.viewpoint is not None:
-        facing = unit(backend, backend.from_host(survey.place(survey.viewpoint).astype(np.float32)) - centres)
+        facing = backend.from_host(survey.place(survey.viewpoint).astype(np.float32)) - centres
     elif given.normals is not None:
         known = xp.where(xp.isfinite(dot(given.normals, given.normals))[:, None], given.normals, 0)
         facing = mean(backend.to_voxels(unit(backend, known), np.zeros(3), survey.axes).points)

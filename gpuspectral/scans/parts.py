@@ -5,57 +5,51 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend
-from .arrays import dot, unit
+from ..backends.interface.parts import Measures, Samples
 from .surface import Surface
 
 HOLLOW = 0.2  # the mean cosine between a part's normals and the way to its centre, from which it is an inside
 LEAST_INSIDE = 30  # nodes; smaller parts look hollow by noise
-CLEAN = 0.2  # the roughness of a clean plane, as a depth camera sees it
+SCRAP = 50  # nodes; a smaller part may be a piece of something, like a car's seat or a tuft of a lawn
 FOOT = 1.5  # times the ground's thickness is the height of a part's foot; a part no higher is a bump
+TUFT = 1 / 3  # and so is a scrap with this much in its foot
 GENTLE = 0.9  # the mean z of the normals, in a part and in its foot, from which it is a rise in the ground
 SHALLOW = 0.1  # the most that the mean height of such a rise is of its width
+FLOATING = 4.0  # voxels over the ground, from which a part does not stand on it
+
+DIFFUSE = 0.45  # the mean roughness of foliage or steam; a surface has less, however noisy
+WISPY = 0.2  # that of a wisp, which can be a thin sheet
+TALL = 12.0  # voxels; lower things, like far cars and people, are rough for want of points
+SPARSE = 3.0  # voxels between neighbours, from which roughness comes from scan lines or from outliers
 
 
 class Parts(NamedTuple):
     labels: Array  # (nodes,) int32, on the device
-    sizes: np.ndarray  # in nodes
-    centres: np.ndarray  # (parts, 3)
-    normals: np.ndarray  # (parts, 3) means
-    roughness: np.ndarray  # means
-    clean: np.ndarray  # the share of the nodes that lie on a clean plane
-    heights: np.ndarray  # the mean distance from the ground
-    bottoms: np.ndarray  # the least height over the ground
-    tops: np.ndarray  # the greatest z
-    hollow: np.ndarray  # bool: the inside of a vessel
-    bulging: np.ndarray  # bool: the outside of something
-    ground: np.ndarray  # bool: a bump, or a mound or dip with no step at its foot, that the terrain missed
+    measures: Measures
+    ground: np.ndarray  # bool, like the rest: a bump, a dip or a mound that the terrain missed
+    hollow: np.ndarray  # the inside of a vessel
+    bulging: np.ndarray  # the outside of something
+    floating: np.ndarray
+    diffuse: np.ndarray  # tall foliage, steam or spray
+    wispy: np.ndarray  # rough enough to be a piece of that
 
 
 def parts_of(
     backend: Backend, surface: Surface, labels: Array, count: int, heights: Array, thickness: float
 ) -> Parts:
     """`heights` are those of the surface's nodes over a ground of this thickness."""
-    xp, groups, points = backend.xp, backend.group(labels, count), surface.points
-    sizes = (groups.starts[1:] - groups.starts[:-1])[:, None]
-    centres = (backend.group_sums(groups, points.astype(float)) / sizes).astype(np.float32)
-    inward = dot(surface.normals, unit(backend, backend.take_rows(centres, labels) - points))
-    apart, columns = (
-        abs(heights),
-        [surface.normals, surface.roughness, (surface.roughness < CLEAN).astype(np.float32), inward],
-    )
-    foot = (apart < FOOT * thickness).astype(np.float32)
-    sums = backend.group_sums(groups, xp.column_stack([*columns, apart, foot, foot * surface.normals[:, 2]]))
-    boxes = backend.group_boxes(groups, xp.column_stack([heights, heights, points[:, 2]]))
-    table = backend.to_host(xp.column_stack([sizes, boxes[:, 0, 0], boxes[:, 1, 2], centres, sums]))
-
-    (sizes, bottoms, tops), centres, means = table[:, :3].T, table[:, 3:6], table[:, 6:] / table[:, :1]
-    normals, (roughness, clean, inward, height, feet, level) = means[:, :3], means[:, 3:].T
-    width = np.sqrt(sizes)
-    rise = (
-        (normals[:, 2] > GENTLE) & (level > GENTLE * feet) & (feet * width > 1) & (height < SHALLOW * width)
-    )
-    hollow, ground = (inward > HOLLOW) & (sizes >= LEAST_INSIDE), rise | (height < FOOT * thickness)
-    bulging = (inward < -HOLLOW) & (sizes >= LEAST_INSIDE)
+    samples = Samples(surface.points, surface.normals, surface.roughness, surface.widths, heights)
+    each = backend.measure_parts(backend.group(labels, count), samples, FOOT * thickness)
+    width, shaped, dense = np.sqrt(each.sizes), each.sizes >= LEAST_INSIDE, each.widths < SPARSE
+    rise = (each.normals[:, 2] > GENTLE) & (each.treads > GENTLE * each.feet) & (each.feet * width > 1)
+    speck = (each.sizes < SCRAP) & ((each.feet > TUFT) | ((each.summits < thickness) & (thickness > 0)))
     return Parts(
-        labels, sizes, centres, normals, roughness, clean, height, bottoms, tops, hollow, bulging, ground
+        labels,
+        each,
+        ground=(rise & (each.heights < SHALLOW * width)) | (each.heights < FOOT * thickness) | speck,
+        hollow=shaped & (each.inward > HOLLOW),
+        bulging=shaped & (each.inward < -HOLLOW),
+        floating=each.bottoms > FLOATING,
+        diffuse=dense & (each.roughness > DIFFUSE) & (each.summits > TALL),
+        wispy=dense & (each.roughness > WISPY),
     )

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Neighbours
+from ..backends.interface.sides import Sided
 from ..backends.interface.surfaces import Planes
 from .arrays import dot, quantile, where
 from .nodes import Nodes
-from .orientation import outward
+from .terrain import Terrain
 
 PLANE_POINTS = 24  # neighbours in a normal: fewer follow a depth camera's steps, and more blur a crease
 LINKS = 12  # neighbours in the graph
@@ -17,7 +18,9 @@ SOFTNESS = 0.025  # the depth of crease that weakens an edge e times; a right an
 FLOOR = 1e-4  # the most that a crease can weaken an edge
 PATCH_SOFTNESS = 0.1  # for superpoints, which should stay compact where there is only noise
 PATCH_TURN = 3.0  # for them the normal is a feature too, times this, so that convex edges count
-SKIRT = 6.0  # voxels of ground around an object, enough for normals that are clear of the crease
+VOTERS = 4  # neighbours that say whether a normal is turned as theirs are
+FOOT = 2.0  # voxels over the ground, from which a thing borrows the ground's side
+SKIRT = 32  # nodes of the ground around each such node, enough for normals that are clear of the crease
 DISORDER = 0.05  # the share of neighbours with opposed normals past which given normals have no sides
 FEATURE_NOISE = 4.0  # a feature's unit is its standard deviation and this many usual steps between neighbours
 FEATURE_GAIN = 5.0  # a step of one such unit is then a full crease, while print and shading are not
@@ -31,21 +34,30 @@ class Surface:
     points: Array  # (m, 3)
     normals: Array  # (m, 3) outward
     roughness: Array  # (m,)
+    widths: Array  # (m,) the mean distance to the neighbours
     graph: Graph
 
 
-def object_surface(backend: Backend, nodes: Nodes, ground: Array) -> Surface:
+def object_surface(backend: Backend, nodes: Nodes, ground: Array, terrain: Terrain) -> Surface:
     """Of the nodes that are not ground. With no sensor, the ground around their feet lends them a side."""
-    take, standing = backend.take_rows, where(backend, ~ground)
+    take, wanted = backend.take_rows, ~ground
+    standing = where(backend, wanted)
     if nodes.seen or len(standing) in (0, len(ground)):
         return _surface(backend, nodes, standing, ground, patches=False)
-    floor, wanted = where(backend, ground), ~ground
-    nearest = backend.tree_neighbours(take(nodes.points, standing), 1, take(nodes.points, floor))
-    wanted[floor] = nearest.squared[:, 0] < SKIRT**2
+    floor, feet = (
+        where(backend, ground),
+        where(backend, wanted & (abs(terrain.heights) < terrain.thickness + FOOT)),
+    )
+    skirt = backend.tree_neighbours(
+        take(nodes.points, floor), min(SKIRT, len(floor)), take(nodes.points, feet)
+    )
+    wanted[take(floor, skirt.indices.ravel())] = True
     wide = _surface(backend, nodes, where(backend, wanted), ground, patches=False)
-    kept = where(backend, ~ground[wide.nodes])
-    points, normals, roughness = (take(each, kept) for each in (wide.points, wide.normals, wide.roughness))
-    return Surface(standing, points, normals, roughness, backend.subgraph(wide.graph, kept))
+    kept = backend.xp.searchsorted(wide.nodes, standing).astype(np.int32)
+    points, normals, roughness, widths = (
+        take(each, kept) for each in (wide.points, wide.normals, wide.roughness, wide.widths)
+    )
+    return Surface(standing, points, normals, roughness, widths, backend.subgraph(wide.graph, kept))
 
 
 def patch_surface(backend: Backend, nodes: Nodes, ground: Array) -> Surface:
@@ -67,16 +79,24 @@ def no_edges(backend: Backend, size: int) -> Graph:
 def _surface(backend: Backend, nodes: Nodes, which: Array, ground: Array, patches: bool) -> Surface:
     xp, points, n = backend.xp, backend.take_rows(nodes.points, which), len(which)
     if n < 2:
-        return Surface(which, points, xp.zeros_like(points), xp.ones(n, np.float32), no_edges(backend, n))
+        return Surface(
+            which,
+            points,
+            xp.zeros_like(points),
+            xp.ones(n, np.float32),
+            xp.ones(n, np.float32),
+            no_edges(backend, n),
+        )
     neighbours, k = backend.tree_neighbours(points, min(PLANE_POINTS, n - 1)), min(LINKS, n - 1)
     links = xp.ascontiguousarray(neighbours.indices[:, :k])
-    normals, roughness = backend.fit_planes(points, neighbours.indices)
-
     facing = None if nodes.facing is None else backend.take_rows(nodes.facing, which)
     if facing is not None and (nodes.seen or _have_sides(backend, facing, neighbours)):
-        normals = xp.where((dot(normals, facing) < 0)[:, None], -normals, normals)
+        normals, roughness = backend.fit_planes(points, neighbours.indices, facing)
     else:
-        normals = outward(backend, points, normals, roughness, neighbours, ground[which])
+        normals, roughness = backend.fit_planes(points, neighbours.indices)
+        voters = xp.ascontiguousarray(links[:, :VOTERS])
+        votes = backend.side_votes(points, normals, roughness, voters)
+        normals = backend.outward(Sided(points, normals, roughness, ground[which]), voters, votes)
 
     creases = backend.creases(points, Planes(normals, roughness), neighbours, k)
     columns = (
@@ -89,7 +109,9 @@ def _surface(backend: Backend, nodes: Nodes, which: Array, ground: Array, patche
         PATCH_SOFTNESS if patches else SOFTNESS,
     )
     weights = backend.crease_weights(neighbours, k, creases, features, SHARPNESS, softness, FLOOR)
-    return Surface(which, points, normals, roughness, backend.symmetrise(links, weights, False))
+    return Surface(
+        which, points, normals, roughness, creases.width, backend.symmetrise(links, weights, False)
+    )
 
 
 def _have_sides(backend: Backend, given: Array, neighbours: Neighbours) -> bool:

@@ -8,6 +8,7 @@ from ..backends.interface import Array, Backend
 from ..backends.interface.surfaces import VOXEL_REACH
 from ..points.cloud import choose_frame, refuse_rows
 from .arrays import where
+from .upward import faces_camera, up_for_sensor, up_of, upright_axes
 
 SAMPLE = 2048  # rows; their median spacing is good to 2%
 AROUND = 8  # neighbours in the sample, which give its spacing and its planes
@@ -20,9 +21,7 @@ LAYERS = 30  # voxels of height are kept if the points allow, as an aerial surve
 FOREST_LAYERS = 40  # more, so that the window of a treetop is some voxels wide
 VOXELS_EACH = 12  # at least, for each of a given number of segments
 
-ALIKE = 0.97  # the cosine between normals that face the same way: 14°
 FLAT = 0.25  # the roughness under which a plane of the sample has a vote
-CONVENTION = 0.2  # an upright frame is believed if its level planes have this share of the best plane's votes
 FALLOFF = 0.5  # the least correlation between the logarithms of range and spacing in a sensor's frame
 HIDDEN = 0.2  # the most of a sensor's sample that seems to lie behind its neighbour in direction
 
@@ -67,7 +66,10 @@ def survey_of(
     sensor = None if viewpoint is None else (viewpoint - origin) / size
     if sensor is None and find_sensor and _seen_from(backend, -origin / size, points, reach, normals[flat]):
         viewpoint, sensor = np.zeros(3), -origin / size
-    up = np.eye(3)[2] if upright else _up(points, normals, flat, sensor)
+    if upright:
+        up = np.eye(3)[2]
+    else:
+        up = up_of(points, normals, flat) if sensor is None else up_for_sensor(points - sensor, normals, flat)
 
     # On a surface, AROUND points of the sample cover π reach², and the scan is denser by distinct / sample.
     spacing = float(np.median(reach)) * np.sqrt(np.pi / AROUND * len(sample) / distinct)
@@ -120,65 +122,8 @@ def _seen_from(
     if np.median(ranges) > STRAY or np.ptp(reach) == 0 or np.ptp(ranges) == 0:
         return False
     falls_off = np.corrcoef(np.log(ranges), np.log(reach))[0, 1] > FALLOFF
-    if not (falls_off or _faces_camera(rays, planes)):
+    if not (falls_off or faces_camera(rays, planes)):
         return False
     nearest = backend.tree_neighbours(backend.from_host((rays / ranges[:, None]).astype(np.float32)), 1)
     others = backend.to_host(nearest.indices)[:, 0]
     return bool(np.mean(np.linalg.norm(points - points[others], axis=1) > 2 * reach) < HIDDEN)
-
-
-def _in_camera_frame(rays: np.ndarray) -> bool:
-    """Depth cameras look along z, with y down, and see less than 60° to any side."""
-    return bool(np.mean(rays[:, 2] > 0.5 * np.linalg.norm(rays, axis=1)) > 0.9)
-
-
-def _faces_camera(rays: np.ndarray, planes: np.ndarray) -> bool:
-    """A camera that faces a wall or a bin has one range and one spacing, but things stand on its side."""
-    if not (len(planes) and _in_camera_frame(rays)):
-        return False
-    normal = _commonest(planes, signed=False)[0]
-    return _leans(rays @ (normal * np.sign(normal[2]))) < 0
-
-
-def _leans(heights: np.ndarray) -> float:
-    """Positive if more lies far above the densest level than far below it."""
-    ordered, part = np.sort(heights), max(len(heights) // 8, 1)
-    level = ordered[(ordered[part:] - ordered[:-part]).argmin() + part // 2]
-    return float(np.quantile(ordered, [0.02, 0.98]).sum() - 2 * level)
-
-
-def _commonest(normals: np.ndarray, signed: bool) -> tuple[np.ndarray, int]:
-    """The direction that most normals face, and how many do."""
-    cosines = normals[:: -(-len(normals) // 128)] @ normals.T
-    alike = (cosines if signed else np.abs(cosines)) > ALIKE
-    best = alike.sum(axis=1).argmax()
-    total = (np.sign(cosines[best]) * alike[best]).astype(float) @ normals
-    return total / np.linalg.norm(total), int(alike[best].sum())
-
-
-def _up(points: np.ndarray, normals: np.ndarray, flat: np.ndarray, sensor: np.ndarray | None) -> np.ndarray:
-    """The normal of the largest plane, unless the frame's own convention has a plane to show for it."""
-    z, normals = np.eye(3)[2], normals[flat]
-    if len(normals) < AROUND:
-        return z
-    if sensor is not None:
-        normals = normals * np.where((normals * (sensor - points[flat])).sum(axis=1) < 0, -1, 1)[:, None]
-    best, votes = _commonest(normals, signed=sensor is not None)
-    level = normals[:, 2] > ALIKE
-    if level.sum() >= CONVENTION * votes:
-        return best if sensor is not None and best[2] > ALIKE else z
-    if sensor is None:
-        return best * (1 if _leans(points @ best) >= 0 else -1)
-    below = normals[normals[:, 1] < -0.5]
-    if _in_camera_frame(points - sensor) and len(below):
-        floor, floor_votes = _commonest(below, signed=True)
-        return floor if floor_votes >= CONVENTION * votes else best
-    return best
-
-
-def upright_axes(up: np.ndarray) -> np.ndarray:
-    """A rotation that takes `up` to z, and leaves x as nearly as it can."""
-    across = np.eye(3)[int(abs(up[0]) > 0.9)]
-    across = across - up * (across @ up)
-    across /= np.linalg.norm(across)
-    return np.array([across, np.cross(up, across), up])

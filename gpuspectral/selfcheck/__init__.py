@@ -11,7 +11,7 @@ import numpy as np
 from ..backends import DeviceError, select, why_no_gpu
 from ..backends.interface import Graph
 from ..datasets import SCENE_CLUSTERS, embeddings, scene, yard
-from . import blocks, centres, graphs, merging, points, solver, surfaces
+from . import blocks, centres, graphs, merging, points, solver, surfaces, terrain
 from .fits import compare_fits
 from .pair import Mismatch, Pair
 
@@ -60,6 +60,7 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
     """Each stage's input is made by NumPy, so that one failure does not cause the next."""
     cloud = scene(SIZE, 0)[0].astype(np.float32)
     scan = yard(SIZE, 0)[0]
+    voxels = (10 * scan).astype(np.float32)
     vectors = embeddings(SIZE // 8, 0)[0].astype(np.float32)
     lists = pair.reference.tree_neighbours(cloud, NEIGHBOURS)
     reach = float(np.median(lists.squared[:, -1]))
@@ -100,14 +101,13 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
         "k-means seeding": lambda: centres.compare_seeding(pair, cloud, SCENE_CLUSTERS, 2),
         "k-means assignment": lambda: centres.compare_assignment(pair, cloud, None, starts),
         "voxels": lambda: surfaces.compare_voxels(pair, scan),
-        "normals and creases": lambda: surfaces.compare_surfaces(
-            pair, (10 * scan).astype(np.float32), 24, 12
-        ),
+        "normals and creases": lambda: surfaces.compare_surfaces(pair, voxels, 24, 12),
         "runs of voxels": lambda: surfaces.compare_runs(pair, SIZE, SIZE // 50),
-        "sides and lines of sight": lambda: surfaces.compare_sides(
-            pair, (10 * scan).astype(np.float32), np.array([-40.0, 20, 30])
-        ),
-        "turning normals": lambda: surfaces.compare_joining(pair, graph),
+        "sides and lines of sight": lambda: surfaces.compare_sides(pair, voxels, np.array([-40.0, 20, 30])),
+        "turning normals": lambda: surfaces.compare_turning(pair, voxels),
+        "terrain": lambda: terrain.compare_terrain(pair, voxels, forest=False),
+        "crowns": lambda: terrain.compare_watershed(pair, voxels),
+        "parts of a scan": lambda: terrain.compare_parts(pair, voxels, SIZE // 100),
         "shortest paths": lambda: surfaces.compare_paths(pair, graph),
         "whole segmentation": lambda: surfaces.compare_segmentations(pair.backend.device, scan),
         "k-means iterations": lambda: centres.compare_lloyd(pair, cloud, None, starts),

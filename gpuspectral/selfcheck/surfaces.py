@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..backends.interface import Graph
-from ..backends.interface.sides import Sightings
+from ..backends.interface.sides import Sided, Sightings
 from ..estimators.segmentation import SpectralSegmentation
-from .pair import OnHost, Pair, require
+from .pair import OnHost, Pair, identical, require
 
 TURNED = np.array([[2, -1, 2], [2, 2, -1], [-1, 2, 2]]) / 3  # a rotation
 PLANAR = 0.7  # a rougher neighbourhood's normal turns with the last bits of its covariance
@@ -26,8 +26,11 @@ def compare_voxels(pair: Pair, rows: np.ndarray) -> None:
 def compare_runs(pair: Pair, size: int, count: int) -> None:
     random = np.random.default_rng(size)
     labels = np.sort(random.integers(count, size=size, dtype=np.int32))
-    for shift in (0, 3):
-        pair.exact("runs", labels.astype(np.uint64) + np.uint64(2**63), shift)
+    keys = random.permutation(labels).astype(np.uint64) + np.uint64(2**63)
+    found, expected = pair.both("group_keys", keys)
+    identical("group_keys", (found.labels, found.starts), (expected.labels, expected.starts))
+    identical("group_keys, members", np.sort(found.members), np.arange(size, dtype=np.int32))
+    require(np.diff(found.labels[found.members]) >= 0, "group_keys: the members are not by group")
     values = random.integers(-5, 5, size).astype(np.float32)  # with ties
     for each in (labels, random.permutation(labels)):
         pair.exact("least_of_groups", each, count + 1, values)
@@ -52,11 +55,16 @@ def compare_sides(pair: Pair, points: np.ndarray, sensor: np.ndarray) -> np.ndar
     return ends
 
 
-def compare_joining(pair: Pair, graph: Graph) -> None:
-    rows, sizes = pair.reference.entry_rows(graph), np.arange(1, graph.size + 1, dtype=np.float32)
-    votes = graph.with_weights(((rows + graph.indices) % 7 - 3).astype(np.float32))
-    for seam in (0.0, 0.25):
-        pair.exact("join_sides", votes, sizes, seam)
+def compare_turning(pair: Pair, points: np.ndarray) -> np.ndarray:
+    """With the lowest tenth as the ground. Gives the normals."""
+    indices = pair.reference.tree_neighbours(points, min(24, len(points) - 1)).indices
+    surface = Sided(
+        points, *pair.reference.fit_planes(points, indices), points[:, 2] < np.quantile(points[:, 2], 0.1)
+    )
+    voters = indices[:, :4].copy()
+    found, normals = pair.both("outward", surface, voters, pair.reference.side_votes(*surface[:3], voters))
+    _mostly("outward", found, normals)
+    return normals
 
 
 def _mostly(what: str, found: np.ndarray, expected: np.ndarray) -> None:
@@ -79,9 +87,9 @@ def compare_surfaces(pair: Pair, points: np.ndarray, listed: int, linked: int) -
     creases = pair.close("creases", points, planes, neighbours, linked, scale=1)
     for features in (None, planes.normals):
         pair.close("crease_weights", neighbours, linked, creases, features, 2.0, 0.1, 1e-4, scale=0)
-    places = np.ascontiguousarray(points[::2] + np.float32(0.3))
-    nearest = pair.reference.tree_neighbours(points[:, :2].copy(), linked, places[:, :2].copy())
-    pair.close("terrain_planes", points, places, nearest, scale=10 * float(np.ptp(points)))
+    facing = np.where(points[:, :1] > 0, planes.normals, -planes.normals)
+    turned = pair.both("fit_planes", points, neighbours.indices, facing)[0].normals
+    require((turned * facing).sum(axis=1) > -1e-6, "fit_planes: a normal faces away")
 
 
 def compare_paths(pair: Pair, graph: Graph) -> None:

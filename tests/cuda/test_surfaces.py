@@ -66,15 +66,23 @@ def test_a_wall_reappears_behind_a_post(pair):
 
 
 @pytest.mark.parametrize("name", GRAPHS)
-def test_paths_and_joining(pair, name):
-    surfaces.compare_joining(pair, GRAPHS[name]())
+def test_paths(pair, name):
     surfaces.compare_paths(pair, GRAPHS[name]())
 
 
-def test_a_chain_of_choices_is_followed_only_so_far(pair):
-    chain = from_edges(1100, np.arange(1099), np.arange(1, 1100), np.arange(1.0, 1100))
-    joined = pair.exact("join_sides", chain.with_weights(-chain.weights), np.ones(1100, np.float32), 0.0)
-    assert joined.groups == 1099 - 1024 and (joined.votes[-2000:] > 0).all()
+@pytest.mark.parametrize("n", [2, 33, 257, 700])
+def test_turning_normals(pair, n):
+    surfaces.compare_turning(pair, fold(n))
+
+
+def test_a_ball_over_a_floor_faces_outward(pair):
+    random = np.random.default_rng(0)
+    ways = random.normal(size=(900, 3))
+    ways /= np.linalg.norm(ways, axis=1)[:, None]
+    points = np.r_[8 * ways + [0, 0, 20], random.uniform([-5, -5, 0], [5, 5, 0.1], (100, 3))].astype(
+        np.float32
+    )
+    assert ((surfaces.compare_turning(pair, points)[:900] * ways).sum(axis=1) > 0.9).all()
 
 
 def test_a_path_that_is_longer_than_one_batch_of_sweeps(pair):

@@ -173,3 +173,12 @@ def f1(truth, labels, least=20):
     """Of the segments and true labels with at least `least` points, matched at an IoU over a half."""
     matched = (overlaps(truth, labels) > 0.5)[np.bincount(truth) >= least].sum()
     return 2 * matched / ((np.bincount(truth) >= least).sum() + (np.bincount(labels) >= least).sum())
+
+
+def bush():
+    """Foliage on a lawn, with a wisp that hangs clear of it."""
+    rng = np.random.default_rng(0)
+    leaves = np.r_[
+        rng.uniform([2, 2, 0], [4, 4, 2], (9000, 3)), rng.uniform([4.22, 3, 1.5], [4.67, 3.5, 2], (150, 3))
+    ]
+    return joined([rectangle(rng, [0, 0, 0], [7, 0, 0], [0, 7, 0], 0.08), leaves], 0.002, rng)

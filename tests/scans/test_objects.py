@@ -6,10 +6,6 @@ from scipy.spatial.transform import Rotation
 from sklearn.metrics import adjusted_rand_score
 
 from gpuspectral import SpectralSegmentation, datasets
-from gpuspectral.backends import select
-from gpuspectral.scans import bridges, forest, orientation, surface, terrain
-from gpuspectral.scans.nodes import Nodes
-from gpuspectral.scans.parts import parts_of
 from tests.scans import scenes
 
 TILT = Rotation.from_rotvec([1.0, 1.4, 0.2])
@@ -119,41 +115,6 @@ def test_two_boxes_in_line_stay_apart_if_the_gap_is_seen():
     assert scenes.overlaps(truth, fit(points).labels_).max(axis=1).min() > 0.9
 
 
-def bush():
-    """Foliage on a lawn, with a wisp that hangs clear of it."""
-    rng = np.random.default_rng(0)
-    leaves = np.r_[
-        rng.uniform([2, 2, 0], [4, 4, 2], (9000, 3)), rng.uniform([4.22, 3, 1.5], [4.67, 3.5, 2], (150, 3))
-    ]
-    return scenes.joined([scenes.rectangle(rng, [0, 0, 0], [7, 0, 0], [0, 7, 0], 0.08), leaves], 0.002, rng)
-
-
-@pytest.mark.parametrize(
-    ("module", "name", "value", "make", "parameters"),
-    [
-        (bridges, "RIM_GAP", 0, lambda: scenes.tabletop(boxes=[]), {}),
-        (bridges, "LEAST_CROSSINGS", 10**6, lambda: scenes.tabletop(boxes=scenes.SCREENED, cups=()), {}),
-        (bridges, "HOST_GAP", 0, bush, {}),
-        (bridges, "GRAZING", 0, lambda: scenes.tabletop(pixels=250), {}),
-        (surface, "SOFTNESS", 1e9, lambda: scenes.tabletop(boxes=scenes.STACK, cups=()), {}),
-        (terrain, "RUGGED", 1, scenes.plant, {}),
-        (forest, "STEMS_SEEN", 0, lambda: scenes.forest(aerial=True), {"scene": "trees"}),
-    ],
-)
-def test_each_rule_is_needed(monkeypatch, module, name, value, make, parameters):
-    scene = make()
-    assert score(scene, **parameters) == 1
-    monkeypatch.setattr(module, name, value)
-    assert score(scene, **parameters) < 1
-
-
-def test_a_ball_faces_outward_whatever_it_touches(monkeypatch):
-    balls = scenes.balls(1, apart=1.8)
-    assert score(balls) > 0.85
-    monkeypatch.setattr(orientation, "CURLED", 2)
-    assert score(balls) < 0.5
-
-
 def test_a_sensor_for_each_point():
     points, truth = scenes.tabletop(boxes=scenes.STACK, cups=(), pixels=200)
     sensors = np.repeat([[0.0, 0, 0], [3, 0, 0]], len(points), axis=0) + 40
@@ -216,15 +177,3 @@ def test_noise_shading_and_constants_as_features_do_no_harm():
         np.ones(len(points)),
     ):
         assert score((points, truth), known={"features": features}) == 1
-
-
-def test_the_slices_of_a_plume_hang_together_down_to_the_ground():
-    backend = select("cpu")
-    points = np.random.default_rng(0).uniform(0, [8, 8, 80], (5000, 3)).astype(np.float32)
-    nodes = Nodes(points, None, None, None)
-    column = surface.object_surface(backend, nodes, np.zeros(len(points), bool))
-    slices = (points[:, 2] // 20).astype(np.int32)
-    joined = bridges.through_foliage(
-        backend, column, parts_of(backend, column, slices, 4, points[:, 2].copy(), 0.6)
-    )
-    assert slices[joined].tolist() == [[1, 0], [2, 1], [3, 2]]

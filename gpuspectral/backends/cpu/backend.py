@@ -11,22 +11,23 @@ from ..interface import Array, Graph, Stage
 from .borders import CpuBorders
 from .centres import CpuCentres
 from .distances import CpuDistances
-from .kd_tree import CpuKdTree
 from .levels import CpuLevels
 from .merging import CpuMerging
 from .multigrid import CpuMultigrid
+from .parts import CpuParts
 from .points import CpuPoints
 from .sides import CpuSides
 from .slabs import as_matrix
-from .surfaces import CpuSurfaces
 from .symmetrise import CpuSymmetrise
+from .terrain import CpuTerrain
 from .tiles import CpuTiles
 from .weights import CpuWeights
 
 
 class CpuBackend(
     CpuPoints,
-    CpuKdTree,
+    CpuTerrain,
+    CpuParts,
     CpuDistances,
     CpuSymmetrise,
     CpuWeights,
@@ -36,7 +37,6 @@ class CpuBackend(
     CpuMultigrid,
     CpuCentres,
     CpuSides,
-    CpuSurfaces,
     CpuTiles,
 ):
     xp: Any = np

@@ -1,11 +1,12 @@
 """The sides of scanned surfaces, on the CPU."""
 
 import numpy as np
+from scipy import sparse
 
 from ..interface import Array, Graph
+from ..interface import sides as rules
 from ..interface.sides import (
     CLEAR_VOTE,
-    DOUBLINGS,
     DRIFT,
     EDGE,
     OFF_PLANE,
@@ -13,11 +14,11 @@ from ..interface.sides import (
     ROUGHEST_VOTER,
     STEP,
     STEPS,
-    Joined,
+    Sided,
     Sightings,
 )
 from .graphs import as_matrix
-from .hashing import mix32
+from .joining import choices, followed
 from .threads import Threads, row_slices
 
 TINY = np.float32(1e-30)
@@ -40,27 +41,24 @@ class CpuSides(Threads):
         self.map(work, row_slices(len(points), 3 * indices.shape[1]))
         return votes
 
-    def join_sides(self, votes: Graph, sizes: Array, seam: float) -> Joined:
-        n, lengths, others = votes.size, np.diff(votes.indptr), votes.indices.astype(np.intp)
-        nodes, hashes = np.arange(n), mix32(np.arange(n, dtype=np.uint32))
-        rows = np.repeat(nodes, lengths)
-        keys = abs(votes.weights).astype(np.int64) << 32 | (hashes.take(rows) ^ hashes.take(others))
-        keys *= votes.weights**2 > np.float32(seam**2) * np.minimum(sizes.take(rows), sizes.take(others))
-        greatest = np.maximum.reduceat(np.r_[keys, 0], votes.indptr[:-1])
-        best = np.flatnonzero((keys == greatest.take(rows)) & (keys > 0))
-        parent, opposed = nodes.copy(), np.zeros(n, bool)
-        parent[rows[best]], opposed[rows[best]] = others[best], votes.weights[best] < 0
-        stays = (parent[parent] == nodes) & (nodes <= parent)
-        parent[stays], opposed[stays] = nodes[stays], False
-        for _ in range(DOUBLINGS):
-            if stays[parent].all():
-                break
-            parent, opposed = parent[parent], opposed ^ opposed[parent]
-        lost = ~stays[parent]
-        numbers = np.cumsum(stays | lost, dtype=np.int32)
-        flips = np.where(opposed & ~lost, np.float32(-1), np.float32(1))
-        turned = votes.weights * flips.take(rows) * flips.take(others)
-        return Joined(numbers[np.where(lost, nodes, parent)] - 1, flips, turned, int(numbers[-1]))
+    def outward(self, surface: Sided, indices: Array, votes: Array) -> Array:
+        (_, normals, roughness, ground), n = surface, len(votes)
+        cast = np.flatnonzero(votes)
+        whole = np.rint(votes.take(cast) * rules.WHOLE_VOTE).astype(np.int32)
+        first, second = cast // votes.shape[1], indices.take(cast)
+
+        smooth = (roughness < rules.SHEET) & ~ground
+        within, signs = smooth.take(first) & smooth.take(second), np.ones(n, np.int32)
+        sheets, signs = _joined(np.arange(n), signs, first[within], second[within], whole[within], rules.SEAM)
+        bulges, sizes = _bulges(surface, sheets, signs, 0)
+        curled = ((abs(bulges) > rules.CURLED * sizes) & (sizes >= rules.LEAST_CURLED)).take(sheets)
+        signs[curled & (bulges.take(sheets) < 0)] *= -1
+
+        known = ground | curled
+        say = np.where(known, rules.GROUND_SAY * signs, normals[:, 2])
+        groups, signs = _joined(np.where(known, n, sheets), signs, first, second, whole, 0.0)
+        signs[_bulges(surface, groups, signs, say)[0].take(groups) < 0] *= -1
+        return normals * signs.astype(np.float32)[:, None]
 
     def off_edges(self, points: Array, normals: Array, graph: Graph) -> Array:
         degrees = np.diff(graph.indptr)[:, None]
@@ -93,6 +91,52 @@ class CpuSides(Threads):
             hits[at],
             -1,
         )
+
+
+def _joined(
+    groups: np.ndarray,
+    signs: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    votes: np.ndarray,
+    seam: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's group and sign after joining by the votes between the points `first` and `second`."""
+    count = len(groups) + 1
+    votes, first, second = (
+        votes * signs.take(first) * signs.take(second),
+        groups.take(first),
+        groups.take(second),
+    )
+    for _ in range(rules.SIDE_ROUNDS):
+        apart = np.flatnonzero(first != second)
+        first, second = first.take(apart), second.take(apart)
+        pairs = np.minimum(first, second).astype(np.int32), np.maximum(first, second).astype(np.int32)
+        totals = sparse.csr_array((votes.take(apart), pairs), (count, count)).tocoo()
+        first, second, votes = totals.row, totals.col, totals.data
+        sizes = np.bincount(groups, minlength=count).astype(np.float32)
+        least = np.float32((seam * rules.WHOLE_VOTE) ** 2) * np.minimum(sizes.take(first), sizes.take(second))
+        firm = np.flatnonzero(votes.astype(np.float32) ** 2 > least)
+        if not len(firm):
+            break
+        ends, opposed = followed(choices(count, first.take(firm), second.take(firm), votes.take(firm)))
+        flips = np.where(opposed, np.int32(-1), np.int32(1))
+        votes, signs = votes * flips.take(first) * flips.take(second), signs * flips.take(groups)
+        groups, first, second = ends.take(groups), ends.take(first), ends.take(second)
+    return groups, signs
+
+
+def _bulges(
+    surface: Sided, groups: np.ndarray, signs: np.ndarray, say: np.ndarray | int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's signed sum of `say` and of the cosines with the way from its centre; and its size."""
+    sizes = np.bincount(groups)
+    ways = np.array(
+        [axis - (np.bincount(groups, axis) / sizes.clip(1)).take(groups) for axis in surface.points.T],
+        np.float32,
+    )
+    cosines = np.einsum("ia,ai->i", surface.normals, ways) / np.sqrt(np.einsum("ai,ai->i", ways, ways) + TINY)
+    return np.bincount(groups, (cosines + say) * signs), sizes
 
 
 def _rays(starts: np.ndarray, onward: np.ndarray, sensor: np.ndarray) -> np.ndarray:

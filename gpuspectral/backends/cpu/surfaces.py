@@ -9,7 +9,6 @@ from ..interface.surfaces import (
     FOLIAGE,
     LEAST_AFFINITY,
     LEAST_SPREAD,
-    LEVELLING,
     OPPOSED,
     VOXEL_REACH,
     WEDGED,
@@ -66,10 +65,12 @@ class CpuSurfaces(Threads):
         self.map(work, row_slices(len(rows), 8))
         return voxels
 
-    def runs(self, keys: Array, shift: int) -> tuple[Array, Array]:
-        keys = keys >> np.uint64(shift)
+    def group_keys(self, keys: Array) -> Groups:
+        order, labels = np.argsort(keys), np.empty(len(keys), np.int32)
+        keys = keys.take(order)
         heads = np.concatenate([[True], keys[1:] != keys[:-1], [True]])
-        return np.cumsum(heads[:-1], dtype=np.int32) - 1, np.flatnonzero(heads)
+        labels[order] = np.cumsum(heads[:-1], dtype=np.int32) - 1
+        return Groups(labels, order.astype(np.int32), np.flatnonzero(heads))
 
     def least_of_groups(self, labels: Array, count: int, values: Array) -> Array:
         bits, least = np.ascontiguousarray(values).view(np.int32), np.full(count, np.iinfo(np.int64).max)
@@ -77,7 +78,7 @@ class CpuSurfaces(Threads):
         np.minimum.at(least, labels, ordered << 32 | np.arange(len(values)))
         return least.astype(np.int32)
 
-    def fit_planes(self, points: Array, indices: Array) -> Planes:
+    def fit_planes(self, points: Array, indices: Array, facing: Array | None = None) -> Planes:
         axes, (n, k) = points.T.copy(), indices.shape
         planes = Planes(np.empty((n, 3), np.float32), np.empty(n, np.float32))
 
@@ -88,6 +89,9 @@ class CpuSurfaces(Threads):
             pairs = (0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)
             covariance = np.array([np.einsum("ki,ki->i", around[a], around[b]) for a, b in pairs], float)
             planes.normals[rows], planes.roughness[rows] = _flattest(covariance)
+            if facing is not None:
+                away = np.einsum("ia,ia->i", planes.normals[rows], facing[rows]) < 0
+                planes.normals[rows] *= np.where(away, np.float32(-1), np.float32(1))[:, None]
 
         self.map(work, row_slices(n, k))
         return planes
@@ -143,26 +147,6 @@ class CpuSurfaces(Threads):
 
         self.map(work, row_slices(len(weights), 2 * k))
         return weights
-
-    def terrain_planes(self, ground: Array, places: Array, neighbours: Neighbours) -> Array:
-        axes, planes = ground.T.copy(), np.empty((len(places), 3), np.float32)
-
-        def work(rows: slice) -> None:
-            squared = neighbours.squared[rows].T.copy()
-            weights = 1 / (squared + squared[0] + 1)
-            weights /= weights.sum(axis=0)
-            around = axes.take(neighbours.indices[rows].T, axis=1) - places[rows].T[:, None]
-            mean = (around * weights).sum(axis=1)
-            around -= mean[:, None]
-            (xx, xy, xz), (_, yy, yz) = np.einsum("aki,bki->abi", around[:2] * weights, around)
-            ridge = LEVELLING * (xx + yy) + LEAST_SPREAD
-            determinant = (xx + ridge) * (yy + ridge) - xy * xy
-            along_x = ((yy + ridge) * xz - xy * yz) / determinant
-            along_y = ((xx + ridge) * yz - xy * xz) / determinant
-            planes[rows] = np.c_[along_x * mean[0] + along_y * mean[1] - mean[2], along_x, along_y]
-
-        self.map(work, row_slices(len(places), 3 * neighbours.indices.shape[1]))
-        return planes
 
     def nearest_seed(self, graph: Graph, seeds: Array) -> Array:
         # One search from an added node. A path's length is whole, so its fraction can carry the label.

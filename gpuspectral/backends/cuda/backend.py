@@ -21,10 +21,12 @@ from .launch import compile_ahead
 from .levels import CudaLevels
 from .merging import CudaMerging
 from .multigrid import CudaMultigrid
+from .parts import CudaParts
 from .points import CudaPoints
 from .sides import CudaSides
 from .surfaces import CudaSurfaces
 from .symmetrise import CudaSymmetrise
+from .terrain import CudaTerrain
 from .tiles import CudaTiles
 from .transfers import upload
 from .weights import CudaWeights
@@ -45,6 +47,8 @@ class CudaBackend(
     CudaCentres,
     CudaSides,
     CudaSurfaces,
+    CudaTerrain,
+    CudaParts,
     CudaTiles,
 ):
     xp: Any = cupy

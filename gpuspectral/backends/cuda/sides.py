@@ -4,9 +4,9 @@ import cupy
 import numpy as np
 
 from ..interface import Array, Graph
+from ..interface import sides as rules
 from ..interface.sides import (
     CLEAR_VOTE,
-    DOUBLINGS,
     DRIFT,
     EDGE,
     OFF_PLANE,
@@ -14,11 +14,14 @@ from ..interface.sides import (
     ROUGHEST_VOTER,
     STEP,
     STEPS,
-    Joined,
+    Sided,
     Sightings,
 )
-from .graphs import renumbered
 from .launch import ROW_LANES, kernels
+from .phases import in_phases, zeroed
+
+SUM_WORDS = 5  # of uint64, in the Sums of kernels/outward.cu
+ROUND_PHASES, OTHER_PHASES = 3, 7
 
 
 class CudaSides:
@@ -37,15 +40,19 @@ class CudaSides:
         )
         return votes
 
-    def join_sides(self, votes: Graph, sizes: Array, seam: float) -> Joined:
-        n, module, graph = votes.size, kernels("sides"), (votes.indptr, votes.indices, votes.weights)
-        choices, roots, flags = cupy.empty(n, np.int64), cupy.empty(n, np.int32), cupy.empty(n + 1, np.int64)
-        flips, turned = cupy.empty(n, np.float32), cupy.empty(votes.entries, np.float32)
-        module.choose_sides.over(n * ROW_LANES, *graph, n, sizes, seam**2, choices)
-        module.follow_sides.over(n, choices, n, 2**DOUBLINGS, roots, flips, flags)
-        module.turn_votes.over(n * ROW_LANES, *graph, n, flips, turned)
-        labels, count = renumbered(roots, flags)
-        return Joined(labels, flips, turned, count)
+    def outward(self, surface: Sided, indices: Array, votes: Array) -> Array:
+        (n, k), turned = votes.shape, cupy.empty(surface.normals.shape, np.float32)
+        sums, slots = 2 * SUM_WORDS * (n + 1), 3 * n * k // 2 + 1
+        tallies, zeros = zeroed(
+            OTHER_PHASES + 2 * ROUND_PHASES * rules.SIDE_ROUNDS, sums + slots + slots // 2 + 1
+        )
+        table = zeros[sums : sums + slots].view(np.uint64), zeros[sums + slots :].view(np.int32)
+        groups = (cupy.empty(n + 1, kind) for kind in (np.uint64, np.int32, np.int32, np.int8, np.int8))
+        joining = rules.WHOLE_VOTE, rules.SIDE_ROUNDS, rules.SHEET, (rules.SEAM * rules.WHOLE_VOTE) ** 2
+        problem = *surface, indices, votes, n, k, *joining, rules.CURLED, rules.LEAST_CURLED, rules.GROUND_SAY
+        scratch = zeros[:sums].view(np.uint64), *table, *groups
+        in_phases(kernels("outward").turn_outward, slots, tallies, *problem, *scratch, turned)
+        return turned
 
     def off_edges(self, points: Array, normals: Array, graph: Graph) -> Array:
         onward = cupy.empty((graph.size, 3), np.float32)

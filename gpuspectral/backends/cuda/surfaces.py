@@ -9,7 +9,6 @@ from ..interface.surfaces import (
     FOLIAGE,
     LEAST_AFFINITY,
     LEAST_SPREAD,
-    LEVELLING,
     OPPOSED,
     VOXEL_REACH,
     WEDGED,
@@ -44,14 +43,22 @@ class CudaSurfaces:
         kernels("voxels", Input=rows.dtype).to_voxels.over(n, rows, n, frame, VOXEL_REACH, *voxels)
         return voxels
 
-    def runs(self, keys: Array, shift: int) -> tuple[Array, Array]:
-        n, module = len(keys), kernels("runs")
-        heads, numbers = cupy.empty(n, np.int64), cupy.empty(n, np.int32)
-        module.mark_heads.over(n, keys, n, shift, heads)
+    def group_keys(self, keys: Array) -> Groups:
+        n, module, order, heads = (
+            len(keys),
+            kernels("runs"),
+            cupy.argsort(keys),
+            cupy.empty(len(keys), np.int64),
+        )
+        module.mark_heads.over(n, keys, order, n, heads)
         totals = cupy.cumsum(heads)
-        starts = cupy.empty(int(totals[-1]) + 1, np.int64)
-        module.list_runs.over(n, totals, n, numbers, starts)
-        return numbers, starts
+        labels, members, starts = (
+            cupy.empty(n, np.int32),
+            cupy.empty(n, np.int32),
+            cupy.empty(int(totals[-1]) + 1, np.int64),
+        )
+        module.list_runs.over(n, totals, order, n, labels, members, starts)
+        return Groups(labels, members, starts)
 
     def least_of_groups(self, labels: Array, count: int, values: Array) -> Array:
         greatest, items, module = cupy.zeros(count, np.uint64), cupy.empty(count, np.int32), kernels("runs")
@@ -59,10 +66,12 @@ class CudaSurfaces:
         module.read_offers.over(count, greatest, count, items)
         return items
 
-    def fit_planes(self, points: Array, indices: Array) -> Planes:
+    def fit_planes(self, points: Array, indices: Array, facing: Array | None = None) -> Planes:
         n, k = indices.shape
         planes = Planes(cupy.empty((n, 3), np.float32), cupy.empty(n, np.float32))
-        kernels("surfaces").fit_planes.over(n * ROW_LANES, points, indices, n, k, LEAST_SPREAD, *planes)
+        kernels("surfaces").fit_planes.over(
+            n * ROW_LANES, points, indices, facing, n, k, LEAST_SPREAD, *planes
+        )
         return planes
 
     def creases(self, points: Array, planes: Planes, neighbours: Neighbours, k: int) -> Creases:
@@ -94,14 +103,6 @@ class CudaSurfaces:
             n * k, *neighbours, n, stride, k, *creases, features, columns, *shape, weights
         )
         return weights
-
-    def terrain_planes(self, ground: Array, places: Array, neighbours: Neighbours) -> Array:
-        n, k = neighbours.indices.shape
-        planes = cupy.empty((n, 3), np.float32)
-        kernels("surfaces").terrain_planes.over(
-            n * ROW_LANES, ground, places, *neighbours, n, k, LEVELLING, LEAST_SPREAD, planes
-        )
-        return planes
 
     def nearest_seed(self, graph: Graph, seeds: Array) -> Array:
         n, module = graph.size, kernels("paths")

@@ -17,9 +17,11 @@ from .graphs import GraphOperations
 from .levels import LevelOperations
 from .merging import MergingOperations
 from .multigrid import MultigridOperations
+from .parts import PartOperations
 from .points import PointOperations
 from .sides import SideOperations
 from .surfaces import SurfaceOperations
+from .terrain import TerrainOperations
 from .tiles import TileOperations
 from .types import Array, Graph, Groups, Level, Neighbours, SparseRows
 from .weights import WeightOperations
@@ -46,6 +48,8 @@ class Backend(
     CentreOperations,
     SideOperations,
     SurfaceOperations,
+    TerrainOperations,
+    PartOperations,
     Protocol,
 ):
     xp: Any  # numpy or cupy

@@ -8,12 +8,25 @@ from .types import Array, Graph, Neighbours
 
 ROUGHEST_VOTER = 0.6  # a point that is rougher, as in foliage, has no sides
 CLEAR_VOTE = 0.5  # the least cosine that counts
-DOUBLINGS = 10  # a group follows at most 2¹⁰ choices; hashed ties keep real chains under a few dozen
+WHOLE_VOTE = 16  # votes are whole numbers up to this, so that their totals are exact
+SHEET = 0.3  # the greatest roughness within a smooth sheet
+SEAM = 0.15  # of its width, a sheet must border another for the two to be one; less is a leak
+CURLED = 0.6  # the mean cosine between a sheet's normals and the way from its centre; 1 on a ball
+LEAST_CURLED = 100  # points; a smaller sheet may be a dent
+GROUND_SAY = 20  # how many other points one whose side is known outweighs
+SIDE_ROUNDS = 32  # of joining, at most; each about halves the groups
 
 EDGE = 0.5  # voxels between a point and the mean of its neighbours, from which it lies on an edge
 STEP, STEPS = 4.0, 8  # a plane is followed this many voxels at a time, this many times
 ON_RAY = 2.0  # voxels from a line of sight, within which a point is on it
 OFF_PLANE, DRIFT = 1.0, 0.06  # voxels, and voxels for each one travelled, that a plane may be missed by
+
+
+class Sided(NamedTuple):
+    points: Array  # (n, 3)
+    normals: Array  # (n, 3)
+    roughness: Array  # (n,)
+    ground: Array  # (n,) bool
 
 
 class Sightings(NamedTuple):
@@ -25,13 +38,6 @@ class Sightings(NamedTuple):
     seen: Neighbours  # (m × STEPS, 1) among the directions of the scan's points, for `sight_lines`
 
 
-class Joined(NamedTuple):
-    labels: Array  # (groups,) int32, numbered in the order of the groups that did not move
-    flips: Array  # (groups,) float32: −1 for a group that must turn over to agree with its new one, else 1
-    votes: Array  # the graph's weights after those turns
-    groups: int
-
-
 class SideOperations(Protocol):
     def side_votes(self, points: Array, normals: Array, roughness: Array, indices: Array) -> Array:
         """For each listed neighbour, nᵢ·nⱼ − (nᵢ·e)(nⱼ·e) in float32, with e the unit vector between them.
@@ -40,12 +46,19 @@ class SideOperations(Protocol):
         CLEAR_VOTE in size, or if either point is rougher than ROUGHEST_VOTER.
         """
 
-    def join_sides(self, votes: Graph, sizes: Array, seam: float) -> Joined:
-        """One round of Borůvka's merging, on a symmetric float32 graph of whole, signed votes.
+    def outward(self, surface: Sided, indices: Array, votes: Array) -> Array:
+        """The normals, which come with z ≥ 0, turned outward by `side_votes` (Hoppe et al., 1992).
 
-        Each group joins the neighbour j of the greatest |vote|, or among equals of the greatest
-        mix32(i) xor mix32(j), and turns over if the vote is negative. Only votes over
-        seam × √min(sizeᵢ, sizeⱼ) count. Of two groups that choose each other the earlier stays.
+        In a round every group of points takes its sign from the group with which it has the greatest total of
+        votes, either way, and joins it (Borůvka), so that a few wrong votes are outweighed. A hash of the
+        pair breaks ties, and of two groups that choose each other the earlier stays.
+
+        First only the votes within a SHEET that is not ground count, and only totals over SEAM × √(the lesser
+        size). A sheet that is CURLED, as a ball or a drum is, faces outward whatever it touches: in the wedge
+        where it touches, the votes are confidently wrong. Those sheets and the ground become one group, and
+        then all votes count. At last each group takes the side for which its points say most: GROUND_SAY each
+        if their side was known, and else the normal's z, plus its cosine with the way from the group's
+        centre.
         """
 
     def off_edges(self, points: Array, normals: Array, graph: Graph) -> Array:

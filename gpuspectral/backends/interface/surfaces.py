@@ -12,7 +12,6 @@ LEAST_SPREAD = 1e-3  # of a neighbourhood's variance: float32 cannot tell smalle
 FOLIAGE = (0.15, 0.33)  # the smoothest plane near a true crease, and that among leaves, which have none
 FOLDED = 0.5  # the roughness of a right-angled fold; a rougher place has two surfaces face to face
 OPPOSED, WEDGED = 0.25, 0.5  # each makes such a place about half as deep as a right angle
-LEVELLING = 0.05  # the ridge on a terrain plane's slopes, which points along one scan line leave open
 LEAST_AFFINITY = 1e-6  # before the crease's factor; keeps a far neighbour's weight within float32
 
 
@@ -44,17 +43,14 @@ class SurfaceOperations(Protocol):
     def to_voxels(self, rows: Array, origin: np.ndarray, axes: np.ndarray) -> Voxels:
         """axes @ (row − origin) for float32 or float64 rows, in float64, clipped to ±VOXEL_REACH."""
 
-    def runs(self, keys: Array, shift: int) -> tuple[Array, Array]:
-        """Of sorted uint64 keys that agree above their last `shift` bits; there is at least one key.
-
-        Gives the int32 number of each key's run, and the int64 starts of the runs, then the key count.
-        """
+    def group_keys(self, keys: Array) -> Groups:
+        """Of one or more uint64 keys, by rising key. A group's members are in any order."""
 
     def least_of_groups(self, labels: Array, count: int, values: Array) -> Array:
         """The int32 position of each group's least float32 value, the first of equals; −1 if it has none."""
 
-    def fit_planes(self, points: Array, indices: Array) -> Planes:
-        """The least-squares plane through each row's listed points; its normal has z ≥ 0.
+    def fit_planes(self, points: Array, indices: Array, facing: Array | None = None) -> Planes:
+        """The least-squares plane through each row's listed points, with a normal toward `facing`, or z.
 
         With eigenvalues λ₀ ≤ λ₁ ≤ λ₂ of their covariance, scaled to a sum of 1, the roughness is
         √((λ₀ + LEAST_SPREAD) / (λ₁ + LEAST_SPREAD)). Where there is no plane the normal is any unit vector.
@@ -83,13 +79,6 @@ class SurfaceOperations(Protocol):
 
         (exp(−sharpness d² / (widthᵢ widthⱼ)) + LEAST_AFFINITY)
         × (exp(−max(depthᵢ, depthⱼ) / softness − |featuresᵢ − featuresⱼ|²) + floor).
-        """
-
-    def terrain_planes(self, ground: Array, places: Array, neighbours: Neighbours) -> Array:
-        """For each place, (its height above the plane of its neighbours in `ground`, ∂z/∂x, ∂z/∂y).
-
-        A neighbour weighs 1 / (d² + d₀² + 1), where d₀ is the nearest's distance. LEVELLING times the
-        neighbours' horizontal variance is added to that along each axis.
         """
 
     def nearest_seed(self, graph: Graph, seeds: Array) -> Array:

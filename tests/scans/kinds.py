@@ -1,0 +1,129 @@
+"""Small scans of many kinds, and a count of what a segmentation gets wrong in each."""
+
+import functools
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.transform import Rotation
+
+from gpuspectral import SpectralSegmentation, datasets
+from tests.scans import scenes, sites
+from tests.scans.casting import UNSCORED, with_outliers
+
+WHOLE = 0.85  # the least IoU of the ground with segment 0
+
+
+def mapped(scan, matrix):
+    return scan[0] @ np.array(matrix, float).T, scan[1]
+
+
+def y_up(scan):
+    """And in millimetres."""
+    return mapped(scan, [[1000, 0, 0], [0, 0, 1000], [0, -1000, 0]])
+
+
+def moved(scan):
+    return scan[0] + [500_000, 4_000_000, 100], scan[1]
+
+
+def with_zeros(scan):
+    """As an organised cloud has for its missing returns."""
+    extra = len(scan[1]) // 3
+    return np.r_[scan[0], np.zeros((extra, 3))], np.r_[scan[1], np.full(extra, scan[1].max() + 1)]
+
+
+def lawn():
+    points, labels = datasets.yard(20_000, 1)
+    points[:, 2] += np.random.default_rng(0).exponential(0.05, len(labels)) * (labels == 0)
+    return points, labels
+
+
+def standing(scan):
+    return tuple(each[scan[1] != 0] for each in scan)
+
+
+def solid():
+    shell = scenes.cuboid(np.random.default_rng(0), np.full(3, -0.5), np.full(3, 0.5), 0.025, "xXyYzZ")
+    return shell, np.ones(len(shell), int)
+
+
+def wood_with_strays():
+    points, labels = scenes.forest(aerial=True, side=6, slope=0.3)
+    under = points[labels == 0][:100] - np.random.default_rng(0).uniform([0, 0, 2], [0, 0, 9], (100, 3))
+    return np.r_[points, under], np.r_[labels, np.full(100, UNSCORED)]
+
+
+def tabletop(**more):
+    return scenes.tabletop(pixels=250, **more)
+
+
+def avenue(seed=1):
+    return sites.avenue(seed, 16, 1800, (-15, 15), 0.04)
+
+
+KINDS = {
+    "tabletop": tabletop,
+    "cup": lambda: scenes.tabletop(boxes=[]),
+    "screened": lambda: tabletop(boxes=scenes.SCREENED, cups=()),
+    "card": lambda: scenes.tabletop(boxes=[([-0.15, 0.45, 0], [0.1, 0.65, 0.012])], cups=()),
+    "box from above": lambda: tabletop(boxes=[([-0.2, -0.1, 0], [-0.05, 0.1, 0.08])], cups=(), pitch=88),
+    "box alone": lambda: standing(tabletop(boxes=[([-0.2, 0.55, 0], [0.2, 0.95, 0.15])], cups=())),
+    "tabletop with zeros": lambda: with_zeros(tabletop()),
+    "tabletop with outliers": lambda: with_outliers(tabletop(), 0.03),
+    "bin": lambda: sites.bin_of_boxes(1, 55, 300),
+    "shelves": lambda: sites.shelves(0, pixels=300),
+    "shelves for OpenGL": lambda: mapped(sites.shelves(0, pixels=300), np.diag([1, -1, -1])),
+    "shelves for ROS": lambda: mapped(sites.shelves(0, pixels=300), [[0, 0, 1], [-1, 0, 0], [0, -1, 0]]),
+    "street": lambda: scenes.street(beams=32, columns=900),
+    "tilted street": lambda: mapped(
+        scenes.street(beams=32, columns=900), Rotation.from_rotvec([1, 1.4, 0]).as_matrix()
+    ),
+    "avenue": avenue,
+    "dense avenue": lambda: sites.avenue(2, 64, 900, (-22, 22)),
+    "moved avenue": lambda: moved(sites.avenue(3, 48, 900)),
+    "avenue with y up": lambda: y_up(avenue()),
+    "room": lambda: scenes.room(spacing=0.06),
+    "noisy room": lambda: scenes.room(spacing=0.03, noise=0.03),
+    "office": lambda: sites.office(1, 140),
+    "office with y up": lambda: y_up(sites.office(0, 110)),
+    "corridor with y up": lambda: y_up(sites.corridor(0, 100)),
+    "town": lambda: scenes.town(spacing=0.8),
+    "steep town": lambda: scenes.town(spacing=0.8, hills=18),
+    "estate": lambda: sites.estate(1, 1.8, 16),
+    "windbreak": sites.windbreak,
+    "windbreak with outliers": lambda: with_outliers(sites.windbreak(), 0.02),
+    "yard": lambda: datasets.yard(20_000),
+    "yard with outliers": lambda: with_outliers(datasets.yard(20_000), 0.03),
+    "yard with y down": lambda: mapped(datasets.yard(20_000), [[1, 0, 0], [0, 0, -1], [0, 1, 0]]),
+    "lawn": lawn,
+    "bush": scenes.bush,
+    "plume": sites.plume,
+    "balls": lambda: scenes.balls(1, apart=1.8),
+    "balls alone": lambda: scenes.balls(ground=False),
+    "plant": scenes.plant,
+    "solid": solid,
+    "trees from the ground": lambda: scenes.forest(side=3, slope=0.3),
+    "trees from the air": wood_with_strays,
+    "trees cut out": lambda: standing(scenes.forest(side=3)),
+}
+
+
+@functools.cache
+def scan_of(kind):
+    return KINDS[kind]()
+
+
+def faults(kind, points=None):
+    """Objects that were missed, segments that are no object, and 1 if the ground is wrong."""
+    points, truth = scan_of(kind)[0] if points is None else points, scan_of(kind)[1]
+    model = SpectralSegmentation(scene="trees" if "trees" in kind else "objects", device="cpu").fit(points)
+    shared = sparse.coo_array((np.ones(len(truth)), (truth - UNSCORED, model.labels_))).toarray()
+    sizes, segments = shared.sum(axis=1), shared.sum(axis=0)
+    overlaps = (shared / (sizes[:, None] + segments - shared))[1:]
+    missed = (overlaps[1:].max(axis=1) <= 0.5) & (sizes[2:] >= 20)
+    spurious = (overlaps.max(axis=0) <= 0.5) & (shared[0] < segments / 2)
+    if sizes[1]:
+        wrong_ground = overlaps[0, 0] < WHOLE or not model.report_.has_ground
+    else:
+        wrong_ground = model.report_.has_ground and not sizes[0]
+    return int(missed.sum() + spurious.sum() + wrong_ground)
