@@ -20,21 +20,22 @@ Boxes: TypeAlias = Cut | int  # a k-d tree whose leaves are the numbers of parts
 
 
 def plan_boxes(sample: np.ndarray, parts: int, first: int = 0) -> Boxes:
-    """With equal shares of the sample, and cut across their longest axis so that borders are short."""
+    """Boxes with equal shares of the sample, cut across their longest axis so that borders are short."""
     if parts == 1 or not np.ptp(sample, axis=0).any():
         return first
     low, high = np.quantile(sample, [0.1, 0.9], axis=0)  # strays must not choose the axis
     axis = int((high - low if (high > low).any() else np.ptp(sample, axis=0)).argmax())
-    values, before = np.unique(np.sort(sample[:, axis]), return_index=True)  # a wall of equals is never cut
+    values, before = np.unique(np.sort(sample[:, axis]), return_index=True)  # equal values stay on one side
     best = 1 + int(np.abs(before[1:] / len(sample) - parts // 2 / parts).argmin())
     value = max(values[best - 1] / 2 + values[best] / 2, math.nextafter(values[best - 1], math.inf))
-    lower, count = sample[:, axis] < value, min(max(round(parts * before[best] / len(sample)), 1), parts - 1)
+    lower = sample[:, axis] < value
+    count = min(max(round(parts * before[best] / len(sample)), 1), parts - 1)
     below = plan_boxes(sample[lower], count, first)
     return Cut(axis, float(value), below, plan_boxes(sample[~lower], parts - count, first + count))
 
 
 def route(backend: Backend, boxes: Boxes, points: Array, margins: Array | float = 0.0) -> Spread:
-    """For each part that has any: the points (ascending) in its box, or within their margin of it."""
+    """{part: the rows, ascending, in its box or within their margin of it}, without the empty parts."""
     by_point = backend.xp.zeros(len(points)) + margins
 
     def descend(node: Boxes, rows: Array) -> Spread:

@@ -21,13 +21,13 @@ from .tasks import DaskTasks
 
 DEVICES = ("auto", "cpu", "cuda")  # dask-cuda shows each worker its own GPU first
 TASK_SHARE = 0.3  # of a worker's memory; Dask keeps results in 60% of it, and ends the worker at 95%
-PER_PART = 1024  # sampled points, which make the parts equal to within a few per cent
+PER_PART = 1024  # points sampled for each part, which make the parts equal to within a few per cent
 LEAST_SAMPLED = 4096  # enough to choose a frame, or to survey a scan
 NAMED = 5  # bad rows in an error
 
 
 class Chunks:
-    """`each` has the chunks that are not empty."""
+    """The input's chunks on the workers. `each` has a future for every chunk that is not empty."""
 
     def __init__(self, X: da.Array, device: str, n_jobs: int | None) -> None:
         if device not in DEVICES:
@@ -52,9 +52,10 @@ class Chunks:
         return max(1, int(min(max(least, *self.lengths.values()), self.task_bytes / bytes_each)))
 
     def sample(self, part_size: int, columns: int, cosine: bool = False) -> tuple[np.ndarray, float]:
-        """Some distinct rows and an estimate of how many there are, neither of which depends on their order.
+        """A sample of distinct rows, and an estimate of how many distinct rows there are in all.
 
-        Rows that have no place are refused.
+        Both come from hashes, so the rows' order does not matter. Raises if a row is not finite, or is all
+        zeros under `cosine`.
         """
         rate, where = PER_PART / max(part_size, 16 * PER_PART), spans(self.lengths)
         samples = self.tasks.each(_sample, self.each, where, rate=rate, columns=columns, cosine=cosine)
@@ -68,12 +69,12 @@ class Chunks:
         return rows[chosen], min(self.rows, len(chosen) * 2.0**64 / (float(hashes[chosen[-1]]) + 1))
 
     def array(self, labels: Spread) -> da.Array:
-        """Of labels by chunk, once they are finished. It is on the GPU if the chunks were."""
+        """A Dask array of each chunk's labels, once they are computed. It is on the GPU if the input was."""
         if arrays.gpu_of(self.no_labels) is None:
             labels = self.tasks.each(lambda backend, each: backend.to_host(each), labels)
         self.tasks.measure(len, labels)
         name = f"labels-{next(iter(labels.values())).key}"
-        # A task keeps its future alive. Dask would reduce a bare one to its key, and the workers drop it.
+        # Each future is wrapped in a task: Dask would keep only a bare one's key, and free its result.
         blocks = {(name, at): Task((name, at), copy, labels.get(at, self.no_labels)) for at in self.lengths}
         return da.Array(blocks, name, (tuple(self.lengths.values()),), meta=self.no_labels)
 
@@ -116,7 +117,7 @@ def _probe(backend: Backend, _: None) -> tuple[str, str, float]:
 
 
 def _sample(backend: Backend, chunk: Any, span: slice, rate: float, columns: int, cosine: bool) -> tuple:
-    """The hashes and the rows of the chunk's share, how many of its rows are bad, and the first of those."""
+    """The chunk's sampled hashes and rows, its count of bad rows, and the numbers of the first bad rows."""
     xp, rows, to_host = backend.xp, arrays.floats(backend, chunk[:, :columns]), backend.to_host
     _, reach, hashes = backend.standardise(rows, np.zeros(columns), 1.0, np.float64)
     chosen, bad = _least_hashes(xp, hashes, rate), xp.flatnonzero(~(reach > 0 if cosine else reach >= 0))
@@ -124,6 +125,6 @@ def _sample(backend: Backend, chunk: Any, span: slice, rate: float, columns: int
 
 
 def _least_hashes(xp: Any, hashes: Array, rate: float) -> Array:
-    """One row for each hash in the lowest share `rate` of their range, or for the LEAST_SAMPLED lowest."""
+    """A row for each distinct hash in the lowest share `rate` of the range; LEAST_SAMPLED at least."""
     distinct, first = xp.unique(hashes, return_index=True)
     return first[: max(int(xp.count_nonzero(distinct < np.uint64(rate * 2.0**64))), LEAST_SAMPLED)]

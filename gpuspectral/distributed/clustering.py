@@ -46,9 +46,9 @@ SOME_VALUES = {
 class SpectralClustering(ClusterMixin, BaseEstimator):
     """`gpuspectral.SpectralClustering` for a Dask array of up to 8 columns, on the current client.
 
-    A parameter's value that this mode lacks is refused by name. `labels_` is a Dask array in the order and
-    the chunks of X, and `part_size_` about the most points that one task worked on. The workers hold the
-    graph for as long as the model lives.
+    A parameter value that Dask does not support raises an error that names it. `labels_` is a Dask array in
+    the order and the chunks of X, and `part_size_` about the most points that one task worked on. The workers
+    hold the graph for as long as the model lives.
     """
 
     __init__ = clustering.SpectralClustering.__init__
@@ -85,7 +85,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
 
     @property
     def eigenvalues_(self) -> np.ndarray:
-        """If the fit did not need them, they are computed when first read, which takes the client."""
+        """The eigenvalues. If the fit did not need them, the first read computes them on the workers."""
         if self._values is None:
             k, report = self.n_clusters_, Report("")
             self._values = pipeline.eigenvectors(self._operator, k, k, self._settings, report).spectrum.values
@@ -99,14 +99,14 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
     @property
     def leaves_(self) -> da.Array:
         top = self._operator.top
-        return self._nodes.to_rows(top.lowered(top.submit(lambda operator: operator.network.node_of_row)))
+        return self._nodes.to_rows(top.to_nodes(top.submit(lambda operator: operator.network.node_of_row)))
 
     def __getattr__(self, name: str) -> Any:
         lacking = name in ("predict", "transform", "embedding_", "affinity_matrix_", "normalized_cut_")
         raise AttributeError(f"{name} is not available {'on Dask' if lacking else 'on this model'}")
 
     def __getstate__(self) -> dict[str, Any]:
-        """A client cannot be saved, and the graph stays with its workers."""
+        """Leaves out the graph, which lives on the workers behind a client that cannot be pickled."""
         return {name: value for name, value in vars(self).items() if name not in ("_operator", "_nodes")}
 
     def _cluster(self, settings: Settings, report: Report) -> "SpectralClustering":
@@ -122,7 +122,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
 
 
 def checked_settings(given: dict[str, Any]) -> Settings:
-    """Any parameter that is not known to work here must have its default."""
+    """The settings, after refusing any parameter that is not listed above and lacks its default."""
     parameters.check(given)
     usual = clustering.SpectralClustering().get_params(deep=False)
     for name, value in given.items():
@@ -134,7 +134,8 @@ def checked_settings(given: dict[str, Any]) -> Settings:
 
 
 def _operator_of(nodes: Nodes, part_size: int, settings: Settings, report: Report) -> PartsOperator:
-    rows, size, fewest = nodes.chunks.rows, sum(nodes.sizes.values()), settings.fewest_clusters
+    rows, size = nodes.chunks.rows, sum(nodes.sizes.values())
+    fewest = settings.fewest_clusters
     if size < max(fewest, 2):
         raise ValueError(
             f"n_clusters={settings.n_clusters or 'auto'} needs at least {max(fewest, 2)} distinct points, "

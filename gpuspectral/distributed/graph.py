@@ -1,8 +1,8 @@
 """The neighbour graph in parts: the very graph that one device would build.
 
-A part first searches itself, which bounds how far each point's neighbours can be. A point whose ball reaches
-another part is sent there, and it and the points that its ball holds there become ghosts. So a border is as
-wide as each point needs, and a far stray costs k ghosts, where one width for all would swallow whole parts.
+A part first searches its own points, which bounds how far each point's neighbours can be. A point whose ball
+of that radius reaches another part is sent there; it becomes a ghost there, and the points inside the ball
+become ghosts here. So a far stray costs k ghosts, where a halo of one width would swallow whole parts.
 """
 
 import math
@@ -19,7 +19,7 @@ from ..graph.network import Network
 from ..graph.weights import Kernel
 from ..neighbours.spaces import PointSpace
 from ..operators.device import DeviceOperator
-from ..operators.parts.graph import Borders, Part, Parts
+from ..operators.parts.graph import Halo, Part, Parts
 from ..operators.parts.tasks import Spread, in_order, numbers
 from ..report import Report
 from ..settings import Settings
@@ -30,27 +30,29 @@ ROUNDING = 1 + 1e-9  # two parts may round one distance differently
 
 
 def build_graph(nodes: Nodes, settings: Settings, report: Report) -> tuple[Parts, Kernel]:
-    """As `pipeline.build_network`. It takes the points and the counts away from `nodes`."""
-    tasks, size, dimensions = nodes.chunks.tasks, sum(nodes.sizes.values()), nodes.frame.varying or 1
+    """Does in parts what `pipeline.build_network` does. It deletes `nodes.points` and `nodes.counts`."""
+    tasks, size = nodes.chunks.tasks, sum(nodes.sizes.values())
+    dimensions = nodes.frame.varying or 1
     k = min(settings.n_neighbors or defaults.neighbour_count(size, dimensions), size - 1)
     with report.stage("neighbours"):
-        looked = tasks.each(_look, numbers(nodes.sizes), nodes.points, boxes=nodes.boxes, k=k)
-        found, asked, balls = tasks.unzip(looked, 3)
-        del looked
-        exports = tasks.each(_answer, nodes.points, asked, tasks.deliver(balls), k=k)
-        borders = Borders(tasks, exports, nodes.sizes)
-        points = borders.exchange(nodes.points)
-        found = tasks.each(_look_again, points, found, asked)
+        searched = tasks.each(_search_own, numbers(nodes.sizes), nodes.points, boxes=nodes.boxes, k=k)
+        found, asked, balls = tasks.unzip(searched, 3)
+        del searched
+        exports = tasks.each(_exports, nodes.points, asked, tasks.deliver(balls), k=k)
+        halo = Halo(tasks, exports, nodes.sizes)
+        points = halo.exchange(nodes.points)
+        found = tasks.each(_search_ghosts, points, found, asked)
         sample = _pooled(tasks.collect(tasks.each(weights.sample, found)), nodes.sizes)
     with report.stage("graph"):
         kernel = choose_kernel(select("cpu", 1), sample, dimensions, settings, nodes.frame.scale)
-        traits = borders.exchange(tasks.each(_describe, found, nodes.counts, kernel=kernel))
+        traits = halo.exchange(tasks.each(_counts_and_scales, found, nodes.counts, kernel=kernel))
         del nodes.points, nodes.counts
-        weighed = tasks.each(_weigh, found, traits, borders.names(), exports, kernel=kernel)
-        (lists, sent), mutual = tasks.unzip(weighed, 2), kernel.affinity == "mutual_neighbors"
-        graphs = tasks.each(_symmetrise, numbers(lists), lists, borders.inboxes(sent), mutual=mutual)
+        weighed = tasks.each(_weigh, found, traits, halo.ids(), exports, kernel=kernel)
+        lists, sent = tasks.unzip(weighed, 2)
+        mutual = kernel.affinity == "mutual_neighbors"
+        graphs = tasks.each(_symmetrise, numbers(lists), lists, halo.inboxes(sent), mutual=mutual)
         parts = tasks.each(_make_part, graphs, points, traits, nodes.sizes, kernel=kernel, settings=settings)
-    return Parts(parts, borders), kernel
+    return Parts(parts, halo), kernel
 
 
 def _pooled(samples: Spread, sizes: dict[int, int]) -> Neighbours:
@@ -62,7 +64,7 @@ def _pooled(samples: Spread, sizes: dict[int, int]) -> Neighbours:
     return Neighbours(None, np.concatenate(rows))
 
 
-def _look(backend: Backend, part: int, points: Array, boxes: Boxes, k: int) -> tuple[Any, ...]:
+def _search_own(backend: Backend, part: int, points: Array, boxes: Boxes, k: int) -> tuple[Any, ...]:
     """The neighbours within the part, the points whose balls reach each other part, and those balls."""
     xp, shape = backend.xp, (len(points), k)
     if len(points) > k:
@@ -74,8 +76,8 @@ def _look(backend: Backend, part: int, points: Array, boxes: Boxes, k: int) -> t
     return near, asked, {to: (points[rows], squared[rows]) for to, rows in asked.items()}
 
 
-def _answer(backend: Backend, points: Array, asked: Spread, balls: Spread | None, k: int) -> Spread:
-    """The part's exports: its points that asked another part, and those that the other's balls hold."""
+def _exports(backend: Backend, points: Array, asked: Spread, balls: Spread | None, k: int) -> Spread:
+    """For each other part, the points that it needs: those whose balls reach it, and those in its balls."""
     xp, exports, space = backend.xp, dict(asked), PointSpace(backend, points)
     for other, (centres, squared) in (balls or {}).items():
         found = space.query(centres, min(k, len(points)))
@@ -84,21 +86,22 @@ def _answer(backend: Backend, points: Array, asked: Spread, balls: Spread | None
     return exports
 
 
-def _look_again(backend: Backend, points: Array, near: Neighbours, asked: Spread) -> Neighbours:
-    """The points that asked search once more, among their first neighbours and the ghosts."""
+def _search_ghosts(backend: Backend, points: Array, near: Neighbours, asked: Spread) -> Neighbours:
+    """Search again for the points whose balls left the part, among their first neighbours and the ghosts."""
     if not asked:
         return near
     xp, (own, k) = backend.xp, near.indices.shape
-    rim, ghosts = xp.unique(xp.concatenate(in_order(asked))), xp.arange(own, len(points), dtype=np.int32)
-    among = xp.unique(xp.concatenate([rim, near.indices[rim].ravel(), ghosts]))
-    again, rows = backend.tree_neighbours(points[among], k), xp.searchsorted(among, rim)
+    boundary = xp.unique(xp.concatenate(in_order(asked)))
+    ghosts = xp.arange(own, len(points), dtype=np.int32)
+    among = xp.unique(xp.concatenate([boundary, near.indices[boundary].ravel(), ghosts]))
+    again, rows = backend.tree_neighbours(points[among], k), xp.searchsorted(among, boundary)
     found = Neighbours(near.indices.copy(), near.squared.copy())
-    found.indices[rim], found.squared[rim] = among[again.indices[rows]], again.squared[rows]
+    found.indices[boundary], found.squared[boundary] = among[again.indices[rows]], again.squared[rows]
     return found
 
 
-def _describe(backend: Backend, found: Neighbours, counts: Array, kernel: Kernel) -> Array:
-    """Each node's traits: its count, and its scales if the kernel has any."""
+def _counts_and_scales(backend: Backend, found: Neighbours, counts: Array, kernel: Kernel) -> Array:
+    """A row of `traits` for each node: its count, and then its scales if the kernel has any."""
     return backend.xp.column_stack([counts, *(weights.local_scales(backend, kernel, found) or ())])
 
 
@@ -107,23 +110,28 @@ def _scales(traits: Array) -> Scales | None:
 
 
 def _weigh(
-    backend: Backend, found: Neighbours, traits: Array, names: Array, exports: Spread, kernel: Kernel
+    backend: Backend, found: Neighbours, traits: Array, ids: Array, exports: Spread, kernel: Kernel
 ) -> tuple[tuple[Array, Array], Spread]:
-    """The lists of neighbours with their weights, and an outbox with the exported nodes' lists, by name."""
+    """The neighbour lists with their weights, and an outbox of the exported nodes' lists, in global ids."""
     indices, _ = found = weights.nearest(backend, kernel, found)
     own, every = _scales(traits[: len(indices)]), _scales(traits)
     values = weights.neighbour_weights(backend, kernel, found, own, every)
-    return (indices, values), {to: (names[indices[nodes]], values[nodes]) for to, nodes in exports.items()}
+    return (indices, values), {to: (ids[indices[nodes]], values[nodes]) for to, nodes in exports.items()}
 
 
 def _symmetrise(backend: Backend, part: int, lists: tuple, inbox: Spread, mutual: bool) -> Graph:
-    """Lists must be full, so spare nodes stand in for a ghost's neighbours elsewhere, and are cut off."""
-    xp, (own, k), ghosts = backend.xp, lists[0].shape, [outbox[part] for outbox in in_order(inbox)]
-    size, slots = own + sum(len(names) for names, _ in ghosts), xp.arange(k)
-    heads = [xp.where(names >> 32 == part, names & 0xFFFFFFFF, size + slots) for names, _ in ghosts]
-    spares = size + (xp.arange(1, k + 2)[:, None] + slots) % (k + 1)  # each has the others as its neighbours
-    indices = xp.concatenate([lists[0], xp.concatenate([*heads, spares]).astype(np.int32)])
-    values = xp.concatenate([lists[1], *(values for _, values in ghosts), xp.ones(spares.shape, np.float32)])
+    """The symmetric graph of the part's own lists and its ghosts' lists, with rows for its own nodes only.
+
+    `symmetrise` needs k valid entries in every list. So a ghost's neighbours outside this part are replaced
+    by k + 1 dummy nodes, which are dropped afterwards.
+    """
+    xp, (own, k) = backend.xp, lists[0].shape
+    ghosts = [outbox[part] for outbox in in_order(inbox)]
+    size, slots = own + sum(len(ids) for ids, _ in ghosts), xp.arange(k)
+    heads = [xp.where(ids >> 32 == part, ids & 0xFFFFFFFF, size + slots) for ids, _ in ghosts]
+    dummies = size + (xp.arange(1, k + 2)[:, None] + slots) % (k + 1)  # each lists the other dummies
+    indices = xp.concatenate([lists[0], xp.concatenate([*heads, dummies]).astype(np.int32)])
+    values = xp.concatenate([lists[1], *(values for _, values in ghosts), xp.ones(dummies.shape, np.float32)])
     graph = backend.symmetrise(indices, values, mutual)
     end = int(graph.indptr[own])
     return Graph(xp.minimum(graph.indptr[: size + 1], end), graph.indices[:end], graph.weights[:end])
@@ -133,6 +141,7 @@ def _make_part(
     backend: Backend, graph: Graph, points: Array, traits: Array, own: int, kernel: Kernel, settings: Settings
 ) -> Part:
     every, counts = backend.xp.arange(len(points), dtype=np.int32), traits[:, 0].copy()
-    copies, space = counts if float(counts.max()) > 1 else None, PointSpace(backend, points)
+    copies = counts if float(counts.max()) > 1 else None
+    space = PointSpace(backend, points)
     network = Network(every, every, copies, space, graph=graph, kernel=kernel, scales=_scales(traits))
     return Part.of(DeviceOperator.of(backend, network, settings), own, points, settings.laplacian)

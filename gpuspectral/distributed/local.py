@@ -17,7 +17,7 @@ REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": 2**25, "MALLOC_TRIM_THRESHOLD_": 2**27
 
 
 def local_cluster(workers: int, device: str = "auto", **options: Any) -> LocalCluster:
-    """Workers that run one task at a time: one to a GPU if there is any, so perhaps fewer than `workers`."""
+    """Start single-threaded workers. With GPUs there is one on each, so perhaps fewer than `workers`."""
     # A Dask port runs any code that it is sent, and the health pages' port is open to the network by default.
     private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     options = {"threads_per_worker": 1, "scheduler_kwargs": {"dashboard": False}} | private | options

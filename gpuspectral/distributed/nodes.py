@@ -18,7 +18,7 @@ from ..settings import Settings
 from .boxes import Boxes, plan_boxes, route
 from .chunks import Chunks
 
-SLACK = 1.05  # on the size of a part, since the count of distinct points is an estimate
+SLACK = 1.05  # parts may be this much too large, since the count of distinct points is an estimate
 
 
 class Nodes:
@@ -26,17 +26,18 @@ class Nodes:
 
     def __init__(self, chunks: Chunks, part_size: int, k: int, settings: Settings) -> None:
         """`k` is the size of a neighbourhood, by which a column is judged to have been rounded."""
-        self.chunks, host, cosine = chunks, select("cpu", 1), settings.metric == "cosine"
+        self.chunks = chunks
+        host, cosine = select("cpu", 1), settings.metric == "cosine"
         sample, distinct = chunks.sample(part_size, chunks.columns, cosine)
         self.frame = choose_frame(host, sample, cosine)
         parts = math.ceil((distinct if settings.repairs else chunks.rows) / part_size / SLACK)
         self.boxes = plan_boxes(self.frame.place(host, sample, np.float64).points, parts)
-        self._deal(settings.repairs)
+        self._shuffle(settings.repairs)
         if self.frame.tied and settings.repairs:
             largest = self.points[max(self.sizes, key=self.sizes.__getitem__)]
             if (steps := chunks.tasks.one(_rounding_steps, largest, k=k).result()).any():
                 self.frame = replace(self.frame, dither=steps)
-                self._deal(True)
+                self._shuffle(True)
         chunks.each.clear()
 
     def to_rows(self, labels: Spread) -> da.Array:
@@ -44,38 +45,39 @@ class Nodes:
         inboxes = tasks.deliver(tasks.each(replies, labels, self._origins))
         return self.chunks.array(tasks.each(_restore_order, self._places, inboxes))
 
-    def _deal(self, collapse: bool) -> None:
+    def _shuffle(self, collapse: bool) -> None:
         tasks, frame = self.chunks.tasks, self.frame
-        dealt = tasks.each(_send, self.chunks.each, frame=frame, boxes=self.boxes, collapse=collapse)
-        outboxes, self._places = tasks.unzip(dealt, 2)
+        sent = tasks.each(_send, self.chunks.each, frame=frame, boxes=self.boxes, collapse=collapse)
+        outboxes, self._places = tasks.unzip(sent, 2)
         received = tasks.each(_receive, tasks.deliver(outboxes), collapse=collapse)
         self.points, self.counts, self._origins, sizes = tasks.unzip(received, 4)
-        del dealt, outboxes, received  # or the workers would keep them while the client waits
+        del sent, outboxes, received  # or the workers would keep them while the client waits
         self.sizes: dict[int, int] = tasks.collect(sizes)
 
 
 def replies(backend: Backend, labels: Array, origins: Spread) -> Spread:
-    """An outbox, given the nodes that each chunk's rows became."""
+    """An outbox with the labels of each chunk's rows, given the nodes that those rows became."""
     return {chunk: labels[nodes] for chunk, nodes in origins.items()}
 
 
 def origins_of(node_of_row: Array, received: Spread) -> Spread:
-    """The nodes of the rows that were `received` from the chunks and put end to end, by chunk."""
+    """Split `node_of_row`, which is for the `received` rows end to end, by the chunk that sent them."""
     where = spans({chunk: len(rows) for chunk, rows in received.items()})
     return {chunk: node_of_row[span].copy() for chunk, span in where.items()}
 
 
 def _send(backend: Backend, chunk: Any, frame: Frame, boxes: Boxes, collapse: bool) -> tuple[Spread, Array]:
-    """The outbox, and each row's place in it. Copies are merged first, or a heap would land in one part."""
+    """The outbox, and each row's place in it. Copies are merged first, or they could swamp one part."""
     cloud = make_cloud(backend, arrays.floats(backend, chunk), frame, np.float64, None, collapse)
-    xp, counts = backend.xp, backend.xp.ones(len(cloud.points)) if cloud.counts is None else cloud.counts
+    xp = backend.xp
+    counts = xp.ones(len(cloud.points)) if cloud.counts is None else cloud.counts
     members = route(backend, boxes, cloud.points)
     outbox = {part: xp.column_stack([counts[nodes], cloud.points[nodes]]) for part, nodes in members.items()}
     return outbox, inverse(backend, xp.concatenate(in_order(members)))[cloud.node_of_row]
 
 
 def _receive(backend: Backend, inbox: Spread, collapse: bool) -> tuple[Array, Array, Spread, int]:
-    """Sorting by hash first makes the nodes' order independent of the rows'."""
+    """The part's points, counts, origins and size. Sorting by hash makes the rows' order irrelevant."""
     xp, rows = backend.xp, backend.xp.concatenate(in_order(inbox))
     counts, points = rows[:, 0].astype(np.float32), xp.ascontiguousarray(rows[:, 1:])
     unmoved = Frame(np.zeros(points.shape[1]), 1.0, cosine=False)

@@ -30,14 +30,14 @@ from .nodes import origins_of, replies
 SMALL_PART = 1_000_000  # rows; the ground is found only in a box some times wider than the widest roof
 BYTES_PER_ROW = 600  # at a task's peak, with the margin
 MARGIN = 48  # voxels, or half a forest's height if that is more: an object's neighbours decide where it ends
-TRUSTED = 0.5  # of the margin; farther out, what the margin's edge cuts off a thing may join another thing
+TRUSTED = 0.5  # share of the margin whose labels count; farther out, objects are cut by its edge
 
 
 class Plan(NamedTuple):
     survey: Survey
-    boxes: Boxes  # on the map, in voxels
+    boxes: Boxes  # in the two horizontal axes, in voxels
     margin: float
-    columns: Given  # of the chunks, for whatever is known of the rows
+    columns: Given  # which columns of a chunk hold the normals, viewpoints, features and ground
     choices: dict[int, Choices]  # of each part
 
 
@@ -62,7 +62,7 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
         tasks, part_size = chunks.tasks, chunks.part_size(SMALL_PART, BYTES_PER_ROW)
         parts = math.ceil(chunks.rows / part_size)
 
-        def deal(survey: Survey) -> tuple[Plan, Spread, Spread]:
+        def shuffle(survey: Survey) -> tuple[Plan, Spread, Spread]:
             plan = _plan(sample, survey, parts, choices, columns)
             outboxes, sent = tasks.unzip(tasks.each(_send, chunks.each, plan=plan), 2)
             return plan, tasks.deliver(outboxes), sent
@@ -71,11 +71,11 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
             with report.stage("points"):
                 sample, distinct = chunks.sample(part_size, 3)
                 survey = prepare.survey_for(host, sample, choices, sensor, columns, round(distinct))
-                plan, inboxes, sent = deal(survey)
+                plan, inboxes, sent = shuffle(survey)
                 middle = sorted(inboxes)[len(inboxes) // 2]
                 tried = tasks.one(_try_survey, middle, inboxes[middle], plan=plan, sensor=sensor).result()
                 if tried.voxel != survey.voxel or parts == 1:
-                    plan, inboxes, sent = deal(tried)
+                    plan, inboxes, sent = shuffle(tried)
             with report.stage("tree"):
                 outboxes, *facts = tasks.unzip(tasks.each(_segment, numbers(inboxes), inboxes, plan=plan), 4)
                 del inboxes
@@ -94,7 +94,7 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
 
 
 def _side_by_side(X: da.Array, given: Given) -> tuple[da.Array, Given]:
-    """One array with all that is known of the rows, and the columns that each kind has in it."""
+    """One array of X and the `given` arrays side by side, and the columns that each has in it."""
     blocks, columns = [X], {}
     for name, values in given._asdict().items():
         if values is not None:
@@ -107,7 +107,7 @@ def _side_by_side(X: da.Array, given: Given) -> tuple[da.Array, Given]:
 
 
 def _plan(sample: np.ndarray, survey: Survey, parts: int, choices: Choices, columns: Given) -> Plan:
-    """Superpoints are shared among the parts by their points, and end at the borders, so need no margin."""
+    """Plan the boxes. A count of superpoints is shared among them by their points, and needs no margin."""
     host, count = select("cpu", 1), choices.n_segments
     places = _places(host, sample, survey)
     boxes = plan_boxes(places[:, :2], parts)
@@ -139,7 +139,7 @@ def _receive(backend: Backend, inbox: Spread, columns: Given) -> tuple[Array, Gi
 
 
 def _try_survey(backend: Backend, part: int, inbox: Spread, plan: Plan, sensor: np.ndarray | None) -> Survey:
-    """One part tries the voxel size for all. If it is the only one, it surveys as one device would."""
+    """Check the voxel size on one part, for all. If that is the only part, survey as one device would."""
     (rows, given), choices = _receive(backend, inbox, plan.columns), plan.choices[part]
     if len(plan.choices) == 1:
         return prepare.prepare(backend, rows, choices, sensor, given).survey
@@ -147,14 +147,14 @@ def _try_survey(backend: Backend, part: int, inbox: Spread, plan: Plan, sensor: 
 
 
 def _within(backend: Backend, plan: Plan, part: int, places: Array, share: float) -> Array:
-    """Which lie in the part's box or in this share of its margin; with no margin, all that it has."""
+    """A mask of the places within the part's box plus this share of its margin; all, if there is none."""
     inside = backend.xp.full(len(places), plan.margin == 0)
     inside[route(backend, plan.boxes, places, share * plan.margin).get(part, slice(0))] = True
     return inside
 
 
 def _segment(backend: Backend, part: int, inbox: Spread, plan: Plan) -> tuple[Spread, np.ndarray, bool, int]:
-    """An outbox of the rows' marks; and the box's table, ground and voxels."""
+    """Segment one box. Returns the rows' marks by chunk, and its table, ground flag and voxel count."""
     choices, (rows, given) = plan.choices[part], _receive(backend, inbox, plan.columns)
     scan = prepare.scan_of(backend, rows, plan.survey, choices.scene, given)
     found = cut(backend, scan, choices, Report(""))

@@ -18,8 +18,8 @@ from ..estimators.running import running
 from ..operators.device import DeviceOperator
 from ..operators.parts.tasks import Spread, Tasks
 
-URGENT = 1  # a tuple is taken apart before other work starts, or Dask would spill it whole and read it back
-HOLDERS = (Graph, Groups, Level, Multigrid, DeviceOperator)  # of arrays, where Dask does not look
+URGENT = 1  # the priority of `pick`: if a tuple waited, Dask would spill it whole and read it back
+HOLDERS = (Graph, Groups, Level, Multigrid, DeviceOperator)  # classes whose arrays Dask cannot see
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _contents(holder: Any) -> list[Any]:
     return list({id(each): each for item in holder for each in _contents(item)}.values())
 
 
-# Dask spills by size. A worker of dask-cuda, which has imported this module, spills what is on its GPU first.
+# Dask spills by size, and dask-cuda by whether a result is on the GPU. Tell both about the HOLDERS.
 sizeof.register(HOLDERS, lambda holder: sum(map(sizeof, _contents(holder))))
 if dask_cuda := sys.modules.get("dask_cuda.is_device_object"):
     on_device = dask_cuda.is_device_object
@@ -69,6 +69,6 @@ if dask_cuda := sys.modules.get("dask_cuda.is_device_object"):
 
 @dask_serialize.register_lazy("cupy")
 def _register_cupy() -> None:
-    """Dask's own way to send a CuPy array needs RMM or Numba, and hangs without. Then pickle does it."""
+    """Dask's CuPy serialiser needs RMM or Numba, and hangs without them. Then pickle is used instead."""
     with suppress(ImportError):
         import distributed.protocol.cupy  # noqa: F401

@@ -9,10 +9,11 @@ from .pencil import Pencil, Spectrum
 def constant_first(pencil: Pencil, spectrum: Spectrum) -> Array:
     """The eigenvectors in float64, with the null space turned so that it starts with the constant vector.
 
-    That one says nothing and can be dropped, while the others still tell every piece from the rest.
+    The constant vector carries no information and can be dropped; the others still tell the pieces apart.
     """
     backend, count = pencil.backend, len(spectrum.values)
-    vectors, null = spectrum.vectors[:, :count].astype(float), min(pencil.pieces.number, count)
+    vectors = spectrum.vectors[:, :count].astype(float)
+    null = min(pencil.pieces.number, count)
     if null > 1:
         constant = backend.to_host((vectors[:, :null] * pencil.level.mass[:, None]).sum(axis=0))
         turn = np.linalg.qr(constant[:, None], mode="complete")[0]
@@ -26,15 +27,16 @@ def signs(backend: Backend, vectors: Array) -> np.ndarray:
 
 
 def diffusion(values: np.ndarray, time: float, mass: float, normalised: bool) -> np.ndarray:
-    """The factors with which distance is diffusion distance (Coifman and Lafon, 2006). `mass` is the total.
+    """Column scales that make distance the diffusion distance (Coifman and Lafon, 2006).
 
-    A normalised Laplacian's walk takes `time` steps, and the unnormalised one's is the flow of heat.
+    `mass` is the total. With a normalised Laplacian a random walk takes `time` steps, and with the
+    unnormalised one heat flows for that long.
     """
     return np.sqrt(mass) * (np.abs(1 - values) ** time if normalised else np.exp(-time * values))
 
 
 def commute_time(values: np.ndarray, volume: float) -> np.ndarray:
-    """The factors with which squared distance is the expected length of a walk there and back.
+    """Column scales that make squared distance the expected length of a walk there and back.
 
     The rows' inner products are then the Laplacian's Green's function, times the volume (Qiu and Hancock,
     2007). Like that function, they leave out the constant vector.

@@ -1,4 +1,4 @@
-"""Dense eigendecomposition: for tiny graphs, the coarsest level, and those who ask."""
+"""Dense eigendecomposition: for tiny graphs, multigrid's coarsest level, and eigen_solver="dense"."""
 
 from typing import Any
 

@@ -31,7 +31,10 @@ class Part:
 
 @dataclass(frozen=True)
 class Fiedler:
-    """Solves for the parts of one graph. The arrays have an entry for each node of the whole."""
+    """Finds the Fiedler vectors of a graph's subgraphs.
+
+    The arrays have an entry for each node of the graph.
+    """
 
     backend: Backend
     settings: Settings
@@ -41,7 +44,7 @@ class Fiedler:
     gained: Array | None = None  # as in `regularised`
 
     def vector(self, part: Part) -> Array:
-        """In float64. If the part is in pieces, that of the largest piece, and infinity on the others."""
+        """The float64 Fiedler vector. A part in pieces gets its largest piece's, and infinity elsewhere."""
         xp, pieces = self.backend.xp, Pieces(*self.backend.components(part.graph))
         if pieces.number == 1 or self.gained is not None:
             return self._solve(part, pieces)
@@ -51,6 +54,7 @@ class Fiedler:
         return vector
 
     def connected(self, part: Part) -> Array:
+        """As `vector`, for a part that is known to be connected."""
         return self._solve(part, Pieces(self.backend.xp.zeros(part.graph.size, np.int32), 1))
 
     def _solve(self, part: Part, pieces: Pieces) -> Array:
@@ -70,14 +74,14 @@ class Fiedler:
 
 
 def second_vector(backend: Backend, spectrum: Spectrum) -> Array:
-    """With the sign that rises with the nodes' numbers, so that every solver gives the same."""
+    """The second eigenvector, signed to rise with the nodes' numbers so that every solver agrees."""
     vector, n = spectrum.vectors[:, 1].astype(float), len(spectrum.vectors)
     slope = (vector * (backend.xp.arange(n) - (n - 1) / 2)).sum()
     return backend.xp.where(slope < 0, -vector, vector)
 
 
 def spectral_order(solver: Fiedler, graph: Graph) -> Array:
-    """Piece after piece, each sorted by its Fiedler vector (Barnard, Pothen and Simon, 1995)."""
+    """The nodes piece by piece, each piece sorted by its Fiedler vector (Barnard, Pothen and Simon, 1995)."""
     backend, xp = solver.backend, solver.backend.xp
     labels, count = backend.components(graph)
     if count == 1:
@@ -100,7 +104,7 @@ def spectral_order(solver: Fiedler, graph: Graph) -> Array:
 
 
 def renumbered(backend: Backend, graph: Graph, numbers: Array, size: int) -> Graph:
-    """With each node under its new int32 number. Nodes that share one have their entries summed."""
+    """The graph with each node given a new int32 number. Nodes that share one have their entries summed."""
     rows, columns = (backend.take_rows(numbers, each) for each in (backend.entry_rows(graph), graph.indices))
     return backend.assemble(rows, columns, graph.weights, size)
 

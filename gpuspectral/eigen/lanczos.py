@@ -18,14 +18,14 @@ FLOAT64 = np.dtype(np.float64)  # with no preconditioner the residual itself mus
 
 
 class Basis:
-    """The null vectors, then M-orthonormal blocks, then a slot for the next block."""
+    """The Krylov basis: a block of null vectors, BLOCKS M-orthonormal blocks, and a slot for the next."""
 
     def __init__(self, pencil: Pencil, width: int, rng: np.random.Generator) -> None:
         self.pencil, self.backend, self.width, self.rng = pencil, pencil.backend, width, rng
         self.level: Level = cast(pencil.backend, pencil.level, FLOAT64)
         self.inverse_mass = 1 / self.level.mass[:, None]
-        reach = 2 * self.level.degree + (0 if pencil.ground is None else pencil.ground)
-        self.ceiling = float((reach / self.level.mass).max())  # Gershgorin's bound
+        absolute_sums = 2 * self.level.degree + (0 if pencil.ground is None else pencil.ground)
+        self.ceiling = float((absolute_sums / self.level.mass).max())  # Gershgorin's bound
         self.stack = self.backend.xp.zeros((BLOCKS + 2, pencil.size, width))
         pencil.write_null_space(self.stack[0])
         lengths = np.sqrt(self.inner(self.stack[:1], self.stack[:1]).diagonal())
@@ -35,17 +35,21 @@ class Basis:
         return self.backend.gram(left, right, self.level.mass, len(right))
 
     def orthonormalise(self, slot: int) -> np.ndarray:
-        """Twice against all before it. Returns its first inner products with all but the null block."""
-        b, new, shadows = self.width, self.stack[slot : slot + 1], []
+        """Orthonormalise a block against all earlier ones, twice.
+
+        Returns its inner products with them before that, without the null block's.
+        """
+        b, new = self.width, self.stack[slot : slot + 1]
+        overlaps = []
         for _ in range(2):
-            shadow = self.inner(self.stack[:slot], new)
-            shadows.append(shadow)
-            self.backend.combine(self.stack[: slot + 1], np.vstack([-shadow, np.eye(b)]), new)
+            overlap = self.inner(self.stack[:slot], new)
+            overlaps.append(overlap)
+            self.backend.combine(self.stack[: slot + 1], np.vstack([-overlap, np.eye(b)]), new)
             mix = LAPACK.orthonormal(self.inner(new, new), 0, FLOAT64)
             self.backend.combine(new, np.pad(mix, ((0, 0), (0, b - mix.shape[1]))), new)
         if mix.shape[1] < b:  # breakdown: an invariant subspace was found, and the search goes on outside it
             self.randomise(slot, mix.shape[1])
-        return shadows[0][b:]
+        return overlaps[0][b:]
 
     def randomise(self, slot: int, start: int = 0) -> None:
         noise = self.backend.noise(self.stack[slot].shape, int(self.rng.integers(2**31)), FLOAT64)
@@ -70,10 +74,8 @@ class Basis:
         for j in range(slot, BLOCKS + 1):
             self.stack[j + 1] = self.filtered(self.stack[j], edge, degree)
             column = self.orthonormalise(j + 1)
-            projected[: j * b, (j - 1) * b : j * b], projected[(j - 1) * b : j * b, : j * b] = (
-                column,
-                column.T,
-            )
+            projected[: j * b, (j - 1) * b : j * b] = column
+            projected[(j - 1) * b : j * b, : j * b] = column.T
 
     def ritz(self) -> tuple[np.ndarray, Array, np.ndarray]:
         """L's own Ritz values and vectors in the first block, and the residuals' lengths."""
@@ -91,12 +93,13 @@ def lanczos(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generat
     null, b = pencil.nullity, block_width(count, pencil.pieces.number)
     basis, wanted = Basis(pencil, b, rng), count - null
     basis.randomise(1)
-    projected, slot, edge = np.zeros((BLOCKS * b, BLOCKS * b)), 1, basis.ceiling / 2
+    projected = np.zeros((BLOCKS * b, BLOCKS * b))
+    slot, edge = 1, basis.ceiling / 2
     while True:
         # This degree lifts the bottom of the spectrum about cosh(3) = 10 times above the rest.
         degree = min(MAX_DEGREE, int(1.5 * np.sqrt(basis.ceiling / edge)))
         basis.extend(slot, projected, edge, degree)
-        heights, vectors = (part[..., ::-1][..., : KEPT * b] for part in LAPACK.eigh(projected))
+        filter_values, vectors = (part[..., ::-1][..., : KEPT * b] for part in LAPACK.eigh(projected))
         pencil.backend.combine(basis.stack[1:-1], vectors, basis.stack[1 : KEPT + 1])
         values, block, residuals = basis.ritz()
         scale = max(values[wanted - 1], 1e-13 * basis.ceiling)
@@ -107,7 +110,8 @@ def lanczos(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generat
         if 8 * values[-1] < edge and degree < MAX_DEGREE:  # a sharper filter pays for starting afresh
             slot, edge = 1, max(2 * values[-1], 1e-13 * basis.ceiling)
         else:
-            slot, basis.stack[KEPT + 1] = KEPT + 1, basis.stack[-1]
-            projected[: KEPT * b, : KEPT * b] = np.diag(heights)
+            slot = KEPT + 1
+            basis.stack[slot] = basis.stack[-1]
+            projected[: KEPT * b, : KEPT * b] = np.diag(filter_values)
     result = pencil.backend.xp.concatenate([basis.stack[0, :, :null], block[:, :wanted]], axis=1)
     return Spectrum(np.r_[np.zeros(null), np.maximum(values[:wanted], 0)], result, converged)

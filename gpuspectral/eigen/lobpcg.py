@@ -1,7 +1,7 @@
 """LOBPCG (Knyazev, 2001), for an operator on any device.
 
 Each iteration takes the best block in the span of the current one X, its last step P, and the preconditioned
-residuals Z. The null vectors ride along as X's first columns, so avoiding them costs no pass of its own.
+residuals Z. The null vectors are locked as X's first columns, so deflating them costs no pass of its own.
 """
 
 from typing import NamedTuple, Protocol
@@ -14,14 +14,15 @@ from ..backends.interface.ritz import Goal, Progress, Ritz
 MAX_ITERATIONS = 500
 ROUGH = 0.02  # above this eigenvalue, in units of degree over mass, coarse levels can miss a mode
 FLOAT32_FLOOR = 1.4e-9  # the eigenvalue to which a vector's own rounding adds a part in 100,000
-RATE = 0.75  # of the error is left by a late iteration; it tells a GPU how many more to queue
+RATE = 0.75  # the share of the error that a late iteration leaves; it tells a GPU how many more to queue
 PATIENCE = 25  # iterations without progress, after which float32 is taken to have given out
 
 
 class Operator(Protocol):
     """A pencil (L, M) with its preconditioner, the blocks X, P and Z, and their small matrices.
 
-    A Gram matrix is [X P Z]ᵀ [MX MP MZ R LZ] in float64, where `ritz` is. R is L X − M X diag(ritz.values).
+    A Gram matrix is [X P Z]ᵀ [MX MP MZ R LZ] in float64, on the same device as `ritz`. R is the residual L X
+    − M X diag(ritz.values).
     """
 
     unit: float  # a typical degree over mass, which the largest eigenvalues are near
@@ -31,10 +32,13 @@ class Operator(Protocol):
     def ritz(self) -> Ritz: ...
 
     def start(self, rng: np.random.Generator, coarse: bool) -> Array:
-        """X is the null space, P and R are 0, and Z is coarse eigenvectors or noise. Gives their Gram."""
+        """Set X to the null space, P and R to 0, and Z to coarse eigenvectors or noise.
+
+        Returns the Gram matrix.
+        """
 
     def expand(self) -> Array:
-        """Z ≈ (L + ritz.shift M)⁻¹ R. Gives the Gram matrix."""
+        """Set Z ≈ (L + ritz.shift M)⁻¹ R, and return the Gram matrix."""
 
     def combine(self) -> None:
         """[X P] = [X P Z] ritz.coefficients."""
@@ -44,11 +48,11 @@ class Operator(Protocol):
 
 
 class Solution(NamedTuple):
-    """The vectors are the operator's X."""
+    """What LOBPCG found. The eigenvectors stay in the operator, as its block X."""
 
     values: np.ndarray  # (count,)
     converged: bool
-    iterations: int  # a GPU skips those that were queued after it had converged
+    iterations: int  # not counting those that a GPU skipped, having converged
 
 
 class Lobpcg:
@@ -67,7 +71,7 @@ class Lobpcg:
             self.progress = self._start(rng)
 
     def converge(self, tolerance: float) -> Solution:
-        """Until each preconditioned residual is below `tolerance`, relative to the largest wanted value."""
+        """Iterate until each preconditioned residual is below `tolerance` of the largest wanted value."""
         operator, ritz, goal = self.operator, self.operator.ritz, self._goal(tolerance)
         best, improved_at = np.inf, self.progress.iterations
         converged = False
@@ -98,7 +102,7 @@ class Lobpcg:
         return self.operator.ritz.look()
 
     def _goal(self, tolerance: float) -> Goal:
-        """Noise may rank a wanted vector behind the spare columns, so the near ones must converge too."""
+        """From noise a wanted vector may start among the spare columns, so near ones must converge too."""
         least_scale = 1e-20 * self.operator.unit
         if self.from_noise:
             return Goal(self.count, tolerance / 5, 1.5, least_scale)

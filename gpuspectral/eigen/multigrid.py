@@ -14,12 +14,13 @@ from ..backends.interface.multigrid import Coarsening, Modes
 from . import dense
 from .pencil import Pencil, cast
 
-MOST_DENSE = 2048  # nodes; past this one level fewer gains little
-NODES_PER_COLUMN = 8  # the last level shrinks up to four times past this, and must still hold the block
+MOST_DENSE = 2048  # the most nodes of the coarsest level; a larger one would save little
+# The least, before the last merging: that keeps about a quarter, and must hold the block.
+NODES_PER_COLUMN = 8
 
 
 class Multigrid:
-    """For blocks of this `width`. It holds arrays alone, so that Dask can send it to another worker."""
+    """A preconditioner for blocks of this `width`. It holds only arrays, so Dask can move it."""
 
     def __init__(self, pencil: Pencil, width: int, nullity: int | None = None) -> None:
         """The cycle leaves out the first `nullity` eigenvectors, by default the pencil's null space."""
@@ -28,7 +29,8 @@ class Multigrid:
         # The deepest levels cost LOBPCG about an iteration each, so it pays to stop as soon as is affordable.
         affordable = min(backend.affordable_size(pencil.level.graph.entries * width), MOST_DENSE)
         # The most weakly tied nodes join no others: they may be all that is left of a wanted vector.
-        protected, coarsest = 2 * width, max(NODES_PER_COLUMN * width, affordable)
+        protected = 2 * width
+        coarsest = max(NODES_PER_COLUMN * width, affordable)
         coarsening = backend.coarsen(cast(backend, pencil.level, np.float32), protected, coarsest)
         self.hierarchy = coarsening.hierarchy
         self.values, self.vectors = _coarsest_modes(backend, coarsening, pieces)
@@ -38,6 +40,7 @@ class Multigrid:
         self._modes: Modes | None = None
 
     def start(self, pencil: Pencil, out: Array) -> None:
+        """Write the starting block on the finest level."""
         pencil.backend.interpolate(self.hierarchy, self.first, out)
         pencil.tally(pencil.level.graph)
 
@@ -45,33 +48,42 @@ class Multigrid:
         """out ≈ (L + shift M)⁻¹ rhs; `out` may be `rhs`. It is left to the caller to `tally` it."""
         if self._modes is None or self._modes.values.dtype != rhs.dtype:
             parts = self.values[self.nullity :], self.vectors[:, self.nullity :]
-            self._modes = Modes(*(_placed(pencil.backend, part, rhs.dtype) for part in parts))
+            self._modes = Modes(*(_on_device(pencil.backend, part, rhs.dtype) for part in parts))
         pencil.backend.cycle(self.hierarchy, self._modes, rhs, shift, out, skip)
 
     def tally(self, pencil: Pencil, cycles: int = 1) -> None:
-        """Q and Qᵀ each count as a pass over their level's graph, though they have fewer entries."""
+        """Record the cycles' work.
+
+        Q and Qᵀ each count as a pass over their level, though they are sparser.
+        """
         entries = self.hierarchy.entries
         pencil.count(cycles * (2 * len(entries) - 1), cycles * (2 * sum(entries) - entries[-1]))
 
     def _carried_up(self, pencil: Pencil, coarsening: Coarsening, width: int) -> Array:
-        """The coarsest eigenvectors. Their order is unreliable, so later ones are mixed in."""
+        """The coarsest level's first eigenvectors, interpolated to the second level.
+
+        Their order is unreliable, so a little of the later ones is mixed in.
+        """
         backend, values = pencil.backend, np.maximum(self.values, 1e-15 * self.values[-1])
         mix = np.random.default_rng(0).standard_normal((len(values) - width, width)) / values[width:, None]
         mix *= 0.1 * np.sqrt(values[:width] / values[width]) / np.linalg.norm(mix, axis=0)
         mix = mix if isinstance(self.vectors, np.ndarray) else backend.from_host(mix)
-        block = _placed(
-            backend, self.vectors[:, :width] + self.vectors[:, width:] @ mix, np.dtype(np.float32)
-        )
+        mixed = self.vectors[:, :width] + self.vectors[:, width:] @ mix
+        block = _on_device(backend, mixed, np.dtype(np.float32))
         between = self.hierarchy.entries[1:-1]
         pencil.count(2 * len(between), 2 * sum(between))
         return backend.carry_up(coarsening, block, 1e-3 * values[pencil.pieces.number])
 
 
 def _coarsest_modes(backend: Backend, coarsening: Coarsening, pieces: int) -> tuple[np.ndarray, Array]:
-    """The values on the host, and the vectors where the weights are. Merging keeps the count of pieces."""
+    """The coarsest level's eigenvalues, on the host, and its eigenvectors, wherever its weights are.
+
+    Merging never joins two components, so the level still has `pieces` of them.
+    """
     weights, mass = coarsening.weights.astype(float), coarsening.mass.astype(float)
     weights = (weights + weights.T) / 2
-    on_host, null = isinstance(weights, np.ndarray), np.ones((len(mass), 1), bool)
+    on_host = isinstance(weights, np.ndarray)
+    null = np.ones((len(mass), 1), bool)
     if pieces > 1:
         tied = weights > 0 if on_host else backend.to_host(weights > 0)
         null = connected_components(tied)[1][:, None] == np.arange(pieces)
@@ -81,6 +93,6 @@ def _coarsest_modes(backend: Backend, coarsening: Coarsening, pieces: int) -> tu
     return backend.to_host(values), vectors
 
 
-def _placed(backend: Backend, array: Array, dtype: np.dtype) -> Array:
+def _on_device(backend: Backend, array: Array, dtype: np.dtype) -> Array:
     array = array.astype(dtype, order="C")
     return backend.from_host(array) if isinstance(array, np.ndarray) else array

@@ -9,14 +9,15 @@ from .pencil import Pencil, Spectrum, block_width, cast
 
 
 class MultigridOperator:
-    """Its stack is X, P, Z, and on some backends R. Elsewhere R is written where Z then overwrites it."""
+    """`stack` holds X, P and Z, and R if the backend asks. Otherwise R goes in Z's place until the cycle."""
 
     def __init__(self, pencil: Pencil, count: int) -> None:
         backend, width = pencil.backend, block_width(count, pencil.pieces.number)
         self.pencil, self.backend, self.unit = pencil, backend, pencil.unit
-        self.level, self.grid = cast(backend, pencil.level, np.float32), Multigrid(pencil, width)
+        self.level = cast(backend, pencil.level, np.float32)
+        self.grid = Multigrid(pencil, width)
         self.ritz = backend.ritz(width, pencil.nullity)
-        # Coarse eigenvalues are within twice the true ones, so past this the start would be thrown away.
+        # LOBPCG discards a start above ROUGH, and coarse eigenvalues are within twice the true ones.
         self.has_coarse_start = (
             self.grid.first is not None and self.grid.values[count - 1] < 2 * ROUGH * self.unit
         )
@@ -47,7 +48,8 @@ class MultigridOperator:
     def widen(self) -> None:
         x, shape = self.stack[0].copy(), self.stack.shape
         del self.stack
-        self.stack, self.level = self.backend.xp.zeros(shape), cast(self.backend, self.pencil.level, float)
+        self.stack = self.backend.xp.zeros(shape)
+        self.level = cast(self.backend, self.pencil.level, float)
         self.stack[0] = x
 
 
@@ -57,5 +59,5 @@ def multigrid_lobpcg(pencil: Pencil, count: int, tolerance: float, rng: np.rando
     operator.grid.tally(pencil, iterations)
     pencil.count(2 * iterations, 2 * iterations * pencil.level.graph.entries)
     vectors = operator.stack[0]
-    del operator  # the hierarchy makes room for the copy
+    del operator  # frees the hierarchy, to make room for the copy
     return Spectrum(values, vectors.copy(), converged)

@@ -28,10 +28,10 @@ class Pencil:
     level: Level
     pieces: Pieces
     unit: float = 1.0  # a typical degree over mass, which the largest eigenvalues are near
-    may_be_rough: bool = False  # a normalised Laplacian of a graph that the caller gave
+    may_be_rough: bool = False  # True for the normalised Laplacian of a graph that the caller gave
     ground: Array | None = None  # (n,) a positive diagonal that is added to L
     products: int = 0
-    graph_passes: float = 0.0
+    graph_passes: float = 0.0  # the entries that those products read, over the graph's
 
     @property
     def size(self) -> int:
@@ -42,6 +42,7 @@ class Pencil:
         return self.pieces.number if self.ground is None else 0
 
     def tally(self, graph: Graph) -> None:
+        """Record one product with this graph."""
         self.count(1, graph.entries)
 
     def count(self, products: int, entries: int) -> None:
@@ -75,11 +76,11 @@ class Pencil:
         return bool(stiffness > ROUGH_QUOTIENT * volume)
 
     def for_multigrid(self, shift: float) -> "Pencil":
-        """A pencil with no ground that has the same L + shift M."""
+        """A pencil with no `ground` and the same L + shift M, since multigrid takes only pure Laplacians."""
         return self
 
     def restored(self, spectrum: Spectrum) -> Spectrum:
-        """The answer to the caller's problem, from a solver's answer to this one."""
+        """Undo any transformation of the problem, in a solver's result."""
         return spectrum
 
     def write_null_space(self, block: Array) -> None:
@@ -90,7 +91,7 @@ class Pencil:
 
 
 def cast(backend: Backend, level: Level, dtype: DTypeLike) -> Level:
-    """The degrees are summed anew: those of another precision would leave L with no exact null vector."""
+    """The level in another precision. The degrees are summed anew, so that L's rows still sum to 0."""
     if level.degree.dtype == dtype:
         return level
     graph = level.graph.with_weights(level.graph.weights.astype(dtype))
@@ -99,6 +100,9 @@ def cast(backend: Backend, level: Level, dtype: DTypeLike) -> Level:
 
 
 def block_width(count: int, pieces: int) -> int:
-    """Spare columns speed up the last wanted one, and catch an eigenvalue that the start ranked too high."""
+    """The columns of a block for `count` eigenvectors, as a multiple of PACK.
+
+    Spare columns speed up the last wanted one, and catch an eigenvalue that the start ranked too high.
+    """
     wanted = count - pieces
     return -(-(count + max(min(3, wanted + 1), wanted // 4)) // PACK) * PACK

@@ -8,25 +8,22 @@ from .pencil import Pencil, Spectrum, cast
 
 
 def raft(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generator) -> Spectrum:
-    """It does not report convergence, so the residuals are checked here. It can miss a repeated value."""
+    """RAFT does not report convergence, so the residuals are checked here. It can miss a repeated value."""
     try:
         from pylibraft.sparse.linalg import eigsh
     except ImportError as error:
         raise ImportError(
             f"eigen_solver='raft' needs pylibraft ({error}); install gpuspectral's raft12 or raft13 extra"
         ) from error
-    backend, level, null = (
-        pencil.backend,
-        cast(pencil.backend, pencil.level, np.float64),
-        pencil.pieces.number,
-    )
+    backend, null = pencil.backend, pencil.pieces.number
+    level = cast(backend, pencil.level, np.float64)
     if not hasattr(level.mass, "__cuda_array_interface__"):
         raise ValueError(f"eigen_solver='raft' needs a CUDA device, got device={backend.device!r}")
     matrix = backend.to_sparse(laplacian_graph(backend, level, "symmetric"))
     backend.synchronize()  # RAFT works on a stream of its own
     _, found = eigsh(matrix, k=count, which="SA", tol=1e-9 * pencil.unit, seed=int(rng.integers(2**31)))
 
-    # It may return any part of the null space, so that is put in exactly, and the rest is made orthogonal.
+    # RAFT may return any part of the null space, so write that exactly, and project it out of the rest.
     width = -(-count // 4) * 4
     stack = backend.xp.zeros((4, pencil.size, width))
     pencil.write_null_space(stack[0])

@@ -13,39 +13,37 @@ from ..backends.interface import Array, Level
 from ..sparse.pieces import Pieces
 from .pencil import Pencil, Spectrum
 
-SLACK = 1e-6  # of the floor is left in place, so that a regular graph's first eigenvalue stays positive
+SLACK = 1e-6  # this share of the floor stays, so that a regular graph's first eigenvalue is positive
 FAINT = 1e-12  # an edge this much lighter than another is as good as none beside it
-STRAY = (
-    1e-3  # of one vector's squared length: a piece that holds less of them all has only the solver's error
-)
+NEGLIGIBLE = 1e-3  # a piece where the unit eigenvectors' squares sum to less holds only the solver's error
 
 
 @dataclass(kw_only=True)
 class RegularisedPencil(Pencil):
-    """With `floor` taken off every eigenvalue. Its `pieces` are one, since the ground joins them all.
+    """The regularised pencil, shifted down by `floor`. It counts as one piece, as the ground joins them all.
 
-    No eigenvalue is below the least τ / mass. Solvers measure their error against the eigenvalues' size, so
-    with that left in they would stop before they had told the eigenvectors apart.
+    No eigenvalue is below the least τ / mass, which is the floor. Solvers measure their error against the
+    eigenvalues' size, so without the shift they would stop before they had told the eigenvectors apart.
     """
 
     floor: float
     components: Pieces  # of the graph without the ground
 
     def is_rough(self) -> bool:
-        """Uneven degrees confine the eigenvectors, so they are seldom smooth."""
+        """Always: uneven degrees localise the eigenvectors, so they are seldom smooth."""
         return True
 
     def restored(self, spectrum: Spectrum) -> Spectrum:
-        """With the floor put back, and exact zeros on the pieces that no wanted vector lives on."""
+        """Add the floor back, and set the vectors to exactly 0 on the pieces that none of them lives on."""
         backend, vectors = self.backend, spectrum.vectors
         if self.components.number > 1:
             squared = backend.leading_columns(vectors, len(spectrum.values), False)[1] * self.level.mass
             held = backend.group_sums(backend.group(*self.components), squared)
-            vectors = vectors * (backend.take_rows(held, self.components.labels) >= STRAY)[:, None]
+            vectors = vectors * (backend.take_rows(held, self.components.labels) >= NEGLIGIBLE)[:, None]
         return Spectrum(spectrum.values + self.floor, vectors, spectrum.converged)
 
     def for_multigrid(self, shift: float) -> Pencil:
-        """The ground goes into the mass. Faint edges chain the pieces, so that merging can pass them."""
+        """Move the ground into the mass, and chain the pieces by faint edges so that they can merge."""
         backend, xp, graph = self.backend, self.backend.xp, self.level.graph
         if self.components.number > 1:
             groups = backend.group(*self.components)

@@ -17,13 +17,13 @@ from .lobpcg import ROUGH, Lobpcg
 from .multigrid import Multigrid
 from .pencil import Pencil, Spectrum, block_width, cast
 
-DRIFT = 1e-7  # a squared residual this small is partly rounding, which mixing earlier products would amplify
-STALE = 8  # a hierarchy that holds the ground in its mass is built anew when the shift has fallen this far
-FLOAT32_FLOOR = 2e-6  # these products are differences, which cancel on every device
+DRIFT = 1e-7  # below this squared residual, L X is recomputed: updating it would amplify its rounding
+STALE = 8  # a regularised hierarchy depends on the shift, and is rebuilt when that falls this many times
+FLOAT32_FLOOR = 2e-6  # higher than LOBPCG's own, as products made by subtraction cancel on every device
 
 
 class Product(Protocol):
-    """A pencil in one precision, or what is left of it when all but some of its nodes are eliminated."""
+    """The product with L in one precision: of a whole pencil, or of its Schur complement on some `nodes`."""
 
     nodes: slice
     mass: Array
@@ -31,7 +31,7 @@ class Product(Protocol):
     def apply(self, block: Array) -> Array: ...
 
 
-class Whole:
+class WholePencil:
     def __init__(self, pencil: Pencil, dtype: np.dtype) -> None:
         self.pencil, self.level = pencil, cast(pencil.backend, pencil.level, dtype)
         self.nodes, self.mass = slice(None), self.level.mass
@@ -41,9 +41,10 @@ class Whole:
 
 
 class RoughOperator:
-    """Beside X, P and Z it keeps R, L Z, L X and L P.
+    """`stack` holds X, P, Z, R, L Z, L X and L P.
 
-    A network's products miss the cache and take most of the time, and keeping the last two saves every other.
+    A network's products miss the cache and take most of the time. Updating L X and L P along with X and P
+    leaves one product in an iteration instead of two.
     """
 
     has_coarse_start = False
@@ -53,25 +54,28 @@ class RoughOperator:
         self.ritz = HostRitz(block_width(count, pencil.pieces.number), pencil.nullity)
         self.product_in, self.product = product_in, product_in(np.dtype(np.float32))
         self.stack = self.backend.xp.zeros((7, len(self.product.mass), self.ritz.width), np.float32)
-        self.drifting = False  # whether L X, as mixed from earlier products, can no longer be trusted
+        self.drifting = False  # whether the updated L X can no longer be trusted
         self._grid: Multigrid | None = None
         self._grid_shift = 0.0
 
     def start(self, rng: np.random.Generator, coarse: bool) -> Array:
-        xp, locked, (x, _, z) = self.backend.xp, self.ritz.locked, self.stack[:3]
+        xp, locked = self.backend.xp, self.ritz.locked
+        x, _, z = self.stack[:3]
         x[:, :locked] = self.pencil.pieces.labels[self.product.nodes, None] == xp.arange(locked)
         z[...] = self.backend.noise(z.shape, int(rng.integers(2**31)), z.dtype)
         z /= xp.sqrt(self.product.mass)[:, None]
         return self._gram()
 
     def expand(self) -> Array:
-        (x, _, z, r, _, lx, _), mass, ritz = self.stack, self.product.mass[:, None], self.ritz
+        x, _, z, r, _, lx, _ = self.stack
+        mass, ritz = self.product.mass[:, None], self.ritz
         smooth = ritz.values[self.count - 1] < ROUGH * self.unit
         if ritz.look().iterations:
             self.drifting |= bool(smooth or ritz.residuals[ritz.locked :].min() < DRIFT * self.unit)
         if self.drifting:
             lx[...] = self.product.apply(x)
-        values, scale = self.backend.from_host(ritz.values.astype(x.dtype)), float(ritz.shift / SHIFT)
+        values = self.backend.from_host(ritz.values.astype(x.dtype))
+        scale = float(ritz.shift / SHIFT)
         self.backend.by_rows(lambda lx, mass, x: lx - mass * x * values, r, lx, mass, x)
         if smooth:
             z[...] = self._cycle(r)
@@ -87,14 +91,19 @@ class RoughOperator:
 
     def widen(self) -> None:
         x = self.stack[0].astype(float)
-        self.product, self.stack = self.product_in(x.dtype), self.backend.xp.zeros((7, *x.shape))
-        self.stack[0], self.drifting = x, True
+        self.product, self.drifting = self.product_in(x.dtype), True
+        self.stack = self.backend.xp.zeros((7, *x.shape))
+        self.stack[0] = x
 
     def _cycle(self, residual: Array) -> Array:
-        """Eliminating nodes leaves a corner of the inverse as it was, so the whole's multigrid serves."""
+        """The whole pencil's multigrid cycle.
+
+        It also serves a Schur complement, whose inverse is a block of the whole inverse.
+        """
         stale = self.pencil.ground is not None and self.ritz.shift < self._grid_shift / STALE
         if self._grid is None or stale:
-            pencil, self._grid_shift = self.pencil.for_multigrid(self.ritz.shift), self.ritz.shift
+            self._grid_shift = self.ritz.shift
+            pencil = self.pencil.for_multigrid(self.ritz.shift)
             self._grid = Multigrid(pencil, self.ritz.width, self.pencil.nullity)
         block = self.backend.xp.zeros((self.pencil.size, self.ritz.width), residual.dtype)
         block[self.product.nodes] = residual
@@ -108,6 +117,6 @@ class RoughOperator:
 
 
 def rough_lobpcg(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generator) -> Spectrum:
-    operator = RoughOperator(pencil, count, partial(Whole, pencil))
+    operator = RoughOperator(pencil, count, partial(WholePencil, pencil))
     solution = Lobpcg(operator, count, rng, FLOAT32_FLOOR).converge(tolerance)
     return Spectrum(solution.values, operator.stack[0].copy(), solution.converged)

@@ -1,4 +1,4 @@
-"""Choosing an eigensolver, and holding it to its word."""
+"""Choosing an eigensolver, and warning if it does not converge."""
 
 import warnings
 
@@ -13,7 +13,7 @@ from .raft import raft
 from .rough import rough_lobpcg
 
 TOLERANCE = 3e-2  # of the residual; eigenvalues are then good to its square, a few parts in 10,000
-FINEST_TOLERANCE = 1e-7  # whose square is near float64's own step
+FINEST_TOLERANCE = 1e-7  # its square, the eigenvalues' error, is near float64's precision
 TINY = 200  # nodes; the dense solver is quicker than setting up any other
 SOLVERS = {"auto": multigrid_lobpcg, "lobpcg": multigrid_lobpcg, "lanczos": lanczos.lanczos, "raft": raft}
 

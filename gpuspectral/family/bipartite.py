@@ -18,17 +18,18 @@ from ..eigen.pencil import Pencil, Spectrum, block_width
 from ..eigen.rough import FLOAT32_FLOOR, RoughOperator
 from ..eigen.solve import TINY, TOLERANCE
 
-FINEST = 1e-6  # tolerance: a singular value whose square is lost below this is as good as 0
-BAND = 16_384  # rows of a block, which then stay in the cache
-COLUMNS = 16  # of a small side's dense matrix are made at a time, since each is as long as the larger side
+FINEST = 1e-6  # the finest tolerance; a singular value below it is taken as 0
+BAND = 16_384  # the rows of a block that one band of the product reads, which then stay in the cache
+COLUMNS = 16  # of the dense matrix are made at a time, since each takes a vector as long as the larger side
 
 
-class Fold:
-    """A bipartite pencil, whose first `rows` nodes are one side, as its smaller side sees it."""
+class SchurComplement:
+    """A bipartite pencil with its larger side eliminated. The first `rows` nodes are one of the sides."""
 
     def __init__(self, pencil: Pencil, rows: int, dtype: np.dtype) -> None:
         backend, n, graph = pencil.backend, pencil.size, pencil.level.graph
-        self.pencil, self.backend, half = pencil, backend, graph.entries // 2
+        self.pencil, self.backend = pencil, backend
+        half = graph.entries // 2
         top = Graph(graph.indptr[: rows + 1], graph.indices[:half] - np.int32(rows), graph.weights[:half])
         bottom = Graph(graph.indptr[rows:] - half, graph.indices[half:], graph.weights[half:])
         sides = [(slice(0, rows), top), (slice(rows, n), bottom)]
@@ -46,6 +47,7 @@ class Fold:
         return means
 
     def there_and_back(self, block: Array) -> Array:
+        """Aᵀ R⁻¹ A X."""
         self.pencil.tally(self.inward)
         return self.backend.multiply(self.inward, self.across(block)).reshape(-1, *block.shape).sum(axis=0)
 
@@ -56,28 +58,30 @@ class Fold:
 def bipartite_eigenpairs(
     pencil: Pencil, rows: int, count: int, tolerance: float | None, seed: int
 ) -> Spectrum:
-    """As `smallest_eigenpairs`, for more pairs than pieces and no more than the smaller side has nodes."""
+    """As `smallest_eigenpairs`. `count` must exceed the pieces, and not exceed the smaller side's nodes."""
     backend, xp, pieces = pencil.backend, pencil.backend.xp, pencil.pieces.number
-    fold_in = cache(partial(Fold, pencil, rows))
+    complement_in = cache(partial(SchurComplement, pencil, rows))
     if min(rows, pencil.size - rows) <= max(TINY, 6 * block_width(count, pieces)):
-        fold = fold_in(np.dtype(float))
-        near, converged = _dense(fold, count), True
+        schur = complement_in(np.dtype(float))
+        near, converged = _dense(schur, count), True
     else:
-        operator = RoughOperator(pencil, count, fold_in)
+        operator = RoughOperator(pencil, count, complement_in)
         search = Lobpcg(operator, count, np.random.default_rng(seed), FLOAT32_FLOOR)
         converged = _iterate(search, TOLERANCE if tolerance is None else tolerance)
-        fold, near = fold_in(operator.stack.dtype), xp.ascontiguousarray(operator.stack[0, :, :count])
-    far = fold.across(near)
-    singular = np.sqrt(backend.to_host((far * far * fold.far_mass[:, None]).sum(axis=0, dtype=float)))
+        schur = complement_in(operator.stack.dtype)
+        near = xp.ascontiguousarray(operator.stack[0, :, :count])
+    far = schur.across(near)
+    singular = np.sqrt(backend.to_host((far * far * schur.far_mass[:, None]).sum(axis=0, dtype=float)))
     factors = np.divide(1, singular, out=np.zeros(count), where=singular > FINEST)
     vectors = xp.empty((pencil.size, count), near.dtype)
-    vectors[fold.nodes], vectors[fold.far_nodes] = near, far * backend.from_host(factors.astype(far.dtype))
+    vectors[schur.nodes] = near
+    vectors[schur.far_nodes] = far * backend.from_host(factors.astype(far.dtype))
     vectors *= 0.5**0.5  # each side holds half of the mass
     return Spectrum(np.r_[np.zeros(pieces), np.maximum(1 - singular[pieces:], 0)], vectors, converged)
 
 
 def _iterate(search: Lobpcg, tolerance: float) -> bool:
-    """Small singular values crowd the eigenvalues against 1, so the tolerance shrinks with their squares."""
+    """Converge, and again more finely if the singular values are small, as 1 − σ² then crowds against 1."""
     tolerance = max(tolerance, FINEST)
     values, converged, _ = search.converge(tolerance)
     finer = max(5 * tolerance * (1 - values[-1]), FINEST)
@@ -95,18 +99,21 @@ def _in_bands(backend: Backend, outward: Graph, size: int) -> Graph:
     A frequent word's row would otherwise read from all over a block that no cache holds, and take one
     thread far longer than the other rows do.
     """
-    bands, far = max(1, min(outward.size // BAND, outward.entries // (4 * size))), backend.entry_rows(outward)
+    bands = max(1, min(outward.size // BAND, outward.entries // (4 * size)))
+    far = backend.entry_rows(outward)
     rows = far // np.int32(-(-outward.size // bands)) * np.int32(size) + outward.indices
     square = backend.assemble(rows, far, outward.weights, max(bands * size, outward.size))
     return Graph(square.indptr[: bands * size + 1], square.indices, square.weights)
 
 
-def _dense(fold: Fold, count: int) -> Array:
-    backend, n, pieces = fold.backend, len(fold.mass), fold.pencil.pieces.labels[fold.nodes]
+def _dense(schur: SchurComplement, count: int) -> Array:
+    backend, n, pieces = schur.backend, len(schur.mass), schur.pencil.pieces.labels[schur.nodes]
     columns = (
         backend.from_host(np.eye(n, min(COLUMNS, n - start), -start)) for start in range(0, n, COLUMNS)
     )
-    weights = backend.to_host(backend.xp.concatenate([fold.there_and_back(each) for each in columns], axis=1))
-    null = backend.to_host(pieces)[:, None] == np.arange(fold.pencil.nullity)
-    vectors = dense.modes(np, (weights + weights.T) / 2, backend.to_host(fold.mass), null)[1]
+    weights = backend.to_host(
+        backend.xp.concatenate([schur.there_and_back(each) for each in columns], axis=1)
+    )
+    null = backend.to_host(pieces)[:, None] == np.arange(schur.pencil.nullity)
+    vectors = dense.modes(np, (weights + weights.T) / 2, backend.to_host(schur.mass), null)[1]
     return backend.from_host(vectors[:, :count])

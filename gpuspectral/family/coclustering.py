@@ -19,7 +19,7 @@ class Coclusters(NamedTuple):
     """Arrays have an entry for each of the table's rows, and then for each of its columns."""
 
     labels: Array
-    coordinates: Array  # the principal ones of correspondence analysis
+    coordinates: Array  # the principal coordinates of correspondence analysis
     singular_values: np.ndarray
 
 
@@ -45,9 +45,12 @@ def cocluster(
         operator = DeviceOperator.of(backend, network, settings)
 
     rows = backend.count(network.row_of_node < shape[0])
-    smaller_side, asked = min(rows, network.size - rows), 1 + (settings.n_components or k - 1)
-    axes, needed = min(asked, smaller_side), min(max(asked, k), smaller_side)  # each with the constant vector
-    pencil, plain = operator.pencil(settings), replace(settings, n_components=axes, min_cluster_size=1)
+    smaller_side = min(rows, network.size - rows)
+    asked = 1 + (settings.n_components or k - 1)
+    # Both count the constant vector.
+    axes, needed = min(asked, smaller_side), min(max(asked, k), smaller_side)
+    pencil = operator.pencil(settings)
+    plain = replace(settings, n_components=axes, min_cluster_size=1)
     if pencil.pieces.number < needed:
         with report.stage("eigenvectors"):
             spectrum = bipartite_eigenpairs(pencil, rows, needed, settings.eigen_tol, settings.seed)
@@ -63,7 +66,7 @@ def cocluster(
 
 
 def _table(backend: Backend, matrix: Array | Graph, shape: tuple[int, int], report: Report) -> Table:
-    # As in scikit-learn, whose examples rely on it.
+    # A dense table with negative entries is shifted up, because scikit-learn's examples pass such tables.
     if not isinstance(matrix, Graph) and -np.inf < (least := float(matrix.min())) < 0:
         report.note(f"the least entry was {least:.3g}, so every entry was raised by {-least:.3g}")
         matrix = matrix - least

@@ -17,7 +17,7 @@ from ..sparse.scores import cut_scores
 class TwoWayCut(NamedTuple):
     labels: Array  # int32: 1 where `fiedler` is above `threshold`, and else 0
     score: float  # the objective's value, as `cut_scores` gives it
-    fiedler: Array  # of a graph in pieces, that of the largest piece, and infinity on the others
+    fiedler: Array  # for a graph in pieces, the largest piece's vector, and infinity on the others
     threshold: float
 
 
@@ -32,7 +32,7 @@ def cut_in_two(
 
 
 def numbered(backend: Backend, labels: Array) -> tuple[Array, int]:
-    """Any numbers as int32 from 0, in sorted order, and how many there are."""
+    """Numeric labels renumbered as int32 from 0, in sorted order, and how many there are."""
     refuse_rows(backend, labels != labels, "labels", "NaN", "every node needs a label")
     distinct = backend.xp.unique(labels)
     return backend.xp.searchsorted(distinct, labels).astype(np.int32), len(distinct)
@@ -46,6 +46,7 @@ def averaged_down(backend: Backend, graph: Graph, order: Array, pixels: int) -> 
     rows, columns, weights = map(
         backend.to_host, (backend.entry_rows(summed), summed.indices, summed.weights)
     )
-    sums, nodes = np.zeros((side, side)), np.diff(-(-np.arange(side + 1) * graph.size // side))
+    sums = np.zeros((side, side))
+    nodes = np.diff(-(-np.arange(side + 1) * graph.size // side))
     sums[rows, columns] = weights
     return sums / np.outer(nodes, nodes)

@@ -10,7 +10,7 @@ from ..backends.interface import Array, Backend
 from ..points.cloud import refuse_rows
 from .table import Table
 
-STEPS_PER_LOOK = 2  # looking at the change makes the host wait
+STEPS_PER_TEST = 2  # steps between tests of convergence, each of which makes the host wait
 ROUNDING = 1e-15  # a change this small, in scores that sum to 1, is float64's own
 
 
@@ -24,9 +24,9 @@ def pagerank(
 
     def step(scores: Array) -> Array:
         followed = backend.multiply(incoming, scores)
-        return followed + teleport * (1 - followed.sum())  # a node with no links sends all it has by jumps
+        return followed + teleport * (1 - followed.sum())  # walkers on a node with no links teleport
 
-    return backend.xp.maximum(_settled(backend, step, teleport, tolerance, max_steps, "pagerank"), 0)
+    return backend.xp.maximum(_power_iteration(backend, step, teleport, tolerance, max_steps, "pagerank"), 0)
 
 
 def teleport_odds(backend: Backend, personalization: Array | None, size: int) -> Array:
@@ -48,7 +48,9 @@ def hits(backend: Backend, links: Table, tolerance: float, max_steps: int) -> tu
     def step(hubs: Array) -> Array:
         return _shares(backend.multiply(outgoing, backend.multiply(incoming, hubs)))
 
-    hubs = _settled(backend, step, _shares(backend.xp.ones(outgoing.size)), tolerance, max_steps, "hits")
+    hubs = _power_iteration(
+        backend, step, _shares(backend.xp.ones(outgoing.size)), tolerance, max_steps, "hits"
+    )
     return hubs, _shares(backend.multiply(incoming, hubs))
 
 
@@ -56,7 +58,7 @@ def _shares(scores: Array) -> Array:
     return scores / scores.sum()
 
 
-def _settled(
+def _power_iteration(
     backend: Backend,
     step: Callable[[Array], Array],
     scores: Array,
@@ -69,13 +71,13 @@ def _settled(
     A small change alone proves nothing: the slower the iteration, the smaller its steps.
     """
     last, passes = np.inf, 0
-    for taken in range(0, max_steps, STEPS_PER_LOOK):
+    for taken in range(0, max_steps, STEPS_PER_TEST):
         earlier = scores
-        for _ in range(min(STEPS_PER_LOOK, max_steps - taken)):
+        for _ in range(min(STEPS_PER_TEST, max_steps - taken)):
             scores = step(scores)
         change = float(backend.xp.abs(scores - earlier).sum())
         passes = passes + 1 if change < tolerance * (1 - change / last) else 0
-        # Twice, since a slow mode shows only once the quick ones are gone.
+        # The test must pass twice running, since a slow mode shows only once the quick ones are gone.
         if passes == 2 or change < ROUNDING:
             return scores
         last = change

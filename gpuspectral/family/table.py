@@ -13,7 +13,7 @@ from ..report import Report
 
 
 class Table(NamedTuple):
-    """The positive entries, row by row."""
+    """A matrix's positive entries, as coordinates sorted by row."""
 
     rows: Array  # int32
     columns: Array  # int32
@@ -61,9 +61,11 @@ def bipartite_network(backend: Backend, table: Table, report: Report) -> Network
 def correspondence(pencil: Pencil, spectrum: Spectrum, count: int) -> tuple[np.ndarray, Array]:
     """The singular values and principal coordinates of correspondence analysis (Benzécri, 1973).
 
-    They are 1 − λ and the scaled eigenvectors among a bipartite graph's first `count`, without the constant.
+    They are 1 − λ and the scaled eigenvectors of a bipartite graph's first `count` pairs, less the constant
+    one.
     """
-    backend, vectors = pencil.backend, constant_first(pencil, spectrum)[:, 1:count]
+    backend = pencil.backend
+    vectors = constant_first(pencil, spectrum)[:, 1:count]
     singular = np.maximum(1 - spectrum.values[1:count], 0)
     lengths = singular * np.sqrt(float(pencil.level.mass.sum(dtype=float)))
     return singular, vectors * backend.from_host(lengths * signs(backend, vectors))

@@ -1,8 +1,8 @@
 """Approximate neighbours for large sets of many dimensions.
 
-k-means cuts the points into cells, and only promising pairs of cells are compared. Pairing whole cells, where
-an inverted file lets each point choose its own, keeps every product dense and lets it serve both sides.
-The exact neighbours of a sample show how many pairs are needed, before any is compared.
+k-means cuts the points into cells, and only promising pairs of cells are compared. An inverted file lets each
+point choose its own cells. Pairing whole cells instead keeps every product dense, and one product serves
+both. The exact neighbours of a sample show how many pairs are needed, before any is compared.
 """
 
 import numpy as np
@@ -12,15 +12,15 @@ from ..points.cells import cell_centres, draw, nearest_cells
 from .projection import AXES_FROM, projection
 
 LEAST_RECALL = 0.95
-AIMED_RECALL = 0.975  # over three standard errors above it, on the smallest sample
+AIMED_RECALL = 0.975  # over three standard errors above LEAST_RECALL, on the smallest sample
 SAMPLE_SIZES = (512, 2048)  # the least and most points whose exact neighbours are found
-SAMPLE_SHARE = 1 / 256  # between those sizes
+SAMPLE_SHARE = 1 / 256  # of the points are sampled, within those sizes
 SAME = 1e-5  # squared distances this close are equal: two searches may sum in different orders
 
 CELL_SIZE = 384  # smaller cells would prune more, but their tiles are too small to run at full speed
-MOST_CELLS = 1024  # the host weighs every pair of cells
+MOST_CELLS = 1024  # limited, because the host scores every pair of cells
 VOTES = 8  # nearest centres of a training point that count towards pairing
-LEAST_PARTNERS = 4  # whatever the sample says, so that a cluster is never severed along a border of cells
+LEAST_PARTNERS = 4  # cells paired with each, whatever the sample says, so that no cluster is severed
 
 LARGEST_SHARE = 0.75  # of all pairs of points; beyond it the exact search costs about the same
 WORTHWHILE_SECONDS = 0.1  # an exact search that is quicker is not worth an approximation
@@ -51,21 +51,26 @@ def _search_cells(
     """The neighbours and their recall, or None if too many pairs would have to be compared."""
     n = len(points)
     sample = draw(backend, n, int(np.clip(n * SAMPLE_SHARE, *SAMPLE_SIZES)), rng)
-    truth = backend.tile_neighbours(points, k + 1, backend.take_rows(points, sample))  # each is its own first
+    # Each finds itself first.
+    truth = backend.tile_neighbours(points, k + 1, backend.take_rows(points, sample))
     true_indices = backend.to_host(truth.indices)
-    short, wanted, kept = projection(backend, points, sample, true_indices, draw(backend, n, AXES_FROM, rng))
-    centres, training = cell_centres(backend, short, count, rng)
+    projected, wanted, kept = projection(
+        backend, points, sample, true_indices, draw(backend, n, AXES_FROM, rng)
+    )
+    centres, training = cell_centres(backend, projected, count, rng)
     votes = backend.to_host(backend.tile_neighbours(centres, min(VOTES, len(centres)), training).indices)
-    cells = nearest_cells(backend, centres, short)
+    cells = nearest_cells(backend, centres, projected)
     sizes = np.diff(backend.to_host(cells.starts))
     needed = backend.to_host(backend.take_rows(cells.labels, truth.indices.ravel())).reshape(-1, k + 1)
-    pairs = _choose_pairs(_promise(backend, votes, len(sizes)), needed, sizes, wanted, AIMED_RECALL / kept)
-    if compared_share(sizes, pairs) > LARGEST_SHARE and short is points:
+    pairs = _choose_pairs(
+        _pair_scores(backend, votes, len(sizes)), needed, sizes, wanted, AIMED_RECALL / kept
+    )
+    if compared_share(sizes, pairs) > LARGEST_SHARE and projected is points:
         return None
-    found = backend.cell_neighbours(short, wanted, cells, pairs)
-    if short is not points:
+    found = backend.cell_neighbours(projected, wanted, cells, pairs)
+    if projected is not points:
         found = backend.nearest_candidates(points, found.indices, k, cells.members)
-    # By distance, so that one of several equally near points is as good as another.
+    # Recall is measured by distance, so that any of several equally near points counts.
     ours, last = backend.take_rows(found.squared, sample), backend.to_host(truth.squared)[:, -1:]
     return found, float((backend.to_host(ours) <= last * (1 + SAME)).mean())
 
@@ -75,32 +80,34 @@ def compared_share(sizes: np.ndarray, pairs: np.ndarray) -> float:
     return float(sizes @ sizes + 2 * sizes[pairs[:, 0]] @ sizes[pairs[:, 1]]) / float(sizes.sum()) ** 2
 
 
-def _promise(backend: Backend, votes: np.ndarray, count: int) -> np.ndarray:
+def _pair_scores(backend: Backend, votes: np.ndarray, count: int) -> np.ndarray:
     """For two cells, a symmetric estimate of the neighbours found for each pair of points compared.
 
-    Two cells hold neighbours if their points lean towards the same centres.
+    Two cells score high if their points have the same few nearest centres, which are the `votes`.
     """
     weights = np.broadcast_to(np.arange(1, votes.shape[1] + 1) ** -2.0, votes.shape)
     tally = np.bincount((votes[:, :1] * count + votes).ravel(), weights.ravel(), count**2)
-    leaning = tally.astype(np.float32).reshape(count, count)
+    profile = tally.astype(np.float32).reshape(count, count)
     tiny = np.finfo(np.float32).tiny
-    leaning /= np.outer(leaning.sum(axis=1) + tiny, np.sqrt(leaning.sum(axis=0)) + 1)
-    placed = backend.from_host(leaning)
-    promise = backend.to_host(placed @ placed.T)
-    np.fill_diagonal(promise, np.inf)
-    return promise
+    profile /= np.outer(profile.sum(axis=1) + tiny, np.sqrt(profile.sum(axis=0)) + 1)
+    placed = backend.from_host(profile)
+    scores = backend.to_host(placed @ placed.T)
+    np.fill_diagonal(scores, np.inf)
+    return scores
 
 
 def _choose_pairs(
-    promise: np.ndarray, needed: np.ndarray, sizes: np.ndarray, k: int, aim: float
+    scores: np.ndarray, needed: np.ndarray, sizes: np.ndarray, k: int, aim: float
 ) -> np.ndarray:
     """The pairs of cells, most promising first, until they hold the share `aim` of the sample's neighbours.
 
     A row of `needed` is the cell of a sampled point, and then the cells of its true neighbours.
     """
-    chosen = promise >= np.quantile(promise[needed[:, :1], needed[:, 1:]], 1 - aim, method="lower")
-    remaining, cells = promise.copy(), np.arange(len(sizes))
-    reached, partners = np.zeros_like(sizes), -1  # a cell's first choice is itself
+    chosen = scores >= np.quantile(scores[needed[:, :1], needed[:, 1:]], 1 - aim, method="lower")
+    # Each cell also takes its best partners, until it has LEAST_PARTNERS and over 2 k points to choose from.
+    remaining, cells = scores.copy(), np.arange(len(sizes))
+    reached = np.zeros_like(sizes)
+    partners = -1  # a cell's first choice is itself
     while len(cells) and partners + 1 < len(sizes):
         best = remaining[cells].argmax(axis=1)
         chosen[cells, best], remaining[cells, best] = True, -1
@@ -108,5 +115,5 @@ def _choose_pairs(
         partners += 1
         cells = cells[(reached[cells] <= 2 * k) | (partners < LEAST_PARTNERS)]
     first, second = np.divmod(np.flatnonzero(np.triu(chosen | chosen.T, 1)), len(sizes))
-    order = np.argsort(-promise[first, second], kind="stable")
+    order = np.argsort(-scores[first, second], kind="stable")
     return np.column_stack([first[order], second[order]])

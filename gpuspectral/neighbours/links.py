@@ -1,4 +1,4 @@
-"""Finding what lies near a piece of the graph, whose own neighbours are all inside it.
+"""Finding short links between the graph's pieces, whose nodes have all their neighbours in their own piece.
 
 Thinning every piece makes the same number of neighbours reach farther, so a few rounds of the ordinary
 search, each on a quarter of the points of the last, find the links at every scale in near-linear time.
@@ -27,9 +27,10 @@ class Links(NamedTuple):
 
 
 def links_between(backend: Backend, space: Space, pieces: Pieces) -> Links:
-    """For two pieces or more."""
+    """The links that connect two or more pieces."""
     xp, found = backend.xp, []
-    groups, stride = backend.group(*pieces), 1 if space.size <= EXACT_SIZE else THINNING
+    groups = backend.group(*pieces)
+    stride = 1 if space.size <= EXACT_SIZE else THINNING
     while True:
         places, left = _places(backend, groups), space.size + 1
         while left > groups.count:
@@ -37,7 +38,7 @@ def links_between(backend: Backend, space: Space, pieces: Pieces) -> Links:
             nodes = xp.flatnonzero(places % min(stride, space.size) == 0).astype(np.int32)
             found.append(_crossing(backend, space, nodes, groups.labels))
             left, stride = len(nodes), stride * THINNING
-        # Only now has every group looked outward; a dense one finds its close neighbours last.
+        # Join only after the thinnest round, since a dense group sees no other until it is thinned enough.
         found = [_shortest(backend, Links(*map(xp.concatenate, zip(*found, strict=True))), pieces)]
         ends = [backend.take_rows(pieces.labels, nodes) for nodes in found[0][:2]]
         ones = xp.ones(2 * len(ends[0]), np.float32)
@@ -54,15 +55,16 @@ def _places(backend: Backend, groups: Groups) -> Array:
 
 
 def _crossing(backend: Backend, space: Space, nodes: Array, labels: Array) -> Links:
-    """From each of these nodes to those of its neighbours among them that have another label."""
+    """Search among these nodes alone, and return the links between neighbours with different labels."""
     width, take = min(LINKS, len(nodes) - 1), backend.take_rows
-    (others, squared), labels = space.subset(nodes).neighbours(width)[0], take(labels, nodes)
+    others, squared = space.subset(nodes).neighbours(width)[0]
+    labels = take(labels, nodes)
     entries = backend.xp.flatnonzero(take(labels, others.ravel()).reshape(-1, width) != labels[:, None])
     return Links(nodes[entries // width], take(nodes, others.ravel()[entries]), squared.ravel()[entries])
 
 
 def _shortest(backend: Backend, links: Links, pieces: Pieces) -> Links:
-    """One for each pair of pieces; the first of equals."""
+    """The shortest link for each pair of pieces; of equal ones, the first."""
     xp = backend.xp
     ours, theirs = (backend.take_rows(pieces.labels, nodes).astype(np.int64) for nodes in links[:2])
     keys = xp.minimum(ours, theirs) << 32 | xp.maximum(ours, theirs)

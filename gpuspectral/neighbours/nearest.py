@@ -13,8 +13,9 @@ ORDINARY_SCALE = 2.0**40  # past this or its inverse, undoing the frame's scale 
 def nearest_rows(
     backend: Backend, rows: Array | SparseRows, k: int, cosine: bool, search: str, seed: int
 ) -> tuple[Array, Array]:
-    """The distances, ascending, and the rows. Under `cosine` a row of zeros is no row's neighbour."""
-    xp, zero = backend.xp, all_zero(backend, rows) if cosine else None
+    """The distances, ascending, and the indices. Under `cosine` a row of zeros is no row's neighbour."""
+    xp = backend.xp
+    zero = all_zero(backend, rows) if cosine else None
     if zero is None:
         return _nearest(backend, rows, k, cosine, search, seed)
     others = xp.flatnonzero(~zero).astype(np.int32)

@@ -13,7 +13,7 @@ from ..points.rows import take
 from .approximate import approximate_neighbours, worthwhile
 from .sparse import SparseSearch
 
-FEW_QUERIES = 1024  # lie too far apart to share work, so sorting them costs more than it saves
+FEW_QUERIES = 1024  # so few queries lie too far apart to share work, and are not worth sorting
 PROBED_SIZE = 20_000  # points; from here, counting a radius graph that cannot fit would take long
 PROBES = 256  # points whose pairs within the radius foretell the graph's size
 
@@ -39,9 +39,7 @@ class Space(Protocol):
 @dataclass(frozen=True)
 class PointSpace:
     backend: Backend
-    points: (
-        Array  # standardised: in Morton order if they have few dimensions, and SparseRows if they are wide
-    )
+    points: Array  # standardised: in Morton order if of few dimensions, and SparseRows if wide
     search: str = "auto"  # or "exact", or "approximate"
     seed: int = 0
 
@@ -87,6 +85,7 @@ class PointSpace:
 
     def within(self, squared_radius: float, approve: Approve, queries: Array | None = None) -> Graph:
         backend = self.backend
+        # A sample goes first, so that a graph which cannot fit is refused at once.
         if queries is None and self.size > PROBED_SIZE:
             probes = np.sort(np.random.default_rng(0).integers(self.size, size=PROBES, dtype=np.int32))
             scale = self.size // PROBES // 2  # half of the estimate, so that chance refuses nothing that fits
@@ -100,7 +99,7 @@ class PointSpace:
 
     @cached_property
     def _index(self) -> Any:
-        """Built for the first queries and kept for the next. `neighbours` keeps none, to save memory."""
+        """The search index, built at the first query and kept. `neighbours` keeps none, to save memory."""
         if isinstance(self.points, SparseRows):
             return SparseSearch(self.backend, self.points)
         few = self.dimensions <= TREE_DIMENSIONS

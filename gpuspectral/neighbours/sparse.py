@@ -12,12 +12,12 @@ LEAST_QUERIES = 256  # in a block, however many points there are: fewer would le
 
 
 class SparseSearch:
-    """Without queries, the points are their own, and each leaves itself out."""
+    """Searches among `points`. If no queries are given, each point is one, and leaves itself out."""
 
     def __init__(self, backend: Backend, points: SparseRows) -> None:
         xp, matrix = backend.xp, points.matrix
         self._backend, self._points = backend, points
-        # Only columns in use are indexed, as hashed features have billions; and column 0, so there is one.
+        # Index only the columns in use, as hashed features have billions. Add column 0 in case none is.
         self._used = xp.unique(xp.concatenate([matrix.indices, xp.zeros(1, np.int32)]))
         columns, rows = self._renumbered(matrix.indices), backend.entry_rows(matrix)
         by_column = backend.assemble(columns, rows, matrix.weights, len(self._used))
@@ -32,16 +32,16 @@ class SparseSearch:
         return Neighbours(*map(self._backend.xp.concatenate, zip(*parts, strict=True)))
 
     def within(self, squared_radius: float, approve: Approve, queries: SparseRows | None = None) -> Graph:
-        """Among the points a pair is taken from its later row, so that rounding cannot make it one-way."""
+        """The radius graph. Without queries each pair is measured once and mirrored, so it is symmetric."""
         xp, parts, entries = self._backend.xp, [], 0
         radius = min(squared_radius, float(np.finfo(self._points.dtype).max))
         for first, squared in self._blocks(queries):
             near = squared <= radius
-            down, along = xp.nonzero(xp.tril(near, first - 1) if queries is None else near)
-            approve(entries := entries + len(down) * (2 if queries is None else 1))
-            parts.append(((down + first).astype(np.int32), along.astype(np.int32), squared[down, along]))
+            rows, columns = xp.nonzero(xp.tril(near, first - 1) if queries is None else near)
+            approve(entries := entries + len(rows) * (2 if queries is None else 1))
+            parts.append(((rows + first).astype(np.int32), columns.astype(np.int32), squared[rows, columns]))
         if queries is None:
-            parts += [(along, down, values) for down, along, values in parts]
+            parts += [(columns, rows, values) for rows, columns, values in parts]
         rows, columns, values = map(xp.concatenate, zip(*parts, strict=True))
         return self._backend.assemble(
             rows, columns, values, len(self._points if queries is None else queries)
@@ -57,6 +57,7 @@ class SparseSearch:
             yield first, self._backend.sparse_distances(self._index, block, norms[first : first + step])
 
     def _renumbered(self, columns: Array) -> Array:
+        """The columns' numbers in the index, or −1 for those that no point has."""
         xp = self._backend.xp
         places = xp.minimum(xp.searchsorted(self._used, columns), len(self._used) - 1)
         return xp.where(self._used[places] == columns, places, -1).astype(np.int32)

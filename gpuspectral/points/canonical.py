@@ -1,7 +1,7 @@
 """Nodes that depend only on which points there are, and not on the rows' order or repeats.
 
-Then a whole `sample_weight` gives the very bits that copies give, as scikit-learn's checks demand. Only
-inputs no larger than the frame's sample are treated so, since that much visits the host in any case. On
+An integer `sample_weight` then gives the same bits as repeated rows, as scikit-learn's checks demand. This is
+done only for inputs no larger than the frame's sample, since that much is copied to the host in any case. On
 larger ones, and on sparse rows, the two differ by rounding.
 """
 
@@ -13,7 +13,7 @@ from .cloud import SAMPLE, Cloud
 
 
 def distinct_rows(backend: Backend, rows: Array, sample_weight: Array | None) -> Array:
-    """The rows to choose the frame from."""
+    """The rows to choose the frame from: of a small input, the distinct ones with any weight, sorted."""
     if len(rows) > SAMPLE or isinstance(rows, SparseRows):
         return rows
     host = backend.to_host(rows)
@@ -23,7 +23,10 @@ def distinct_rows(backend: Backend, rows: Array, sample_weight: Array | None) ->
 
 
 def in_order(backend: Backend, cloud: Cloud) -> Cloud:
-    """Points of few dimensions are in the order of their places already."""
+    """A small cloud with its nodes sorted by their bytes.
+
+    Those of few dimensions are in Morton order already.
+    """
     if len(cloud.node_of_row) > SAMPLE or cloud.points.shape[1] <= TREE_DIMENSIONS:
         return cloud
     if isinstance(cloud.points, SparseRows):

@@ -16,19 +16,19 @@ from .rows import as_dense, as_sparse, take, without_zeros
 SAMPLE = 127  # rows; their median is a centre that strays cannot move
 FLOAT32_REACH = 1e15  # squared distances overflow float32 not far past this
 FLOAT32_MARGIN = 200 * 2.0**-24  # a neighbourhood must span 200 of float32's steps
-UNRESOLVED_SHARE = 1e-3  # of the points may fall short of that before all go to float64
+UNRESOLVED_SHARE = 1e-3  # if more than this share of the points lack that margin, all go to float64
 
 
 @dataclass(frozen=True)
 class Frame:
     """How the caller's coordinates become the engine's: (x − centre) × scale, on unit rows if `cosine`."""
 
-    # (d,); for sparse points (2, c): the few columns where it is not 0, and its values there.
+    # (d,), or for sparse points (2, c): the c columns whose centre is not 0, and those centres.
     centre: np.ndarray
     scale: float  # a power of two, so that scaling rounds nothing
     cosine: bool
     varying: int | None = None  # how many columns differ within a sample, if they were counted
-    tied: bool = False  # whether a column of few repeats its values, as a rounded one does
+    tied: bool = False  # whether few columns vary and one of them repeats values, as a rounded one does
     dither: np.ndarray | None = None  # (d,) the range over which each coordinate is spread, if any is
 
     @property
@@ -36,7 +36,7 @@ class Frame:
         return self.centre.ndim == 2
 
     def place(self, backend: Backend, rows: Array | SparseRows, dtype: DTypeLike) -> Standardised:
-        """The points are sparse if those were that the frame was chosen for, whatever these rows are."""
+        """Standardise rows. The result is sparse if the frame is, whether or not these rows are."""
         if not self.sparse:
             placed = backend.standardise(as_dense(backend, rows), self.centre, self.scale, dtype, self.cosine)
             return placed if self.dither is None else dithered(placed, self.dither)
@@ -46,7 +46,7 @@ class Frame:
     def place_queries(
         self, backend: Backend, rows: Array | SparseRows, dtype: DTypeLike
     ) -> Array | SparseRows:
-        """New rows, brought near enough for their distances to be finite in `dtype`."""
+        """Standardise new rows, clipping any so far out that their distances would overflow `dtype`."""
         points, reach, _ = self.place(backend, rows, dtype)
         if not backend.count(~(reach <= _reach_limit(dtype))):
             return points
@@ -102,7 +102,7 @@ def make_cloud(
     values = rows.matrix.entries if isinstance(rows, SparseRows) else rows.size
     approve_points(backend, len(rows), values, np.dtype(dtype).itemsize)
     placed = frame.place(backend, rows, dtype)
-    # Sparse rows are copies if their hashes and their reaches agree.
+    # Sparse rows count as copies if their hashes and their largest magnitudes agree.
     compared = placed._replace(points=placed.reach[:, None].copy()) if frame.sparse else placed
     spatial = not frame.sparse and rows.shape[1] <= TREE_DIMENSIONS
     nodes = backend.make_nodes(compared, _reach_limit(dtype), collapse, spatial)
@@ -131,7 +131,7 @@ def float32_suffices(backend: Backend, reach: Array, neighbours: Neighbours) -> 
 
 
 def warn_if_rounded(backend: Backend, rows: Array, frame: Frame, neighbours: Neighbours) -> None:
-    """Map coordinates that arrive in float32 have lost their detail already."""
+    """Warn if float32 input is so far from the origin, as map coordinates are, that it has lost detail."""
     if rows.dtype != np.float32 or frame.sparse:
         return
     step = float(np.spacing(np.float32(np.abs(frame.centre).max())))
@@ -162,24 +162,28 @@ def _reach_limit(dtype: DTypeLike) -> float:
 
 
 def _finite(sample: np.ndarray) -> np.ndarray:
-    """In float64. Rows that are not finite are refused later, when all of them can be named."""
+    """The sample in float64, with 0 for NaN and infinity. Those are refused later, when all can be named."""
     return np.where(np.isfinite(sample), sample, 0).astype(float)
 
 
 def _scale(half_spread: float) -> float:
+    """The power of two that brings twice `half_spread` to between ½ and 1."""
     return float(np.ldexp(1.0, np.clip(-1 - np.frexp(half_spread)[1], -1000, 1000)))
 
 
 def _sparse_frame(backend: Backend, sample: Graph, cosine: bool) -> Frame:
-    """Only a column that most rows have can have a median other than 0, so centring leaves the rows sparse.
+    """A frame centred on each column's median.
 
-    Without it, a column of years or times would drown the others in the inner products.
+    Only a column that most rows have can have a median other than 0, so the rows stay sparse.
+
+    Without centring, a column of years or times would drown the others in the inner products.
     """
     if cosine:
         return Frame(np.empty((2, 0)), 1.0, cosine)
     values = _finite(backend.to_host(sample.weights))
     columns, places, counts = np.unique(backend.to_host(sample.indices), False, True, True)
-    by_column, ends, centre = values[np.lexsort((values, places))], np.cumsum(counts), np.zeros(len(columns))
+    by_column, ends = values[np.lexsort((values, places))], np.cumsum(counts)
+    centre = np.zeros(len(columns))
     for at in np.flatnonzero(counts > SAMPLE // 2):
         column = np.pad(by_column[ends[at] - counts[at] : ends[at]], (0, SAMPLE - counts[at]))
         centre[at] = np.partition(column, SAMPLE // 2)[SAMPLE // 2]

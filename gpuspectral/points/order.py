@@ -6,8 +6,8 @@ from ..backends.interface import Array, Backend
 from ..backends.interface.points import CROWD, first_bits
 from .cells import cell_centres, nearest_cells
 
-LATER_BITS = 32  # of a key, after the rank of the cell that is being divided
-RESOLVED_BITS = 52  # float64 tells nothing more
+LATER_BITS = 32  # the bits of position in each later key, which follow the rank of the cell being divided
+RESOLVED_BITS = 52  # of each axis; float64 has no more
 CACHED_POINTS = 1 << 17  # with fewer, a block of eigenvectors stays in the cache in any order
 ORDER_CELLS = 32  # few, so that most of a point's neighbours are in its own
 
@@ -28,7 +28,7 @@ def spatial_order(backend: Backend, points: Array) -> Array:
 
 
 def cell_order(backend: Backend, points: Array) -> Array:
-    """For many dimensions, where a curve keeps no neighbours together: cell by cell, int32."""
+    """The points by k-means cell, int32. In many dimensions a Morton curve keeps no neighbours together."""
     centres, _ = cell_centres(backend, points, ORDER_CELLS, np.random.default_rng(0))
     return nearest_cells(backend, centres, points).members
 

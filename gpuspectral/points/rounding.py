@@ -11,7 +11,7 @@ from ..backends.interface.points import Standardised
 
 SAMPLE = 1024  # points; enough to meet the neighbouring values of a column with a few hundred
 FEWEST_VALUES = 6  # fewer, evenly spaced, are more likely categories than measurements
-EVEN = 1.01  # gaps within this of the least are one step
+EVEN = 1.01  # the values are evenly spaced if their median gap is within this factor of the least
 MIXER = 0x9E3779B97F4A7C15  # odd, so that its multiples give each column other bits of a row's hash
 
 
@@ -22,17 +22,16 @@ def has_ties(sample: np.ndarray) -> bool:
 
 
 def dithered(placed: Standardised, steps: np.ndarray) -> Standardised:
-    """In place. The offsets come from the rows' hashes, so a row lands in the same place each time."""
+    """Spread each column over its step, in place. The offsets come from the rows' hashes, so they repeat."""
     for column in np.flatnonzero(steps).tolist():
         bits = placed.hashes * np.uint64(MIXER * (2 * column + 1) % 2**64) >> np.uint64(40)
-        placed.points[:, column] += ((bits * 2.0**-24 - 0.5) * float(steps[column])).astype(
-            placed.points.dtype
-        )
+        offsets = (bits * 2.0**-24 - 0.5) * float(steps[column])
+        placed.points[:, column] += offsets.astype(placed.points.dtype)
     return placed
 
 
 def rounding_steps(backend: Backend, points: Array, neighbours: Neighbours) -> np.ndarray:
-    """The step of each such column, and 0 for the others."""
+    """The step of each column that is rounded more coarsely than a neighbourhood, and 0 for the others."""
     picks = backend.from_host(np.random.default_rng(0).integers(len(points), size=SAMPLE, dtype=np.int32))
     sample = backend.to_host(backend.take_rows(points, picks)).astype(float)
     reach = np.median(backend.to_host(backend.take_rows(neighbours.squared, picks))[:, -1]) ** 0.5
@@ -40,11 +39,11 @@ def rounding_steps(backend: Backend, points: Array, neighbours: Neighbours) -> n
     for column, values in enumerate(map(np.unique, sample.T)):
         gaps = np.diff(values)
         if len(values) >= FEWEST_VALUES and reach < np.median(gaps) < EVEN * gaps.min():
-            steps[column] = 0 if _pieces(backend, neighbours) == len(values) else gaps.min()
+            # If each value is one whole piece of the graph, the lines may well be the clusters themselves.
+            steps[column] = 0 if _piece_count(backend, neighbours) == len(values) else gaps.min()
     return steps
 
 
-def _pieces(backend: Backend, neighbours: Neighbours) -> int:
-    """If each value is one whole piece of the graph, the lines may well be the clusters themselves."""
+def _piece_count(backend: Backend, neighbours: Neighbours) -> int:
     ones = backend.xp.ones(neighbours.indices.shape, np.float32)
     return backend.components(backend.symmetrise(neighbours.indices, ones, mutual=False))[1]

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, SparseRows
 
-DENSE_COPIES = 3  # of sparse rows that a fit holds once they are dense
+DENSE_COPIES = 3  # how many dense copies a fit holds, if it makes sparse rows dense
 
 
 def take(backend: Backend, rows: Array | SparseRows, which: Array) -> Array | SparseRows:
@@ -42,7 +42,7 @@ def as_sparse(backend: Backend, rows: Array | SparseRows) -> SparseRows:
 
 
 def without_zeros(backend: Backend, matrix: Graph) -> Graph:
-    """So that equal rows have equal entries."""
+    """The matrix without its stored zeros, so that equal rows have equal entries."""
     kept = backend.xp.flatnonzero(matrix.weights)
     if len(kept) == matrix.entries:
         return matrix
@@ -54,7 +54,7 @@ def all_zero(backend: Backend, rows: Array | SparseRows) -> Array | None:
     """Which rows have only zeros, or None if none has."""
     if isinstance(rows, SparseRows):
         zero = backend.xp.diff(rows.matrix.indptr) == 0
-    elif backend.count(rows[:, 0] == 0):  # which spares embeddings a pass over every value
+    elif backend.count(rows[:, 0] == 0):  # the first column alone rules out most dense inputs
         zero = (rows.max(axis=1) == 0) & (rows.min(axis=1) == 0)
     else:
         return None

@@ -18,7 +18,8 @@ def pencil_level(
     if laplacian == "unnormalized":
         return Level(graph, degree, xp.ones_like(degree) if counts is None else counts.astype(degree.dtype))
     mass = degree if loops is None else degree + loops.astype(degree.dtype)
-    # An isolated node's vector is its indicator whatever it weighs. Looking for one makes the host wait.
+    # An isolated node's eigenvector is its indicator whatever its mass, so any positive one will do. Looking
+    # for such a node makes the host wait, so a connected graph skips it.
     if not (connected and graph.entries) and float(mass.min()) == 0:
         mass = xp.where(mass > 0, mass, float(mass.mean()) or 1.0).astype(degree.dtype)
     return Level(graph, degree, mass)

@@ -2,12 +2,12 @@
 
 from ..backends.interface import Backend
 
-BYTES_PER_ROW = 32  # beside its values: its hash, its key and its place in the order
+BYTES_PER_ROW = 32  # what a row takes beside its values: its hash, its key and its place in the order
 ALWAYS_FITS = 1 << 24  # bytes; asking takes longer than work this small
 
 
 def approve_points(backend: Backend, rows: int, values: int, itemsize: int) -> None:
-    """For the standardised copy of the rows, which has `values` numbers in all."""
+    """Raise MemoryError unless a standardised copy of the rows, with `values` numbers in all, fits."""
     needed = values * itemsize + rows * BYTES_PER_ROW
     _approve(backend, needed, f"A working copy of X's {rows:,} rows", "fewer columns, a sample of the rows,")
 
@@ -15,7 +15,7 @@ def approve_points(backend: Backend, rows: int, values: int, itemsize: int) -> N
 def approve_graph(
     backend: Backend, nodes: int, entries: int, cause: str, columns: int = 0, tree: bool = False
 ) -> None:
-    """`columns` is how many eigenvectors will be sought on it, and `tree` whether its tree will be grown."""
+    """Raise MemoryError unless the graph fits, with `columns` eigenvectors and, if asked, its tree."""
     for_graph = entries * backend.bytes_per_entry + tree * nodes * backend.bytes_per_leaf
     for_vectors = nodes * columns * backend.bytes_per_value
     vectors = f", with {columns:,} eigenvectors," if columns else ""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Groups
 
-THINNESS = 0.15  # a power; without it, two halves of a large cluster beat a small one that is well apart
+THINNESS = 0.15  # the exponent in `merit`; at 0, two halves of a large cluster beat a small one well apart
 
 
 class CutScores(NamedTuple):
@@ -21,8 +21,9 @@ class CutScores(NamedTuple):
 
 def cut_scores(backend: Backend, graph: Graph, labels: Array, count: int, unit: float = 1.0) -> CutScores:
     """For a symmetric graph and int32 labels below `count`. A weight of 1 stands for `unit`."""
-    xp, groups, crossing = backend.xp, backend.group(labels, count), _crossing(backend, graph, labels)
-    # Both are summed directly: a difference of sums would lose the smaller.
+    xp, groups = backend.xp, backend.group(labels, count)
+    crossing = _crossing(backend, graph, labels)
+    # The cut and the weight inside are each summed directly: a difference of sums would lose the smaller.
     by_cluster = [_weight_by_cluster(backend, graph, groups, part) for part in (crossing, ~crossing)]
     cut, inside, size = backend.to_host(xp.stack([*by_cluster, xp.diff(groups.starts).astype(float)]))
     volume = cut + inside
@@ -37,7 +38,7 @@ def cut_scores(backend: Backend, graph: Graph, labels: Array, count: int, unit: 
 
 
 def _share(cut: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """Cutting nothing costs nothing, even off a node with no edges."""
+    """cut / whole, and 0 where nothing is cut, even if the whole is 0."""
     with np.errstate(divide="ignore"):
         return np.divide(cut, whole, out=np.zeros_like(cut), where=cut > 0)
 

@@ -13,7 +13,7 @@ from gpuspectral.distributed.chunks import Chunks
 from gpuspectral.distributed.clustering import checked_settings
 from gpuspectral.distributed.graph import build_graph
 from gpuspectral.distributed.nodes import Nodes
-from gpuspectral.operators.parts.graph import whole
+from gpuspectral.operators.parts.graph import concatenated
 from gpuspectral.operators.parts.tasks import spans
 from gpuspectral.report import Report
 
@@ -31,7 +31,7 @@ def spread_graph(points, settings, part_size):
     """The whole matrix, each row's node in it, and the parts' sizes."""
     nodes = Nodes(Chunks(da.from_array(points, (500, -1)), "cpu", 1), part_size, 14, settings)
     parts, _ = build_graph(nodes, settings, Report("cpu"))
-    graph = parts.borders.tasks.one(whole, parts.each, parts.borders.names()).result().graph
+    graph = parts.halo.tasks.one(concatenated, parts.each, parts.halo.ids()).result().graph
     numbers = {part: np.arange(span.start, span.stop) for part, span in spans(nodes.sizes).items()}
     return dense(graph), nodes.to_rows(numbers).compute(), list(nodes.sizes.values())
 

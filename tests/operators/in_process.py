@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gpuspectral.backends.interface import Backend, Graph
-from gpuspectral.operators.parts.graph import Borders, Part, Parts
+from gpuspectral.operators.parts.graph import Halo, Part, Parts
 from gpuspectral.operators.parts.operator import PartsOperator
 from gpuspectral.operators.parts.tasks import Tasks
 
@@ -48,13 +48,13 @@ def divided(single, part_of, settings, leaves=None):
         starts = np.pad(rows.indptr.astype(np.int64), (0, len(ghosts)), "edge")
         local = Graph(*map(backend.from_host, (starts, rows.indices.astype(np.int32), rows.data)))
         each[part] = Part(local, len(own), *(values[backend.from_host(nodes)] for values in whole[2:]))
-    borders = Borders(AtOnce(backend), exports, {part: each[part].own for part in each})
-    rows, leaves = int(single.sizes.total), leaves or max(borders.sizes.values())
-    return PartsOperator.of(Parts(each, borders), network.kernel, rows, leaves, settings)
+    halo = Halo(AtOnce(backend), exports, {part: each[part].own for part in each})
+    rows, leaves = int(single.sizes.total), leaves or max(halo.sizes.values())
+    return PartsOperator.of(Parts(each, halo), network.kernel, rows, leaves, settings)
 
 
 def joined(operator, spread, part_of):
     """A spread's own rows on the host, in the order of the one device's nodes."""
-    to_host, sizes = operator.tasks.backend.to_host, operator.parts.borders.sizes
+    to_host, sizes = operator.tasks.backend.to_host, operator.parts.halo.sizes
     rows = np.concatenate([to_host(spread[part])[:size] for part, size in sorted(sizes.items())])
     return rows[np.argsort(np.argsort(part_of, kind="stable"))]

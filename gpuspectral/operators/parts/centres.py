@@ -11,11 +11,11 @@ from ..interface import Labelling
 from .graph import Part, Parts
 from .tasks import Spread, in_order
 
-OVERSAMPLING = 8  # times the restarts' sample; each step on it saves a step on every part
+OVERSAMPLING = 8  # the sample is this many times one device's: a step on it saves a step on every part
 
 
 def assign(parts: Parts, vectors: Spread, k: int, settings: Settings) -> Labelling:
-    tasks = parts.borders.tasks
+    tasks = parts.halo.tasks
     steps: list[Step] = []
     rows, samples = tasks.unzip(tasks.each(_embed, parts.each, vectors, k=k, settings=settings), 2)
 
@@ -34,9 +34,13 @@ def assign(parts: Parts, vectors: Spread, k: int, settings: Settings) -> Labelli
 
 
 def _embed(backend: Backend, part: Part, vectors: Array, k: int, settings: Settings) -> tuple[tuple, tuple]:
-    """The rows with their weights, and as large a sample as their leverage earns, which is 1 a cluster."""
+    """The part's rows of the embedding with their counts, and a weighted sample of them.
+
+    The sample's size follows the part's leverage, which sums to k over all the parts.
+    """
     rows, lengths = backend.leading_columns(vectors[: part.own], k, settings.unit_rows)
-    counts, leverage = part.counts[: part.own], lengths * part.mass[: part.own]
+    counts = part.counts[: part.own]
+    leverage = lengths * part.mass[: part.own]
     size = math.ceil(OVERSAMPLING * max(SAMPLE / k, PER_CLUSTER) * float(leverage.sum(dtype=float))) + 1
     rng = np.random.default_rng(settings.seed)
     sample, shares = weighted_sample(backend, rows, counts, leverage, size, rng)

@@ -16,15 +16,15 @@ from ...sparse.pieces import Pieces
 from ...tree.merging import grow
 from ...tree.order import Sizes
 from ..device import ACROSS_GAP, DeviceOperator
-from .graph import Part, Parts, whole
+from .graph import Part, Parts, concatenated
 from .tasks import Future, Spread
 
-FAINT = 1e-20  # no sum of such edges reaches ACROSS_GAP
+FAINT = 1e-20  # the weight that marks an edge across a gap; no sum of them reaches ACROSS_GAP
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GroupOperator(DeviceOperator):
-    """One device's operator, on groups of nodes that have been weighed already."""
+    """A `DeviceOperator` whose nodes are groups, with weights and volumes that the parts have summed."""
 
     group_volume: Array
     all_sizes: Sizes
@@ -44,7 +44,7 @@ class GroupOperator(DeviceOperator):
 
 @dataclass(frozen=True)
 class Problem:
-    """What is true of the whole graph."""
+    """Facts about the whole graph that every part needs."""
 
     kernel: Kernel
     sizes: Sizes
@@ -54,43 +54,49 @@ class Problem:
 
 
 class Gathered:
+    """The graph between the parts' groups, held by one worker as a `GroupOperator`."""
+
     def __init__(self, parts: Parts, problem: Problem, labels: Spread) -> None:
         """`labels` are each part's groups, none of which spans two components."""
         coarse, self.groups = parts.contracted(labels)
-        self.tasks, self.borders, self.size = parts.borders.tasks, coarse.borders, coarse.size
-        self.operator = self.tasks.one(_operator, coarse.each, coarse.borders.names(), problem=problem)
+        self.tasks, self.halo, self.size = parts.halo.tasks, coarse.halo, coarse.size
+        self.operator = self.tasks.one(_operator, coarse.each, coarse.halo.ids(), problem=problem)
 
     @cached_property
     def pieces(self) -> int:
         return int(self.ask(lambda operator: operator.pieces.number))
 
     def ask(self, question: Callable[..., Any], *arguments: Any) -> Any:
-        """question(operator, *arguments), whose answer is small and on the host."""
+        """Run question(operator, *arguments) on the worker, and wait for its small answer."""
         return self.tasks.collect(self.submit(question, *arguments))
 
     def submit(self, question: Callable[..., Any], *arguments: Any) -> Future:
         return self.tasks.one(lambda backend, *given: question(*given), self.operator, *arguments)
 
-    def lowered(self, values: Future) -> Spread:
-        """A value for each group, as one for each node and ghost."""
-        by_part = self.borders.exchange(self.borders.scatter(values))
+    def to_nodes(self, values: Future) -> Spread:
+        """Give each node and ghost the value of its group."""
+        by_part = self.halo.exchange(self.halo.scatter(values))
         return self.tasks.each(lambda backend, each, groups: each[groups.labels], by_part, self.groups)
 
     def piece_labels(self) -> Spread:
-        return self.lowered(self.submit(DeviceOperator.piece_labels))
+        return self.to_nodes(self.submit(DeviceOperator.piece_labels))
 
 
-def marked(backend: Backend, part: Part, gaps: bool) -> tuple[Part, Array]:
-    """The part with 1 for its edges, but FAINT across `gaps`; and its components without the faint ones."""
+def connectivity(backend: Backend, part: Part, gaps: bool) -> tuple[Part, Array]:
+    """The part with every weight set to 1, and the labels of its own nodes' connected components.
+
+    With `gaps`, an edge across a gap is set to FAINT instead, and joins no components.
+    """
     weights = backend.xp.where(part.graph.weights > ACROSS_GAP * gaps, np.float32(1), np.float32(FAINT))
     part = part._replace(graph=part.graph.with_weights(weights))
     return part, backend.components(part.inner_graph(backend), ACROSS_GAP)[0]
 
 
-def by_tree(backend: Backend, part: Part, share: float, paris: bool) -> Array:
-    """The part grows its own tree, and leaves that `share` of the merges, the weakest, to the gathered tree.
+def subtrees(backend: Backend, part: Part, share: float, paris: bool) -> Array:
+    """Label the part's nodes by growing its own tree and undoing the weakest `share` of the merges.
 
-    A node that belongs with others across the border is weakly tied at home, so it stays free to join them.
+    The gathered tree makes those merges anew. A node whose cluster lies in another part is weakly tied to
+    this one, so it stays single and can join that cluster there.
     """
     if share >= 1:
         return backend.xp.arange(part.own, dtype=np.int32)
@@ -99,8 +105,8 @@ def by_tree(backend: Backend, part: Part, share: float, paris: bool) -> Array:
     return backend.split_forest(merges.parent, merges.tie < strongest)[0]
 
 
-def _operator(backend: Backend, parts: Spread, names: Spread, problem: Problem) -> GroupOperator:
-    graph, size, points, counts, volume, _ = whole(backend, parts, names)
+def _operator(backend: Backend, parts: Spread, ids: Spread, problem: Problem) -> GroupOperator:
+    graph, size, points, counts, volume, _ = concatenated(backend, parts, ids)
     every = backend.xp.arange(size, dtype=np.int32)
     network = Network(every, every, counts, PointSpace(backend, points), graph=graph, kernel=problem.kernel)
     return GroupOperator(backend, network, problem.by_size, group_volume=volume, all_sizes=problem.sizes)

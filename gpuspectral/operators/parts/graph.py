@@ -17,20 +17,21 @@ from .tasks import Future, Spread, Tasks, in_order, numbers, spans
 
 
 class Part(NamedTuple):
-    """Arrays have a row for each own node and each ghost."""
+    """One part of the graph. Its arrays have a row for each own node, and then for each ghost."""
 
     graph: Graph  # float32, as if every copy of a point had its own edges
-    own: int
+    own: int  # how many nodes are its own
     points: Array
     counts: Array  # float32, like the rest: how many of the caller's rows each node stands for
     volume: Array  # its mass in the cluster tree
-    mass: Array  # and in the eigenproblem
+    mass: Array  # its mass in the eigenproblem
 
     @classmethod
     def of(cls, operator: DeviceOperator, own: int, points: Array, laplacian: str) -> "Part":
-        """One device's operator, on the part's nodes and ghosts, says what copies add to edges and masses.
+        """Take the weights and masses, copies included, from an operator on the part's nodes and ghosts.
 
-        If clusters are balanced by their points, the volume is the degree until the mean of all is known.
+        If clusters are balanced by their points, `volume` holds the degree until `PartsOperator.of` has the
+        mean degree of all the parts.
         """
         backend, counts, (graph, loops) = operator.backend, operator.network.counts, operator.weighted
         counts = backend.xp.ones(operator.size, np.float32) if counts is None else counts
@@ -38,15 +39,17 @@ class Part(NamedTuple):
         return cls(graph, own, points, counts, operator.degree if operator.by_size else operator.volume, mass)
 
     def inner_graph(self, backend: Backend) -> Graph:
+        """The edges among the part's own nodes."""
         return backend.subgraph(self.graph, backend.xp.arange(self.own, dtype=np.int32))
 
 
-class Borders:
-    """Which of each part's nodes are ghosts in which other parts."""
+class Halo:
+    """The halo exchange, which knows which of each part's nodes are ghosts in which other parts."""
 
     def __init__(self, tasks: Tasks, exports: Spread, sizes: Spread) -> None:
         """`exports` has each part's {receiver: its own nodes, ascending}, and `sizes` its count of nodes."""
-        self.tasks, self.exports, receivers = tasks, exports, tasks.measure(list, exports)
+        self.tasks, self.exports = tasks, exports
+        receivers = tasks.measure(list, exports)
         self.sizes: dict[int, int] = {part: size for part, size in tasks.collect(sizes).items() if size}
         self.senders = {part: [each for each in self.sizes if part in receivers[each]] for part in self.sizes}
 
@@ -60,45 +63,46 @@ class Borders:
         return self.tasks.each(_receive, numbers(self.sizes), self.sizes, values, inboxes)
 
     def scatter(self, values: Future) -> Spread:
-        """One task's rows for all the nodes, as each part's own rows."""
+        """Divide one task's array, which has a row for every node, into each part's own rows."""
         return self.tasks.split(self.tasks.one(_divide, values, where=spans(self.sizes)), self.sizes)
 
-    def names(self, labels: Spread | None = None) -> Spread:
-        """For each node and ghost, its part × 2³² + its label there, or else its number."""
-        return self.exchange(self.tasks.each(_name, numbers(self.sizes), self.sizes, labels or {}))
+    def ids(self, labels: Spread | None = None) -> Spread:
+        """A global id for each node and ghost: its part × 2³² + its label there, by default its number."""
+        return self.exchange(self.tasks.each(_global_ids, numbers(self.sizes), self.sizes, labels or {}))
 
 
 @dataclass(frozen=True)
 class Parts:
     each: Spread  # of `Part`; none is empty
-    borders: Borders
+    halo: Halo
 
     @property
     def size(self) -> int:
-        return sum(self.borders.sizes.values())
+        return sum(self.halo.sizes.values())
 
     def contracted(self, labels: Spread) -> tuple["Parts", Spread]:
-        """The graph between groups, which each part has numbered from 0; and each part's `Groups`."""
-        tasks, exports = self.borders.tasks, self.borders.exports
-        merged = tasks.each(_contract, self.each, exports, self.borders.names(labels))
+        """Contract each part's groups, numbered from 0 by `labels`. Returns the result and the `Groups`."""
+        tasks, exports = self.halo.tasks, self.halo.exports
+        merged = tasks.each(_contract, self.each, exports, self.halo.ids(labels))
         each, groups, exports, sizes = tasks.unzip(merged, 4)
-        return Parts(each, Borders(tasks, exports, sizes)), groups
+        return Parts(each, Halo(tasks, exports, sizes)), groups
 
     def only(self, kept: Spread) -> "Parts":
-        """`kept` is a mask of the nodes and ghosts."""
-        tasks = self.borders.tasks
-        each, exports, sizes = tasks.unzip(tasks.each(_restrict, self.each, self.borders.exports, kept), 3)
-        borders = Borders(tasks, exports, sizes)
-        return Parts({part: each[part] for part in borders.sizes}, borders)
+        """The subgraph of the nodes and ghosts that the masks `kept` select. Emptied parts are dropped."""
+        tasks = self.halo.tasks
+        each, exports, sizes = tasks.unzip(tasks.each(_restrict, self.each, self.halo.exports, kept), 3)
+        halo = Halo(tasks, exports, sizes)
+        return Parts({part: each[part] for part in halo.sizes}, halo)
 
 
-def whole(backend: Backend, parts: Spread, names: Spread) -> Part:
-    """In a task that has all the parts: their own nodes end to end."""
-    xp, listed = backend.xp, list(zip(in_order(parts), in_order(names), strict=True))
-    every = xp.concatenate([named[: part.own] for part, named in listed])
+def concatenated(backend: Backend, parts: Spread, ids: Spread) -> Part:
+    """Join all the parts into one without ghosts, with their own nodes in the order of the parts."""
+    xp = backend.xp
+    listed = list(zip(in_order(parts), in_order(ids), strict=True))
+    every = xp.concatenate([its_ids[: part.own] for part, its_ids in listed])
     entries = []
-    for part, named in listed:
-        places, graph = xp.searchsorted(every, named).astype(np.int32), part.graph
+    for part, its_ids in listed:
+        places, graph = xp.searchsorted(every, its_ids).astype(np.int32), part.graph
         entries.append((places[backend.entry_rows(graph)], places[graph.indices], graph.weights))
     rows, columns, weights = map(xp.concatenate, zip(*entries, strict=True))
     values = zip(*([each[: part.own] for each in part[2:]] for part, _ in listed), strict=True)
@@ -122,15 +126,14 @@ def _divide(backend: Backend, values: Array, where: dict[int, slice]) -> Spread:
     return {part: values[span].copy() for part, span in where.items()}
 
 
-def _name(backend: Backend, part: int, own: int, labels: Array | None) -> Array:
+def _global_ids(backend: Backend, part: int, own: int, labels: Array | None) -> Array:
     return (backend.xp.arange(own) if labels is None else labels.astype(np.int64)) + (part << 32)
 
 
-def _contract(
-    backend: Backend, part: Part, exports: Spread, names: Array
-) -> tuple[Part, Groups, Spread, int]:
-    xp, labels = backend.xp, (names & 0xFFFFFFFF).astype(np.int32)
-    own, (ghosts, of_ghosts) = int(labels[: part.own].max()) + 1, xp.unique(names[part.own :], False, True)
+def _contract(backend: Backend, part: Part, exports: Spread, ids: Array) -> tuple[Part, Groups, Spread, int]:
+    xp, labels = backend.xp, (ids & 0xFFFFFFFF).astype(np.int32)
+    own = int(labels[: part.own].max()) + 1
+    ghosts, of_ghosts = xp.unique(ids[part.own :], return_inverse=True)
     labels[part.own :] = own + of_ghosts
     groups = backend.group(labels, own + len(ghosts))
     sums = (backend.group_sums(groups, each) for each in (part.counts, part.volume, part.mass))
@@ -141,6 +144,7 @@ def _contract(
 def _restrict(backend: Backend, part: Part, exports: Spread, kept: Array) -> tuple[Part | None, Spread, int]:
     if not (own := backend.count(kept[: part.own])):
         return None, {}, 0
-    nodes, number = backend.xp.flatnonzero(kept).astype(np.int32), backend.xp.cumsum(kept, dtype=np.int32) - 1
+    nodes = backend.xp.flatnonzero(kept).astype(np.int32)
+    number = backend.xp.cumsum(kept, dtype=np.int32) - 1
     left = Part(backend.subgraph(part.graph, nodes), own, *(each[nodes] for each in part[2:]))
     return left, {other: number[sent[kept[sent]]] for other, sent in exports.items()}, own

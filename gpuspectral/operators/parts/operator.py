@@ -1,4 +1,4 @@
-"""The operator of a graph in parts. Labels and eigenvectors are spreads, with rows for each part's nodes."""
+"""The operator of a graph in parts. Each part holds the labels and eigenvectors of its own nodes."""
 
 from functools import cached_property
 
@@ -15,15 +15,15 @@ from ...tree.order import Sizes
 from ..device import DeviceOperator, note_strays
 from ..interface import Eigenvectors, Labelling, Operator
 from . import blocks, centres
-from .gathered import Gathered, Problem, by_tree, marked
+from .gathered import Gathered, Problem, connectivity, subtrees
 from .graph import Part, Parts, first_members
 from .tasks import Spread, in_order
 
-LEAVES_PER_CLUSTER = 16  # of the gathered tree, at least
+LEAVES_PER_CLUSTER = 16  # the gathered tree has at least this many leaves for each cluster
 
 
 class PartsOperator(Operator):
-    """Gathered graphs answer what needs no single nodes."""
+    """Connectivity and the tree come from small gathered graphs; borders and eigenvectors from all nodes."""
 
     size = property(lambda self: self.parts.size)
     sizes = property(lambda self: self.problem.sizes)
@@ -31,18 +31,19 @@ class PartsOperator(Operator):
     is_network = property(lambda self: False)
 
     def __init__(self, parts: Parts, problem: Problem) -> None:
-        self.parts, self.problem, self.tasks = parts, problem, parts.borders.tasks
+        self.parts, self.problem, self.tasks = parts, problem, parts.halo.tasks
         self._kept_at: dict[int, Spread] = {}
 
     @classmethod
     def of(
         cls, parts: Parts, kernel: Kernel, rows: int, part_size: int, settings: Settings
     ) -> "PartsOperator":
-        tasks, by_size = parts.borders.tasks, settings.laplacian == "unnormalized"
+        tasks = parts.halo.tasks
+        by_size = settings.laplacian == "unnormalized"
         unit = 1.0
         if by_size:
             unit = tasks.total(tasks.each(_total_volume, parts.each)) / rows or 1.0
-            parts = Parts(tasks.each(_by_counts, parts.each, unit=unit), parts.borders)
+            parts = Parts(tasks.each(_by_counts, parts.each, unit=unit), parts.halo)
         leaves = max(part_size, LEAVES_PER_CLUSTER * settings.fewest_clusters)
         sizes = Sizes(rows, parts.size, settings.min_cluster_size)
         return cls(parts, Problem(kernel, sizes, by_size, unit, leaves))
@@ -51,14 +52,15 @@ class PartsOperator(Operator):
     def components(self) -> Gathered:
         """The graph between the parts' own components, which says only what is connected."""
         gaps = self.problem.kernel.weights == "self_tuning"
-        each, groups = self.tasks.unzip(self.tasks.each(marked, self.parts.each, gaps=gaps), 2)
-        return Gathered(Parts(each, self.parts.borders), self.problem, groups)
+        each, groups = self.tasks.unzip(self.tasks.each(connectivity, self.parts.each, gaps=gaps), 2)
+        return Gathered(Parts(each, self.parts.halo), self.problem, groups)
 
     @cached_property
     def top(self) -> Gathered:
         """The top of the cluster tree, with as many leaves as one task can hold."""
-        share, paris = self.problem.part_size / self.size, not (self.of_shapes or self.problem.by_size)
-        groups = self.tasks.each(by_tree, self.parts.each, share=share, paris=paris)
+        share = self.problem.part_size / self.size
+        paris = not (self.of_shapes or self.problem.by_size)
+        groups = self.tasks.each(subtrees, self.parts.each, share=share, paris=paris)
         return Gathered(self.parts, self.problem, groups)
 
     def evidence(self, report: Report) -> Evidence:
@@ -72,21 +74,22 @@ class PartsOperator(Operator):
             labels, notes = self.tasks.split(self.top.submit(_cut_tree, k), (0, 1)).values()
             for note in self.tasks.collect(notes):
                 report.note(note)
-        labels = self.top.lowered(labels)
+        labels = self.top.to_nodes(labels)
         return labels if self.top.size == self.size else self.refined(labels, k, report)
 
     def refined(self, labels: Spread, k: int, report: Report) -> Spread:
-        """As tree/borders.py, with an exchange for each sweep."""
+        """Refine the clusters' borders as tree/borders.py does, with a halo exchange for each sweep."""
         with report.stage("labels"):
-            labels, nodes, totals = self._tally(labels, k)
+            labels, nodes, totals = self._measure_cuts(labels, k)
             for sweep in range(SWEEPS if k > 1 else 0):
                 moved = self.tasks.each(_move, self.parts.each, labels, nodes, totals=totals, sweep=sweep)
-                if (tally := self._tally(moved, k))[2][:, 0].all():  # two parts may have emptied a cluster
-                    labels, nodes, totals = tally
+                moved, moved_nodes, moved_totals = self._measure_cuts(moved, k)
+                if moved_totals[:, 0].all():  # refuse a sweep in which several parts emptied a cluster
+                    labels, nodes, totals = moved, moved_nodes, moved_totals
         return labels
 
     def totals(self, labels: Spread, k: int) -> np.ndarray:
-        return self._tally(labels, k)[2].T[::-1]
+        return self._measure_cuts(labels, k)[2].T[::-1]
 
     @property
     def piece_count(self) -> int:
@@ -100,10 +103,10 @@ class PartsOperator(Operator):
         return self.components.piece_labels()
 
     def stray_count(self, k: int) -> int:
-        return self.size - self.tasks.total(self.tasks.each(_count, self._kept(k), self.parts.borders.sizes))
+        return self.size - self.tasks.total(self.tasks.each(_count, self._kept(k), self.parts.halo.sizes))
 
     def solve(self, count: int, strays_at: int | None, settings: Settings, report: Report) -> Eigenvectors:
-        """The vectors are a pair: the parts that were solved, and their spread."""
+        """The spectrum's `vectors` are a pair: the `Parts` that were solved, and each one's rows."""
         with report.stage("eigenvectors"):
             body = self
             if strays_at is not None:
@@ -132,21 +135,21 @@ class PartsOperator(Operator):
         if not vectors.set_aside:
             return found
         tasks, top, kept = self.tasks, self.top, self._kept(k)
-        labels = tasks.each(_spread_out, kept, found.labels)
-        nearest = top.submit(_of_nearest, tasks.each(_of_leaves, labels, top.groups, top.borders.sizes), k)
-        choices = kept, labels, top.lowered(nearest)
+        labels = tasks.each(_to_all_nodes, kept, found.labels)
+        nearest = top.submit(_of_nearest, tasks.each(_of_leaves, labels, top.groups, top.halo.sizes), k)
+        choices = kept, labels, top.to_nodes(nearest)
         return found._replace(labels=tasks.each(lambda backend, *given: backend.xp.where(*given), *choices))
 
     def _kept(self, k: int) -> Spread:
-        """Which nodes and ghosts are no strays at k clusters. The last answer is kept."""
+        """A mask of the nodes and ghosts that are not strays at k clusters. The last one is cached."""
         if k not in self._kept_at:
-            self._kept_at = {k: self.top.lowered(self.top.submit(lambda top: ~top.stray_nodes(k)))}
+            self._kept_at = {k: self.top.to_nodes(self.top.submit(lambda top: ~top.stray_nodes(k)))}
         return self._kept_at[k]
 
-    def _tally(self, labels: Spread, k: int) -> tuple[Spread, Spread, np.ndarray]:
-        """The labels with the ghosts'; each node's volume and the weight that leaves it; those by label."""
-        labels = self.parts.borders.exchange(labels)
-        nodes, sums = self.tasks.unzip(self.tasks.each(_tally, self.parts.each, labels, k=k), 2)
+    def _measure_cuts(self, labels: Spread, k: int) -> tuple[Spread, Spread, np.ndarray]:
+        """The labels extended to the ghosts, each node's (volume, cut), and the (k, 2) sums of those."""
+        labels = self.parts.halo.exchange(labels)
+        nodes, sums = self.tasks.unzip(self.tasks.each(_measure_cuts, self.parts.each, labels, k=k), 2)
         return labels, nodes, self.tasks.total(sums)
 
 
@@ -163,7 +166,7 @@ def _cut_tree(operator: DeviceOperator, k: int) -> tuple[Array, list[str]]:
     return operator.cut_tree(k, report), report.repairs
 
 
-def _tally(backend: Backend, part: Part, labels: Array, k: int) -> tuple[Array, np.ndarray]:
+def _measure_cuts(backend: Backend, part: Part, labels: Array, k: int) -> tuple[Array, np.ndarray]:
     nodes = backend.xp.column_stack([part.volume, backend.leaving(part.graph, labels)])
     sums = backend.group_sums(backend.group(labels[: part.own], k), nodes[: part.own].astype(float))
     return nodes, backend.to_host(sums)
@@ -183,8 +186,8 @@ def _most_leverage(backend: Backend, vectors: Array, part: Part, k: int) -> floa
     return float((lengths * (part.mass / part.counts)[: part.own]).max())
 
 
-def _spread_out(backend: Backend, kept: Array, labels: Array | None) -> Array:
-    """The kept nodes' labels in their places. The other places hold anything."""
+def _to_all_nodes(backend: Backend, kept: Array, labels: Array | None) -> Array:
+    """Move the kept nodes' labels to their places among all the nodes. A stray's label is arbitrary."""
     xp = backend.xp
     return xp.zeros(len(kept), np.int32) if labels is None else labels[(xp.cumsum(kept) - 1) % len(labels)]
 
@@ -194,6 +197,7 @@ def _of_leaves(backend: Backend, labels: Array, groups: Groups, leaves: int) -> 
 
 
 def _of_nearest(operator: DeviceOperator, labels: Spread, k: int) -> Array:
+    """A label for every leaf of the gathered tree: its own, or for a stray that of the nearest kept leaf."""
     backend = operator.backend
     body, kept = operator.network.only(backend, ~operator.stray_nodes(k))
     return body.to_rows(backend, backend.xp.concatenate(in_order(labels))[kept])
