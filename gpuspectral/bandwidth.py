@@ -1,7 +1,7 @@
 """gamma="search": the bandwidth whose embedding has the tightest clusters (Ng, Jordan and Weiss, 2001).
 
-Tightness alone would always choose a graph so narrow that it crumbles, since crumbs embed as single points.
-So a bandwidth counts only while the graph stays whole enough to have k clusters of its own.
+Tightness alone would always choose a graph so narrow that it falls apart, since each fragment embeds as a
+single point. So a bandwidth counts only if it leaves at most k pieces, and few strays.
 """
 
 import math
@@ -26,20 +26,20 @@ MOST_STEPS = 7  # each way from the default
 PATIENCE = 2  # steps without a gain, after which the search turns back
 GAIN = 0.98  # a candidate must have less than this share of the best distortion so far
 TIGHT = 1e-4  # a distortion that leaves nothing to gain
-MOST_LOST = 0.05  # of the nodes may be strays
+MOST_LOST = 0.05  # the greatest share of the nodes that may be strays
 
 
 def searched_network(
     backend: Backend, data: Array | Graph, sample_weight: Array | None, settings: Settings, report: Report
 ) -> Network:
-    """As `pipeline.build_network`. If k is to be chosen, the search uses that of the default bandwidth."""
+    """As `pipeline.build_network`, at the best gamma. An automatic k is chosen once, at the default gamma."""
     plain = pipeline.build_network(backend, data, sample_weight, settings, report)
     assert plain.kernel is not None and plain.kernel.width is not None
     scale, scratch = plain.kernel.scale, Report(backend.device)
     default = scale / plain.kernel.width * scale
     with report.stage("bandwidth"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # such a candidate is passed over
-        # Listed distances have no space to search again, and are quick to read again.
+        # A sparse matrix of distances has no `space`, and each trial simply reads it again.
         neighbours = None if plain.space is None else nearest_nodes(backend, plain, settings, scratch)
 
         def network_at(step: int) -> Network:

@@ -13,11 +13,12 @@ from .operators.interface import Eigenvectors
 from .report import Report
 from .settings import Settings
 
-WIDEST_UNIT = 1e40  # coordinates go as its root, and need room on both sides
+# The weights' unit may be this or its inverse; coordinates scale as its root, and must fit float32.
+WIDEST_UNIT = 1e40
 
 
 def embed(operator: DeviceOperator, settings: Settings, report: Report) -> Eigenvectors:
-    """All the eigenvalues, and as vectors the coordinates before their rows are scaled to length 1."""
+    """The eigenvalues, dropped one included, and the coordinates before any scaling of rows to length 1."""
     backend, network = operator.backend, operator.network
     first = int(settings.drop_first)
     count = settings.columns(0) + first
@@ -38,7 +39,7 @@ def embed(operator: DeviceOperator, settings: Settings, report: Report) -> Eigen
         )
     with report.stage("eigenvectors"):
         spectrum, pencil = found.spectrum, operator.pencil(settings)
-        if found.set_aside:  # they have no part in the sums that scale the coordinates
+        if found.set_aside:  # strays have no part in the sums that scale the coordinates
             kept = ~operator.stray_nodes(count)
             pencil = replace(
                 pencil, level=Level(pencil.level.graph, pencil.level.degree * kept, pencil.level.mass * kept)
@@ -53,7 +54,7 @@ def embed(operator: DeviceOperator, settings: Settings, report: Report) -> Eigen
 
 
 def _factors(pencil: Pencil, values: np.ndarray, weight_unit: float, settings: Settings) -> np.ndarray:
-    """For each column, in terms of the caller's weights."""
+    """The scale of each column, in the units of the caller's weights."""
     level, normalised = pencil.level, settings.laplacian != "unnormalized"
     if settings.scaling == "commute_time":
         return coordinates.commute_time(

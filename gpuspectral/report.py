@@ -34,7 +34,7 @@ class Report:
         self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - start
 
     def note(self, repair: str) -> None:
-        """Once, however often it is done."""
+        """Record a repair, unless it is recorded already."""
         if repair not in self.repairs:
             self.repairs.append(repair)
 

@@ -55,7 +55,7 @@ class Settings:
 
     @property
     def eigenvectors(self) -> int:
-        """How many the fit is sure to need."""
+        """How many eigenvectors the fit is sure to need."""
         k = self.n_clusters or 0
         return 0 if self.by_tree(k) else max(k, self.n_components or 0)
 
@@ -65,6 +65,6 @@ class Settings:
         return self.laplacian == "symmetric"
 
     def columns(self, k: int) -> int:
-        """Of the embedding for k clusters. A rotation needs an axis for each."""
+        """The columns of the embedding for k clusters. The ROTATIONS need at least k."""
         least = k if self.assign_labels in ROTATIONS else 1
         return max(self.n_components or k, least)

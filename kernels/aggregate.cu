@@ -1,4 +1,5 @@
-// One round of merging nodes, a step to a launch; coarsening.cuh has the steps. `report` is what the host waits for.
+// The steps of coarsening.cuh as launches of their own: choosing groups, contracting them, and reweighting the result.
+// `report` holds the sizes that the host waits for.
 #include "coarsening.cuh"
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
@@ -27,7 +28,7 @@ contract_groups(u64* tallies, i64* report, u8* scratch, i64 bytes, const i64* in
   report[2] = result.entries ? reinterpret_cast<u8*>(result.indices) - scratch : 0;
 }
 
-// TEAM lanes own a row.
+// `in_series` on every entry. TEAM lanes own a row.
 extern "C" __global__ void soften(const i64* __restrict__ indptr, const int* __restrict__ indices,
                                   const float* __restrict__ weights, i64 n, const float* __restrict__ cut,
                                   const float* __restrict__ volume, const i64* __restrict__ starts, float resistance,

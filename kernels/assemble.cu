@@ -30,7 +30,7 @@ extern "C" __global__ void merge_runs(const u64* __restrict__ keys, const Real* 
   columns[numbers[at]] = int(unsigned(key)), sums[numbers[at]] = Real(sum);
 }
 
-// numbers, all 0 before, gets each listed node's place plus 1.
+// Sets numbers[node] to each listed node's place plus 1. The others must start at 0.
 extern "C" __global__ void number_nodes(const int* __restrict__ nodes, i64 count, int* __restrict__ numbers) {
   const i64 at = thread_index();
   if (at < count) numbers[nodes[at]] = int(at + 1);

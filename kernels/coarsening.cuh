@@ -14,7 +14,7 @@ struct Csr {
   int n;
 };
 
-// Lanes past the last row get an empty one, and stay for the warp's collectives.
+// The TEAM lanes that own a row. Lanes past the last row get an empty one, and stay for the warp's collectives.
 struct Team {
   int row, lane, length;
   bool leads;  // one lane leads each row that exists
@@ -27,7 +27,7 @@ struct Team {
   }
 };
 
-// Rows that are not `wanted` are not read, and seem empty.
+// One phase that calls work(team) for each row. Rows that are not `wanted` are not read, and seem empty.
 template <class Wanted, class Work>
 __device__ __forceinline__ void each_row(Phases& phases, const Csr& graph, Wanted wanted, Work work) {
   phases.tiles(i64(graph.n) * TEAM, [&](i64 first) {
@@ -87,7 +87,7 @@ __device__ __forceinline__ int aggregate(Phases& phases, Arena& arena, i64* span
     strong = warp_sum<TEAM>(strong);
     if (team.leads) states[team.row] = 32 - __clz(strong);
   });
-  // A root beside an undecided node always outranks it, or it would still be waiting for that node.
+  // Luby's independent set. A root next to an undecided node always outranks it, or it could not have become a root.
 #pragma unroll 1
   for (int step = 0; step < rules.steps; ++step) {
     const auto undecided = [&](int node) { return states[node] != OUT && states[node] != ROOT; };
@@ -147,7 +147,8 @@ __device__ inline Tie* team_ties() {
   return ties[block_thread() / TEAM];
 }
 
-// One lane calls visit(label, weight) for each group that a stretch of the row is tied to. It needs the whole warp.
+// For each STRETCH of the row and each group that it has edges to, one lane calls visit(label, summed weight). It needs
+// the whole warp.
 template <class Visit> __device__ __forceinline__ void each_tie(const Team& team, const int* labels, Visit visit) {
   Tie* const ties = team_ties();
 #pragma unroll 1
@@ -181,13 +182,14 @@ __device__ inline bool starts_run(const Sorted& sorted, i64 at) {
   return at == 0 || ((sorted.rows[at] != sorted.rows[at - 1]) | (sorted.keys[at] >> 32 != sorted.keys[at - 1] >> 32));
 }
 
-// The entries that the keys make: one for each column of a row.
+// Counts the result's entries: one for each run of keys with the same row and column.
 __device__ __forceinline__ i64 count_runs(Phases& phases, i64* spans, const Sorted& sorted) {
   add_spans(phases, spans, sorted.count, [&](i64 at) { return starts_run(sorted, at); });
   return phases.last().sum;
 }
 
-// Follows count_runs. Calls store(entry, column, weight), numbering from `first`, and makes the rows' starts an indptr.
+// Sums each run; call it after count_runs. Calls store(entry, column, weight), numbering the entries from `first`, and
+// turns the rows' `starts` into an indptr.
 template <class Store>
 __device__ __forceinline__ void sum_runs(Phases& phases, const i64* spans, const Sorted& sorted, i64 rows, i64* starts, i64 first,
                                          Store store) {
@@ -206,11 +208,11 @@ __device__ __forceinline__ void sum_runs(Phases& phases, const i64* spans, const
   });
 }
 
-constexpr int ROW_SLICES = 8;  // of a contraction, at most; each looks at every node's label
-constexpr int USUAL_BYTES = 12;  // for each entry: 20 to sort a tie, of which a shape has half as many, and the result
+constexpr int ROW_SLICES = 8;  // the most slices of a contraction; each reads every node's label
+constexpr int USUAL_BYTES = 12;  // scratch for each entry: 20 to sort a tie, usually one for two entries, and the result
 
-// The graph between `count` groups. Its indices and weights are kept in the arena. If that has no room to sort all the
-// rows, they go a slice at a time. Each index then lies beside its weight until the end, when their count is known.
+// The graph between `count` groups, with its indices and weights kept in the arena. If that has no room to sort all the
+// rows, they go a slice at a time. Indices and weights are then interleaved until the end, when their count is known.
 __device__ __forceinline__ Contracted contract(Phases& phases, Arena& arena, i64* spans, const Csr& graph, const int* labels,
                                                int count, i64* indptr) {
   __shared__ Contracted result;

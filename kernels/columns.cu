@@ -1,4 +1,4 @@
-// Making row-major blocks: from a hash, and from the first columns of another.
+// Makes row-major blocks: of hashed noise, and of the first columns of another block.
 // instances: Real=float,double
 #include "hash.cuh"
 #include "rows.cuh"

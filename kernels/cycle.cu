@@ -29,15 +29,15 @@ __device__ __forceinline__ void restrict_tile(const i64* starts, const int* chil
   if (task.writes()) coarse[task.number] = sums;
 }
 
-// fine = Q coarse, plus the Jacobi step for `side` if there is one, which may be `fine`.
+// fine = Q coarse, plus the Jacobi step for `rhs` if there is one, which may be `fine`.
 __device__ __forceinline__ void prolong_task(const Parents* all_parents, const Shares* all_shares, const Task& task, int packs,
-                                             const Columns* coarse, const Columns* side, Columns* fine, const float* degree,
+                                             const Columns* coarse, const Columns* rhs, Columns* fine, const float* degree,
                                              const float* mass, Real shift, Real damping) {
   if (!task.exists) return;
   const Parents parents = all_parents[task.row];
   const Shares shares = all_shares[task.row];
-  Columns sum = side ? side[task.number] : Columns{};
-  const Real step = side ? damping / (degree[task.row] + shift * mass[task.row]) : 0;
+  Columns sum = rhs ? rhs[task.number] : Columns{};
+  const Real step = rhs ? damping / (degree[task.row] + shift * mass[task.row]) : 0;
   const Columns own = coarse[i64(parents.at[0]) * packs + task.pack];
 #pragma unroll
   for (int c = 0; c < PACK; ++c) sum.at[c] *= step;
@@ -52,7 +52,7 @@ __device__ __forceinline__ void prolong_task(const Parents* all_parents, const S
   fine[task.number] = sum;
 }
 
-// It also clears the `count` values of `tallies`, for the launch that follows.
+// coarse = Q^T block on the finest level. It also clears the `count` values of `tallies`, for the launch that follows.
 extern "C" __global__ void __launch_bounds__(THREADS, RESTRICTING)
 restrict_finest(const i64* __restrict__ starts, const int* __restrict__ children, const u8* __restrict__ shares, i64 n,
                 int packs, int lanes, const Real* __restrict__ block, Real* __restrict__ coarse, u64* __restrict__ tallies,
@@ -65,15 +65,15 @@ restrict_finest(const i64* __restrict__ starts, const int* __restrict__ children
 
 extern "C" __global__ void
 prolong_finest(const int* __restrict__ parents, const u8* __restrict__ shares, i64 n, int packs, const Real* __restrict__ coarse,
-               const Real* side, Real* block, const float* __restrict__ degree, const float* __restrict__ mass,
+               const Real* rhs, Real* block, const float* __restrict__ degree, const float* __restrict__ mass,
                const Real* __restrict__ shift, Real damping, const int* __restrict__ skip) {
   if (skip && *skip) return;
   const Task task(tasks_from(i64(blockIdx.x) * THREADS, n, packs, 1), threadIdx.x);
   prolong_task(reinterpret_cast<const Parents*>(parents), reinterpret_cast<const Shares*>(shares), task, packs, packed(coarse),
-               packed(side), packed(block), degree, mass, side ? *shift : 0, damping);
+               packed(rhs), packed(block), degree, mass, rhs ? *shift : 0, damping);
 }
 
-// `vectors` is (nodes of the coarsest level, modes), with their `values`.
+// The cycle on all the coarse levels. `vectors` is (nodes of the coarsest level, modes), with their `values`.
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 cycle_coarse(u64* tallies, const u8* __restrict__ kept, const i64* __restrict__ levels, int depth, int packs, Real* coarse,
              const Real* __restrict__ values, const Real* __restrict__ vectors, int modes, const Real* __restrict__ shift,
@@ -91,7 +91,7 @@ cycle_coarse(u64* tallies, const u8* __restrict__ kept, const i64* __restrict__ 
     });
   }
 
-  // Onto the modes, and back.
+  // The coarsest solve: project onto the modes, divide by the shifted values, and expand again.
   const int nodes = int(level->n);
 #pragma unroll 1
   for (int back = 0; back < 2; ++back) {
@@ -125,11 +125,11 @@ cycle_coarse(u64* tallies, const u8* __restrict__ kept, const i64* __restrict__ 
     });
 }
 
-// From the block `coarsest` to `out`, on the first coarse level, with a Jacobi step on each level in between.
+// Interpolates `coarsest` up to the first coarse level, into `out`, with a Jacobi step on each level that it reaches.
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 carry_up(u64* tallies, const u8* __restrict__ kept, const u8* __restrict__ graphs, const i64* __restrict__ levels, int depth,
          int packs, const Real* coarsest, Real* scratch, Real* out, Real shift, Real damping) {
-  if constexpr (sizeof(Real) == sizeof(float)) {  // as the graphs are
+  if constexpr (sizeof(Real) == sizeof(float)) {  // the graphs are float32, so only this instance has a body
     Phases phases(tallies);
 #pragma unroll 1
     for (const Layout* level = layouts(levels) + depth - 2; level >= layouts(levels); --level, coarsest = out) {

@@ -17,7 +17,7 @@ __device__ inline unsigned tie_bin(const Pencil& level, i64 node) {
   return __float_as_uint(fabsf(level.degree[node] / level.mass[node])) >> BIN_SHIFT;
 }
 
-// The bin of the node that has `rank` others below it.
+// Selection by histogram: the bin of degree over mass that holds the node with `rank` others below it.
 __device__ __forceinline__ unsigned bin_at(Phases& phases, unsigned* counts, const Pencil& level, i64 rank) {
   phases.each(BINS, [&](i64 bin) { counts[bin] = 0; });
   phases.each(level.graph.n, [&](i64 node) { atomicAdd(counts + tie_bin(level, node), 1u); });
@@ -34,7 +34,7 @@ __device__ __forceinline__ unsigned bin_at(Phases& phases, unsigned* counts, con
   return unsigned(phases.last().most);
 }
 
-// Each lane keeps the heaviest of the ties that it is shown, and then the team takes the heaviest of those in turn.
+// Writes the rows of Q. Each lane keeps its heaviest ties to other groups, and the team then picks the heaviest of all.
 __device__ __forceinline__ void choose_parents(Phases& phases, const Pencil& level, const int* labels, float damping,
                                                Parents* parents, Shares* shares) {
   each_row(phases, level.graph, [&](const Team& team) {
@@ -104,7 +104,7 @@ build_levels(u64* tallies, i64* report, u8* kept_bytes, i64 kept_size, u8* graph
     choose_parents(phases, fine, labels, damping, at_offset<Parents>(kept_bytes, level.parents),
                    at_offset<Shares>(kept_bytes, level.shares));
 
-    // The transpose. A key is a node, whether the row is its own group, and its share.
+    // Q's transpose. A key holds a node, whether the row is that node's own group, and its share.
     note(before_sort, graphs.high);
     const Sorted& sorted = sort_by_row(phases, graphs, spans, count, at_offset<i64>(kept_bytes, level.starts), [&](auto emit) {
       phases.each(i64(n) * PARENTS, [&](i64 at) {

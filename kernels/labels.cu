@@ -7,7 +7,7 @@ extern "C" __global__ void entry_rows(const i64* __restrict__ indptr, i64 n, int
   for (i64 entry = row.first; entry < row.end; entry += ROW_LANES) rows[entry] = int(row.index);
 }
 
-// `order` sorts the labels.
+// Lists each group's members and where it starts, given the `order` that sorts the labels.
 extern "C" __global__ void list_members(const int* __restrict__ labels, const i64* __restrict__ order, i64 n,
                                         i64 count, int* __restrict__ members, i64* __restrict__ starts) {
   const i64 at = thread_index();
@@ -15,13 +15,13 @@ extern "C" __global__ void list_members(const int* __restrict__ labels, const i6
   if (at <= count) starts[at] = first_not(0, n, [&](i64 place) { return labels[order[place]] < at; });
 }
 
-// From each node's representative to that one's rank; `ranks` sums a flag at each representative's next place.
+// Replaces each node's representative by its rank; ranks[node] is the count of representatives below that node.
 extern "C" __global__ void renumber(const i64* __restrict__ ranks, i64 n, int* __restrict__ labels) {
   const i64 node = thread_index();
   if (node < n) labels[node] = int(ranks[labels[node]]);
 }
 
-// The threads share the items, however many there are of each. `total` is 0 before.
+// Counts the true items in a grid-stride loop. `total` must start at 0.
 extern "C" __global__ void count_true(const bool* __restrict__ mask, i64 n, u64* total) {
   unsigned count = 0;
 #pragma unroll 8

@@ -16,8 +16,8 @@ laplacian(const i64* __restrict__ indptr, const int* __restrict__ indices, const
   Columns sum = laplacian_sum(indptr, indices, weights, packed(block), tasks, task);
   if (!task.writes()) return;
   if (degree) {
-    const Columns side = rhs ? packed(rhs)[task.number] : Columns{};
-    sum = jacobi_step(packed(block)[task.number], sum, side, degree[task.row], shift * mass[task.row], damping);
+    const Columns rhs_pack = rhs ? packed(rhs)[task.number] : Columns{};
+    sum = jacobi_step(packed(block)[task.number], sum, rhs_pack, degree[task.row], shift * mass[task.row], damping);
   } else if (values) {
     const Columns own = packed(block)[task.number], value = packed(values)[task.pack];
 #pragma unroll

@@ -1,9 +1,9 @@
-// Where a multigrid hierarchy lies; backends/cuda/multigrid.py reads the same.
+// The memory layout of a multigrid hierarchy; backends/cuda/multigrid.py has the same fields.
 
 constexpr int PARENTS = 4;  // as in backends/interface/multigrid.py
 constexpr int WHOLE = 128;
 using Parents = Pack<int, PARENTS>;  // a node's own group, and then the three that it is tied to most
-using Shares = Pack<u8, PARENTS>;    // of WHOLE
+using Shares = Pack<u8, PARENTS>;  // the interpolation weights, in units of 1 / WHOLE
 
 // A coarse level, and the interpolation Q from it to the next finer one. All but the sizes are offsets in bytes.
 struct Layout {

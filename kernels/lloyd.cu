@@ -1,7 +1,7 @@
 // Lloyd's algorithm for several restarts at once, on row-major float32 points, in one launch of three phases a step.
 // A task is a span of points for one restart, taken THREADS at a time. First a thread finds one point's nearest centre.
 // Then each of `teams` sums a stretch of those points, a thread to a column, into a float64 table of its own:
-// (k, d + 2), the last columns being weight and inertia. No two threads add to one value, so the sums repeat.
+// (k, d + 2), the last columns being weight and inertia. No two threads add to one value, so the order is fixed.
 #include "phases.cuh"
 
 constexpr int DEPTH = 16;    // dimensions staged at a time
@@ -83,7 +83,7 @@ __device__ __forceinline__ void finish_mean(i64 warp, const double* tables, int 
   else means[centre * d + column] = weight > 0 ? float(sum / weight) : centres[centre * d + column];
 }
 
-// The rule of `lloyd` in labels/kmeans.py. `inertias` is (2, restarts): of this step, and of the last one.
+// The stopping rule of `lloyd` in labels/kmeans.py. `inertias` is (2, restarts): of this step, and of the one before.
 __device__ __forceinline__ bool any_unsettled(const double* totals, int restarts, int k, bool first, double settled,
                                               double hope, double* inertias) {
 #pragma unroll 1

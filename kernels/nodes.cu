@@ -38,7 +38,7 @@ extern "C" __global__ void find_copies(const Real* __restrict__ points, const fl
   }
 }
 
-// With no `bits`, only the copies are set apart.
+// Each row's Morton key, or LAST_KEY for a copy. With 0 `bits`, the keys only set the copies apart.
 extern "C" __global__ void morton_keys(const Real* __restrict__ points, i64 n, int d, const i64* __restrict__ prefix,
                                        int skip, int bits, int inner_shell, const unsigned* __restrict__ slot_of_copy,
                                        u64* __restrict__ keys) {

@@ -1,6 +1,6 @@
 // One launch that runs in phases, each of which sees all that the earlier ones wrote.
 // Every block walks through the same program. In a phase it claims tasks until none is left, and then waits for those
-// that others claimed. It so waits only for blocks that are running, and the grid need not fit the device at once.
+// that others claimed. So it waits only for blocks that are running, and the grid need not fit the device at once.
 //
 // A block may start late, after later phases are over. So whatever steers the program outside a task must be written
 // once and never again: an argument, or a phase's Tally. Memory that the launch writes is never __restrict__.
@@ -11,7 +11,7 @@ struct Tally {
   u64 sum, most, unused;
 };
 
-constexpr int TASKS_PER_BLOCK = 4;  // evens out their lengths; each costs a round trip to an atomic counter
+constexpr int TASKS_PER_BLOCK = 4;  // several even out the tasks' lengths; each costs a round trip to an atomic counter
 
 // threadIdx.x, hidden from the compiler, which would otherwise work out all phases' addresses ahead, and spill them.
 __device__ inline unsigned block_thread() {
@@ -39,14 +39,14 @@ __device__ inline unsigned claim_task(Tally* tally) {
   return claimed;
 }
 
-// Blocks have THREADS threads, and all of them make every call.
+// Runs the phases in turn. Blocks have THREADS threads, and every thread must make every call.
 struct Phases {
   Tally* tally;  // of the phase that is running or comes next
 
   __device__ explicit Phases(u64* zeros) : tally(reinterpret_cast<Tally*>(zeros)) {}
   __device__ const Tally& last() const { return tally[-1]; }
 
-  // A whole block calls work(task).
+  // One phase of `count` tasks. A whole block calls work(task).
   template <class Work> __device__ __forceinline__ void tasks(unsigned count, Work work) {
     unsigned own = 0;
 #pragma unroll 1
@@ -66,7 +66,7 @@ struct Phases {
     });
   }
 
-  // One thread calls work(item).
+  // One phase, in which one thread calls work(item) for each item.
   template <class Work> __device__ __forceinline__ void each(i64 count, Work work) {
     tiles(count, [&](i64 first) {
       if (const i64 item = first + block_thread(); item < count) work(item);
@@ -74,12 +74,12 @@ struct Phases {
   }
 };
 
-// Sets a __shared__ variable on which all threads agree. There it takes no registers while a phase runs.
+// Sets a __shared__ variable to a value on which all threads agree. Kept there, it takes no registers during a phase.
 template <class T> __device__ inline void note(T& shared, T value) {
   __syncthreads();
   if (block_thread() == 0) shared = value;
   __syncthreads();
 }
 
-// For what the host reads afterwards.
+// True for the one thread that writes the results which the host reads afterwards.
 __device__ inline bool reports() { return blockIdx.x == 0 && threadIdx.x == 0; }

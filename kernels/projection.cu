@@ -36,7 +36,7 @@ project_spans(const i64* __restrict__ indptr, const int* __restrict__ indices, c
     const int rows = lesser(batch, last - first);
     const Tasks tasks = {i64(first) * packs, i64(first + rows) * packs, packs, lanes};
     const Task task(tasks, threadIdx.x);
-    // Its barrier also keeps the batch from being staged before the last one is summed.
+    // row_sum's barrier also keeps this batch from being staged before the last one has been summed.
     const auto products = row_sum<2 * PACK>(indptr, tasks, task, [&](const Task& task) {
       return [&, pack = task.pack, own_x = x[task.number], own_z = z[task.number]](i64 entry, Real* sum) {
         const Real weight = weights[entry];
@@ -50,7 +50,7 @@ project_spans(const i64* __restrict__ indptr, const int* __restrict__ indices, c
       };
     });
     if (task.writes()) {
-      // With the root of the mass shared out like this, no tile needs a weight of its own.
+      // X, P and Z are multiplied by the root of the mass, and R and L Z divided, so no tile needs a weight.
       const Real root = sqrt(mass[task.row]), inverse = 1 / root;
       const Columns value = values ? packed(values)[task.pack] : Columns{};
       Columns five[5] = {x[task.number], p[task.number], z[task.number]};

@@ -35,12 +35,13 @@ struct Workspace {
   __device__ double& symmetric(int i, int j) { return triangle[greater(i, j) * (greater(i, j) + 1) / 2 + lesser(i, j)]; }
 };
 
-// Gram-Schmidt on the overlap in `triangle`, whose columns of `basis` have length 1 or 0. The `locked` ones go first, and
-// then whichever has the most left, until that is `dependent`. Returns how many were taken; `pivots` lists them.
+// Pivoted Gram-Schmidt on the overlap in `triangle`; the columns of `basis` start with length 1 or 0. The `locked`
+// columns go first, and then the one with the largest remainder, until that falls to `dependent`. Returns how many were
+// taken; `pivots` lists them.
 __device__ inline int orthonormalise(Workspace& w, int size, int locked, float dependent) {
   int rank = 0;
   for (; rank < size; ++rank) {
-    int best = -1;  // the bits of what is left, and in the last six the column
+    int best = -1;  // the remainder's bits, with the column in the last six
 #pragma unroll 1
     for (int j = lane_index(); j < size; j += WARP)
       if (!w.taken[j] && w.symmetric(j, j) > dependent) best = greater(best, __float_as_int(float(w.symmetric(j, j))) & ~63 | 63 - j);

@@ -27,7 +27,7 @@ __device__ inline Tasks tasks_from(i64 thread, i64 n, int packs, int lanes) {
   return {thread >> (__ffs(lanes) - 1), n * packs, packs, lanes};
 }
 
-// Dividing in 64 bits would cost as much as a short row.
+// One thread's task. It divides in 32 bits where it can: a 64-bit division would cost as much as a short row.
 struct Task {
   i64 number;
   int row, pack, lane;
@@ -42,7 +42,7 @@ struct Task {
   __device__ bool writes() const { return exists && lane == 0; }
 };
 
-// terms(task) gives the function add(entry, sum).
+// Sums `length` entries from `start` across `lanes` lanes. terms(task) returns the function add(entry, sum).
 template <int N, class Terms>
 __device__ __forceinline__ Pack<Real, N> partial_sum(Terms terms, const Task& task, i64 start, int length, int lane, int lanes) {
   Pack<Real, N> sum = {};
@@ -57,7 +57,7 @@ __device__ __forceinline__ Pack<Real, N> partial_sum(Terms terms, const Task& ta
   return sum;
 }
 
-// The first lane of each task gets its N sums. It needs the whole block.
+// Sums each task's row, and gives the N sums to its first lane. It needs the whole block.
 template <int N = PACK, class Terms>
 __device__ __forceinline__ Pack<Real, N> row_sum(const i64* indptr, const Tasks& tasks, const Task& task, Terms terms) {
   __shared__ unsigned hubs[THREADS / WARP];
@@ -112,10 +112,10 @@ __device__ __forceinline__ Columns laplacian_sum(const i64* indptr, const int* i
   });
 }
 
-// A damped Jacobi step towards (L + shift M) X = side, given L X. `lift` is the shift times the row's mass.
-__device__ inline Columns jacobi_step(Columns own, Columns product, Columns side, Real degree, Real lift, Real damping) {
+// A damped Jacobi step towards (L + shift M) X = rhs, given L X. `lift` is the shift times the row's mass.
+__device__ inline Columns jacobi_step(Columns own, Columns product, Columns rhs, Real degree, Real lift, Real damping) {
   const Real step = damping / (degree + lift);
 #pragma unroll
-  for (int c = 0; c < PACK; ++c) own.at[c] += step * (side.at[c] - product.at[c] - lift * own.at[c]);
+  for (int c = 0; c < PACK; ++c) own.at[c] += step * (rhs.at[c] - product.at[c] - lift * own.at[c]);
   return own;
 }

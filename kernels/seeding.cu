@@ -1,7 +1,8 @@
 // Greedy k-means++ on a sample of float32 points; backends/interface/centres.py defines it.
 // A block owns a restart and takes all of its k steps, so seeding is one launch. The points come transposed, so
 // that a thread can own a point and measure it against TOGETHER trials in one pass of coalesced loads.
-// `distances` is (restarts, 2 + TOGETHER, n): to the centres so far, with the best trial, and with those in hand.
+// `distances` is (restarts, 2 + TOGETHER, n): each point's squared distance to the nearest centre so far, the same with
+// the best trial added, and with each of the current trials added.
 
 constexpr int BLOCK = 1024;
 constexpr int TOGETHER = 8;

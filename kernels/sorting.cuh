@@ -1,7 +1,7 @@
 // Scratch memory, running sums and a sort, for a launch that runs in phases and learns its sizes as it goes.
 #include "phases.cuh"
 
-// A buffer that is handed out from both ends. Every block keeps the same account, so allocating costs no phase.
+// A buffer that is allocated from both ends. Every block does the same sums, so allocating needs no phase of its own.
 struct Arena {
   u8* base;
   i64 &low, &high;  // the free bytes lie between
@@ -14,7 +14,7 @@ struct Arena {
     note(low, low + bytes<T>(count));
     return reinterpret_cast<T*>(base + low - bytes<T>(count));
   }
-  // Until `high` is put back.
+  // Temporary memory, which the caller frees by restoring `high`.
   template <class T> __device__ T* borrow(i64 count) {
     note(high, high - bytes<T>(count));
     return reinterpret_cast<T*>(base + high);
@@ -27,8 +27,8 @@ struct Running {
   i64 before, total;
 };
 
-// The sum of the values of lower threads, and of all. It needs the whole block.
-// Inlined, its dozen copies would be a sixth of the time that a kernel takes to compile.
+// The sum of the values of lower threads, and of all. It needs the whole block. It is not inlined, as its dozen copies
+// would take a sixth of a kernel's compile time.
 __device__ __noinline__ Running block_running(i64 value) {
   __shared__ i64 totals[THREADS / WARP];
   i64 within = value;

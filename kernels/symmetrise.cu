@@ -8,8 +8,8 @@
 constexpr u8 ONE_WAY = 0;
 constexpr int SLOT_CYCLE = 255;
 
-// Each lane reads a different list, so every load is a request of its own; four indices at a time make fewer.
-// `indices` is aligned to 16 bytes, and has `total` items.
+// The slot of `wanted` in the list that starts at `list`, or -1. Each lane reads a different list, so no loads
+// coalesce, and reading four indices at a time makes fewer. `indices` is aligned to 16 bytes, and has `total` items.
 __device__ inline int slot_of(int wanted, const int* indices, i64 total, i64 list, int k) {
   const int lead = int(list % 4), whole = int(lesser<i64>(lead + k + 3, total - (list - lead)) / 4 * 4);
   indices += list - lead;
@@ -47,7 +47,7 @@ extern "C" __global__ void list_extras(const int* __restrict__ indices, const u8
   extras[offsets[other] + left - 1] = entry_key(other, int(edge / k));
 }
 
-// The threads after the edges' own the `count` extras.
+// Writes the graph. The first n k threads own an edge each, and the next `count` an extra.
 extern "C" __global__ void place_entries(const int* __restrict__ indices, const float* __restrict__ weights,
                                          const u8* __restrict__ reverse, i64 n, int k, bool mutual, int hub,
                                          const i64* __restrict__ offsets, const u64* __restrict__ extras, i64 count,

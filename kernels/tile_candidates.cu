@@ -11,18 +11,18 @@
 constexpr float LARGEST_HALF = 65504;
 constexpr float SMALL_HALF_ERROR = 0x1p-25f;  // half of the spacing of the smallest halves
 constexpr float SUM_ERROR = 0x1p-23f;         // per term: tensor cores truncate, so twice float32's usual
-constexpr int EXTRA_TERMS = 32;               // stand for the roundings in the norms and in the final sum
+constexpr int EXTRA_TERMS = 32;  // added to the dimensions, for rounding in the norms and the final sum
 constexpr int TOGETHER = 4;                   // candidates whose loads are in flight at once
 
 __device__ inline i64 warp_index() { return thread_index() / WARP; }
 
-// A thread owns a position. The stride shares no factor with the count.
+// A permutation by a stride that shares no factor with the count. A thread owns a position.
 extern "C" __global__ void scatter_order(int count, i64 stride, int* order) {
   const i64 position = thread_index();
   if (position < count) order[position] = int(position * stride % count);
 }
 
-// Clamping to the range of a half never lengthens a distance, so lower bounds survive it.
+// Rounds the points to half precision. Clamping to its range never lengthens a distance, so lower bounds survive it.
 // `rounding` gathers the largest ratio of a point's rounding error to its norm, as a float's bits.
 extern "C" __global__ void halve(const Real* __restrict__ points, int dimensions, const int* __restrict__ order,
                                  int count, int slabs, u16* __restrict__ halves, float* __restrict__ norms,
@@ -58,8 +58,8 @@ extern "C" __global__ void clear_shortlists(int queries, int width, u64* keys, u
   counts[query] = 0;
 }
 
-// Merges each inbox with its shortlist into `merged`. A key's place is the number of keys below it. Counting
-// those is quadratic, so first the inbox loses what lies past the listed key that has enough keys up to it.
+// Merges each inbox with its shortlist into `merged`. A key's place is the number of keys below it. Counting those is
+// quadratic, so a binary search first finds the last listed key that can stay, and the inbox drops all keys above it.
 // The query's limit falls to its `rank`-th key.
 extern "C" __global__ void merge_inboxes(int queries, u64* __restrict__ merged, u64* __restrict__ limits,
                                          const u64* __restrict__ keys, u64* inboxes, int* counts, int width,
@@ -95,9 +95,9 @@ extern "C" __global__ void merge_inboxes(int queries, u64* __restrict__ merged, 
   }
 }
 
-// How near to a query a point can truly be, given its key from the tensor cores.
-// The key is the distance between the rounded points but for the error of the sum, and rounding moved each
-// point by a known share of its norm. The other point's norm is at most the query's plus their distance.
+// A lower bound on a point's true squared distance from a query, given its key from the tensor cores. The key is the
+// distance between the rounded points but for the error of the sum, and rounding moved each point by a known share of
+// its norm. The other point's norm is at most the query's plus their distance.
 struct LowerBound {
   float length, rounding;
   int dimensions;

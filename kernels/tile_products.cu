@@ -10,7 +10,7 @@
 #include "tile_shortlists.cuh"
 
 constexpr int BLOCK = SIDE;  // a thread looks up one row and one column
-constexpr int STAGES = 3;    // with the margins, 53 kB: within sm_75's 64 kB
+constexpr int STAGES = 3;  // with the two Margins, 53 kB: within sm_75's 64 kB
 constexpr int PIECE = 16;    // bytes in one copy, and in one row of a matrix
 constexpr int PIECES = DEPTH * sizeof(u16) / PIECE;
 constexpr int SLAB_BYTES = SIDE * PIECES * PIECE;
@@ -108,8 +108,9 @@ __device__ inline int column_of(int sum) {
   return quarter_column() + sum / 4 % ACROSS * 8 + lane_index() % 4 * 2 + sum % 2;
 }
 
-// Turns STASH of a thread's sums, from `first` on, into distances, and returns a bit for each that either side
-// may want. Few pass, and registers cannot be indexed, so they go on their way through shared memory.
+// Turns STASH of a thread's sums, from `first` on, into distances, and returns a bit for each that either side may
+// want. The distances go to shared memory, because `offer` must index the few that pass, and registers cannot be
+// indexed.
 __device__ inline u64 sift(Workspace& space, const Sums& sums, int first) {
   float column_norm[ACROSS][2], column_reach[ACROSS][2];
 #pragma unroll

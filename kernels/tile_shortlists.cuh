@@ -11,7 +11,7 @@ constexpr u64 NO_KEY = ~0ull;
 __device__ inline u64 key_bits(float squared) { return u64(__float_as_uint(squared)) << 32; }
 __device__ inline u64 key_bits(double squared) { return u64(__double_as_longlong(squared)) << 1; }
 
-// No key up to this one stands for a larger distance. For NO_KEY it is a NaN.
+// The largest distance that a key up to this one can stand for. For NO_KEY it is a NaN.
 __device__ inline void read_key(u64 key, u64, float& squared) { squared = __uint_as_float(unsigned(key >> 32)); }
 __device__ inline void read_key(u64 key, u64 index_mask, double& squared) {
   squared = __longlong_as_double(i64((key | index_mask) >> 1));
@@ -23,7 +23,7 @@ struct Shortlists {
   int* counts;   // (queries,) how many keys were sent to each inbox in this pass
   int width, capacity;
 
-  // Two steps, so that a thread can have several atomics in flight.
+  // An offer is `reserve` and then `deliver`, so that a thread can have several atomics in flight.
   __device__ int reserve(int query) const { return atomicAdd(counts + query, 1); }
 
   __device__ void deliver(int query, int slot, u64 key) const {
@@ -31,8 +31,8 @@ struct Shortlists {
     else insert(keys + i64(query) * width, key);
   }
 
-  // For a full inbox. Each place keeps the least key to reach it and passes the other on, which leaves the
-  // list sorted however the threads interleave.
+  // Inserts straight into the shortlist, when the inbox is full. Each place keeps the least key to reach it and passes
+  // the other on, which leaves the list sorted however the threads interleave.
   __device__ void insert(u64* list, u64 key) const {
     if (atomicMin(list + width - 1, NO_KEY) < key) return;  // an atomic read
 #pragma unroll 1

@@ -36,7 +36,7 @@ def select(device: str = "auto", n_jobs: int | None = None, gpu: int | None = No
 
 
 def cuda_backend(index: int | None) -> Backend:
-    """Unchecked: a GPU that cannot run our kernels can still hold results."""
+    """A GPU's backend, unchecked, since a GPU that cannot run our kernels can still hold results."""
     import cupy
 
     from .cuda.backend import CudaBackend

@@ -11,7 +11,7 @@ CUPY_12, CUPY_13 = "cupy-cuda12x", "cupy-cuda13x"
 
 
 def why_no_gpu() -> str | None:
-    """None if CuPy sees a GPU and has a compiler. It starts no work on any."""
+    """Why CUDA cannot be used, or None if CuPy sees a GPU and has a compiler. It starts no work on a GPU."""
     try:
         import cupy
 
@@ -31,7 +31,7 @@ def why_no_gpu() -> str | None:
 
 
 def why_not_this_gpu(index: int | None) -> str | None:
-    """None if our kernels and CuPy's run on it, or on the current one. `why_no_gpu` comes first."""
+    """Why this GPU (by default the current one) cannot run kernels, or None. Call `why_no_gpu` first."""
     import cupy
 
     from .cuda.card import OLDEST, card
@@ -68,7 +68,7 @@ def has_gpu() -> bool:
 
 @functools.cache
 def _try_out(index: int) -> None:
-    """One kernel of ours and one of CuPy's, which needs headers too. Most fits use both."""
+    """Compile one kernel of ours, and one of CuPy's, which needs headers too. Most fits use both."""
     import cupy
 
     from .cuda.launch import kernels
@@ -84,7 +84,10 @@ def _installed_cupys() -> list[str]:
 
 
 def _remedy(needs_12: bool = False) -> str:
-    """Two CuPy packages cannot coexist, so one that is there, as on Colab, is kept or else removed first."""
+    """Advice on mending CuPy.
+
+    Two CuPy packages cannot coexist, so an installed one is kept or removed first.
+    """
     found = _installed_cupys()
     if found == [CUPY_12] and needs_12:
         return "Update the NVIDIA driver"

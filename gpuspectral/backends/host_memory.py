@@ -29,7 +29,7 @@ def _under_ulimits() -> Iterator[int]:
 
 
 def _under_cgroups() -> Iterator[int]:
-    """Any group above ours may have the cap. A container sees its own group as the root."""
+    """The bytes left in our cgroup and in each above it. A container sees its own as the root."""
     for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
         _, controller, path = line.split(":", 2)
         if controller not in LAYOUTS:

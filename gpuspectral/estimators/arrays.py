@@ -13,13 +13,14 @@ from ..points.rows import as_dense, dense_bytes, without_zeros
 from .networks import adjacency, is_network
 
 DLPACK_CUDA = (2, 13)  # device memory and managed memory
-MOST_ROWS = 2**31 - 1  # nodes are and columns are numbered in int32
+MOST_ROWS = 2**31 - 1  # rows and columns are numbered in int32
 # Dense products are about a hundred times as quick for each term, and have an approximate search.
 NARROW = 2048  # columns; sparse rows up to this wide are made dense if there is room
-FILLED = 1 / 16  # and so are wider ones with this share of entries
+FILLED = 1 / 16  # wider rows are made dense too if this share of their entries is filled
 EXACT_COUNTS = 2**24  # float32 holds whole numbers up to here
-EXACT_COORDINATES = 2**53  # and float64 up to here
-LIGHTEST_WEIGHT = 1e-12  # of the mean; products of lighter weights would vanish from float32
+EXACT_COORDINATES = 2**53  # float64 holds them up to here
+# The least sample weight, over the mean; products of lighter ones would underflow float32.
+LIGHTEST_WEIGHT = 1e-12
 
 
 def recognise(X: Any, name: str = "X") -> Any:
@@ -115,14 +116,14 @@ def _coordinates(backend: Backend, source: Any) -> Array | SparseRows:
 
 
 def matrix(backend: Backend, source: Any, square: str | None = None) -> Array | Graph:
-    """A dense or a sparse matrix as it is. `square` names what demands that it be square."""
+    """The matrix on the backend, dense or sparse as it came. `square` names what needs it to be square."""
     if square and source.shape[0] != source.shape[1]:
         raise ValueError(f"{square} needs a square matrix, got shape {source.shape}")
     return csr(backend, source) if is_sparse(source) else floats(backend, source)
 
 
 def csr(backend: Backend, source: Any) -> Graph:
-    """Any sparse format, with repeated entries summed. Stored zeros stay: among distances they matter."""
+    """Any sparse format as CSR, with repeated entries summed. Stored zeros stay, as they may be distances."""
     if gpu_of(source) is None:
         source = _canonical(source)
         indptr, indices = (move(backend, part) for part in (source.indptr, source.indices))
@@ -176,7 +177,7 @@ def _canonical(source: Any) -> Any:
 
 
 def _unwrapped(X: Any) -> Any:
-    """Other libraries' CUDA arrays as CuPy's, ordered after the work that their owner has queued."""
+    """Other libraries' CUDA arrays as CuPy's, on a stream that waits for their owner's queued work."""
     if isinstance(X, np.ma.MaskedArray):
         return np.ma.filled(X.astype(np.promote_types(X.dtype, np.float32)), np.nan)
     if isinstance(X, np.ndarray) or is_sparse(X) or gpu_of(X) is not None:
@@ -202,7 +203,7 @@ def _unwrapped(X: Any) -> Any:
 
 
 def _plain_tensor(tensor: Any) -> Any:
-    """PyTorch exports no tensor that has a gradient, and NumPy has no bfloat16."""
+    """The tensor detached and widened: PyTorch exports none with a gradient, and NumPy has no bfloat16."""
     if str(tensor.layout) != "torch.strided":
         raise TypeError(f"a sparse tensor must come as a SciPy or cupyx matrix, got {tensor.layout}")
     tensor = tensor.detach()

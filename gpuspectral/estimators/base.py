@@ -1,4 +1,4 @@
-"""What the estimators on a graph of their input have in common."""
+"""What SpectralClustering and SpectralEmbedding have in common."""
 
 import math
 from collections.abc import Callable
@@ -59,7 +59,7 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
 
     @property
     def eigenvalues_(self) -> np.ndarray:
-        """The Laplacian's smallest, ascending."""
+        """The Laplacian's smallest eigenvalues, ascending."""
         return self._once("eigenvalues", Fitted.eigenvalues)
 
     @property
@@ -70,7 +70,8 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
             return self._destination.sparse(state.backend, state.network.affinities(state.backend))
 
     def _fit(self, X: Any, sample_weight: Any) -> None:
-        (settings, pairwise), source = inputs.settings_for(X, *self._settings()), arrays.recognise(X)
+        settings, pairwise = inputs.settings_for(X, *self._settings())
+        source = arrays.recognise(X)
         backend = backend_for(source, self.device, self.n_jobs)
         destination = Destination.of(source, self.output_type)
         self._forget()  # before the work, which may need the memory
@@ -100,7 +101,7 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
         data = inputs.uploaded(backend, source, settings, pairwise, square="'precomputed'")
         weights = inputs.row_weights(backend, data, sample_weight, settings)
         network = inputs.network_of(backend, data, weights, settings, pairwise, report)
-        points = None if pairwise is None else data.copy()  # the caller may change their own
+        points = None if pairwise is None else data.copy()  # a copy, as the caller may change X later
         weightless = inputs.weightless(backend, data, weights)
         del data
         repairs = tuple(report.repairs)
@@ -111,6 +112,7 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
         return state if weightless is None else state.with_weightless(*weightless)
 
     def _publish(self, state: Fitted, destination: Destination) -> None:
+        """Keep the fitted state, and set the public attributes from it."""
         self._fitted, self._destination, self._made = state, destination, {}
         self._n_features_out = state.columns
         self.n_neighbors_ = self.gamma_ = self.radius_ = None

@@ -19,7 +19,7 @@ from .base import Found, SpectralEstimator
 from .results import Destination
 from .running import running
 
-# What `recut` may change: what leaves the eigenproblem as it is, and what leaves only the graph.
+# What `recut` may change. OF_LABELS keep the eigenproblem, and OF_SPECTRUM keep only the graph.
 OF_COUNT = ("min_clusters", "max_clusters", "detail")
 OF_LABELS = (*OF_COUNT, "n_components", "assign_labels", "cut_objective", "n_init", "random_state")
 OF_SPECTRUM = ("regularization", "eigen_solver", "eigen_tol")
@@ -140,7 +140,10 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         self.output_type = output_type
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> "SpectralClustering":
-        """X is an array, data frame or sparse matrix, on the host or a GPU. A whole weight counts copies."""
+        """X is an array, data frame or sparse matrix, on the host or a GPU.
+
+        Integer weights count as copies.
+        """
         self._fit(X, sample_weight)
         return self
 
@@ -164,10 +167,8 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         check_changes(changes)
         changes["n_clusters"] = n_clusters
         parameters.check(changes)
-        asked, names = (
-            parameters.settings_of(changes),
-            ["seed" if n == "random_state" else n for n in changes],
-        )
+        asked = parameters.settings_of(changes)
+        names = ["seed" if name == "random_state" else name for name in changes]
         settings = replace(state.settings, **{name: getattr(asked, name) for name in names})
         parameters.check_bounds(settings)
         check_enough(state.network, settings)
@@ -192,7 +193,10 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
 
     @property
     def normalized_cut_(self) -> float:
-        """Of `labels_` on `affinity_matrix_`; lower is better. It is computed when first asked for."""
+        """The normalised cut of `labels_` on `affinity_matrix_`, computed when first read.
+
+        Lower is better.
+        """
 
         def score(state: Fitted) -> float:
             graph = state.network.affinities(state.backend)

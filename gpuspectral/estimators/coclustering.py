@@ -82,7 +82,7 @@ class SpectralCoclustering(Saved, BiclusterMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: None = None) -> "SpectralCoclustering":
-        """X is dense or sparse. A dense X with negative entries is raised until the least is 0."""
+        """X is dense or sparse. A dense X with negative entries is shifted up until its least is 0."""
         given = self.get_params()
         parameters.check(given, **OWN_RULES)
         settings, source = parameters.settings_of(given | {"affinity": "precomputed"}), arrays.recognise(X)

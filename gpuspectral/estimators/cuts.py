@@ -22,7 +22,7 @@ from . import arrays, parameters
 from .parameters import one_of, whole
 from .running import Call, Result, called
 
-ORDER_TOLERANCE = 1e-5  # an order depends on neighbours' differences, where a cut needs only a shape
+ORDER_TOLERANCE = 1e-5  # finer than a cut needs, as an order depends on the differences between neighbours
 RULES = {"objective": one_of(*OBJECTIVES), "pixels": whole(1)}
 
 
@@ -107,7 +107,7 @@ def spectral_ordering(
 
 
 def affinity_image(affinity: Any, labels: Any = None, pixels: int = 500, device: str = "auto") -> np.ndarray:
-    """The matrix by cluster, or without labels in spectral order, averaged down to a square on the host."""
+    """The matrix sorted by label, or else in spectral order, and averaged down to a square on the host."""
 
     def work(call: Call, network: Network, settings: Settings) -> np.ndarray:
         backend, graph = call.backend, network.graph
@@ -133,7 +133,7 @@ def _on_graph(affinity: Any, work: Callable[[Call, Network, Settings], Result], 
 
 
 def _numbered(call: Call, labels: Any) -> tuple[Array, int]:
-    """Numbers or text as int32 from 0, in sorted order, and how many there are."""
+    """Labels, which may be text, renumbered as int32 from 0 in sorted order, and how many there are."""
     if isinstance(labels, list | tuple) or getattr(getattr(labels, "dtype", None), "kind", "i") in "OSUT":
         labels = np.asarray(labels)
         if labels.dtype.kind in "OSUT":

@@ -91,7 +91,10 @@ class SpectralEmbedding(SpectralEstimator):
         self.output_type = output_type
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> "SpectralEmbedding":
-        """X is an array, data frame or sparse matrix, on the host or a GPU. A whole weight counts copies."""
+        """X is an array, data frame or sparse matrix, on the host or a GPU.
+
+        Integer weights count as copies.
+        """
         self._fit(X, sample_weight)
         return self
 

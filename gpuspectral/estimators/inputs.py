@@ -33,13 +33,17 @@ def settings_for(X: Any, settings: Settings, pairwise: Pairwise | None) -> tuple
 def uploaded(
     backend: Backend, source: Any, settings: Settings, pairwise: Pairwise | None, square: str | None = None
 ) -> Any:
+    """The input on the backend: a matrix if it is precomputed, and else rows of coordinates."""
     if pairwise is None and "precomputed" in (settings.affinity, settings.metric):
         return arrays.matrix(backend, source, square)
     return arrays.rows_to_search(backend, source) if pairwise is None else arrays.points(backend, source)
 
 
 def row_weights(backend: Backend, data: Any, sample_weight: Any, settings: Settings) -> Array | None:
-    """Under the cosine metric a row of zeros has no direction, so it gets no weight and shapes nothing."""
+    """The sample weights on the backend.
+
+    Under the cosine metric a row of zeros has no direction, and weighs 0.
+    """
     size = data.size if isinstance(data, Graph) else len(data)
     weights = arrays.weights(backend, sample_weight, size)
     by_angle = settings.metric == "cosine" and settings.affinity != "precomputed"
@@ -78,14 +82,16 @@ def weightless(
 
 
 def in_batches(state: Fitted, source: Any, method: Callable[[Fitted, Any], Array]) -> Array:
-    """Only one batch of the input is on the device at a time."""
-    (size, width), backend, frame = source.shape, state.backend, state.network.frame
+    """Apply `method` to the rows in batches, so that only one batch is on the device at a time."""
+    size, width = source.shape
+    backend, frame = state.backend, state.network.frame
     if arrays.is_sparse(source) and state.pairwise is None and (frame is None or frame.sparse):
         width = source.nnz // size  # it stays sparse
     step = max(1, BATCH_VALUES // (width + state.values_per_query))
     if size <= step:
         return method(state, uploaded(backend, source, state.settings, state.pairwise))
-    source, parts = source.tocsr() if arrays.is_sparse(source) else source, []
+    source = source.tocsr() if arrays.is_sparse(source) else source
+    parts = []
     for start in range(0, size, step):
         try:
             parts.append(

@@ -90,7 +90,7 @@ ALIASES: dict[str, dict[Any, Any]] = {
     "n_clusters": {"auto": None},
     "min_cluster_size": {"auto": None},
     "eigen_solver": {None: "auto", "arpack": "auto", "amg": "auto"},
-    "eigen_tol": {"auto": None, 0: None},  # 0 leaves it to the solver in ARPACK too
+    "eigen_tol": {"auto": None, 0: None},  # as in ARPACK, 0 leaves the choice to the solver
     "n_init": {"auto": Settings.n_init},
 }
 
@@ -104,7 +104,7 @@ def check(parameters: Mapping[str, Any], **own_rules: Rule) -> None:
 
 
 def seed_of(random_state: Any) -> int:
-    """None draws from NumPy's global generator, as in scikit-learn."""
+    """An integer seed. None draws one from NumPy's global generator, as in scikit-learn."""
     if isinstance(random_state, numbers.Integral):
         return int(random_state)
     if isinstance(random_state, np.random.Generator):

@@ -27,6 +27,8 @@ LIBRARIES = {
 
 @dataclass(frozen=True)
 class Destination:
+    """The library and the device in which the caller gets results."""
+
     library: str = "numpy"
     gpu: int | None = None  # where the input was, if on a GPU
 
@@ -38,7 +40,7 @@ class Destination:
         elif library == "frame":
             library = "pandas" if gpu is None else "cudf"
         destination = cls(library, gpu)
-        importlib.import_module(library)  # what is missing should fail before the work, not after it
+        importlib.import_module(library)  # a missing library should fail before the work, not after it
         if not destination.on_host and gpu is None:
             select("cuda")
         return destination
@@ -69,6 +71,7 @@ class Destination:
             return holder.to_sparse(Graph(*parts), columns)
 
     def _holder(self, backend: Backend) -> tuple[Backend, AbstractContextManager[None]]:
+        """The backend that is to hold a result, and the context in which to move the result there."""
         device = "cpu" if self.on_host else "cuda" if self.gpu is None else f"cuda:{self.gpu}"
         if device in (backend.device, backend.device.partition(":")[0]):
             return backend, nullcontext()

@@ -31,6 +31,7 @@ class Call(NamedTuple):
 def called(
     work: Callable[[Call], Result], X: Any, device: str, n_jobs: int | None = None, name: str = "X"
 ) -> Result:
+    """Recognise X, choose a backend for it, and run `work` there."""
     source = recognise(X, name)
     backend = backend_for(source, device, n_jobs)
     with running(backend) as report:
@@ -46,8 +47,8 @@ def backend_for(source: Any, device: str = "auto", n_jobs: int | None = None) ->
 def running(backend: Backend, verbose: bool | int = False) -> Iterator[Report]:
     """Work on the backend's current stream, which has finished when the block ends.
 
-    After an error the device's memory is released. Do the work in a function that the block calls: the
-    block's own variables outlive it in the traceback.
+    After an error the device's memory is released. Do the work in a function that the block calls, because
+    only finished frames can be cleared: the block's own variables would keep their arrays alive.
     """
     report = Report(backend.device, backend.hardware)
     with backend.active(), ExitStack() as watchers:
@@ -88,6 +89,6 @@ def _timed_on_device(backend: Backend, report: Report) -> Iterator[None]:
 
 
 def _forget_variables(error: BaseException) -> None:
-    """A notebook keeps the last traceback, and with it every array that the failed calls held."""
+    """Clear the failed calls' variables. A notebook keeps the last traceback, and every array in it."""
     for each in filter(None, (error, error.__context__)):
         traceback.clear_frames(each.__traceback__)

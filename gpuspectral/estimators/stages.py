@@ -61,7 +61,8 @@ def affinity_graph(
 ) -> Any:
     """The CSR matrix that a fit would have as `affinity_matrix_`.
 
-    It is the same for any `n_clusters` that the points allow. `laplacian` sets how even the degrees stay.
+    It does not depend on `n_clusters`, which is only checked against the number of points. `laplacian`
+    decides how uneven the degrees may be.
     """
     given = locals()
     parameters.check(given)
@@ -153,7 +154,7 @@ def k_means(
         backend, rows = call.backend, arrays.points(call.backend, call.source)
         weights = arrays.weights(backend, sample_weight, len(rows))
         centres, labels, inertia = kmeans_of_rows(backend, rows, k, weights, settings.n_init, settings.seed)
-        if weights is not None:  # which may have been rescaled
+        if weights is not None:  # `weights` may have been rescaled
             asked = arrays.vector(backend, sample_weight, len(rows), "sample_weight")
             inertia *= float(asked.sum(dtype=float) / weights.sum(dtype=float))
         return call.array(centres), call.array(labels), inertia

@@ -21,7 +21,7 @@ State = TypeVar("State", bound=OnBackend)
 class Stateful(Saved, Generic[State]):
     device: str
     n_jobs: int | None
-    _fitted: State | dict[str, Any]  # flat, from when it is loaded until it is first used
+    _fitted: State | dict[str, Any]  # a loaded model keeps its saved dict here until it is first used
     _made: dict[str, Any]  # attributes that are made when first asked for
 
     def _rebuild(self, backend: Backend, flat: dict[str, Any]) -> State:
@@ -38,6 +38,7 @@ class Stateful(Saved, Generic[State]):
         return self._fitted
 
     def _once(self, name: str, make: Callable[[State], Any]) -> Any:
+        """make(state), computed at the first call and then kept."""
         state = self._state
         if name not in self._made:
             with running(state.backend):

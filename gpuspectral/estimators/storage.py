@@ -44,7 +44,10 @@ class Saved:
 
 
 def blank(kind: type, version: int) -> Any:
-    """An estimator for pickle to fill. It comes first, so a later format is refused before it can fail."""
+    """An empty estimator for pickle to fill.
+
+    Pickle calls this first, so a newer format is refused cleanly.
+    """
     if version > FORMAT:
         raise ValueError(
             f"this {kind.__name__} was saved in format {version}, and this gpuspectral reads up to format "

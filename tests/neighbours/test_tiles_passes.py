@@ -89,7 +89,7 @@ def test_tied_rows_are_searched_once(device, monkeypatch, unit):
     if device == "cuda":
         assert tries(monkeypatch, points) == (0, 0)
     else:
-        monkeypatch.setattr(tile_search.Search, "_search_again", None)
+        monkeypatch.setattr(tile_search.TileSearch, "_search_again", None)
     assert_nearest(search(select(device), points, 6), all_squared(points), 6, np.float32)
 
 
@@ -141,7 +141,7 @@ def test_inboxes_that_overflow_and_short_launches_change_no_bit(monkeypatch):
     backend, points = select("cuda"), tight_clusters(normal(310, 9))
     points[:20] = normal(20, 9)
     roomy = search(backend, points, 3)
-    monkeypatch.setattr(tile_search.Search, "_capacity", lambda *_: 2)
+    monkeypatch.setattr(tile_search.TileSearch, "_capacity", lambda *_: 2)
     monkeypatch.setattr(tile_search, "TILES_PER_LAUNCH", 2)
     np.testing.assert_array_equal(search(backend, points, 3), roomy)
 
@@ -167,7 +167,7 @@ def test_every_kernel_under_the_memory_checker(monkeypatch):
     from gpuspectral.backends.cuda import tile_search
 
     monkeypatch.setattr(tile_search, "SECOND_SPARE", 2)
-    monkeypatch.setattr(tile_search.Search, "_capacity", lambda *_: 70)
+    monkeypatch.setattr(tile_search.TileSearch, "_capacity", lambda *_: 70)
     backend, points = select("cuda"), normal(270, 100)
     points[:30] = 1 + 1e-5 * points[:30]
     assert_nearest(search(backend, points, 2), all_squared(points), 2, np.float32)
@@ -190,14 +190,14 @@ def test_a_longer_shortlist_clears_fairly_tight_clusters(monkeypatch):
 
 def tries(monkeypatch, points):
     """How many queries the CUDA search gives a second and a third try."""
-    from gpuspectral.backends.cuda.tile_search import Search
+    from gpuspectral.backends.cuda.tile_search import TileSearch
 
-    sizes, rank = collections.defaultdict(int), Search._rank
+    sizes, rank = collections.defaultdict(int), TileSearch._rank
 
     def counted(self, rows, *rest):
         sizes[len(sizes)] = rows.size
         return rank(self, rows, *rest)
 
-    monkeypatch.setattr(Search, "_rank", counted)
+    monkeypatch.setattr(TileSearch, "_rank", counted)
     search(select("cuda"), points, 6)
     return sizes[1], sizes[2]

@@ -53,6 +53,7 @@ class CpuAggregation(Threads):
         return softened
 
     def _strong_edges(self, graph: Graph, free: np.ndarray) -> list[Edges]:
+        """The edges that are at least STRONG times the heaviest at both ends, in slices of rows."""
         lengths = np.diff(graph.indptr)
         bar = np.zeros(graph.size, np.float32)
 
@@ -73,6 +74,7 @@ class CpuAggregation(Threads):
         return self.map(work, row_slices(graph.size, graph.entries // graph.size // 2))
 
     def _elect(self, n: int, strong: list[Edges]) -> np.ndarray:
+        """A mask of the roots: an independent set of the strong edges, chosen by priority."""
         counts = np.zeros(n, np.int64)
         self.map(lambda edges: np.add.at(counts, edges[0], 1), strong)
         priority = np.frexp(counts)[1].astype(np.int64) << 32 | mix32(np.arange(n, dtype=np.uint32))

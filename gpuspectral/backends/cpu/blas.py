@@ -1,8 +1,8 @@
 """Limiting BLAS's threads for the length of a call, and leaving them as they were found.
 
 BLAS has one thread count for the whole process, and calls in different threads end in any order. A call that
-starts during another finds the other's limit, so each restores what the first of them found.
-OpenMP, which the k-d tree would use, is limited too: once its threads have run, it hangs after a fork.
+starts during another sees the other's limit, so every call restores the count that the first one saw. OpenMP,
+which the k-d tree would use, is limited too: once its threads have run, it hangs after a fork.
 """
 
 import functools
@@ -19,8 +19,8 @@ class _Limits:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._callers: set[int] = set()  # the threads that are inside a call
-        self._found: Any = None  # a context that ends by restoring the counts from before the first of them
-        if hasattr(os, "register_at_fork"):  # a child has none of the other threads, one of which may hold it
+        self._found: Any = None  # a context that restores the counts from before the first caller
+        if hasattr(os, "register_at_fork"):  # a forked child needs a new lock, as a lost thread may hold it
             os.register_at_fork(after_in_child=lambda: setattr(self, "_lock", threading.Lock()))
 
     @contextmanager
@@ -46,12 +46,12 @@ blas_threads = _Limits()
 
 
 def serial_blas() -> AbstractContextManager[None]:
-    """BLAS threads spin between calls, which starves our own, and small matrices gain nothing from them."""
+    """Limit BLAS to one thread: its idle threads spin and starve ours, and small matrices gain nothing."""
     return blas_threads(1)
 
 
 def stay_serial() -> None:
-    """Renews `serial_blas`: another call's end lifts it, and OpenMP and MKL count for each caller."""
+    """Renew `serial_blas`: another call's end lifts it, and OpenMP and MKL keep a count for each thread."""
     _libraries().limit(limits=1)
 
 

@@ -21,8 +21,8 @@ from .threads import Threads, row_slices
 
 Derived = TypeVar("Derived")
 _DERIVED: WeakKeyDictionary[Graph | Groups | Level, dict[Hashable, Any]] = WeakKeyDictionary()
-GRAM_ROWS = 4096  # float32 sums are kept this short, and then added in float64
-GRAM_VALUES = 1 << 22  # in the slabs' Gram matrices that are held at a time
+GRAM_ROWS = 4096  # float32 sums run over this many rows, and are then added in float64
+GRAM_VALUES = 1 << 22  # the most values of partial Gram matrices that are held at a time
 
 
 class CpuBlocks(Threads):
@@ -63,12 +63,10 @@ class CpuBlocks(Threads):
             return np.c_[product(self, slabs, np.ones(len(block))), level.mass]
 
         factors = _cached(level, "factors", degrees_and_masses)
-        # The float64 copy is lent from one call to the next: fresh pages cost four times as much as copying.
+        # The float64 buffer is reused between calls: fresh pages cost four times as much as copying.
         spare: dict[tuple[int, ...], np.ndarray] = _cached(level, "spare", dict)
-        scaling, wide = (
-            np.array([np.ones(len(values)), -values.astype(block.dtype)]),
-            spare.pop(block.shape, None),
-        )
+        scaling = np.array([np.ones(len(values)), -values.astype(block.dtype)])
+        wide = spare.pop(block.shape, None)
         wide = np.empty(block.shape) if wide is None else wide
         self.map(lambda rows: np.copyto(wide[rows], block[rows]), row_slices(*block.shape))
 
@@ -116,7 +114,7 @@ class CpuBlocks(Threads):
     def combine(self, stack: Array, coefficients: Array, out: Array, skip: Array | None = None) -> None:
         (p, n, b), (q, _, c) = stack.shape, out.shape
         parts = np.ascontiguousarray(coefficients.reshape(p * b, q, c).swapaxes(0, 1), stack.dtype)
-        whole_rows = stack.view(f"V{b * stack.itemsize}")[..., 0]  # each is copied as one item
+        whole_rows = stack.view(f"V{b * stack.itemsize}")[..., 0]  # a row as one item copies faster
 
         def work(rows: slice) -> None:
             np.matmul(whole_rows[:, rows].T.copy().view(stack.dtype), parts, out=out[:, rows])
@@ -130,7 +128,8 @@ class CpuBlocks(Threads):
         return 4
 
     def project(self, level: Level, stack: Array, values: Array | None, skip: Array | None = None) -> Array:
-        b, step = stack.shape[2], 2 if values is None else 1  # a step of 2 passes over P
+        b = stack.shape[2]
+        step = 2 if values is None else 1  # at a start P is 0, and a step of 2 skips it
 
         def work(slab: tuple[slice, csr_array]) -> np.ndarray:
             rows, matrix = slab
@@ -177,11 +176,12 @@ def _slabs(graph: Graph, columns: int) -> Slabs:
 
 
 def _from_diagonal(level: Level, block: np.ndarray, rows: slice, part: np.ndarray) -> np.ndarray:
-    """Some rows of L X, in place of those of W X."""
+    """Turn `part`, some rows of W X, into those of L X, in place."""
     return np.subtract(scaled(level.degree[rows], block[rows]), part, out=part)
 
 
 def _cached(owner: Graph | Groups | Level, key: Hashable, build: Callable[[], Derived]) -> Derived:
+    """build(), computed once and kept for as long as `owner` lives."""
     known = _DERIVED.setdefault(owner, {})
     if key not in known:
         known[key] = build()

@@ -16,9 +16,8 @@ class CpuCentres(Threads):
         ticks = sum((each.astype(np.int64) for each in shares), np.ones(1, np.int64))
         ends = np.cumsum(ticks)
         rows = np.searchsorted(ends[:-1], (draws * ends[-1]).astype(np.int64), side="right")
-        return rows.astype(np.int32), (weights[rows] * (ends[-1] / ticks[rows] / len(draws))).astype(
-            np.float32
-        )
+        sample_weights = weights[rows] * (ends[-1] / ticks[rows] / len(draws))
+        return rows.astype(np.int32), sample_weights.astype(np.float32)
 
     def seed_centres(self, points: Array, weights: Array, draws: np.ndarray) -> Array:
         restarts, k, trials = draws.shape
@@ -26,7 +25,8 @@ class CpuCentres(Threads):
         norms = np.einsum("ij,ij->i", points, points)
         left = np.c_[-2 * points, norms, np.ones_like(norms)]
         right = np.c_[points, np.ones_like(norms), norms].T.copy()
-        closest, chosen = np.full((restarts, n), np.inf, np.float32), np.empty((restarts, k), np.intp)
+        closest = np.full((restarts, n), np.inf, np.float32)
+        chosen = np.empty((restarts, k), np.intp)
         for step in range(k):
             odds = np.cumsum(weights * (closest if step else np.ones_like(closest)), axis=1, dtype=np.float64)
             picks = [
@@ -43,17 +43,19 @@ class CpuCentres(Threads):
         (n, d), (restarts, k, _) = points.shape, centres.shape
         labels, squared = np.empty((restarts, n), np.int32), np.empty((restarts, n), np.float32)
         flat = centres.reshape(-1, d)
-        halves, offsets = np.einsum("ij,ij->i", flat, flat) / 2, k * np.arange(restarts, dtype=np.int32)
+        halves = np.einsum("ij,ij->i", flat, flat) / 2
+        offsets = k * np.arange(restarts, dtype=np.int32)
 
         def work(rows: slice) -> np.ndarray:
             x = points[rows]
-            nearest = _highest(flat, halves, x, k)
+            nearest = _nearest(flat, halves, x, k)
             chosen = nearest + offsets[:, None]
             away = flat.take(chosen, axis=0)
             away -= x
             labels[:, rows], squared[:, rows] = nearest, np.einsum("rij,rij->ri", away, away)
             share = np.ones(len(x)) if weights is None else weights[rows].astype(float)
-            values, starts = np.ones((len(x), d + 1)), restarts * np.arange(len(x) + 1, dtype=np.int32)
+            values = np.ones((len(x), d + 1))
+            starts = restarts * np.arange(len(x) + 1, dtype=np.int32)
             values[:, :d] = x
             members = csc_array((np.repeat(share, restarts), chosen.T.ravel(), starts), (len(flat), len(x)))
             inertia = np.bincount(chosen.ravel(), (share * squared[:, rows]).ravel(), len(flat))
@@ -70,8 +72,8 @@ class CpuCentres(Threads):
         return Step(centres, found.means, found.totals, False, found.labels, found.squared)
 
 
-def _highest(centres: np.ndarray, halves: np.ndarray, points: np.ndarray, k: int) -> np.ndarray:
-    """For each run of k centres and each point, the first with the highest c·x − |c|² / 2."""
+def _nearest(centres: np.ndarray, halves: np.ndarray, points: np.ndarray, k: int) -> np.ndarray:
+    """For each restart's k centres and each point, the nearest: the first of highest c·x − |c|² / 2."""
     if k > FEW_CENTRES:
         scores = points @ centres.T
         scores -= halves

@@ -36,9 +36,7 @@ class CpuDistances(Threads):
                 block[places, own + rows.start + places] = np.nan  # which sorts last
             last = np.partition(block, k - 1)[:, k - 1, None]
             _, down, along = pairs_of(block <= last)
-            if len(down) > 2 * k * len(
-                places
-            ):  # many tie for the last place, and only the first k can get it
+            if len(down) > 2 * k * len(places):  # many tie for last place, so keep only the first k
                 tied = block == last
                 _, down, along = pairs_of(
                     (block < last) | (tied & (tied.cumsum(axis=1, dtype=np.int32) <= k))

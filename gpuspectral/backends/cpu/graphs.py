@@ -38,8 +38,8 @@ class CpuGraphs(Threads):
         return _as_graph(as_matrix(graph)[nodes][:, nodes])
 
     def components(self, graph: Graph, threshold: float = 0.0) -> tuple[Array, int]:
-        """Each row's first and last edges join nearly all, and leave few edges between pieces."""
-        n, (starts, ends) = graph.size, (graph.indptr[:-1], graph.indptr[1:])
+        """Each row's first and last edges join most nodes cheaply. The other edges then join those pieces."""
+        n, starts, ends = graph.size, graph.indptr[:-1], graph.indptr[1:]
         if not graph.entries:
             return np.arange(n, dtype=np.int32), n
         sampled = np.empty((n, 2), np.int32)
@@ -80,7 +80,7 @@ class CpuGraphs(Threads):
         return self.between(self.map(relabelled, self.few_slices(graph.size, graph.entries)), groups)
 
     def few_slices(self, rows: int, entries: int) -> list[slice]:
-        """For sparse products, in each of which SciPy clears arrays as long as the result is wide."""
+        """Slices of rows for sparse products: few, since SciPy clears a row-sized workspace for each."""
         count = max(1, min(entries // SLICE_VALUES, SLICES_PER_THREAD * self.threads))
         return [slice(rows * at // count, rows * (at + 1) // count) for at in range(count)]
 
@@ -99,7 +99,7 @@ class CpuGraphs(Threads):
         return self.stacked(self.map(work, self.few_slices(groups.count, whole.nnz)))
 
     def stacked(self, parts: list[Graph]) -> Graph:
-        """One below another."""
+        """The slices of rows as one graph."""
         firsts = np.cumsum([0, *(part.entries for part in parts)])
         ends = [part.indptr[1:] + first for part, first in zip(parts, firsts, strict=False)]
         indices, weights = np.empty(firsts[-1], np.int32), np.empty(firsts[-1], parts[0].weights.dtype)

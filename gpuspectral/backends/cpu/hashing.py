@@ -20,4 +20,5 @@ def mix64(x: np.ndarray) -> np.ndarray:
 
 
 def salted(nodes: np.ndarray, salt: int) -> np.ndarray:
+    """A hash of each node that differs from one `salt` to another."""
     return mix32(nodes.astype(np.uint32) ^ mix32(np.array([salt + 1], np.uint32)))

@@ -15,7 +15,7 @@ LEAF_SIZE = 24
 
 
 class Trees:
-    """Each is built when it is first needed."""
+    """The two k-d trees of some points. Each is built when it is first needed."""
 
     def __init__(self, points: np.ndarray) -> None:
         self._points = points
@@ -38,7 +38,8 @@ class CpuKdTree(Threads):
         self, points: Array, k: int, queries: Array | None = None, index: Any = None
     ) -> Neighbours:
         check_neighbour_count(k, len(points), queries is None)
-        tree, asked = (index or Trees(points)).for_neighbours, points if queries is None else queries
+        tree = (index or Trees(points)).for_neighbours
+        asked = points if queries is None else queries
         result = Neighbours(np.empty((len(asked), k), np.int32), np.empty((len(asked), k), points.dtype))
         width = k + (queries is None)
 
@@ -46,7 +47,8 @@ class CpuKdTree(Threads):
             found = tree.query(np.ascontiguousarray(asked[rows], points.dtype), width, sqr_dists=True)
             squared, indices = (part.reshape(-1, width) for part in found)
             if queries is None:
-                # A point comes first in its own list unless it has copies; then the first stands in for it.
+                # The first column is dropped. Where it holds a copy of the point, that copy takes the point's
+                # place.
                 own = np.arange(rows.start, rows.stop)
                 tied = np.flatnonzero(indices[:, 0] != own)
                 indices[tied] = np.where(indices[tied] == own[tied, None], indices[tied, :1], indices[tied])
@@ -63,7 +65,8 @@ class CpuKdTree(Threads):
         queries: Array | None = None,
         index: Any = None,
     ) -> Graph:
-        tree, asked = (index or Trees(points)).for_radius, points if queries is None else queries
+        tree = (index or Trees(points)).for_radius
+        asked = points if queries is None else queries
         radius, slices = np.sqrt(squared_radius), row_slices(len(asked), 256)
         counts = self.map(lambda rows: Trees(asked[rows]).for_radius.count_neighbors(tree, radius), slices)
         approve(int(sum(counts)) - len(points) * (queries is None))

@@ -13,12 +13,13 @@ from .blocks import CpuBlocks
 from .graphs import CpuGraphs
 from .slabs import Slabs, as_matrix, product, scaled, slab, slabs_of
 
-FREE_SIZE = 128  # nodes, which are decomposed in the time that SciPy's calls for one more level take
-DENSE_PER_SPARSE = 3.0  # of a decomposition's n³, in the time that half an iteration spends on a unit of work
+FREE_SIZE = 128  # a level of this many nodes is decomposed in less time than SciPy takes to coarsen it
+# A decomposition does this much of its n³ while half an iteration does a unit of `work`.
+DENSE_PER_SPARSE = 3.0
 
 
 class Transfer(NamedTuple):
-    """Between a level, whose degrees and masses these are, and the next coarser one."""
+    """The interpolation between a level and the next coarser one, with the finer one's degrees and masses."""
 
     degree: np.ndarray
     mass: np.ndarray
@@ -58,23 +59,26 @@ class CpuMultigrid(CpuGraphs, CpuAggregation, CpuBlocks):
         out: Array,
         skip: Array | None = None,
     ) -> None:
-        sides, lift = [rhs], rhs.dtype.type(shift)
+        rhs_by_level, typed_shift = [rhs], rhs.dtype.type(shift)
         for transfer in hierarchy.transfers:
-            sides.append(product(self, transfer.down, sides[-1]))
-        block = modes.vectors @ (modes.vectors.T @ sides.pop() / (modes.values + lift)[:, None])
+            rhs_by_level.append(product(self, transfer.down, rhs_by_level[-1]))
+        block = modes.vectors @ (modes.vectors.T @ rhs_by_level.pop() / (modes.values + typed_shift)[:, None])
         for transfer in reversed(hierarchy.transfers):
-            side = sides.pop()
+            level_rhs = rhs_by_level.pop()
 
-            def finish(rows: slice, part: Array, side: Array = side, at: Transfer = transfer) -> Array:
-                part += scaled(DAMPING / (at.degree[rows] + lift * at.mass[rows]), side[rows])
+            def finish(
+                rows: slice, part: Array, level_rhs: Array = level_rhs, at: Transfer = transfer
+            ) -> Array:
+                part += scaled(DAMPING / (at.degree[rows] + typed_shift * at.mass[rows]), level_rhs[rows])
                 return part
 
-            block = product(self, transfer.up, block, side if sides else out, finish)
+            block = product(self, transfer.up, block, level_rhs if rhs_by_level else out, finish)
 
     def _coarser(self, fine: Level, protected: int) -> tuple[Transfer, Level]:
         n, free = fine.graph.size, None
         if fine.mass is not fine.degree:
-            ties, rank = (fine.degree / fine.mass).view(np.int32) & TIE_BITS, min(protected, n // 4)
+            ties = (fine.degree / fine.mass).view(np.int32) & TIE_BITS
+            rank = min(protected, n // 4)
             free = ties >= np.partition(ties, rank)[rank]
         groups = self.group(*self.aggregate(fine.graph, free))
         copying = as_matrix(Graph(np.arange(n + 1), groups.labels, np.ones(n, np.float32)), groups.count)
@@ -96,13 +100,17 @@ class CpuMultigrid(CpuGraphs, CpuAggregation, CpuBlocks):
 
 
 def _interpolation(ties: csr_array, own: np.ndarray, degree: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Some rows of Q, from their `ties` to each group. A positive float's bits sort as its value does."""
+    """Some rows of Q, as parents and shares, from those nodes' summed weights (`ties`) to each group.
+
+    A key packs a weight above its group, and sorts by weight since a positive float's bits do.
+    """
     lengths = np.diff(ties.indptr)
     tied = np.flatnonzero(lengths)
     keys = ties.data.view(np.int32).astype(np.int64) << 32 | ties.indices
     inside = np.flatnonzero(ties.indices == np.repeat(own, lengths))
     chosen = np.zeros((PARENTS, len(own)), np.int64)
-    chosen[0, np.repeat(np.arange(len(own)), lengths)[inside]], keys[inside] = keys[inside], 0
+    chosen[0, np.repeat(np.arange(len(own)), lengths)[inside]] = keys[inside]
+    keys[inside] = 0
     for slot in range(1, PARENTS):
         chosen[slot, tied] = np.maximum.reduceat(keys, ties.indptr[tied])
         if slot < PARENTS - 1:

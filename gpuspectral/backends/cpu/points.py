@@ -12,7 +12,7 @@ from .hashing import GOLDEN, mix64
 from .threads import Threads, row_slices
 
 TABLE_BITS = 11  # interleaving looks up this many bits at a time, in a table that stays in L1
-SHORT_ROW = 16  # values; NumPy loops slowly along shorter rows, so those are laid out by column
+SHORT_ROW = 16  # NumPy loops slowly along rows shorter than this, so those are laid out by column
 
 
 class CpuPoints(Threads):
@@ -26,7 +26,7 @@ class CpuPoints(Threads):
         @np.errstate(over="ignore", invalid="ignore")
         def work(rows: slice) -> None:
             given = np.asfortranarray(points[rows]) if d < SHORT_ROW else points[rows]
-            if unit:  # by the largest magnitude first, so that the squares neither overflow nor vanish
+            if unit:  # divide by the largest magnitude first, so that squares neither overflow nor vanish
                 largest = np.abs(given).max(axis=1, keepdims=True)
                 given = given / np.where(largest == 0, 1, largest)
             values = np.add(given, 0.0, dtype=np.float64)  # −0 becomes 0
@@ -34,6 +34,7 @@ class CpuPoints(Threads):
             if unit:
                 values *= 1 / np.sqrt(np.maximum(np.einsum("ij,ij->i", values, values), 1))[:, None]
             result.points[rows] = moved = np.clip((values - centre) * scale, -FARTHEST, FARTHEST)
+            # values × 0 is NaN where a value is not finite.
             result.reach[rows] = np.abs(moved).max(axis=1) + (values * 0).sum(axis=1)
 
         self.map(work, row_slices(n, 4 * d))
@@ -111,7 +112,7 @@ class CpuPoints(Threads):
                 place = (np.ldexp(values[:, axis], -shell) + 1) * 2.0 ** (skip + bits - 1)
                 cell = np.minimum(place.astype(np.int64), 2 ** (skip + bits) - 1) & (2**bits - 1)
                 for low in range(0, bits, TABLE_BITS):
-                    key |= _spread(d)[(cell >> low) & (2**TABLE_BITS - 1)] << (low * d + axis)
+                    key |= _interleaving_table(d)[(cell >> low) & (2**TABLE_BITS - 1)] << (low * d + axis)
             keys[rows] = key
 
         self.map(work, row_slices(n, 8))
@@ -119,7 +120,7 @@ class CpuPoints(Threads):
 
 
 def _stably_sorted(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The order and the keys in it. NumPy's unstable sort is over twice as quick, and ties are few."""
+    """A stable argsort, and the sorted keys. An unstable sort is twice as quick, so only ties are redone."""
     order = np.argsort(keys)
     keys = keys.take(order)
     same = np.r_[False, keys[1:] == keys[:-1], False]
@@ -142,7 +143,7 @@ def _copies(points: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 @functools.cache
-def _spread(dimensions: int) -> np.ndarray:
+def _interleaving_table(dimensions: int) -> np.ndarray:
     """Each number's bits, moved `dimensions` places apart."""
     numbers = np.arange(2**TABLE_BITS, dtype=np.uint64)
     places = range(min(TABLE_BITS, 64 // dimensions))

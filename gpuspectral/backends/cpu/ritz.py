@@ -49,16 +49,18 @@ class Lapack:
         xp, squared = self.xp, overlap.diagonal()
         scale = (squared > 0) / xp.sqrt(xp.where(squared > 0, squared, 1))
         unit = overlap * scale * scale[:, None]
-        shadow = unit[:locked, locked:]
-        rest = self.whiten(unit[locked:, locked:] - shadow.T @ shadow, DEPENDENT * np.finfo(precision).eps)
+        on_locked = unit[:locked, locked:]
+        rest = self.whiten(
+            unit[locked:, locked:] - on_locked.T @ on_locked, DEPENDENT * np.finfo(precision).eps
+        )
         basis = xp.eye(len(overlap), locked + rest.shape[1])
-        basis[:locked, locked:], basis[locked:, locked:] = -shadow @ rest, rest
+        basis[:locked, locked:], basis[locked:, locked:] = -on_locked @ rest, rest
         return scale[:, None] * basis
 
     def rayleigh_ritz(self, stiffness: Array, overlap: Array, locked: int, precision: np.dtype) -> RitzPairs:
-        """Of a basis S, from SᵀLS and SᵀMS. Its first `locked` columns are null vectors, and stay."""
+        """The Ritz pairs of a basis S, from SᵀLS and SᵀMS. Its first `locked` columns are null vectors."""
         basis = self.orthonormal(overlap, locked, precision)
-        free = basis[locked:, locked:]  # L annihilates the rest
+        free = basis[locked:, locked:]  # L is 0 on the null vectors
         values, vectors = self.eigh(free.T @ stiffness[locked:, locked:] @ free)
         return RitzPairs(basis[:, :locked], values, basis[:, locked:] @ vectors)
 
@@ -67,6 +69,8 @@ LAPACK = Lapack()
 
 
 class HostRitz(Lapack):
+    """The interface's `Ritz` on the host, through LAPACK."""
+
     finished: Array | None = None
     idle: Array | None = None
     queue = 1
@@ -81,7 +85,8 @@ class HostRitz(Lapack):
         self._progress = Progress(self.values, 0, 0, np.inf)
 
     def restart(self, gram: Array, goal: Goal) -> None:
-        self.values, self.step_stiffness[:] = np.zeros(self.width), 0
+        self.values = np.zeros(self.width)
+        self.step_stiffness[:] = 0
         rank = self._project(gram, goal, keep_step=False)
         self._progress = Progress(self.values, rank, 0, np.inf)
 
@@ -96,7 +101,8 @@ class HostRitz(Lapack):
 
     def resume(self, precision: DTypeLike) -> None:
         if self.precision != precision:
-            self.precision, self.step_stiffness[:] = np.dtype(precision), 0
+            self.precision = np.dtype(precision)
+            self.step_stiffness[:] = 0
             self.coefficients[:, self.width :] = 0
 
     def look(self) -> Progress:
@@ -105,17 +111,20 @@ class HostRitz(Lapack):
     def _project(self, gram: Array, goal: Goal, keep_step: bool) -> int:
         """Sets the next values, shift and coefficients, and returns the rank of the next X."""
         xp, b, locked = self.xp, self.width, self.locked
-        rounding = slice(2 * b, 2 * b + locked)  # all that the null vectors' residuals hold
+        rounding = slice(2 * b, 2 * b + locked)  # the null vectors' columns of Z hold only rounding error
         gram[rounding] = gram[:, rounding] = 0
         overlap, residual = gram[:, : 3 * b], gram[:, 3 * b : 4 * b]
-        by_x, by_z = residual + overlap[:, :b] * self.from_host(self.values), gram[:, 4 * b :]
+        # With S = [X P Z], these are SᵀL X, SᵀL Z and SᵀL P.
+        by_x = residual + overlap[:, :b] * self.from_host(self.values)
+        by_z = gram[:, 4 * b :]
         by_p = xp.vstack([by_x[b : 2 * b].T, self.step_stiffness, by_z[b : 2 * b].T])
         stiffness = xp.hstack([by_x, by_p, by_z])
         stiffness[:b, 2 * b :] = by_x[2 * b :].T  # Zᵀ(L X) is far more exact than Xᵀ(L Z)
         pairs = self.rayleigh_ritz((stiffness + stiffness.T) / 2, overlap, locked, self.precision)
 
         free = min(b - locked, len(pairs.values))
-        self.residuals, self.step_stiffness[:] = np.abs(self.to_host(residual[2 * b :].diagonal())), 0
+        self.residuals = np.abs(self.to_host(residual[2 * b :].diagonal()))
+        self.step_stiffness[:] = 0
         self.values = np.r_[np.zeros(locked), pairs.values[np.minimum(np.arange(b - locked), free - 1)]]
         self.shift = SHIFT * max(self.values[goal.wanted], goal.least_scale)
         self.coefficients = xp.zeros((3 * b, 2 * b))

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def sums_of_rows(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """With 0 for an empty row, which `reduceat` does not give."""
+    """Each row's sum, with 0 for an empty row, which `reduceat` alone does not give."""
     result, filled = np.zeros(len(starts) - 1, values.dtype), np.flatnonzero(starts[1:] > starts[:-1])
     result[filled] = np.add.reduceat(values, starts[filled])
     return result

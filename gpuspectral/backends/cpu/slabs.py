@@ -1,4 +1,4 @@
-"""A sparse matrix cut into slices of rows, so that threads can share its product with a block."""
+"""Slabs: a sparse matrix cut into slices of rows, so that threads can share its product with a block."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ Slabs = list[tuple[slice, csr_array]]
 
 
 def as_matrix(graph: Graph, columns: int | None = None) -> csr_array:
-    """A view of the graph. SciPy would widen the column indices to match a 64-bit indptr."""
+    """The graph as a SciPy matrix, without a copy: given a 64-bit indptr, SciPy would widen the indices."""
     indptr = graph.indptr.astype(np.int32) if graph.entries < 2**31 else graph.indptr
     shape = (graph.size, graph.size if columns is None else columns)
     return csr_array((graph.weights, graph.indices, indptr), shape)
@@ -25,11 +25,9 @@ def rows_of(graph: Graph, rows: slice) -> Graph:
 
 
 def slab(graph: Graph, rows: slice, columns: int) -> csr_array:
-    """Some rows, only to be read. SciPy's constructor would copy a view of a much larger array."""
-    part, matrix = (
-        rows_of(graph, rows),
-        csr_array((rows.stop - rows.start, columns), dtype=graph.weights.dtype),
-    )
+    """A read-only view of some rows. It is filled in by hand, as SciPy's constructor would copy them."""
+    part = rows_of(graph, rows)
+    matrix = csr_array((rows.stop - rows.start, columns), dtype=graph.weights.dtype)
     matrix.indptr = part.indptr.astype(np.int32) if part.entries < 2**31 else part.indptr
     matrix.indices, matrix.data = part.indices, part.weights
     return matrix
@@ -50,7 +48,7 @@ def product(
     out: np.ndarray | None = None,
     finish: Callable[[slice, np.ndarray], np.ndarray] = lambda rows, product: product,
 ) -> np.ndarray:
-    """`finish` changes each slice of the product while it is still in the cache."""
+    """The matrix times a block. `finish` changes each slice of the product while it is still in the cache."""
     size = slabs[-1][0].stop if slabs else 0
     result = np.empty((size, *block.shape[1:]), block.dtype) if out is None else out
 

@@ -19,7 +19,7 @@ class CpuSymmetrise(CpuGraphs):
         incoming = Graph(by_column.indptr, by_column.indices, by_column.data)
 
         def merge(rows: slice) -> Graph:
-            # Weights ride in the low half of their columns' words: sorted rows are merged, not scattered.
+            # SciPy adds sorted rows faster. Packing each weight below its column sorts both at once.
             words = indices[rows].astype(np.int64) << 32 | weights[rows].view(np.uint32)
             words.sort(axis=1)
             columns, values = (words >> 32).astype(np.int32), words.astype(np.uint32).view(np.float32)

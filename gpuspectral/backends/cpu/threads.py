@@ -22,7 +22,7 @@ def row_slices(rows: int, width: int) -> list[slice]:
 
 
 class Threads:
-    """Holds no thread between calls, so a fitted model can be used after a fork."""
+    """Maps functions over items in threads. None is kept between calls, so a model survives a fork."""
 
     def __init__(self, n_jobs: int | None = None) -> None:
         """`n_jobs` counts as in scikit-learn, but None means every core."""
@@ -53,7 +53,7 @@ class Threads:
 def _shared(
     pool: ThreadPoolExecutor, helpers: int, function: Callable[[Item], Result], items: list[Item]
 ) -> list[Result]:
-    """The caller works beside its helpers. A future for each item would wake it as often."""
+    """`map`, with the caller and its helpers claiming items in turn, which is cheaper than a future each."""
     results: dict[int, Result] = {}
     unclaimed = enumerate(items)
 

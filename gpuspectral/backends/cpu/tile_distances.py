@@ -4,7 +4,7 @@ import numpy as np
 
 from .threads import SLICE_VALUES
 
-EXTRA_TERMS = 8  # stand for the roundings in casting the points and in their norms
+EXTRA_TERMS = 8  # added to the dimensions in the error bound, for rounding in the casts and the norms
 
 
 def product_error(dimensions: int, dtype: type) -> float:

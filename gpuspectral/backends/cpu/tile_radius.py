@@ -49,7 +49,7 @@ class RadiusSearch:
         return graph
 
     def _sweep(self, visit: Callable[[slice, slice, np.ndarray], None]) -> None:
-        """Visit every tile. Going by antidiagonals, no two threads share a row, and columns ascend."""
+        """Visit every tile. Going by antidiagonals keeps threads on different rows, and columns ascending."""
 
         def visit_both(tile: tuple[int, int]) -> None:
             rows, columns = self.row_blocks[tile[0]], self.column_blocks[tile[1]]

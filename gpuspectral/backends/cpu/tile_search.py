@@ -29,8 +29,8 @@ def lifted_points(run: Callable, points: np.ndarray) -> np.ndarray:
     return lifted
 
 
-class Search:
-    """One search, from the points to the neighbours."""
+class TileSearch:
+    """One k-nearest search, which fills `found`. `run` maps a function over items in threads."""
 
     def __init__(self, run: Callable, points: np.ndarray, k: int, queries: np.ndarray | None) -> None:
         self.run, self.points, self.k, self.width = run, points, k, k + SPARE
@@ -41,11 +41,12 @@ class Search:
         self.found = Neighbours(np.empty(shape, np.int32), np.empty(shape, points.dtype))
 
     def everywhere(self, lifted: np.ndarray | None = None) -> Neighbours:
+        """Search all the points exactly. `lifted` is their `lifted_points`, if that is at hand."""
         everyone = np.arange(len(self.points), dtype=np.int32)
         if self.skip_own:
             blocks = [everyone[block] for block in blocks_of(0, len(everyone), SIDE)]
             count = len(blocks)
-            # Half of the way round from each block; opposite blocks would meet twice.
+            # Each block is paired with those up to half way round after it, so every pair meets once.
             reach = [(count - (2 * block >= count)) // 2 for block in range(count)]
             partners = [np.arange(block + 1, block + 1 + far) % count for block, far in enumerate(reach)]
             doubts = self._among(blocks, partners)
@@ -57,6 +58,7 @@ class Search:
         return self.found
 
     def in_cells(self, cells: Groups, pairs: np.ndarray) -> Neighbours:
+        """Search each point's own cell and the cells paired with it."""
         self.certainty = CELL_CERTAINTY
         members = np.split(cells.members, cells.starts[1:-1])
         parts = [[cell[block] for block in blocks_of(0, len(cell), SIDE)] for cell in members]
@@ -75,7 +77,10 @@ class Search:
         return self.found
 
     def _among(self, blocks: list[np.ndarray], partners: list[np.ndarray]) -> list[np.ndarray]:
-        """Each block meets itself and its partners, and one product serves both sides. Returns the doubts."""
+        """Compare each block with itself and its partners, by one product a pair.
+
+        Returns the rows in doubt.
+        """
         lists = [Shortlists(len(block), self.width, len(self.points)) for block in blocks]
 
         def meet_itself(at: int) -> np.ndarray:
@@ -97,7 +102,7 @@ class Search:
         return self.run(lambda at: self._rank(blocks[at], lists[at]), range(len(blocks)))
 
     def _against(self, everyone: np.ndarray, lifted: np.ndarray) -> list[np.ndarray]:
-        """Each block of queries meets every block of points. Returns the doubts."""
+        """Compare each block of queries with every block of points. Returns the rows in doubt."""
 
         def search(part: slice) -> np.ndarray:
             rows = as_rows(as_columns(self.queries[part], np.float32))
@@ -110,7 +115,8 @@ class Search:
 
     def _rank(self, rows: np.ndarray, lists: Shortlists) -> np.ndarray:
         """Write the nearest candidates of these queries, and return those in doubt."""
-        k, (indices, bounds) = self.k, lists.candidates()
+        k = self.k
+        indices, bounds = lists.candidates()
         squared = np.full(indices.shape, np.nan, self.points.dtype)
         squared[:, :k] = subtracted(self.queries, rows, self.points, indices[:, :k])
         _, down, along = pairs_of(bounds[:, k:] <= squared[:, :k].max(axis=1, keepdims=True))
@@ -125,7 +131,7 @@ class Search:
         return rows[(bounds[:, -1] <= np.where(tied, CELL_CERTAINTY, self.certainty) * last) & (last > 0)]
 
     def _redo(self, jobs: Iterable[tuple[np.ndarray, list[np.ndarray]]]) -> None:
-        """Each job is queries in doubt, and the cells that they may look in."""
+        """Search again. Each job has some queries in doubt, and the cells in which to look for them."""
         parts = [(rows[part], cells) for rows, cells in jobs for part in blocks_of(0, len(rows), REDO_SIDE)]
         self.run(lambda part: self._search_again(part[0], np.sort(np.concatenate(part[1]))), parts)
 

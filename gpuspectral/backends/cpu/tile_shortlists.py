@@ -7,11 +7,11 @@ import numpy as np
 from .tile_distances import pairs_of
 
 CROWDED = 3  # a tile that offers this many times the shortlists' size is first thinned by selection
-FLOAT_BITS = 31  # of a float32 that is not negative; they sort as the number does
+FLOAT_BITS = 31  # the bits of a float32 that is not negative, which sort as the number does
 
 
 class Shortlists:
-    """Any thread may offer tiles, and the outcome does not depend on their order.
+    """Each query's `width` best candidates. Any thread may offer tiles, and their order does not matter.
 
     A key packs the query's row, the bound and the point's index into 64 bits, so that one plain sort merges
     all rows. The bound loses low bits if need be, which leaves it a lower bound.
@@ -23,14 +23,15 @@ class Shortlists:
         self._row_shift = FLOAT_BITS - self._dropped + self._index_bits
         self._row_keys = np.arange(rows, dtype=np.uint64) << self._row_shift
         self._keys = np.repeat(self._row_keys | (1 << self._row_shift) - 1, width).reshape(rows, width)
-        # Each row's last point, and the largest bound that is wanted of a point before it, and after it.
+        # For each row: its last candidate's index, and the largest bound that can still enter the list from a
+        # point with a lower index, and from one with a higher.
         self._limits = np.zeros(rows, np.int32), *np.full((2, rows), np.finfo(np.float32).max)
         self._inbox: list[np.ndarray] = []
         self._waiting = 0
         self._lock = threading.Lock()
 
     def offer(self, bounds: np.ndarray, indices: np.ndarray, across: bool = False) -> None:
-        """`bounds` has a row for each query, or a column if `across`. The points' `indices` ascend."""
+        """Take in a tile. `bounds` has a row for each query, or a column if `across`; `indices` ascend."""
         axis = 0 if across else 1
         last_points, before, after = self._limits
         limits = np.expand_dims(np.where(indices[0] > last_points, after, before), axis)

@@ -10,7 +10,7 @@ from ..interface.types import Array, Graph, Groups, Neighbours
 from .threads import Threads, row_slices
 from .tile_distances import subtracted
 from .tile_radius import RadiusSearch
-from .tile_search import Search, lifted_points
+from .tile_search import TileSearch, lifted_points
 
 # The exact search's time for a pair of points, on two cores: to select, and to multiply each dimension.
 PAIR_SECONDS = 4e-10
@@ -25,10 +25,10 @@ class CpuTiles(Threads):
         self, points: Array, k: int, queries: Array | None = None, index: Any = None
     ) -> Neighbours:
         check_neighbour_count(k, len(points), queries is None)
-        return Search(self.map, points, k, queries).everywhere(index)
+        return TileSearch(self.map, points, k, queries).everywhere(index)
 
     def cell_neighbours(self, points: Array, k: int, cells: Groups, pairs: np.ndarray) -> Neighbours:
-        return Search(self.map, points, k, None).in_cells(cells, pairs)
+        return TileSearch(self.map, points, k, None).in_cells(cells, pairs)
 
     def nearest_candidates(self, points: Array, candidates: Array, k: int, order: Array) -> Neighbours:
         found = Neighbours(np.empty((len(points), k), np.int32), np.empty((len(points), k), points.dtype))

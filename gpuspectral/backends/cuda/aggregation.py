@@ -12,17 +12,18 @@ from .phases import SORT_PHASES, aligned, arena, in_phases, zeroed
 TEAM = 4  # as in kernels/coarsening.cuh
 ELECTION = STRONG, ELECTION_STEPS, CHAIN_STEPS
 ELECTION_PHASES = ELECTION_STEPS + 8
-SLICE_TRIES = 11  # the ROW_SLICES of kernels/coarsening.cuh, and the halvings that lead there
+SLICE_TRIES = 11  # the most slices of a contraction: kernels/coarsening.cuh's ROW_SLICES, and failed tries
 CONTRACTION_PHASES = SLICE_TRIES * (SORT_PHASES + 3) + 1
-FIXED_BYTES = 1 << 15  # of scratch, for a running sum's spans, a histogram and alignment
-NODE_BYTES = 11  # that choosing groups takes
+FIXED_BYTES = 1 << 15  # scratch that any graph needs: a prefix sum's spans, a histogram and alignment
+NODE_BYTES = 11  # scratch for each node, while groups are chosen
 SORTED_BYTES, ENTRY_BYTES = 20, 8  # for each tie that a contraction sorts, and for each entry that it gives
 AMPLE_BYTES = 1 << 27  # scratch up to this size is taken for the worst case, and beyond it for the usual one
 
 
 class CudaAggregation(CudaGraphs):
     def aggregate(self, graph: Graph, free: Array | None) -> tuple[Array, int]:
-        labels, (tallies, report) = cupy.empty(graph.size, np.int32), zeroed(ELECTION_PHASES, 1)
+        labels = cupy.empty(graph.size, np.int32)
+        tallies, report = zeroed(ELECTION_PHASES, 1)
         scratch = arena(FIXED_BYTES + NODE_BYTES * graph.size)
         arguments = report, *scratch, *parts(graph), free, *ELECTION, labels
         in_phases(kernels("aggregate").choose_groups, graph.size * TEAM, tallies, *arguments)
@@ -33,11 +34,13 @@ class CudaAggregation(CudaGraphs):
             rows, columns = groups.labels[self.entry_rows(graph)], groups.labels[graph.indices]
             apart = cupy.flatnonzero(rows != columns)
             return self.assemble(rows[apart], columns[apart], graph.weights[apart], groups.count)
-        indptr, worst = cupy.empty(groups.count + 1, np.int64), (SORTED_BYTES + ENTRY_BYTES) * graph.entries
+        indptr = cupy.empty(groups.count + 1, np.int64)
+        worst = (SORTED_BYTES + ENTRY_BYTES) * graph.entries
         # Merging pairs leaves a third of the entries, and the kernel sorts in slices with what room is left.
         size = FIXED_BYTES + 4 * groups.count + min(worst, max(AMPLE_BYTES, 0.3 * worst))
         while True:
-            (scratch, size), (tallies, report) = arena(size), zeroed(CONTRACTION_PHASES, 3)
+            scratch, size = arena(size)
+            tallies, report = zeroed(CONTRACTION_PHASES, 3)
             arguments = report, scratch, size, *parts(graph), groups.labels, groups.count, indptr
             threads = max(graph.size * TEAM, graph.entries)
             in_phases(kernels("aggregate").contract_groups, threads, tallies, *arguments)

@@ -31,7 +31,7 @@ from .tiles import CudaTiles
 from .transfers import upload
 from .weights import CudaWeights
 
-WIDE = 64  # columns, from which the device waits for the host's Rayleigh–Ritz step
+WIDE = 64  # from this many columns the device waits on the host's Rayleigh–Ritz step, so BLAS gets threads
 HOST_THREADS = 8  # for each of NumPy's and SciPy's copies of BLAS
 
 
@@ -96,7 +96,7 @@ class CudaBackend(
             return True
         try:
             cupy.empty(size, np.uint8)
-        except (MemoryError, RuntimeError):  # PyTorch's is the second
+        except (MemoryError, RuntimeError):  # PyTorch's allocator raises RuntimeError
             return False
         return True
 

@@ -17,15 +17,15 @@ from .phases import most_blocks
 from .ritz import HOST_SIZE, NARROW, KernelRitz, SolverRitz
 from .transfers import upload
 
-LANE_ENTRIES = 8  # of a row for each lane; fewer leave too few loads in flight
+LANE_ENTRIES = 8  # a row's entries for each lane; fewer leave too few loads in flight
 BUSY_THREADS = 1 << 17  # with fewer tasks than this, a row's latency matters more than its loads
-GROUP_SPAN = 1024  # members of a large group that are summed apart from the rest
-WORTH_SPLITTING = 1 << 16  # members in all
-SMALL_GROUP = 32  # members on average; multigrid's groups have fewer
+GROUP_SPAN = 1024  # a large group is summed in spans of this many members
+WORTH_SPLITTING = 1 << 16  # groups are split into spans only if they have more members than this in all
+SMALL_GROUP = 32  # and more than this on average, which multigrid's groups do not
 # As in kernels/gram.cu and combine.cu.
 GRAM_SIDE, GRAM_ROWS, GRAM_ADDED = 16, 32, 8
 COMBINE_TILE, COMBINE_BLOCK = 10, 128
-GRAM_SPAN = 4096  # rows; float32 sums are kept this short
+GRAM_SPAN = 4096  # the most rows in one float32 sum
 GRAM_BLOCKS = 1024  # enough to fill the largest GPU
 GRAM_TEAMS = 8
 TILE_ADDERS = 1024  # as in kernels/projection.cu
@@ -42,7 +42,7 @@ class CudaBlocks:
 
     def group_sums(self, groups: Groups, values: Array) -> Array:
         n, count, starts, members = len(groups.members), groups.count, groups.starts, groups.members
-        if n > WORTH_SPLITTING and n > SMALL_GROUP * count:  # one block would be left with most of the work
+        if n > WORTH_SPLITTING and n > SMALL_GROUP * count:  # or one block would have most of the work
             spans = count + -(-n // GROUP_SPAN)
             cuts, starts = cupy.empty(spans + 1, np.int64), cupy.empty(count + 1, np.int64)
             members, sums = cupy.empty(spans, np.int32), cupy.empty((spans, *values.shape[1:]), values.dtype)
@@ -76,7 +76,8 @@ class CudaBlocks:
         return self._gram(left, right, mass, weighted).get()
 
     def _gram(self, left: Array, right: Array, mass: Array, weighted: int) -> Array:
-        (p, n, b), (q, _, c), module = left.shape, right.shape, kernels("gram", Real=left.dtype)
+        (p, n, b), (q, _, c) = left.shape, right.shape
+        module = kernels("gram", Real=left.dtype)
         down, across = p * b // PACK, q * c // PACK
         tiles = -(-down // GRAM_SIDE) * -(-across // GRAM_SIDE)
         teams = min(GRAM_TEAMS, THREADS // (min(down, GRAM_SIDE) * min(across, GRAM_SIDE)))
@@ -90,7 +91,8 @@ class CudaBlocks:
 
     def combine(self, stack: Array, coefficients: Array, out: Array, skip: Array | None = None) -> None:
         (p, n, b), (q, _, c) = stack.shape, out.shape
-        tiles, rows = -(-q * c // (PACK * COMBINE_TILE)), COMBINE_BLOCK * 8 // stack.itemsize
+        tiles = -(-q * c // (PACK * COMBINE_TILE))
+        rows = COMBINE_BLOCK * 8 // stack.itemsize
         overlap = stack.data.ptr < out.data.ptr + out.nbytes and out.data.ptr < stack.data.ptr + stack.nbytes
         target = cupy.empty_like(out) if overlap and tiles > 1 else out
         factors = stack, b // PACK, p * b // PACK, n, placed(coefficients, float)
@@ -116,10 +118,12 @@ class CudaBlocks:
             self.laplacian_product(level, stack[2], out=stack[4])
             gram = self._gram(stack[:3], stack, level.mass, 3)
             return gram.get() if 3 * b <= HOST_SIZE else gram
-        module, packs, gram = kernels("projection", Real=stack.dtype), b // PACK, cupy.empty((3 * b, 5 * b))
-        lanes, tiles = lanes_of(level.graph.entries / n, n * packs), (19 * packs + 3) * packs // 2
+        module, packs = kernels("projection", Real=stack.dtype), b // PACK
+        gram = cupy.empty((3 * b, 5 * b))
+        lanes = lanes_of(level.graph.entries / n, n * packs)
+        tiles = (19 * packs + 3) * packs // 2  # the PACK × PACK tiles of the Gram matrix that are needed
         batch = THREADS // lanes // packs
-        # Twice the blocks that run at once make whole waves, whether a multiprocessor holds two or three.
+        # Twice `most_blocks` makes whole waves, whether a multiprocessor holds two blocks or three.
         span = batch * min(GRAM_SPAN // batch, -(-n // (2 * batch * most_blocks())))
         spans, teams = -(-n // span), THREADS // tiles
         parts = cupy.empty((spans * teams, tiles, PACK, PACK), stack.dtype)
@@ -144,12 +148,12 @@ class CudaBlocks:
 
 
 def placed(small: Array, dtype: DTypeLike) -> Array:
-    """A small argument, from the host unless it is on the device already."""
+    """A small argument on the device, uploaded unless it is there already."""
     return small if isinstance(small, cupy.ndarray) else upload(np.asarray(small), dtype)
 
 
 def lanes_of(length: float, tasks: int) -> int:
-    """For each task of a product whose rows have this mean length."""
+    """How many lanes share each task of a product whose rows have this mean length."""
     return lanes_for(length, LANE_ENTRIES if tasks > BUSY_THREADS else 2)
 
 

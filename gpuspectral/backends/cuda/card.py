@@ -26,7 +26,7 @@ class Card(NamedTuple):
 
     @property
     def terms_per_cycle(self) -> int:
-        """Of squared distances, on the whole card. Clocks differ far less than this does."""
+        """The terms of squared distances that the whole card sums in a cycle. Clock rates differ far less."""
         rates = (rate for least, rate in reversed(HALF_PRODUCTS.items()) if least <= self.capability)
         return self.multiprocessors * next(rates, SUBTRACTED_TERMS)
 

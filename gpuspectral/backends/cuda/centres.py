@@ -11,18 +11,15 @@ from .transfers import upload
 
 SEEDING_BLOCK, SEEDING_TRIALS = 1024, 8  # as in kernels/seeding.cu
 STEP_PHASES = 3  # as in kernels/lloyd.cu
-TABLE_VALUES = 1 << 25  # in all the tables together
+TABLE_VALUES = 1 << 25  # the most values in the blocks' tables of partial sums, all together
 TEAMS = (8, 4, 2, 1)
 
 
 class CudaCentres:
     def sample_rows(self, weights: Array, importance: Array, draws: np.ndarray) -> tuple[Array, Array]:
         n, size, module = len(weights), len(draws), kernels("sampling")
-        ticks, rows, shares = (
-            cupy.empty(n, np.int64),
-            cupy.empty(size, np.int32),
-            cupy.empty(size, np.float32),
-        )
+        ticks = cupy.empty(n, np.int64)
+        rows, shares = cupy.empty(size, np.int32), cupy.empty(size, np.float32)
         module.count_ticks.over(n, weights, weights.sum(), importance, importance.sum(), n, TICKS, ticks)
         module.draw_rows.over(size, cupy.cumsum(ticks), weights, n, upload(draws, float), size, rows, shares)
         return rows, shares
@@ -59,10 +56,8 @@ def _lloyd(points: Array, weights: Array | None, centres: Array, most_steps: int
     spans = -(-n // span)
     tables = cupy.empty(restarts * (spans * teams * k * (d + 2) + 2))
     labels, squared = cupy.empty((restarts, n), np.int32), cupy.empty((restarts, n), np.float32)
-    means, totals = (
-        cupy.empty((min(most_steps, 2), *centres.shape), np.float32),
-        cupy.empty(restarts * k * 2 + 1),
-    )
+    means = cupy.empty((min(most_steps, 2), *centres.shape), np.float32)
+    totals = cupy.empty(restarts * k * 2 + 1)  # the last is the count of steps taken
     given = points, weights, n, d, centres, restarts, k, span, spans, teams, most_steps, SETTLED, HOPE
     threads = restarts * max(spans * THREADS, k * (d + 2) * WARP // 2)
     tallies = zeroed(STEP_PHASES * most_steps)[0]

@@ -65,6 +65,7 @@ def _empty(indptr: Array, entries: int, dtype: np.dtype) -> Graph:
 
 
 def _merged(keys: Array, weights: Array, size: int) -> Graph:
+    """The graph of these entries, each keyed by its row and column, with repeats summed."""
     count, module = len(keys), kernels("assemble", Real=weights.dtype)
     if count == 0:
         return _empty(cupy.zeros(size + 1, np.int64), 0, weights.dtype)

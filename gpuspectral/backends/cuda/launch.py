@@ -27,8 +27,8 @@ THREADS = 256  # the block size of every kernel that has no reason to want anoth
 ROW_LANES = 8  # as in kernels/rows.cuh
 STATIC_SHARED_LIMIT = 48 * 1024  # a kernel must ask for more than this
 COMPILERS = 6  # threads; NVRTC releases the GIL
-# The files that a stage is sure to need, the slowest to compile first. The first use of that one starts the
-# rest. Each is compiled ahead as its first instance.
+# The files that each stage is sure to need, with the slowest to compile first. The first use of that file
+# starts compiling the rest. Only each file's first instance is compiled ahead.
 STAGES: dict[Stage, tuple[str, ...]] = {
     "graph": ("nodes", "symmetrise", "weights", "multiply", "labels", "components"),
     "eigenvectors": ("hierarchy", "cycle", "ritz", "projection", "laplacian", "combine"),
@@ -173,7 +173,7 @@ def _compile(device: int, file: str, parameters: dict[str, str]) -> Module:
 
 @functools.cache
 def compile_ahead(device: int, stage: Stage) -> None:
-    """In threads, while the earlier stages run and CuPy compiles its own kernels."""
+    """Compile a stage's files in threads, while the earlier stages run and CuPy compiles its own kernels."""
     pool = ThreadPoolExecutor(min(cpu_count(), COMPILERS))
     for file in STAGES[stage]:
         parameters = first_instance(file)

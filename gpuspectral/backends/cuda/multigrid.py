@@ -17,20 +17,22 @@ from .launch import kernels
 from .phases import SORT_PHASES, TALLY, arena, in_phases, zeroed
 from .ritz import HOST_SIZE
 
-LEAST_SHRINKING = 8 / 5  # of the nodes, from a level to the next
+LEAST_SHRINKING = 8 / 5  # each level is assumed to have at least this many times the next one's nodes
 LEVEL_PHASES = ELECTION_PHASES + SORT_PHASES + CONTRACTION_PHASES + 7
 HEADER = 4  # int64 values in the kernel's report, ahead of the layouts
 # As on the CPU, but estimated: an H100 builds a small level in 0.2 ms, and iterates on 1M points in 1 ms.
 FREE_SIZE, DENSE_PER_SPARSE = 64, 0.012
 SPARE_LANES = 4  # as in kernels/cycle.cu
-# The kernel is run again with more if its buffers are too small. These suit the neighbour graphs of surfaces
-# and solids, whose levels shrink over three times. With them, building takes less memory than iterating.
+# The kernel's two buffers: what the cycle keeps, and scratch. If one is too small the kernel is run again
+# with more. The usual sizes suit the neighbour graphs of surfaces and solids, whose levels shrink over
+# threefold. With them, building takes less memory than iterating.
 KEPT_BYTES, WORST_KEPT_BYTES = 66, 160  # for each node
-SCRATCH_BYTES, WORST_SCRATCH_BYTES = 8, 40  # for each entry, or three times for each of Q's if that is more
+# For each entry of the graph, or of three times Q if that is larger.
+SCRATCH_BYTES, WORST_SCRATCH_BYTES = 8, 40
 
 
 class Layout(NamedTuple):
-    """As in kernels/layout.cuh."""
+    """A coarse level's sizes, and the byte offsets of its arrays, as in kernels/layout.cuh."""
 
     n: int
     entries: int
@@ -47,10 +49,10 @@ class Layout(NamedTuple):
 
 
 class Transfers(NamedTuple):
-    kept: Array  # bytes
-    layouts: Array  # int64
+    kept: Array  # the buffer that holds every level's arrays
+    layouts: Array  # int64, a `Layout` for each level
     up: tuple[Array, Array]  # the finest level's Q, as views of `kept`: parents and shares
-    down: tuple[Array, Array, Array]  # and its transpose
+    down: tuple[Array, Array, Array]  # Qᵀ: starts, children and their shares
     degree: Array  # of the finest level
     mass: Array
 
@@ -62,21 +64,23 @@ class CudaMultigrid:
     def coarsen(self, level: Level, protected: int, coarsest: int) -> Coarsening:
         graph, n = level.graph, level.graph.size
         levels = int(math.log(n, LEAST_SHRINKING)) + 3
-        reported, items = HEADER + len(Layout._fields) * levels, max(graph.entries, 3 * PARENTS * n)
+        reported = HEADER + len(Layout._fields) * levels
+        items = max(graph.entries, 3 * PARENTS * n)
         kept_size = FIXED_BYTES + _usual(KEPT_BYTES * n, WORST_KEPT_BYTES * n)
         graphs_size = FIXED_BYTES + _usual(SCRATCH_BYTES * items, WORST_SCRATCH_BYTES * items)
         pencil = *parts(graph), level.degree, level.mass, protected, coarsest, levels
         rules = *ELECTION, DAMPING, RESISTANCE, MOST_SOFTENING
         while True:
             tallies, report = zeroed(LEVEL_PHASES * levels, reported + coarsest * (coarsest + 1) // 2)
-            kept, graphs, dense = arena(kept_size), arena(graphs_size), report[reported:].view(np.float32)
+            kept, graphs = arena(kept_size), arena(graphs_size)
+            dense = report[reported:].view(np.float32)
             arguments = report[:reported], *kept, *graphs, *pencil, *rules, dense
             in_phases(kernels("hierarchy").build_levels, n * TEAM, tallies, *arguments)
             found = (report if coarsest <= HOST_SIZE else report[:reported]).get()
             depth, kept_lacks, graphs_lack, used = found[:HEADER].tolist()
             if not kept_lacks and not graphs_lack:
                 break
-            # What the kernel lacked when it stopped is not yet all that it needs.
+            # The kernel reports only its shortfall at the point where it stopped, so add half again.
             kept_size = (kept_size + kept_lacks) * 3 // 2 if kept_lacks else kept_size
             graphs_size = (graphs_size + graphs_lack) * 3 // 2 if graphs_lack else graphs_size
             del kept, graphs, arguments
@@ -98,7 +102,8 @@ class CudaMultigrid:
 
     def carry_up(self, coarsening: Coarsening, block: Array, shift: float) -> Array:
         hierarchy, packs = coarsening.hierarchy, block.shape[1] // PACK
-        (kept, layouts, *_), size, depth = hierarchy.transfers, hierarchy.sizes[1], len(hierarchy.sizes) - 1
+        kept, layouts, *_ = hierarchy.transfers
+        size, depth = hierarchy.sizes[1], len(hierarchy.sizes) - 1
         if depth == 1:
             return block
         scratch, out = (cupy.empty((size, block.shape[1]), block.dtype) for _ in range(2))
@@ -121,12 +126,11 @@ class CudaMultigrid:
         out: Array,
         skip: Array | None = None,
     ) -> None:
-        (kept, layouts, up, down, degree, mass), (n, *sizes) = hierarchy.transfers, hierarchy.sizes
+        kept, layouts, up, down, degree, mass = hierarchy.transfers
+        n, *sizes = hierarchy.sizes
         module, packs, depth = kernels("cycle", Real=rhs.dtype), rhs.shape[1] // PACK, len(sizes)
-        coarse, shift = (
-            cupy.empty((sum(sizes) + sizes[-1], rhs.shape[1]), rhs.dtype),
-            placed(shift, rhs.dtype),
-        )
+        coarse = cupy.empty((sum(sizes) + sizes[-1], rhs.shape[1]), rhs.dtype)
+        shift = placed(shift, rhs.dtype)
         tasks, tallies = sizes[0] * packs, cupy.empty(TALLY * 2 * depth, np.uint64)
         lanes = lanes_of(PARENTS * n / sizes[0], tasks)
         module.restrict_finest.over(
@@ -149,4 +153,5 @@ def _finest(kept: Array, at: Layout, n: int) -> tuple[tuple[Array, Array], tuple
 
 
 def _usual(usual: int, worst: int) -> int:
+    """A buffer's first size: the worst case if that is small, and never less than the usual one."""
     return max(usual, min(worst, AMPLE_BYTES // 2))

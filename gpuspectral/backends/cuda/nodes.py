@@ -10,7 +10,7 @@ from ..interface.points import CROWD, INNER_SHELL, Nodes, Standardised, first_bi
 from .launch import ROW_LANES, kernels
 
 STATUS = 3  # words, as in kernels/nodes.cu
-FEW_KEYS = 4096  # are ranked by all pairs in one short launch, where a library's sort has several and a wait
+FEW_KEYS = 4096  # up to this many keys are ranked in one launch; a library's sort takes several and a wait
 
 
 def make_nodes(

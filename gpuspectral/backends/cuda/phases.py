@@ -10,7 +10,7 @@ from .card import card
 from .launch import THREADS, Kernel
 
 TALLY = 4  # uint64 values for each phase
-RESIDENT = 3  # blocks on a multiprocessor, as the kernels are compiled; more would only start late
+RESIDENT = 3  # the blocks that a multiprocessor holds at once; more would only start late
 SORT_PHASES = 32  # at most, for `sort_by_row` in kernels/sorting.cuh
 ALIGNMENT = 16  # of an Arena's size and parts
 
@@ -22,17 +22,20 @@ def zeroed(phases: int, reported: int = 0) -> tuple[Array, Array]:
 
 
 def most_blocks() -> int:
-    """That run at once. With a task for each, none is left to run alone at the end."""
+    """How many blocks the GPU runs at once."""
     return RESIDENT * card(cupy.cuda.runtime.getDevice()).multiprocessors
 
 
 def in_phases(kernel: Kernel, threads: int, tallies: Array, *arguments: Any) -> None:
-    """`threads` is the most that a phase can use. An idle block would still take its turn at each tally."""
+    """Launch a phased kernel with no more blocks than its largest phase, of `threads`, can use.
+
+    An idle block would still take its turn at each phase's counter.
+    """
     kernel(min(most_blocks(), threads // THREADS + 1), THREADS, tallies, *arguments)
 
 
 def arena(size: float) -> tuple[Array, int]:
-    """An Arena as kernels take it."""
+    """A buffer of about this many bytes and its size, which a kernel divides up as an `Arena`."""
     size = aligned(int(size))
     return cupy.empty(size, np.uint8), size
 

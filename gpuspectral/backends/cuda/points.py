@@ -16,8 +16,8 @@ from .nodes import make_nodes
 from .transfers import running_totals, upload
 
 MOST_WARPS = 4  # as in kernels/tree_queries.cuh
-HEAP_BYTES = 36 * 1024  # for a block's heaps; with its other needs, every GPU allows that much unasked
-COUNTED_EACH = 32  # items for a thread, so that few warps queue at the total
+HEAP_BYTES = 36 * 1024  # shared memory for a block's heaps; every GPU allows this much without opting in
+COUNTED_EACH = 32  # items that each thread counts, so that few warps contend for the total
 GROUP_LEAVES = 4  # the leaves that a warp's queries may spread over: farther apart they share no work
 
 
@@ -145,13 +145,11 @@ class Tree:
         boxes = _boxes(points) if boxes is None else boxes
         self.count = n if queries is None else len(queries)
         group = max(1, min(WARP, GROUP_LEAVES * WARP * self.count // n))
-        self.warps, self.arguments = (
-            -(-self.count // group),
-            (points, boxes, n, d, queries, self.count, group),
-        )
+        self.warps = -(-self.count // group)
+        self.arguments = points, boxes, n, d, queries, self.count, group
 
     def nearest(self, k: int, tally: Array | None = None) -> Neighbours:
-        """`tally`, one uint64, gains the number of distances that were computed."""
+        """The k nearest to each query. The number of distances computed is added to `tally`, one uint64."""
         found = Neighbours(cupy.empty((self.count, k), np.int32), cupy.empty((self.count, k), self.dtype))
         heaps = WARP * k * (self.dtype.itemsize + 4)
         if heaps <= HEAP_BYTES:

@@ -18,9 +18,9 @@ BLOCK = 512  # as in kernels/ritz.cu
 
 
 class KernelRitz:
-    """Nothing comes to the host between looks, so the host queues iterations ahead of the device."""
+    """The `Ritz` step as one kernel. Only `look` waits, so the host queues iterations ahead of the device."""
 
-    queue = 6  # few solves take fewer, and an iteration that is skipped costs only its launches
+    queue = 6  # most solves need this many, and a skipped iteration costs only its launches
 
     def __init__(self, width: int, locked: int) -> None:
         self.width, self.locked = width, locked
@@ -51,6 +51,7 @@ class KernelRitz:
         return Progress(np.array(values), int(rank), int(iterations), error)
 
     def _round_to(self, rounded: Array) -> None:
+        """Use this array for the values and the shift, which the kernel rounds to the blocks' precision."""
         self._rounded, self.values, self.shift = rounded, rounded[:-1], rounded[-1:]
 
     def _step(self, gram: Array, goal: Goal, restarts: bool) -> None:
@@ -62,7 +63,7 @@ class KernelRitz:
 
 
 class SolverRitz(HostRitz):
-    """The host's own steps on CuPy's arrays. Only the values come to the host."""
+    """`HostRitz`'s steps on CuPy's arrays, through cuSOLVER. Only the eigenvalues come to the host."""
 
     xp = cupy
     to_host, from_host = staticmethod(cupy.asnumpy), staticmethod(upload)
@@ -74,7 +75,7 @@ class SolverRitz(HostRitz):
         return values, vectors
 
     def whiten(self, overlap: Array, dependent: float) -> Array:
-        """By Cholesky, which takes a fraction of the work of `eigh`, unless some column is dependent."""
+        """Whiten by Cholesky, which is far cheaper than `eigh`, unless some column is dependent."""
         live = upload(np.flatnonzero(overlap.diagonal().get() > dependent))
         if not len(live):
             return overlap[:, :0]
@@ -87,7 +88,7 @@ class SolverRitz(HostRitz):
         return self._whiten_dependent(overlap, dependent)
 
     def _whiten_dependent(self, overlap: Array, dependent: float) -> Array:
-        """By its eigenvectors (Stathopoulos and Wu, 2002), since CuPy has no Cholesky with pivots."""
+        """Whiten by eigenvectors (Stathopoulos and Wu, 2002), since CuPy has no pivoted Cholesky."""
         values, vectors = self.eigh(overlap)
         first = int(np.searchsorted(values, dependent, "right"))
         return vectors[:, first:] * upload(values[first:] ** -0.5)

@@ -1,8 +1,8 @@
 """Lays out the tiles of a search in passes; kernels/tile_shortlists.cuh reads the result.
 
-A query's limit is fixed during a pass. If the pass shows it g times the points that it had seen, about
-(g - 1) times its shortlist's width come in under the limit. So passes grow geometrically, as fast as the
-inboxes allow.
+A query's limit, the key that a candidate must beat to enter its inbox, is fixed during a pass. If a pass
+brings the points that it has seen to g times as many, about g − 1 times its shortlist's width come in under
+the limit. So passes grow geometrically, as fast as the inboxes allow.
 
 Where the points come in scattered order, those seen are a fair sample of all, and only the first few of a
 shortlist can expect to stay on it. A plan with `early_limits` lets the limit fall to the last of those few,
@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 NO_PAIRS = np.empty((0, 2), np.int64)
-DEVIATIONS = 5  # of a count of keys, which chance then exceeds for about one query in a million
+DEVIATIONS = 5  # standard deviations of margin on a count of keys, which one query in a million exceeds
 
 
 class Layout(NamedTuple):
@@ -30,13 +30,14 @@ class Layout(NamedTuple):
 class Plan(NamedTuple):
     bands: np.ndarray  # (bands, 7) int64, the fields of the kernels' Band
     passes: list[range]  # the tiles of each
-    ranks: list[int]  # of the key that is a query's limit after each
+    ranks: list[int]  # for each pass, the rank of the key that then becomes a query's limit
 
 
 def plan_tiles(layout: Layout, side: int, width: int, capacity: int, early_limits: bool = False) -> Plan:
     """The tiles, `side` points square, for shortlists of `width` with inboxes of `capacity`."""
     growth = max(2.0, 1 + capacity / (2 * width))  # fills half of an inbox on average
-    own, ranks, seen = [], [], float(max(1, capacity // side))  # tiles, once the pass is over
+    own, ranks = [], []
+    seen = float(max(1, capacity // side))  # the tiles that a query has seen, once the pass is over
     cells = np.arange(len(layout.row_starts) - 1)
     bands, first = _rectangles(layout, cells, cells, side), 0
     if layout.symmetric:
@@ -62,12 +63,12 @@ def plan_tiles(layout: Layout, side: int, width: int, capacity: int, early_limit
 
 
 def _at_most(mean: float) -> float:
-    """For a Poisson count. The tail of a small one is longer, by about three."""
+    """An upper bound on a Poisson count with this mean. For a small mean, add about three."""
     return mean + DEVIATIONS * math.sqrt(mean)
 
 
 def _rectangles(layout: Layout, rows: np.ndarray, columns: np.ndarray, side: int) -> np.ndarray:
-    """A band, less its first tile, for all of each pair of cells that is not empty."""
+    """A band of all the tiles of each pair of cells that is not empty, without its `first_tile` field."""
     top, left = layout.row_starts, layout.column_starts
     across = -((left[columns] - left[columns + 1]) // side)
     fields = [top[rows], top[rows + 1], left[columns], left[columns + 1], np.zeros_like(across), across]

@@ -46,6 +46,8 @@ class Side(NamedTuple):
 
 
 class Halves(NamedTuple):
+    """A side's points in half precision, laid out for the tensor cores."""
+
     values: Array
     norms: Array
     rounding: Array  # the largest ratio of a point's rounding error to its norm, as a float's bits
@@ -56,7 +58,7 @@ class Shortlists(NamedTuple):
     limits: Array | None  # (queries,) every key under this was offered
 
 
-class Rounded:
+class TileIndex:
     """The points as the tiles take them, made on first use and then good for any queries."""
 
     def __init__(self, points: Array) -> None:
@@ -64,7 +66,7 @@ class Rounded:
 
     @functools.cached_property
     def side(self) -> Side:
-        """In scattered order, so that every pass is a fair sample even of sorted input."""
+        """The points in scattered order, so that every pass is a fair sample even of sorted input."""
         n = len(self._points)
         order = cupy.empty(n, np.int32)
         stride = next(step for step in range(int(n * GOLDEN), n + 1) if math.gcd(step, n) == 1)
@@ -81,7 +83,7 @@ def _slabs(points: Array) -> int:
 
 
 def _halved(side: Side, other: Halves | None = None) -> Halves:
-    """The rounding covers that of the `other` side too."""
+    """A side in half precision. Its `rounding` is the larger of its own and the `other` side's."""
     values = cupy.empty((_slabs(side.points) * side.size + PRODUCT_SIDE, PRODUCT_DEPTH), np.uint16)
     rounding = cupy.zeros(1, np.uint32) if other is None else other.rounding.copy()
     halves = Halves(values, cupy.empty(side.size, np.float32), rounding)
@@ -91,8 +93,8 @@ def _halved(side: Side, other: Halves | None = None) -> Halves:
     return halves
 
 
-class Search:
-    """One search, from the points to the neighbours."""
+class TileSearch:
+    """One k-nearest search, which fills `found`."""
 
     def __init__(self, backend: Any, points: Array, k: int, queries: Array | None) -> None:
         self.backend, self.points, self.k = backend, points, k
@@ -105,7 +107,7 @@ class Search:
         shape = (len(self.queries), k)
         self.found = Neighbours(cupy.empty(shape, np.int32), cupy.empty(shape, points.dtype))
 
-    def everywhere(self, points: Rounded) -> Neighbours:
+    def everywhere(self, points: TileIndex) -> Neighbours:
         rows = points.side if self.skip_own else Side(self.queries, None, np.array([0, len(self.queries)]))
         return self._run(rows, points.side, lambda: points.halves)
 
@@ -115,11 +117,13 @@ class Search:
         return self._run(side, side, lambda: _halved(side))
 
     def among(self, candidates: Array, order: Array) -> Neighbours:
+        """Rank each point's given candidates by exact distance."""
         keys = self.backend.take_rows(candidates, order).astype(np.uint64)
         self._rank(Side(self.points, order, np.array([0, len(order)])), Shortlists(keys, None), None)
         return self.found
 
     def _run(self, rows: Side, columns: Side, halve_columns: Callable[[], Halves]) -> Neighbours:
+        """Two tries on the tensor cores, each for the rows still in doubt, and then one by subtraction."""
         if card(cupy.cuda.runtime.getDevice()).has_tensor_cores:
             width, column_halves = self.k + SPARE + self.k // 4, halve_columns()
             for tried, early_limits in ((width, self.cells is None), (width + SECOND_SPARE, False)):
@@ -189,6 +193,7 @@ class Search:
         return in_doubt, doubts
 
     def _doubtful(self, rows: Side, in_doubt: Array, doubts: Array) -> Side:
+        """The rows that are in doubt, by cell."""
         starts = np.concatenate([[0], np.cumsum(self.backend.to_host(doubts))])
         listed = cupy.empty(int(starts[-1]), np.int32)
         if len(listed):

@@ -11,7 +11,7 @@ from ..interface.types import Array, Graph, Groups, Neighbours
 from .card import Card, card
 from .distances import CudaDistances
 from .launch import THREADS, kernels
-from .tile_search import DIFFERENCE_SIDE, Rounded, Search
+from .tile_search import DIFFERENCE_SIDE, TileIndex, TileSearch
 from .transfers import running_totals
 
 BUSY_BLOCKS = 2048  # enough to fill the largest GPU a few times over
@@ -27,16 +27,17 @@ FEW_TERMS = 1 << 32  # pairs times dimensions
 
 class CudaTiles(CudaDistances):
     def tile_index(self, points: Array) -> Any:
-        return Rounded(points)
+        return TileIndex(points)
 
     def tile_neighbours(
         self, points: Array, k: int, queries: Array | None = None, index: Any = None
     ) -> Neighbours:
         check_neighbour_count(k, len(points), queries is None)
-        rows, (n, d) = points if queries is None else queries, points.shape
+        n, d = points.shape
+        rows = points if queries is None else queries
         pairs = n * max(len(rows), DIFFERENCE_SIDE)
         if n > FEW_POINTS or pairs > FEW_PAIRS or pairs * d > FEW_TERMS:
-            return Search(self, points, k, queries).everywhere(index or Rounded(points))
+            return TileSearch(self, points, k, queries).everywhere(index or TileIndex(points))
         squared = cupy.empty((len(rows), n), points.dtype)
         grid = -(-len(rows) // DIFFERENCE_SIDE), -(-n // DIFFERENCE_SIDE)
         kernels("tile_differences", Real=points.dtype).all_pairs(
@@ -45,10 +46,10 @@ class CudaTiles(CudaDistances):
         return self.least_in_rows(squared, k, 0 if queries is None else None)
 
     def cell_neighbours(self, points: Array, k: int, cells: Groups, pairs: np.ndarray) -> Neighbours:
-        return Search(self, points, k, None).in_cells(cells, pairs)
+        return TileSearch(self, points, k, None).in_cells(cells, pairs)
 
     def nearest_candidates(self, points: Array, candidates: Array, k: int, order: Array) -> Neighbours:
-        return Search(self, points, k, None).among(candidates, order)
+        return TileSearch(self, points, k, None).among(candidates, order)
 
     def tile_within(
         self,

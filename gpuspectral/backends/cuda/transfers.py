@@ -11,13 +11,13 @@ from numpy.typing import DTypeLike
 from ..interface import Array
 
 # The driver takes ordinary memory through a pinned buffer on one thread, at a fraction of the bus's speed.
-PIECE_BYTES = 1 << 22  # that a thread of ours pins at a time
-LEAST_PIECES = 4  # for threads to be worth starting
+PIECE_BYTES = 1 << 22  # each of our threads copies this much at a time, through a pinned buffer of its own
+LEAST_PIECES = 4  # with fewer pieces, threads are not worth starting
 COPIERS = 6  # threads; together they outrun the bus
 
 
 def upload(array: np.ndarray, dtype: DTypeLike | None = None) -> Array:
-    """In C order, and with no copy of a large array's size on the host, as `cupy.asarray` would make."""
+    """Copy to the device in C order. Unlike `cupy.asarray`, it makes no host copy of a large array."""
     placed = cupy.empty(array.shape, np.dtype(array.dtype if dtype is None else dtype).newbyteorder("="))
     if placed.nbytes < LEAST_PIECES * PIECE_BYTES:
         placed.set(np.asarray(array, placed.dtype, order="C"), cupy.cuda.get_current_stream())

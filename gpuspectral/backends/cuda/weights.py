@@ -53,5 +53,5 @@ class CudaWeights:
 
 
 def _single(neighbours: Neighbours) -> Array:
-    """Coordinates may need float64; a distance, once it is found, does not."""
+    """The squared distances in float32: coordinates may need float64, but a distance does not."""
     return neighbours.squared.astype(np.float32, copy=False)

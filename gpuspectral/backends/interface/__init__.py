@@ -55,7 +55,7 @@ class Backend(
     xp: Any  # numpy or cupy
     sparse: Any  # scipy.sparse or cupyx.scipy.sparse
     device: str  # "cpu" or "cuda:N"
-    # What a fit takes at least, so that none is refused that would have run.
+    # Lower bounds on a fit's memory, so that no fit is refused that would have run.
     bytes_per_entry: int  # of the graph: an index and a weight, and the neighbour lists or coarser graphs
     bytes_per_value: int  # of an eigenvector: the solver's blocks
     bytes_per_leaf: int  # of the cluster tree: its record, and the first round of merging
@@ -68,7 +68,7 @@ class Backend(
         """The context to work in: it selects the device and its threads, and frees memory after a failure."""
 
     def prepare(self, *stages: Stage) -> None:
-        """Says what is coming. In a process's first call, CUDA starts to compile it."""
+        """Announce the stages to come, so that CUDA can start to compile their kernels in the background."""
 
     def solving(self, width: int) -> AbstractContextManager[None]:
         """The context for an eigensolver with blocks this wide, whose small matrices are on the host."""
@@ -81,7 +81,7 @@ class Backend(
     def synchronize(self) -> None: ...
 
     def free_bytes(self) -> int:
-        """Under every cap on this process. It may leave out what another library's pool holds unused."""
+        """The bytes free under every cap on this process. Other libraries' pools may count as used."""
 
     def has_room(self, size: int) -> bool:
         """Whether this many more bytes can be had; ask before refusing work."""

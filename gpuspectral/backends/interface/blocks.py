@@ -44,7 +44,10 @@ class BlockOperations(Protocol):
         """A Jacobi step: X + DAMPING (B − (L + shift M) X) / (degree + shift mass). No `rhs` means zero."""
 
     def by_rows(self, function: Callable[..., Array], out: Array, *blocks: Array) -> None:
-        """out = function(*blocks), for plain arithmetic that keeps the rows apart. `out` may be one."""
+        """out = function(*blocks), where each row depends only on that row.
+
+        `out` may be one of the blocks.
+        """
 
     def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> np.ndarray:
         """leftᵀ right of two stacks, on the host in float64; right's first `weighted` blocks times M."""
@@ -53,10 +56,10 @@ class BlockOperations(Protocol):
         """out = stack × coefficients, for two stacks, which may overlap."""
 
     def ritz(self, width: int, locked: int) -> Ritz:
-        """LOBPCG's small matrices, wherever this device solves them soonest."""
+        """The holder of LOBPCG's small matrices, on the host or the device, whichever solves them sooner."""
 
     def lobpcg_blocks(self, width: int) -> int:
-        """How many blocks `project` wants in its stack. With 3 it works R out; else R is the fourth."""
+        """The blocks that `project` needs in its stack: 4 with R the last, or 3 if it computes R itself."""
 
     def project(self, level: Level, stack: Array, values: Array | None, skip: Array | None = None) -> Array:
         """[X P Z]ᵀ [MX MP MZ R LZ] for this backend's `ritz`, which does not read Xᵀ L Z.

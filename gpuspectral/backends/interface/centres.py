@@ -6,10 +6,10 @@ import numpy as np
 
 from .types import Array
 
-TICKS = 2.0**40  # odds are summed in whole parts of this, whose sums do not depend on the order
+TICKS = 2.0**40  # probabilities are summed as integer multiples of 1 / TICKS, so the order does not matter
 MAX_STEPS = 300
 SETTLED = 1e-4  # stop when a step lowers the inertia by less than this share
-HOPE = 10  # a restart is waited for if it would lead after gaining this many times what it last did
+HOPE = 10  # a restart runs on if it would lead after gaining this many times its last gain
 
 
 class Assignment(NamedTuple):
@@ -20,14 +20,14 @@ class Assignment(NamedTuple):
 
 
 class Step(NamedTuple):
-    """What a device, or a cluster of them, answers when it is given centres: one step or several."""
+    """The result of one or more of Lloyd's steps, on a device or on a cluster."""
 
     centres: Array  # (restarts, k, d), to which the points were last assigned
     means: Array  # (restarts, k, d) of each centre's points, or the centre itself if it has none
     totals: np.ndarray  # (restarts, k, 2) on the host: each centre's weight, and its inertia
-    settled: bool = False  # by a device that went on until `lloyd` would have stopped
+    settled: bool = False  # True if the device went on until `lloyd` would have stopped
     labels: Array = None  # (restarts, n), if they are on one device
-    squared: Array = None  # and the squared distances
+    squared: Array = None  # (restarts, n) the squared distances, likewise
 
 
 class CentreOperations(Protocol):
@@ -49,4 +49,4 @@ class CentreOperations(Protocol):
         """One step of Lloyd's algorithm for each of (restarts, k, d) centres."""
 
     def advance_centres(self, points: Array, weights: Array | None, centres: Array) -> Step:
-        """`assign`, at least once. A device for which coming back costs more than a step takes them all."""
+        """One step of `assign`, or on CUDA all the steps to convergence, which saves a wait for each."""

@@ -12,7 +12,7 @@ class DistanceOperations(Protocol):
         """The k least of each row, with ties going to the lower column. Row r leaves out column `own` + r."""
 
     def sparse_index(self, by_column: Graph, norms: Array) -> Any:
-        """For `sparse_distances`, given the points' transpose and their float64 squared norms."""
+        """The index for `sparse_distances`, from the points' transpose and their float64 squared norms."""
 
     def sparse_distances(self, index: Any, queries: Graph, norms: Array) -> Array:
         """(queries, points) squared distances in the values' type, from inner products in float64.

@@ -6,9 +6,9 @@ from .types import Array, Graph, Groups
 
 STRONG = 0.25  # an edge is strong above this share of the heaviest edge at either end
 ELECTION_STEPS = 6  # settles all but a few nodes in a hundred, which then join a neighbour
-RESISTANCE = 2.5  # of half a group, over its members' mean degree: 2 on a square grid, 3 on a triangular one
-MOST_SOFTENING = 2.0  # an edge may be softened this many times as much as one in a uniform medium
-CHAIN_STEPS = 8  # how far a node follows those that it joined
+RESISTANCE = 2.5  # half a group's, times its members' mean degree: 2 on a square grid, 3 on a triangular one
+MOST_SOFTENING = 2.0  # `in_series` may weaken an edge this many times as much as in a uniform medium
+CHAIN_STEPS = 8  # the most links of a chain of joins that a node follows to its root
 
 
 class GraphOperations(Protocol):

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Protocol
 
 from .types import Array, Level
 
-PARENTS = 4  # for each node; with 3 LOBPCG takes one more iteration, and with all of them no fewer
-WHOLE = 128  # shares are whole parts of this, so they fit a byte and sum to 1 in any precision
-TIE_BITS = 0x7FF80000  # of a float32: its exponent and four more, by which nodes' ties are ranked
+PARENTS = 4  # the groups that a node is interpolated from; 3 cost one more iteration, and more save none
+WHOLE = 128  # interpolation weights are multiples of 1 / WHOLE, so they fit a byte and sum to exactly 1
+TIE_BITS = 0x7FF80000  # degree over mass is ranked by these bits of its float32: the exponent and four more
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Coarsening(NamedTuple):
     hierarchy: Hierarchy
     graphs: Any  # of the coarse levels, which only `carry_up` needs
     weights: Array  # the coarsest level's, dense; on the host if it is small
-    mass: Array  # and in the same place
+    mass: Array  # the coarsest level's, on the same device as `weights`
 
 
 class Modes(NamedTuple):
@@ -35,10 +35,10 @@ class Modes(NamedTuple):
 
 class MultigridOperations(Protocol):
     def affordable_size(self, work: int) -> int:
-        """The nodes that cost less to decompose than to merge again. `work` is entries times block width."""
+        """The largest level that is cheaper to decompose than to coarsen. `work` is entries × block width."""
 
     def coarsen(self, level: Level, protected: int, coarsest: int) -> Coarsening:
-        """Levels of a float32 pencil: at least one more, and until one has no more than `coarsest` nodes.
+        """Coarsen a float32 pencil at least once, and until a level has no more than `coarsest` nodes.
 
         Each is `aggregate`, `contract` and `in_series` of the last, with the masses summed. Up to `protected`
         nodes, a quarter at most, are not free: those whose degree over mass is lower than the next one's.

@@ -11,12 +11,12 @@ from .types import Array, Graph, Neighbours, SparseRows
 TREE_DIMENSIONS = 8  # past this a tree prunes too little, and tiles of inner products win
 FARTHEST = 1e100  # coordinates are clipped here, so that their squares stay finite in float64
 INNER_SHELL = 2  # the bulk of standardised points lies within ±2²
-KEY_BITS = 54  # of a first Morton key, after ten for the shell
+KEY_BITS = 54  # the bits of position in a first Morton key, which follow ten for the shell
 CROWD = 32  # points of a leaf; a cell that holds a whole leaf and more has to be divided further
 
 
 def first_bits(dimensions: int) -> int:
-    """Of each axis, in the keys that nodes are first sorted by."""
+    """The bits for each axis in the keys that nodes are first sorted by."""
     return min(KEY_BITS // dimensions, 30)
 
 
@@ -31,8 +31,9 @@ class Nodes(NamedTuple):
     reach: Array  # (nodes,)
     node_of_row: Array  # (rows,) int32
     row_of_node: Array  # (nodes,) int32, the first of the rows that a node stands for
-    counts: Array | None  # (nodes,) float32, how many those are; None if one each
-    crowded: bool  # whether some node whose number is a multiple of CROWD has the key of the next such node
+    counts: Array | None  # (nodes,) float32, how many rows each stands for; None if all stand for one
+    # Whether two nodes CROWD apart, tested at multiples of CROWD, share a key and need finer ones.
+    crowded: bool
 
 
 class PointOperations(Protocol):
@@ -47,7 +48,7 @@ class PointOperations(Protocol):
     def standardise_sparse(
         self, rows: SparseRows, scale: float, dtype: DTypeLike, unit: bool
     ) -> Standardised:
-        """The same, about the origin."""
+        """As `standardise`, with the centre at the origin."""
 
     def make_nodes(self, rows: Standardised, limit: float, collapse: bool, spatial: bool) -> Nodes | None:
         """The dense rows, without their later copies if `collapse`. None if a reach is NaN or over `limit`.
@@ -62,7 +63,10 @@ class PointOperations(Protocol):
         """values[rows], for int32 rows and a 1-D or 2-D array whose items have 4 or 8 bytes."""
 
     def count(self, mask: Array) -> int:
-        """Of true items. CuPy takes seconds to compile each of `any`, `all` and `count_nonzero`."""
+        """The number of true items.
+
+        CuPy takes seconds to compile each of `any`, `all` and `count_nonzero`.
+        """
 
     def morton_keys(self, points: Array, prefix: Array | None, skip: int, bits: int) -> Array:
         """uint64 keys: a prefix, then `bits` interleaved bits of each axis, after the first `skip`.
@@ -72,7 +76,7 @@ class PointOperations(Protocol):
         """
 
     def tree_index(self, points: Array) -> Any:
-        """What the two searches below build from the points, unless they are given it as `index`."""
+        """The tree that `tree_neighbours` and `tree_within` build, unless they are given it as `index`."""
 
     def tree_neighbours(
         self, points: Array, k: int, queries: Array | None = None, index: Any = None

@@ -7,8 +7,8 @@ from numpy.typing import DTypeLike
 
 from .types import Array
 
-SHIFT = 0.1  # of the first unwanted eigenvalue: bounds what the preconditioner does to near-null vectors
-DEPENDENT = 300  # steps of rounding; a unit column that adds less than this, squared, adds nothing
+SHIFT = 0.1  # the shift, over the first unwanted eigenvalue; it bounds the gain on near-null vectors
+DEPENDENT = 300  # a unit column is dependent if its squared part outside the others is under this many eps
 SPARE_WATCHED = 3  # columns past the wanted ones that may hold an eigenvalue which the start ranked too high
 
 
@@ -34,19 +34,22 @@ class Ritz(Protocol):
     values: Array  # (width,)
     shift: Array  # one number, for the preconditioner (L + shift M)⁻¹
     coefficients: Array  # (3 width, 2 width) float64: the next [X P] is [X P Z] times these
-    # A device that is not waited for keeps two flags, by which it skips the work that was queued in vain.
+    # The host queues iterations without waiting. These two flags let a GPU skip those that prove needless.
     finished: Array | None  # set when the goal is met
     idle: Array | None  # set by the next `update`, which leaves no new coefficients to apply
     queue: int  # the most iterations from one `look` to the next
 
     def restart(self, gram: Array, goal: Goal) -> None:
-        """From the Gram matrix of a start, whose P and R are 0. The next P is 0 too."""
+        """Take the first step, from a Gram matrix in which P and R are 0. The next P is 0 too."""
 
     def update(self, gram: Array, goal: Goal) -> None:
-        """From [X P Z]ᵀ [MX MP MZ R LZ] in float64, which it may overwrite. R is L X − M X diag(values)."""
+        """Take a step, from [X P Z]ᵀ [MX MP MZ R LZ] in float64, which it may overwrite.
+
+        R is X's residual.
+        """
 
     def resume(self, precision: DTypeLike) -> None:
         """Go on past the goal, with blocks of this type. In a new type P must start again from 0."""
 
     def look(self) -> Progress:
-        """On a GPU this waits for the device."""
+        """The progress so far. On a GPU this waits for the device."""

@@ -23,7 +23,7 @@ class TileOperations(Protocol):
     """
 
     def tile_index(self, points: Array) -> Any:
-        """What `tile_neighbours` makes of the points for any queries, unless it is given it as `index`."""
+        """What `tile_neighbours` builds from the points before any query, unless it is given `index`."""
 
     def tile_neighbours(
         self, points: Array, k: int, queries: Array | None = None, index: Any = None

@@ -36,7 +36,7 @@ class Graph:
 
 @dataclass(frozen=True, eq=False)
 class SparseRows:
-    """Points with few of their many coordinates other than 0, kept as they are."""
+    """Points as the rows of a sparse matrix."""
 
     matrix: Graph
     columns: int
