@@ -14,7 +14,7 @@ from .job import Job, Row, cluster_sizes
 from .options import estimator_parameters
 
 _GROUND = 2  # the LAS class
-_MOST_SOLVED_FOR_REPORT = 100  # eigenvalues that the fit did not need; more would take far longer than it did
+_MOST_SOLVED_FOR_REPORT = 100  # the most eigenvalues that --report computes if the fit did not need them
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -78,7 +78,7 @@ def _picture(job: Job, model: Any) -> Any:
 
 
 def _scan_notes(job: Job) -> list[str]:
-    """Clustering by distance alone joins the ground to the objects on it."""
+    """Advice for a scan, where clustering by distance alone joins the ground to the objects on it."""
     notes, classes = [], job.cloud.classification
     ground = 0 if classes is None or job.arguments.ignore_class else np.count_nonzero(classes == _GROUND)
     if 0 < ground < len(job.cloud):

@@ -50,5 +50,5 @@ def report_rows(report: Report) -> list[tuple[str, str]]:
 
 
 def _printable(text: str) -> str:
-    """Names come from users' files, and must not drive the terminal."""
+    """The text with control characters escaped: names from users' files must not drive the terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

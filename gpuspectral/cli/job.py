@@ -112,16 +112,13 @@ class Job:
         if len(chosen.columns) < chosen.X.shape[1]:
             text += f" ({chosen.X.shape[1]:,} numbers a row)"
         unused = [name for name in cloud.fields if name not in chosen.columns]
-        if (
-            unused
-            and (cloud.guessed_names or not cloud.coordinates)
-            and cloud.fields.keys() >= {*chosen.columns}
-        ):
+        were_guessed = cloud.guessed_names or not cloud.coordinates
+        if unused and were_guessed and cloud.fields.keys() >= {*chosen.columns}:
             text += f"; not {abridged(unused)}"
         return "columns", text
 
     def _notes(self) -> list[str]:
-        """A class that matched nothing, and what the output's format could not keep."""
+        """Notes on an ignored class that matched nothing, and on what the output's format could not keep."""
         classes, suffix = self.cloud.classification, extension(self.output)
         ignored = [] if classes is None else self.arguments.ignore_class
         notes = [f"no point is of class {number}" for number in ignored if not np.any(classes == number)]
@@ -135,7 +132,7 @@ def chosen_rows(
 ) -> files.Selection:
     return files.select(
         cloud,
-        arguments.columns if cloud.graph is None else None,  # an edge list's columns have made the graph
+        arguments.columns if cloud.graph is None else None,  # an edge list's were used by `read`
         arguments.ignore_class,
         keep_origin=arguments.keep_origin,
         weight_column=getattr(arguments, "sample_weight", None),

@@ -12,7 +12,7 @@ _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
 
 def unused_name(stem: str, suffix: str) -> Path:
-    """A name that the user did not ask for never replaces a file."""
+    """The stem, numbered if need be, so that a name the user did not choose never replaces a file."""
     stems = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(path for path in (Path(stem + suffix) for stem in stems) if not path.exists())
 

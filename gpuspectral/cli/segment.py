@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
             f"{'a graph' if job.cloud.graph is not None else f'{job.chosen.X.shape[1]:,} numbers a row'}: "
             "name the three with --columns, or use gpuspectral cluster"
         )
-    given = known_of(job.cloud, job.chosen.kept, arguments)
+    given = scan_attributes(job.cloud, job.chosen.kept, arguments)
     if (viewpoint := given.pop("viewpoint", None)) is not None:
         parameters.setdefault("viewpoint", viewpoint)
     model = SpectralSegmentation(**parameters, verbose=wants_progress(arguments)).fit(job.chosen.X, **given)
@@ -55,7 +55,9 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def known_of(cloud: files.Cloud, kept: np.ndarray, arguments: argparse.Namespace) -> dict[str, np.ndarray]:
+def scan_attributes(
+    cloud: files.Cloud, kept: np.ndarray, arguments: argparse.Namespace
+) -> dict[str, np.ndarray]:
     """What the file knows of the kept rows: its viewpoint, normals and ground, and the features asked for."""
     known = {"normals": cloud.normals, "features": _features(cloud, arguments.features)}
     if cloud.classification is not None and np.any(cloud.classification[kept] == GROUND):
@@ -80,7 +82,7 @@ def summary(model: Any) -> list[Row]:
 
 
 def segment_facts(model: Any) -> dict[str, Any]:
-    used = {"viewpoint": model.report_.viewpoint or "auto"}  # not one for each point
+    used = {"viewpoint": model.report_.viewpoint or "auto"}  # from the report, as the parameter may be huge
     return {
         "parameters": {name: value for name, value in model.get_params().items() if name != "verbose"} | used,
         "n_segments": model.n_segments_,
@@ -89,7 +91,10 @@ def segment_facts(model: Any) -> dict[str, Any]:
 
 
 def write_table(path: Path, segments: np.ndarray) -> None:
-    """The ground's column is 0 or 1, which every spreadsheet and GIS reads alike."""
+    """Write the segments as CSV.
+
+    The column `ground` is 0 or 1, which every spreadsheet and GIS reads alike.
+    """
     names = segments.dtype.names or ()
     with whole_file(path) as scratch:
         formats = ["%.12g" if segments.dtype[name].kind == "f" else "%d" for name in names]

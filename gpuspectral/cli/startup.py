@@ -12,7 +12,7 @@ _SELDOM_USED = ("scipy.stats", "pandas")
 
 
 def import_libraries() -> None:
-    """For a process that runs one command. A program that has imported scikit-learn is left as it is."""
+    """Import scikit-learn without the modules that a command seldom uses, unless it is imported already."""
     if "sklearn" in sys.modules:
         return
     gc.disable()  # an import makes many objects and no garbage
@@ -23,7 +23,7 @@ def import_libraries() -> None:
     finally:
         for name in wanted:
             _withdraw(name)
-        gc.freeze()  # nor need they be searched for garbage later, or at the exit
+        gc.freeze()  # later collections, and the one at exit, skip those objects
         gc.enable()
 
 

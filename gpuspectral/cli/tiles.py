@@ -27,7 +27,7 @@ from .console import report_rows, show, status, wants_progress
 from .job import chosen_rows, cluster_sizes
 from .options import estimator_parameters, segmentation_parameters
 from .outputs import check_extras, unused_name, write_report
-from .segment import known_of, segment_facts, summary, write_table
+from .segment import scan_attributes, segment_facts, summary, write_table
 
 PATIENCE = 15  # seconds to wait for a scheduler to answer, and for its first worker
 
@@ -41,14 +41,16 @@ class Tile(NamedTuple):
     skipped: dict[str, int]
     crs: str
     version: tuple[int, int] | None
-    known: dict[str, tuple[int, ...]]  # the shapes of what it has for `segment`, beside the points
+    known: dict[str, tuple[int, ...]]  # the shapes of its `scan_attributes`
     viewpoint: tuple[float, ...] | None  # if it has one for all of its points
 
 
 def run(arguments: argparse.Namespace) -> int:
-    segments, model = arguments.command == "segment", _checked_model(arguments)
+    segments = arguments.command == "segment"
+    model = _checked_model(arguments)
     folder = arguments.output or unused_name("segmented" if segments else "clustered", "")
-    (sources, outputs), table = _checked_paths(arguments, folder), getattr(arguments, "table", None)
+    sources, outputs = _checked_paths(arguments, folder)
+    table = getattr(arguments, "table", None)
     with _folder_for_outputs(folder):
         check_extras(arguments.report, None, [*sources, *outputs])
         check_extras(table, None, [*sources, *outputs, *filter(None, [arguments.report])])
@@ -106,7 +108,7 @@ def _checked_model(arguments: argparse.Namespace) -> Any:
 
 
 def _checked_paths(arguments: argparse.Namespace, folder: Path) -> tuple[list[Path], list[Path]]:
-    """Absolute, since the workers have working folders of their own."""
+    """The inputs and the outputs, as absolute paths since the workers have working folders of their own."""
     if folder.is_file() or (not folder.exists() and folder.suffix.lower() in files.formats.WRITERS):
         raise ValueError(f"-o must name a folder, which gets a file for each tile, got {folder}")
     sources = [path.absolute() for path in arguments.inputs]
@@ -125,7 +127,7 @@ def _checked_paths(arguments: argparse.Namespace, folder: Path) -> tuple[list[Pa
 
 @contextmanager
 def _folder_for_outputs(folder: Path) -> Iterator[None]:
-    """A failure leaves no empty folder behind."""
+    """Make the folder, and remove it again if it is new and still empty at the end."""
     new = not folder.exists()
     folder.mkdir(exist_ok=True)
     try:
@@ -152,8 +154,9 @@ def _connected(arguments: argparse.Namespace) -> Iterator[Any]:
 def _label(
     tasks: DaskTasks, model: Any, sources: list[Path], outputs: list[Path], arguments: argparse.Namespace
 ) -> tuple[list[Tile], list[int], dict[str, float]]:
-    """The tiles, the clusters' sizes, and the time spent on files."""
-    started, paths = time.perf_counter(), dict(enumerate(zip(sources, outputs, strict=True)))
+    """Read, fit and write. Returns the tiles, the clusters' sizes, and the time spent on files."""
+    started = time.perf_counter()
+    paths = dict(enumerate(zip(sources, outputs, strict=True)))
     with status(arguments, "reading the tiles"):
         contents, facts = tasks.unzip(tasks.each(_read, paths, arguments=arguments), 2)
         tiles = tasks.collect(list(facts.values()))
@@ -170,15 +173,12 @@ def _label(
         labels.update(zip(filled, tasks.client.compute(model.labels_.to_delayed().tolist()), strict=True))
         written = tasks.each(_write, paths, labels, facts, arguments=arguments)
         sizes: Counter[int] = sum(tasks.collect(list(written.values())), Counter())
-    return (
-        tiles,
-        [sizes[label] for label in sorted(sizes)],
-        seconds | {"write": time.perf_counter() - started},
-    )
+    seconds["write"] = time.perf_counter() - started
+    return tiles, [sizes[label] for label in sorted(sizes)], seconds
 
 
 def _fit(model: Any, tiles: dict[int, Tile], contents: dict[int, Any]) -> None:
-    """With whatever every tile knows of its points: their normals, ground, viewpoints and features."""
+    """Fit the points, with those of the normals, ground, viewpoints and features that every tile has."""
     import dask
     import dask.array as da
 
@@ -229,7 +229,7 @@ def _read(_: Any, paths: tuple[Path, Path], arguments: argparse.Namespace) -> tu
     files.check_fields(output, cloud)
     try:
         chosen = chosen_rows(cloud, arguments, allow_empty=True)
-        known = known_of(cloud, chosen.kept, arguments) if arguments.command == "segment" else {}
+        known = scan_attributes(cloud, chosen.kept, arguments) if arguments.command == "segment" else {}
     except ValueError as error:
         raise ValueError(f"{source}: {error}") from error
     viewpoint = tuple(known["viewpoint"].tolist()) if np.ndim(known.get("viewpoint", 0)) == 1 else None
@@ -243,7 +243,10 @@ def _read(_: Any, paths: tuple[Path, Path], arguments: argparse.Namespace) -> tu
 def _write(
     _: Any, paths: tuple[Path, Path], labels: np.ndarray, tile: Tile, arguments: argparse.Namespace
 ) -> Counter[int]:
-    """The file is read again, so that no worker holds the fields of more than one. Returns the sizes."""
+    """Write a tile and return its clusters' sizes.
+
+    It is read again, so no worker holds many tiles' fields.
+    """
     source, output = paths
     cloud = files.read(source, read_as=arguments.read_as, columns=arguments.columns)
     if cloud.version != tile.version:

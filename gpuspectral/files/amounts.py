@@ -7,7 +7,7 @@ since "4 Oak", "2 PM" and "12B" are no amounts.
 import re
 from typing import NamedTuple
 
-# With the one byte that an old code page has for a currency.
+# \udc80-\udcff stand for bytes that are not UTF-8, such as a currency sign in an old code page.
 _CURRENCY = (
     r"[A-Z]{0,2}\$|[£¥\u20a0-\u20c0\udc80-\udcff]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?|kr\.?|zł|Kč|円|元"
 )
@@ -30,7 +30,7 @@ class Amount(NamedTuple):
 
 
 def amount_in(cell: str) -> Amount | None:
-    """None for text, and for a bare number."""
+    """The cell's number and unit; None for text, and for a bare number."""
     match = _AMOUNT.fullmatch(cell)
     if not match or match["number"] in (cell, cell.lstrip("+-−")):
         return None

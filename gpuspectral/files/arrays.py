@@ -58,7 +58,7 @@ def dense_cloud(array: np.ndarray) -> Cloud:
 
 
 def checked_sparse(matrix: Any) -> Any:
-    """As CSR. SciPy's compiled code trusts the indices, so they are checked first."""
+    """The matrix as CSR. SciPy's compiled code trusts the indices, so they are checked first."""
     import scipy.sparse
 
     if matrix.ndim != 2 or not is_numeric(matrix):
@@ -85,7 +85,7 @@ def _read_archive(path: Path) -> Cloud:
 
 
 def _read_tensors(path: Path) -> Fields:
-    """The library's own NumPy loader refuses bfloat16, in which many models give their embeddings."""
+    """The file's tensors. The library's NumPy loader refuses bfloat16, which many embeddings are saved in."""
     import safetensors
 
     arrays = {}
@@ -104,7 +104,7 @@ def _read_tensors(path: Path) -> Fields:
 
 
 def _named_arrays(arrays: Fields) -> Cloud:
-    """The largest array, and those that have as many rows."""
+    """A cloud of the largest array, and of those that have as many rows."""
     if not arrays:
         raise ValueError("it holds no arrays")
     if edges := _edge_table(arrays):
@@ -133,7 +133,7 @@ def _edge_table(arrays: Fields) -> Fields:
 
 
 def _columns_of(records: np.ndarray) -> Fields:
-    """A grid of records, as an organised scan is, counts row by row."""
+    """The fields of a structured array. A grid of records, such as an organised scan, is read row by row."""
     records = records.reshape(-1)
     return {name: records[name] for name in records.dtype.names or ()}
 

@@ -13,7 +13,7 @@ _UNIT_LENGTH = 0.02  # how far from 1 a normal's length is after rounding to two
 
 class Guess(NamedTuple):
     names: list[str | None]  # None for a column with no evident meaning
-    may_be_scan: bool = False  # though the names do not say so
+    may_be_scan: bool = False  # True if the columns fit a scan but could not be named as one
 
 
 def guess_names(columns: list[np.ndarray], is_scan: bool) -> Guess:
@@ -40,7 +40,8 @@ def _attribute_names(others: np.ndarray) -> list[str | None]:
     if not len(others):
         return names
     starts = list(range(len(names) - 2))
-    # Of four columns that could hold a colour, the intensity comes first and a label last.
+    # Four columns that could hold a colour are an intensity and a colour, or a colour and a label. A label
+    # has far fewer distinct values.
     colour_first = len(names) > 3 and len(np.unique(others[:, 3])) < len(np.unique(others[:, 0])) / 2
     for triple, fits in [(NORMALS, _is_normal), (RGB, _is_color)]:
         for start in starts if colour_first else reversed(starts):
@@ -53,7 +54,7 @@ def _attribute_names(others: np.ndarray) -> list[str | None]:
 
 
 def _is_normal(triple: np.ndarray) -> bool:
-    """A normal that could not be estimated is written as zeros."""
+    """Whether each row has length 1, or is the zeros that stand for a normal that was not estimated."""
     lengths = np.linalg.norm(triple, axis=1)
     return bool(lengths.any() and (abs(lengths[lengths > 0] - 1) < _UNIT_LENGTH).all())
 
@@ -67,7 +68,7 @@ def _within(values: np.ndarray, highest: float) -> bool:
 
 
 def _are_attributes(xyz: np.ndarray, others: np.ndarray, names: list[str | None]) -> bool:
-    """Whether the other columns differ in kind from the first three. Features are all of a kind."""
+    """Whether the other columns differ in kind from the first three, as those of plain features would not."""
     if is_whole(xyz[:, :2]):  # millimetres or voxels, beside a colour of 8 bits
         return RGB[0] in names and _within(others[:, names.index(RGB[0]) :][:, :3], 255) and _is_wide(xyz)
     return all(

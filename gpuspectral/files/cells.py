@@ -17,7 +17,7 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def read_columns(body: Body, layout: Layout) -> tuple[list[np.ndarray], dict[int, tuple[int, str]]]:
-    """The columns. For each that stays text because of a bad cell: that cell's row, and what it should be."""
+    """The columns, and for each that stays text because of a bad cell: that cell's row and what it lacks."""
     table = pa.concat_tables(
         _split(body, rows, layout) for rows in body.batches() if body.is_data[rows].any()
     )
@@ -64,7 +64,7 @@ def _split(body: Body, rows: slice, layout: Layout) -> pa.Table:
 
 
 def _without_padding(text: pa.Array, separator: str) -> pa.Array:
-    """The parser takes every space for a separator, and a quotation mark only at the start of a cell."""
+    """Strip padding: the parser takes every space for a separator, and a quote only at a cell's start."""
     has_quotes = ord('"') in np.frombuffer(concatenated(text), np.uint8)
     if separator == WHITESPACE:
         text = pc.ascii_trim_whitespace(text)
@@ -78,12 +78,12 @@ def _without_padding(text: pa.Array, separator: str) -> pa.Array:
 
 
 def _replaced(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
-    """On bytes, since the text need not be UTF-8."""
+    """A regex replacement on the bytes, since the text need not be UTF-8."""
     return pc.replace_substring_regex(text.view(pa.large_binary()), pattern, replacement).view(text.type)
 
 
 def _refuse_uneven_row(body: Body, rows: slice, layout: Layout) -> None:
-    """The parser's threads do not know on which line they are."""
+    """Find and name the row of the wrong width, since the parser's threads do not know their line numbers."""
     for index in rows.start + np.flatnonzero(body.is_data[rows] & ~body.is_empty[rows]):
         row = cells_of(body.text, index, layout)
         if len(row) != len(layout.kinds):
@@ -98,7 +98,7 @@ def _texts(cells: pa.ChunkedArray) -> np.ndarray:
 
 
 def _numbers(cells: pa.ChunkedArray, layout: Layout, unit: str) -> np.ndarray:
-    """NaN for a missing value. A percentage is its fraction, as it is in the spreadsheet that wrote it."""
+    """The cells as float64, with NaN for a missing value. A percentage becomes its fraction."""
     if layout.decimal == "." and not unit:
         with suppress(pa.ArrowInvalid):  # most columns are clean
             return np.require(cells.cast(pa.float64()).to_numpy(), requirements="W")
@@ -117,7 +117,7 @@ def _numbers(cells: pa.ChunkedArray, layout: Layout, unit: str) -> np.ndarray:
 
 
 def _plain(text: pa.ChunkedArray, layout: Layout, unit: str) -> pa.ChunkedArray:
-    """Without the unit, the thousands marks, and other ways to write a minus."""
+    """The cells without their unit or thousands marks, and with any form of minus as "-"."""
     text = pc.replace_substring(text, "−", "-")
     if unit:
         space = encoded("( |\xa0|\u202f)*")
@@ -135,7 +135,7 @@ def _plain(text: pa.ChunkedArray, layout: Layout, unit: str) -> pa.ChunkedArray:
 
 
 def _vectors(cells: pa.ChunkedArray) -> np.ndarray:
-    """Cells such as "[0.1, 0.2]", which is how pandas writes a column of embeddings."""
+    """A matrix from cells such as "[0.1, 0.2]", which is how pandas writes a column of embeddings."""
     text = pc.replace_substring(cells, ",", " ").cast(options=pc.CastOptions.unsafe(pa.large_string()))
     lists = pc.ascii_split_whitespace(pc.ascii_trim(text, "[] \r\n"))
     lengths = pc.list_value_length(lists).to_numpy()
@@ -152,7 +152,7 @@ def _vectors(cells: pa.ChunkedArray) -> np.ndarray:
 
 
 def _refuse_totals(line: int, row: Row, columns: list[np.ndarray]) -> None:
-    """A spreadsheet's last row of sums would be clustered as a far point."""
+    """Refuse a spreadsheet's last row of sums, which would be clustered as a far point."""
     named = any(cell.strip(" :").lower() in _TOTALS for cell in row)
     numeric = (column for column in columns if column.dtype.kind == "f" and column.ndim == 1)
     if named and any(np.isclose(column[-1], np.nansum(column[:-1]), rtol=1e-3) for column in numeric):

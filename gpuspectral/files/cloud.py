@@ -18,7 +18,7 @@ NORMALS = ("nx", "ny", "nz")
 
 _AXIS_NAMES = ({"x", "easting"}, {"y", "northing"}, {"z", "elevation", "height"})
 _UNIT = re.compile(r"\s*[\[(].*[\])]$")  # as in "X [m]"
-# As ``field_key`` spells them. A single name is a field of vectors.
+# The names of colours and normals, as ``field_key`` spells them. A single name is a field of vectors.
 _COLOR_NAMES = (RGB, ("r", "g", "b"), ("diffusered", "diffusegreen", "diffuseblue"), ("colors",), ("rgb",))
 _NORMAL_NAMES = (NORMALS, ("normalx", "normaly", "normalz"), ("normals",), ("normal",))
 
@@ -38,7 +38,7 @@ class Cloud:
         measurements: Matrices that are kept apart from the fields, such as sparse counts. Each is a
             function that loads it, and the first is what is clustered by default.
         guessed_names: Whether the file has no names for its columns, so that the reader chose them.
-        doubt: The question that a table raises if it can be read in two ways. Naming the columns answers it.
+        doubt: The error to raise if the table can be read in two ways and no columns are named.
         faults: For a numeric field with a cell that is no number, where that cell is.
         empty_rows: Rows of a text table that hold separators and nothing else.
         lines: For a text table, the line on which each row starts.
@@ -111,7 +111,7 @@ class Cloud:
         return f"{place}: {shown} in {column} is not {wanted}"
 
     def unchanged_path(self) -> Path:
-        """The file, for a writer that copies from it."""
+        """The file's path, for a writer that copies from it. Raises if it has changed since it was read."""
         if self.path is None or file_version(self.path) != self.version:
             raise ValueError(f"{self.path} has changed since it was read")
         return self.path
@@ -179,7 +179,7 @@ def distinct(names: Iterable[str]) -> list[str]:
 
 
 def make_room(names: Iterable[str], added: Iterable[str]) -> list[str]:
-    """The names, with a number on any that a new field needs: viewers look for the new one by name."""
+    """The names, with a number on any that an added field also has: viewers look for the new one by name."""
     result, added = list(names), list(added)
     wanted = {name.lower() for name in added}
     for position, name in enumerate(result):
@@ -189,12 +189,12 @@ def make_room(names: Iterable[str], added: Iterable[str]) -> list[str]:
 
 
 def merged(fields: Fields, added: Fields) -> Fields:
-    """The old fields, then the new ones. None is lost."""
+    """The old fields and then the added ones. An old one with an added one's name is renamed."""
     return dict(zip(make_room(fields, added), fields.values(), strict=True)) | added
 
 
 def with_axes(fields: Fields, axes: Fields) -> Fields:
-    """Coordinates, then the other fields. Points are often made from columns x and y: those count once."""
+    """The axes and then the other fields, without any that only repeats the axis of its name."""
     others = {
         name: values
         for name, values in fields.items()
@@ -249,7 +249,7 @@ def counts_rows(values: np.ndarray) -> bool:
 
 
 def storable(dtype: np.dtype) -> np.dtype:
-    """The formats for scans have no booleans and no half floats."""
+    """The nearest type that the formats for scans can store: they have no booleans and no half floats."""
     return np.dtype({"?": "u1", "e": "f4"}.get(dtype.char, dtype.char))
 
 

@@ -215,7 +215,7 @@ def _start_file(image: Any, crs: str) -> None:
 
 
 def _copy_file(source: Any, image: Any, scans: _Scans, added: Fields) -> None:
-    """Everything in the source, its poses and photographs included, with the new fields in each scan."""
+    """Copy everything in the source, poses and photographs included, and add the new fields to each scan."""
     namespaces = {
         source.extensionsPrefix(i): source.extensionsUri(i) for i in range(source.extensionsCount())
     }
@@ -243,7 +243,7 @@ def _copy_file(source: Any, image: Any, scans: _Scans, added: Fields) -> None:
 
 
 def _copy_children(image: Any, old: Any, new: Any, skipped: set[str]) -> list[dict[str, Any]]:
-    """Returns the pairs of nodes whose bulk data can be copied only once the new node is in the file."""
+    """Copy a node's children. Returns the pairs whose bulk data must wait until `new` is in the file."""
     pending = []
     for name in get_fields(old):
         if name not in skipped:
@@ -284,4 +284,4 @@ def _write_stored(image: Any, points: Any, fields: Fields) -> None:
             writer.write(count)
             writer.close()
         finally:
-            del writer  # one that a traceback keeps until after its file is cancelled crashes the process
+            del writer  # if a traceback kept it past its file's cancellation, the process would crash

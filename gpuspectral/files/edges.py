@@ -17,8 +17,8 @@ _END_NAMES = re.compile(
 )
 _WEIGHT_NAME = re.compile(r"w|value|.*(weight|score|count|strength|similarity|affinity|frequency)s?")
 _WIDEST = 4  # columns of an edge list whose header does not declare it: two nodes, a weight and a time
-_COLUMNS_SEARCHED = 16  # for those headers; a table of features may have thousands
-_FEWEST_EDGES = 20  # to doubt a table's header by: fewer rows show any pattern by chance
+_COLUMNS_SEARCHED = 16  # for the headers of an edge's ends; a table of features may have thousands
+_FEWEST_EDGES = 20  # fewer rows are no evidence against a table's header, as they show any pattern by chance
 _FEWEST_NODES = 5  # fewer values are categories, such as yes and no
 _SHARED = 0.1  # of one column's nodes, the share that must turn up in the other
 _FILLED = 0.9  # of the numbers up to the highest node, the share that must be in use
@@ -33,7 +33,7 @@ def sparse_cloud(rows: Any) -> Cloud:
 
 
 def as_points(cloud: Cloud) -> Cloud:
-    """A square sparse matrix may also be measurements, one row a point."""
+    """The cloud as points: a square sparse matrix is then measurements, one row a point."""
     return cloud if cloud.graph is None else sparse_cloud(cloud.graph)
 
 
@@ -54,8 +54,8 @@ def as_graph(cloud: Cloud, wanted: Sequence[str | int] | None) -> Cloud:
     return _graph(cloud, {name: columns[name] for name in names})
 
 
-def as_it_seems(cloud: Cloud, wanted: Sequence[str | int] | None) -> Cloud:
-    """A graph if the table surely lists edges; else the table, with a ``doubt`` if it may."""
+def as_detected(cloud: Cloud, wanted: Sequence[str | int] | None) -> Cloud:
+    """A graph if the table surely lists edges. Otherwise the table, with a ``doubt`` if it might."""
     columns, declared = cloud.fields, _declared_ends(cloud.fields)
     if wanted:
         are_ends = [field_key(str(name)) for name in wanted[:2]] == list(map(field_key, declared))
@@ -82,9 +82,9 @@ def as_it_seems(cloud: Cloud, wanted: Sequence[str | int] | None) -> Cloud:
 def _evidence(cloud: Cloud, first: np.ndarray, second: np.ndarray) -> tuple[bool, bool]:
     """Whether two columns with no telling header may be the ends of edges, and whether they surely are.
 
-    Nodes come up again and again, and in both columns unless the graph is bipartite. Whole coordinates can
-    do the same, but they meet the line x = y, and few graphs have such loops. Those that do are published
-    as bare text.
+    Nodes recur, and appear in both columns unless the graph is bipartite. Integer coordinates can do the
+    same, but they also have rows with x = y, which would be self-loops. Few graphs have those, and the ones
+    that do are published as text with no header.
     """
     if len(cloud.fields) > _WIDEST or not all(map(_is_complete, (first, second))):
         return False, False
@@ -96,9 +96,9 @@ def _evidence(cloud: Cloud, first: np.ndarray, second: np.ndarray) -> tuple[bool
     pairs = _Pairs.of(first, second)
     shared, numbered = pairs.share_nodes(), pairs.are_numbered()
     plain = not loops and (not is_numeric(pairs.nodes) or (numbered and not pairs.repeat()))
-    return pairs.recur() and (shared or numbered), shared and plain and not is_array and len(
-        cloud.fields
-    ) < _WIDEST
+    possible = pairs.recur() and (shared or numbered)
+    sure = shared and plain and not is_array and len(cloud.fields) < _WIDEST
+    return possible, sure
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class _Pairs:
         return cls(nodes, positions[: len(first)], positions[len(first) :])
 
     def recur(self) -> bool:
-        """A column in which nothing repeats identifies the rows."""
+        """Whether nodes recur in both columns. A column in which nothing repeats only identifies the rows."""
         repeats = all(np.bincount(end).max() > 1 for end in (self.sources, self.targets))
         return repeats and _FEWEST_NODES <= len(self.nodes) <= len(self.sources) + 1
 
@@ -152,10 +152,10 @@ def _shown(cloud: Cloud, names: list[str]) -> list[str]:
 
 
 def _may_be_nodes(values: np.ndarray) -> bool:
-    """Text, or whole numbers of 0 or more. A gap among them is reported later."""
+    """Whether a column is text, or whole numbers of 0 or more. A missing value is reported later."""
     if not is_numeric(values):
         return True
-    # Most tables are told by their first rows, which saves a pass over a large one.
+    # The first rows rule out most tables, which saves a pass over a large one.
     return all(
         is_whole(part[part == part]) and not (part < 0).any() for part in (values[:_FEWEST_EDGES], values)
     )
@@ -189,7 +189,7 @@ def _edge_columns(cloud: Cloud, columns: Fields) -> list[str]:
 
 
 def _graph(cloud: Cloud, columns: Fields) -> Cloud:
-    """Repeats of an edge add up. Of its two directions the heavier counts, so it may be listed in both."""
+    """The edges as a graph. Repeats add up, and of an edge's two directions the heavier counts."""
     import scipy.sparse
 
     is_edge = np.ones(len(cloud), bool)
@@ -218,6 +218,9 @@ def _is_node(values: np.ndarray) -> np.ndarray:
 
 
 def _starts_with_header(pairs: _Pairs) -> bool:
-    """With no numbers below it, a header shows only by its words, which no other row has."""
+    """Whether the first row is a header.
+
+    In a table of words, its only sign is that they appear nowhere else.
+    """
     first = [pairs.sources[0], pairs.targets[0]]
     return len(pairs.sources) > 1 and not np.isin([pairs.sources[1:], pairs.targets[1:]], first).any()

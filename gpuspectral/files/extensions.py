@@ -24,7 +24,7 @@ def unzipped(path: Path) -> Path:
 
 
 def extension(path: Path) -> str:
-    """In lower case, and without ``.gz``."""
+    """The extension in lower case, without ``.gz``."""
     return unzipped(path).suffix.lower()
 
 

@@ -82,7 +82,7 @@ def read(path: PathLike, *, read_as: str = "auto", columns: Sequence[str | int] 
         elif read_as == "points":
             cloud = edges.as_points(cloud)
         elif not is_scan(path):
-            cloud = edges.as_it_seems(cloud, columns)
+            cloud = edges.as_detected(cloud, columns)
     return replace(cloud, path=path.absolute(), version=version)
 
 
@@ -154,7 +154,7 @@ def _module(path: Path, modules: dict[str, str], verb: str) -> ModuleType:
 
 @contextmanager
 def _read_errors(path: Path) -> Iterator[None]:
-    """Parsers meet damage with any exception, a Rust panic included: all of them mean the same to a user."""
+    """Turn any failure of a parser, a Rust panic included, into one error that names the file."""
     try:
         yield
     except (KeyboardInterrupt, SystemExit, ImportError):
@@ -170,7 +170,7 @@ def _read_errors(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _write_errors() -> Iterator[None]:
-    """Compiled libraries meet a full disk with exceptions of their own."""
+    """Turn the compiled libraries' own exceptions, which they raise on a full disk, into OSError."""
     try:
         yield
     except (ValueError, OSError, ImportError, MemoryError):

@@ -18,7 +18,7 @@ def coordinates_of(shapes: np.ndarray) -> Fields:
 
 
 def are_points(shapes: np.ndarray) -> bool:
-    """Missing ones aside."""
+    """Whether every shape is a point or missing."""
     return bool((shapely.get_type_id(shapes) <= shapely.GeometryType.POINT).all())
 
 

@@ -17,7 +17,7 @@ _DEFAULT_CRS = "OGC:CRS84"  # GeoParquet's, where a column names none: longitude
 
 @dataclass(frozen=True)
 class Geometry:
-    """Coordinates; the columns that they stand for; and other shapes as WKT, by the name of their column."""
+    """The coordinates, the columns that they replace, and any other shapes as WKT by column name."""
 
     axes: Fields
     replaced: tuple[str, ...]
@@ -32,12 +32,13 @@ class _Column(NamedTuple):
 
 
 def find_geometry(file: pq.ParquetFile, table: pa.Table) -> Geometry | None:
-    """A file may hold the same points twice, as PDAL's do: in WKB, and as lists of three numbers."""
+    """The file's geometry, if any. A second column of the same points, as PDAL writes, is dropped."""
     columns = _declared(file, table.schema)
     if not columns:
         return None
     axes: Fields = {}
-    replaced, shapes = [column.box for column in columns.values() if column.box], {}
+    replaced = [column.box for column in columns.values() if column.box]
+    shapes = {}
     for name, column in columns.items():
         found, text = _decoded(table[name], column.encoding)
         axes = axes or found
@@ -45,7 +46,7 @@ def find_geometry(file: pq.ParquetFile, table: pa.Table) -> Geometry | None:
             shapes[name] = text
         elif found.keys() == axes.keys() and all(np.array_equal(found[a], axes[a], True) for a in axes):
             replaced.append(name)
-    return Geometry(axes, tuple(replaced), shapes, _as_wkt(next(iter(columns.values())).crs))
+    return Geometry(axes, tuple(replaced), shapes, _crs_text(next(iter(columns.values())).crs))
 
 
 def _declared(file: pq.ParquetFile, schema: pa.Schema) -> dict[str, _Column]:
@@ -94,7 +95,7 @@ def _decoded(column: pa.ChunkedArray, encoding: str) -> tuple[Fields, np.ndarray
 
 
 def _vertices(column: pa.ChunkedArray) -> np.ndarray:
-    """From a structure of x, y and z, or from lists of them. A missing one is NaN."""
+    """A matrix of vertices, from a structure of x, y and z or from lists of them. A missing one is NaN."""
     kind = column.type
     if pa.types.is_struct(kind):
         return np.column_stack([pc.struct_field(column, a) for a in AXES if kind.get_field_index(a) >= 0])
@@ -103,8 +104,8 @@ def _vertices(column: pa.ChunkedArray) -> np.ndarray:
     return table[:, : len(AXES)]
 
 
-def _as_wkt(crs: Any) -> str:
-    """Or an EPSG code. The other formats cannot hold PROJJSON."""
+def _crs_text(crs: Any) -> str:
+    """The system as an EPSG code or else as WKT, since the other formats cannot hold PROJJSON."""
     if not crs:
         return ""
     import pyproj

@@ -64,7 +64,7 @@ def write(path: Path, cloud: Cloud, added: Fields) -> None:
 
 
 def _column(element: Any) -> np.ndarray:
-    """A missing value is NaN among numbers and None among text."""
+    """A column of `obs`. A missing value is NaN among numbers, and None among text."""
     if isinstance(element, h5py.Dataset) and "categories" in element.attrs:  # as AnnData 0.7 wrote them
         return _categories(element[:], element.file[element.attrs["categories"]])
     if isinstance(element, h5py.Dataset):
@@ -91,7 +91,7 @@ def _is_matrix(element: Any) -> bool:
 
 
 def _matrix(path: Path, place: str) -> Any:
-    """Read only when it is chosen, since the counts can be far larger than their reduction."""
+    """Load a matrix. Only the chosen one is loaded, since the counts can be far larger than their PCA."""
     with h5py.File(path, "r") as file:
         element = file[place]
         if isinstance(element, h5py.Dataset):

@@ -27,7 +27,7 @@ def read(path: Path) -> Cloud:
 
 
 def _is_a_frame(records: np.ndarray) -> bool:
-    """At a wrong width, coordinates land among the intensities, and some of them are negative."""
+    """Whether the values fit. At a wrong width, coordinates land among the intensities, some negative."""
     xyz, added = records[:, : len(AXES)], records[:, len(AXES) :]
     far = np.isfinite(xyz) & (abs(xyz) > _FARTHEST)
     return not (far.any() or ((added < 0) | (added > _BRIGHTEST)).any()) and is_whole(added[:, 1:])

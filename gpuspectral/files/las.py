@@ -145,7 +145,7 @@ def _as_las(cloud: Cloud) -> laspy.LasData:
     located = np.logical_and.reduce([np.isfinite(fields[axis]) for axis in AXES])
     grid = _put_on_grid(header, fields)
     standard |= _standard_fields(header, fields)
-    # Returns count from 1. A row with no position has one on the grid, which must not be believed.
+    # Return numbers start at 1. A row with no position is stored at the grid's origin, and marked withheld.
     standard.setdefault("return_number", np.ones(len(cloud), np.uint8))
     standard.setdefault("number_of_returns", np.maximum(standard["return_number"], 1))
     standard["withheld"] = np.logical_or(standard.get("withheld", False), ~located)
@@ -196,7 +196,7 @@ def _put_on_grid(header: laspy.LasHeader, fields: Fields) -> Fields:
 
 
 def _standard_colors(fields: Fields) -> Fields:
-    """Take the colour out of ``fields``, in LAS's 16 bits. A colour that this rounds also stays."""
+    """Take the colour out of ``fields``, in LAS's 16 bits. If that would round it, the original stays too."""
     if not (names := color_fields(fields)):
         return {}
     stored = np.column_stack([fields[name] for name in names])

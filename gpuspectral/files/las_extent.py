@@ -64,7 +64,7 @@ def _compressed_room(file: BinaryIO, header: laspy.LasHeader, size: int) -> int:
 
 
 def _check_evlrs(file: BinaryIO, header: laspy.LasHeader, size: int) -> None:
-    """The records after the points may hold the georeference."""
+    """Check that the records after the points are whole, since they may hold the coordinate system."""
     position = header.start_of_first_evlr
     for _ in range(header.number_of_evlrs):
         position += EVLR_HEADER + read_integer(file, min(position + EVLR_LENGTH_AT, size), 8)

@@ -27,7 +27,7 @@ _HAS_RANGE = 0b110  # the options that declare them
 
 
 def opened_for_laspy(path: Path) -> BinaryIO:
-    """The file; or a copy in which descriptions that laspy would refuse are set aside for ``describe``."""
+    """The file, or a copy in which any descriptions that laspy would refuse are hidden until ``describe``."""
     with path.open("rb") as file:
         position = read_integer(file, _HEADER_SIZE_AT, 2)
         for _ in range(read_integer(file, VLR_COUNT_AT, 4)):
@@ -67,7 +67,10 @@ def describe(las: laspy.LasData) -> laspy.LasData:
 
 
 def in_pieces(dimension: laspy.DimensionInfo) -> list[laspy.DimensionInfo]:
-    """An untyped field as fields that laspy can read back. It must be described, for the label follows it."""
+    """Split an untyped field into pieces that laspy can read back.
+
+    It cannot be left undescribed, because the label comes after it.
+    """
     count = dimension.num_elements
     sizes = [min(_LONGEST_UNTYPED, count - start) for start in range(0, count, _LONGEST_UNTYPED)]
     if len(sizes) == 1:
@@ -80,7 +83,7 @@ def in_pieces(dimension: laspy.DimensionInfo) -> list[laspy.DimensionInfo]:
 
 
 def declare_ranges(header: laspy.LasHeader, records: np.ndarray) -> None:
-    """laspy would declare the first point's value as both the minimum and the maximum."""
+    """Set each extra field's true range. laspy would give the first point's value for both ends."""
     for description in header.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs:
         if not description.data_type:
             continue

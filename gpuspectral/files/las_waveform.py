@@ -18,7 +18,7 @@ _RECORD_ID, _RECORD_ID_AT = 65_535, 18
 
 
 def copy_waveforms(source: Path, old: laspy.LasHeader, target: Path, new: laspy.LasHeader) -> None:
-    """A point's own offset counts from the start of the record, and stays true."""
+    """Copy the record and update the header's pointer. The points' offsets, relative to it, stay valid."""
     with source.open("rb") as original, target.open("rb+") as copy:
         position = _among_extended_records(copy, new)
         if not position and _starts_record(original, old.start_of_waveform_data_packet_record, old):
@@ -40,6 +40,6 @@ def _among_extended_records(file: BinaryIO, header: laspy.LasHeader) -> int:
 
 
 def _starts_record(file: BinaryIO, position: int, header: laspy.LasHeader) -> bool:
-    """Programs that drop the record often leave the pointer."""
+    """Whether the waveform record is really there: programs that drop it often leave the pointer."""
     within = header.offset_to_point_data <= position < os.fstat(file.fileno()).st_size
     return within and read_integer(file, position + _RECORD_ID_AT, 2) == _RECORD_ID

@@ -80,7 +80,7 @@ def split_rows(
 
 
 def is_comment(row: Row, kinds: list[Kind]) -> bool:
-    """A row may also start with # because its first cell is a hashtag or a spreadsheet's error."""
+    """Whether a row is a comment, and not data whose first cell is a hashtag or a spreadsheet's error."""
     if not _COMMENT_MARK.match(row[0]):
         return False
     if len(row) != len(kinds):
@@ -198,7 +198,7 @@ def _kinds(rows: list[Row]) -> list[Kind]:
 
 
 def _kind(cells: list[str]) -> Kind:
-    """By the majority, so that a mistyped number is reported and does not turn its column into text."""
+    """A column's kind, by majority, so that a mistyped number is reported and does not make it text."""
     values = [cell for cell in cells if _is_value(cell)]
     if not values or 2 * len(values) < len(cells):
         return Kind.TEXT
@@ -212,7 +212,7 @@ def _kind(cells: list[str]) -> Kind:
 
 
 def _is_data(row: Row, kinds: list[Kind]) -> bool:
-    """Damaged rows count as data, to be reported. Above the first such row are the title and header."""
+    """Whether a row is data, and so below the title and header. A damaged row counts, to be reported."""
     if is_comment(row, kinds) or (len(kinds) > 1 and len(row) == 1 and is_count(row)):
         return False
     if len(row) != len(kinds):
@@ -224,7 +224,7 @@ def _is_data(row: Row, kinds: list[Kind]) -> bool:
 
 
 def _has_lost_its_numbers(row: Row, kinds: list[Kind]) -> bool:
-    """Above a header such a row is a title. Below one it is data, as it is anywhere else in the table."""
+    """Whether a row's numeric cells are all empty or errors. Above a header it is a title; below, data."""
     if len(row) != len(kinds) or not any(row) or is_comment(row, kinds):
         return False
     cells = [cell for cell, kind in zip(row, kinds, strict=True) if kind is not Kind.TEXT]
@@ -232,7 +232,7 @@ def _has_lost_its_numbers(row: Row, kinds: list[Kind]) -> bool:
 
 
 def _is_numbered_header(first: Row, *others: Row) -> bool:
-    """pandas calls columns 0, 1, 2... when they have no names."""
+    """Whether the first row is the header 0, 1, 2... that pandas writes for columns with no names."""
     positions = [index for index, cell in enumerate(first) if _is_value(cell)]
     if len(positions) < 2 or [first[index] for index in positions] != list(map(str, range(len(positions)))):
         return False
@@ -273,7 +273,7 @@ def _marks(rows: list[Row], kinds: list[Kind], separator: str) -> tuple[str, str
 
 
 def _decimal(rows: list[Row], separator: str) -> str:
-    """A comma where more numbers have one than a point, unless it may as well separate thousands."""
+    """The decimal mark: a comma if more numbers have one than a point, unless it could mark thousands."""
     columns = [[cell for cell in column if _NUMBER.fullmatch(cell)] for column in zip(*rows, strict=True)]
     numbers = [cell for column in columns for cell in column]
     commas = [cell for cell in numbers if "," in cell]

@@ -19,6 +19,7 @@ _NUMBER_CHARACTERS = b"0123456789+-.eE \t\r\n"
 
 
 def read(path: Path) -> Cloud:
+    # The added line ending matters: SciPy's parser crashes on an unfinished last line.
     matrix = scipy.io.mmread(io.BytesIO(_plain_numbers(read_bytes(path) + b"\n")))
     if isinstance(matrix, np.ndarray):
         square = matrix.shape[0] == matrix.shape[1]
@@ -30,7 +31,7 @@ def read(path: Path) -> Cloud:
 
 
 def _plain_numbers(data: bytes) -> bytes:
-    """SciPy's parser crashes on a NUL or on an unfinished last line, and reads "0,5" as 0."""
+    """Refuse anything but plain numbers: SciPy's parser crashes on a NUL, and reads "0,5" as 0."""
     body = _COMMENTS.sub(b"", data, count=1)
     if strange := body.translate(None, _NUMBER_CHARACTERS):
         position = len(data) - len(body) + body.index(strange[0])
@@ -40,7 +41,7 @@ def _plain_numbers(data: bytes) -> bytes:
 
 
 def _barcodes(path: Path) -> np.ndarray:
-    """Cell Ranger gives each cell a column of ``matrix.mtx``, and names the cells in a file beside it."""
+    """The cells' names, which Cell Ranger puts beside a ``matrix.mtx`` that has a column for each cell."""
     stem = unzipped(path).stem
     name = stem.removesuffix("matrix") + "barcodes.tsv"
     beside = [path.with_name(name + suffix) for suffix in ("", GZIP)] if stem.endswith("matrix") else []

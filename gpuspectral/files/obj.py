@@ -11,7 +11,7 @@ from .cloud import AXES, NORMALS, RGB, Cloud, Fields
 from .records import parse_rows
 from .rows import Lines
 
-# By the count of numbers. A weight is the standard's; colours are the custom of MeshLab and scanners.
+# A vertex's fields, by its count of numbers. w is standard; colours are a custom of MeshLab and scanners.
 _VERTEX_FIELDS = {3: AXES, 4: (*AXES, "w"), 6: (*AXES, *RGB), 7: (*AXES, *RGB, "alpha")}
 
 
@@ -33,7 +33,7 @@ def read(path: Path) -> Cloud:
 
 
 def _parsed(statements: dict[int, list[str]], names: tuple[str, ...]) -> Fields:
-    """Only some of the vertices may have more than their position."""
+    """The statements as fields. A vertex that has only its position gets NaN for the rest."""
     absent = ["nan"] * (len(names) - len(AXES))
     rows = [" ".join(words + absent if len(words) == len(AXES) else words) for words in statements.values()]
     return parse_rows(

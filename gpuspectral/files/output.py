@@ -53,7 +53,7 @@ def _scratch(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def _removed_if_stopped(folder: str) -> Iterator[None]:
-    """These signals end Python without unwinding, so no ``with`` block would remove the folder.
+    """Remove the folder on a stop signal, which ends Python without running any ``with`` block's exit.
 
     A handler that the program has set is left alone, and only the main thread may set one.
     """

@@ -57,7 +57,7 @@ class _Ragged(ValueError):
 
 
 def _amount_as_text(values: np.ndarray) -> str:
-    """A cell of a column that is mostly like "$50". It is a measurement, and must not be passed over."""
+    """An example cell if the column is mostly like "$50", which must be reported and not skipped as text."""
     cells = (
         [cell for cell in values[:_CELLS_JUDGED] if isinstance(cell, str)] if values.dtype == object else []
     )

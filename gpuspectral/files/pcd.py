@@ -89,7 +89,7 @@ def write(path: Path, cloud: Cloud, added: Fields) -> None:
 
 
 def _position(stored: _Stored) -> np.ndarray | None:
-    """Programs that know no viewpoint write the origin. Only in an organised cloud is that the sensor's."""
+    """The sensor's position, if known. The origin counts only in an organised cloud, as it is the default."""
     pose = np.array(stored.viewpoint.split(), np.float64)
     return pose[:3] if len(pose) >= 3 and (pose[:3].any() or stored.height > 1) else None
 

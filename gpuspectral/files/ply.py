@@ -159,9 +159,8 @@ def _binary_size(data: bytes, header: _Header, element: _Element) -> int:
             break
         if row == 0 and end * element.count <= len(data):
             # Most meshes are all triangles, and need no walk.
-            lengths = np.frombuffer(data, "u1", end * element.count).reshape(element.count, end)[
-                :, lengths_at
-            ]
+            rows = np.frombuffer(data, "u1", end * element.count).reshape(element.count, end)
+            lengths = rows[:, lengths_at]
             if (lengths == lengths[0]).all():
                 return end * element.count
     return end

@@ -55,7 +55,7 @@ def _read_points(file: BinaryIO, count: int) -> Fields:
 
 
 def _registered(fields: Fields, matrix: np.ndarray) -> Fields:
-    """The points are in the scanner's frame, and (0, 0, 0) there means no return. The matrix takes rows."""
+    """Move the points out of the scanner's frame, where (0, 0, 0) means no return. `matrix` acts on rows."""
     local = np.column_stack([fields[axis] for axis in AXES])
     local[~local.any(axis=1)] = np.nan
     fields |= zip(AXES, (local @ matrix[:3, :3] + matrix[3, :3]).T, strict=True)

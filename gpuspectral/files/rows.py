@@ -22,7 +22,7 @@ _BYTES_AT_ONCE = 1 << 25
 
 
 def decoded(text: bytes) -> str:
-    """Bytes that are not UTF-8 can only be in names and text, and are written back as they came."""
+    """Decode so that bytes which are not UTF-8, in names and text, are written back as they came."""
     return text.decode("utf-8", "surrogateescape")
 
 
@@ -54,7 +54,8 @@ class Lines:
         if b"\r" in self.data:
             ends[:-1] |= (characters[:-1] == ord("\r")) & ~ends[1:]
         ends[-1:] = True
-        self.starts = np.r_[len(self.byte_order_mark), np.flatnonzero(ends) + 1]  # and the last one's end
+        # Of each line, and then the end.
+        self.starts = np.r_[len(self.byte_order_mark), np.flatnonzero(ends) + 1]
 
     def __len__(self) -> int:
         return len(self.starts) - 1

@@ -102,7 +102,7 @@ def describe_skipped(skipped: dict[str, int]) -> str:
 
 
 def require(cloud: Cloud, name: str, values: np.ndarray, good: np.ndarray, wanted: str) -> None:
-    """Name the first cell that is not ``good``, whose last axis runs over the rows."""
+    """Raise an error that names the first cell that is not ``good``, whose last axis runs over the rows."""
     if not good.all():
         *component, row = (int(index[0]) for index in np.nonzero(~good))
         raise ValueError(cloud.bad_cell(name, row, values[row, *component], wanted))

@@ -71,7 +71,7 @@ def _measured(layout: Layout, columns: list[np.ndarray], is_scan: bool) -> list[
 
 
 def _is_point_number(values: np.ndarray) -> bool:
-    """Surveyors and pandas number the points, before x, y and z."""
+    """Whether a column numbers the points, as surveyors and pandas do before x, y and z."""
     return is_numeric(values) and len(values) > 2 and counts_rows(values)
 
 
@@ -92,7 +92,7 @@ def _names(
 
 
 def _fields(layout: Layout, names: list[str], columns: list[np.ndarray]) -> Fields:
-    """Without the nameless, empty column that a separator at the end of each row makes."""
+    """The columns by name, without the empty, nameless one that a separator at each row's end makes."""
     fields = {}
     for index, (name, kind, values) in enumerate(zip(names, layout.kinds, columns, strict=True)):
         if is_numeric(values) or (layout.header and layout.header[index]) or any(map(str.strip, values)):

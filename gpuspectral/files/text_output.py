@@ -40,7 +40,7 @@ def write(path: Path, cloud: Cloud, added: Fields) -> None:
 
 
 def _copy_with_columns(lines: Lines, source: Source, file: BinaryIO, added: Fields) -> None:
-    """The new cells go before each row's line ending, so every other byte stays as it was."""
+    """Copy the input with the new cells before each row's line ending, so every other byte stays."""
     layout = source.layout
     padding = " \t\r\n" if layout.separator == WHITESPACE else "\r\n"
     body = Body.of(lines, layout, has_counts=source.suffix == ".pts")
@@ -98,7 +98,10 @@ def _row(cells: Iterable[str], separator: str) -> str:
 
 
 def _cell(text: str, separator: str) -> str:
-    """Before Python 3.13 the ``csv`` module leaves a carriage return bare, and so splits the row."""
+    """A cell, quoted if need be.
+
+    Before Python 3.13 ``csv`` leaves a carriage return bare, splitting the row.
+    """
     plain = separator not in text and not _NEEDS_QUOTES.search(text) and (text or separator != WHITESPACE)
     return text if plain else '"' + text.replace('"', '""') + '"'
 
