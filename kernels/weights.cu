@@ -5,8 +5,9 @@
 #include "rows.cuh"
 
 extern "C" __global__ void local_scales(const float* __restrict__ squared, i64 n, int k, float typical,
-                                        float faintest, float least, float most, float* __restrict__ width,
-                                        float* __restrict__ reach, float* __restrict__ strength) {
+                                        float fading, float faintest, float wide, float jump, float least, float most,
+                                        float* __restrict__ width, float* __restrict__ reach,
+                                        float* __restrict__ strength) {
   const i64 row = thread_index() / ROW_LANES;
   const int lane = threadIdx.x % ROW_LANES;
   float sum = 0;
@@ -16,28 +17,30 @@ extern "C" __global__ void local_scales(const float* __restrict__ squared, i64 n
   if (row >= n || lane) return;
 
   const float mean = lesser(greater(sum / k, least), most);
-  float power = lesser(typical / mean, 1.0f);
-  for (int doubling = 0; doubling < 3; ++doubling) power *= power;
+  const float* const own = squared + row * k;
+  int last = mean > wide ? lesser(1, k - 1) : k - 1;
+  while (last < k - 1 && !(own[last + 1] > jump * own[last])) ++last;
   width[row] = mean;
-  reach[row] = squared[row * k + k - 1];
-  strength[row] = greater(power, faintest);
+  reach[row] = own[last];
+  strength[row] = greater(powf(lesser(typical / mean, 1.0f), fading), faintest);
 }
 
 // `weights` may be `squared`.
 extern "C" __global__ void tuned_weights(const int* __restrict__ indices, const float* squared,
                                          i64 n, int k, const float* __restrict__ own_width,
-                                         const float* __restrict__ own_strength,
+                                         const float* __restrict__ own_reach, const float* __restrict__ own_strength,
                                          const float* __restrict__ width, const float* __restrict__ reach,
                                          const float* __restrict__ strength, float sharpness, float one_way,
-                                         float least, float* weights) {
+                                         float unreached, float least, float* weights) {
   const i64 row = thread_index() / ROW_LANES;
   if (row >= n) return;
-  const float row_width = own_width[row], row_strength = own_strength[row];
+  const float row_width = own_width[row], row_reach = own_reach[row], row_strength = own_strength[row];
   for (i64 entry = row * k + threadIdx.x % ROW_LANES; entry < (row + 1) * k; entry += ROW_LANES) {
     const int other = indices[entry];
     const float distance = squared[entry];
     float weight = expf(distance / (width[other] * row_width) * -sharpness);
-    if (one_way != 1 && distance > reach[other]) weight *= one_way;
+    const float factor = distance > row_reach ? unreached : one_way;
+    if (factor != 1 && distance > reach[other]) weight *= factor;
     weights[entry] = (weight + least) * lesser(strength[other], row_strength);
   }
 }

@@ -22,7 +22,7 @@ def choose_kernel(
     if (dimensions is None or dimensions > defaults.SHAPE_DIMENSIONS) and measured <= defaults.SURFACE:
         dimensions, squared = 2, squared[:, : settings.n_neighbors or defaults.SHAPES.neighbours]
     kind = "gaussian" if settings.affinity == "rbf" else settings.weights
-    recipe = defaults.recipe(dimensions, settings.laplacian)
+    recipe = defaults.recipe(dimensions, settings.laplacian, measured)
     kernel = Kernel(settings.affinity, kind, squared.shape[1], recipe, measured, scale=scale)
     if kind == "self_tuning":
         kernel = replace(kernel, typical=weights.usual_width(squared, recipe.leeway))

@@ -17,6 +17,8 @@ class Recipe:
     faintest: float  # the least factor for an edge through sparse data
     gaps: bool = True  # whether clusters are parted by gaps, and not merely by fewer ties
     leeway: float = 1.0  # on evenly sampled data, edges fade only past this many times the median width
+    fading: float = 8.0  # the power of the width by which they do
+    ends_early: bool = True  # whether a neighbourhood ends at a jump in its distances
 
 
 # Shapes in the plane or in space are parted by narrow gaps, which only a sharp kernel notices. Among points
@@ -26,18 +28,24 @@ SHAPES = Recipe(neighbours=14, sharpness=3.0, one_way=1.0, faintest=0.01, leeway
 # hub (Radovanović, Nanopoulos and Ivanović, 2010), and it takes more neighbours to have enough mutual ones.
 # A sparse class there is a varied one, not noise, so its edges barely fade.
 FEATURES = Recipe(neighbours=30, sharpness=1.0, one_way=0.15, faintest=0.5, gaps=False)
-# On a line one chance gap parts the graph, and the largest grows with the number of points.
-LINES = Recipe(neighbours=30, sharpness=1.0, one_way=1.0, faintest=0.01, leeway=1.3)
+# Along a thin curve widths vary twice as much by chance, and no path leads round a crack, so fading is slow.
+CURVES = replace(SHAPES, fading=2.0)
+# On a line the graph is one even chain, and only the fading marks a valley. It must go on below the density
+# of the smallest cluster, which may be a thousandth of the largest's.
+LINES = Recipe(neighbours=30, sharpness=1.0, one_way=1.0, faintest=1e-6, leeway=1.3, fading=2.0)
 SHAPE_DIMENSIONS = 3
 # Data of no more than this measured dimension is a shape, however many columns it has. Surfaces measure
 # 1.8 to 2.2, and small solids 2.5 or more.
 SURFACE = 2.3
+CURVE = 1.6  # and up to this it is made of curves, which measure 1 to 1.5 as they thicken
 
 
-def recipe(dimensions: int | None, laplacian: str = "symmetric") -> Recipe:
+def recipe(dimensions: int | None, laplacian: str = "symmetric", measured: float = math.inf) -> Recipe:
     chosen = FEATURES if dimensions is None or dimensions > SHAPE_DIMENSIONS else SHAPES
     if dimensions == 1:
         chosen = LINES
+    elif measured <= CURVE:
+        chosen = CURVES
     if laplacian == "unnormalized":  # there a node of low degree is a cluster by itself, so degrees stay even
         return replace(chosen, sharpness=1.0, one_way=1.0, faintest=1.0)
     return chosen

@@ -2,6 +2,8 @@
 
 The self-tuning weights give each point a bandwidth of its own (Zelnik-Manor and Perona, 2004). That alone
 makes a trail of noise as hard to cut as the clusters that it joins, so edges also fade where data is sparse.
+And a group smaller than a neighbourhood would take its bandwidth from the gap around it, which hides any
+smaller gap. So its neighbourhood ends where the distances jump, and an edge past both ends' is faint.
 """
 
 import math
@@ -90,8 +92,8 @@ def nearest(backend: Backend, kernel: Kernel, neighbours: Neighbours) -> Neighbo
 def local_scales(backend: Backend, kernel: Kernel, neighbours: Neighbours) -> Scales | None:
     if kernel.weights != "self_tuning":
         return None
-    used = nearest(backend, kernel, neighbours)
-    return backend.local_scales(used, kernel.typical, kernel.recipe.faintest)
+    used, recipe = nearest(backend, kernel, neighbours), kernel.recipe
+    return backend.local_scales(used, kernel.typical, recipe.fading, recipe.faintest, _ends_early(kernel))
 
 
 def take_scales(backend: Backend, scales: Scales | None, nodes: Array) -> Scales | None:
@@ -110,7 +112,8 @@ def neighbour_weights(
     if own is None or theirs is None:
         return _fixed_weights(backend, kernel, neighbours.squared) + np.float32(NEGLIGIBLE)
     recipe = kernel.recipe
-    return backend.tuned_weights(neighbours, own, theirs, recipe.sharpness, recipe.one_way, FLOOR, out)
+    factors = recipe.one_way, 0 if _ends_early(kernel) else recipe.one_way
+    return backend.tuned_weights(neighbours, own, theirs, recipe.sharpness, *factors, FLOOR, out)
 
 
 def query_weights(backend: Backend, kernel: Kernel, neighbours: Neighbours, fitted: Scales | None) -> Array:
@@ -124,7 +127,12 @@ def pair_weights(backend: Backend, kernel: Kernel, pairs: Graph, scales: Scales 
     if own is None or scales is None:
         return _fixed_weights(backend, kernel, pairs.weights)
     each = Neighbours(pairs.indices[:, None], pairs.weights[:, None])
-    return backend.tuned_weights(each, own, scales, kernel.recipe.sharpness, 1, FLOOR).ravel()
+    return backend.tuned_weights(each, own, scales, kernel.recipe.sharpness, 1, 1, FLOOR).ravel()
+
+
+def _ends_early(kernel: Kernel) -> bool:
+    """Within a radius every pair counts, whatever the neighbourhoods."""
+    return kernel.recipe.ends_early and kernel.squared_radius is None
 
 
 def _fixed_weights(backend: Backend, kernel: Kernel, squared: Array) -> Array:

@@ -79,6 +79,7 @@ def migrate(stored: Any) -> dict[str, Any]:
     put("solved.spectrum", found.spectrum)
     if network.kernel is not None:
         put("kernel.recipe", network.kernel.recipe)
+        flat["kernel.recipe.ends_early"] = False
         flat["kernel.recipe.gaps"] = gaps = network.kernel.recipe.leeway > 1
         columns = flat["space.points"].shape[1] if "space.points" in flat else np.inf
         flat["kernel.dimension"] = float(

@@ -3,12 +3,14 @@
 import numpy as np
 
 from ..interface import Array, Graph, Neighbours
-from ..interface.weights import WIDTH_LIMIT, Scales
+from ..interface.weights import JUMP, WIDE, WIDTH_LIMIT, Scales
 from .threads import Threads, row_slices
 
 
 class CpuWeights(Threads):
-    def local_scales(self, neighbours: Neighbours, typical: float, faintest: float) -> Scales:
+    def local_scales(
+        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, ends_early: bool
+    ) -> Scales:
         size, k = neighbours.squared.shape
         scales = Scales(*(np.empty(size, np.float32) for _ in Scales._fields))
 
@@ -17,7 +19,12 @@ class CpuWeights(Threads):
                 squared = neighbours.squared[rows].astype(np.float32, copy=False)
                 width = (np.einsum("ij->i", np.sqrt(squared)) / k).clip(1 / WIDTH_LIMIT, WIDTH_LIMIT)
                 scales.width[rows], scales.reach[rows] = width, squared[:, -1]
-                scales.strength[rows] = np.maximum(np.minimum(typical / width, 1) ** 8, faintest)
+                scales.strength[rows] = np.maximum(np.minimum(typical / width, 1) ** fading, faintest)
+                if ends_early and k > 2:
+                    wide = np.flatnonzero(width > np.float32(WIDE * typical))
+                    before, after = squared[wide, 1:-1], squared[wide, 2:]
+                    ends = np.where(after > np.float32(JUMP) * before, before, after[:, -1:])
+                    scales.reach[rows][wide] = ends.min(axis=1)
 
         self.map(work, row_slices(size, k))
         return scales
@@ -29,6 +36,7 @@ class CpuWeights(Threads):
         theirs: Scales,
         sharpness: float,
         one_way: float,
+        unreached: float,
         floor: float,
         out: Array | None = None,
     ) -> Array:
@@ -41,6 +49,9 @@ class CpuWeights(Threads):
                 values = np.exp(squared / (theirs.width.take(others) * own.width[rows, None]) * -sharpness)
                 if one_way != 1:
                     values *= np.where(squared > theirs.reach.take(others), np.float32(one_way), 1)
+                short = np.flatnonzero(squared[:, -1] > own.reach[rows])  # few rows pass their own reach
+                reach = np.maximum(theirs.reach.take(others[short]), own.reach[rows][short, None])
+                values[short] *= np.where(squared[short] > reach, np.float32(unreached / one_way), 1)
             values += floor
             weights[rows] = values * np.minimum(theirs.strength.take(others), own.strength[rows, None])
 

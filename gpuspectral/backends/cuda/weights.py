@@ -4,12 +4,14 @@ import cupy
 import numpy as np
 
 from ..interface import Array, Graph, Neighbours
-from ..interface.weights import WIDTH_LIMIT, Scales
+from ..interface.weights import JUMP, WIDE, WIDTH_LIMIT, Scales
 from .launch import ROW_LANES, kernels
 
 
 class CudaWeights:
-    def local_scales(self, neighbours: Neighbours, typical: float, faintest: float) -> Scales:
+    def local_scales(
+        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, ends_early: bool
+    ) -> Scales:
         size, k = neighbours.squared.shape
         scales = Scales(*(cupy.empty(size, np.float32) for _ in Scales._fields))
         kernels("weights").local_scales.over(
@@ -18,7 +20,10 @@ class CudaWeights:
             size,
             k,
             typical,
+            fading,
             faintest,
+            WIDE * typical if ends_early else WIDTH_LIMIT,
+            JUMP,
             1 / WIDTH_LIMIT,
             WIDTH_LIMIT,
             *scales,
@@ -32,6 +37,7 @@ class CudaWeights:
         theirs: Scales,
         sharpness: float,
         one_way: float,
+        unreached: float,
         floor: float,
         out: Array | None = None,
     ) -> Array:
@@ -39,7 +45,7 @@ class CudaWeights:
         weights = cupy.empty((size, k), np.float32) if out is None else out
         lists = neighbours.indices, _single(neighbours), size, k
         kernels("weights").tuned_weights.over(
-            size * ROW_LANES, *lists, own.width, own.strength, *theirs, sharpness, one_way, floor, weights
+            size * ROW_LANES, *lists, *own, *theirs, sharpness, one_way, unreached, floor, weights
         )
         return weights
 

@@ -5,19 +5,26 @@ from typing import NamedTuple, Protocol
 from .types import Array, Graph, Neighbours
 
 WIDTH_LIMIT = 1e18  # widths stay between this and its inverse, so that the product of two fits in float32
+JUMP = 4.0  # in a point's sorted squared distances; the neighbours before such a jump are its own group
+WIDE = 1.5  # times the typical width; in a narrower neighbourhood a jump only marks near-copies
 
 
 class Scales(NamedTuple):
     """What the weights need to know of each point's neighbourhood; (n,) float32 each."""
 
     width: Array  # the mean distance to its neighbours
-    reach: Array  # the squared distance to the last of them
+    reach: Array  # the squared distance to the last of them, or to the last before a jump
     strength: Array  # at most 1, and less where the points are sparse
 
 
 class WeightOperations(Protocol):
-    def local_scales(self, neighbours: Neighbours, typical: float, faintest: float) -> Scales:
-        """The strength is (typical / width)⁸, between `faintest` and 1."""
+    def local_scales(
+        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, ends_early: bool
+    ) -> Scales:
+        """The strength is (typical / width)^fading, between `faintest` and 1.
+
+        If `ends_early`, the reach of a WIDE point stops at the first JUMP after its second neighbour.
+        """
 
     def tuned_weights(
         self,
@@ -26,12 +33,14 @@ class WeightOperations(Protocol):
         theirs: Scales,
         sharpness: float,
         one_way: float,
+        unreached: float,
         floor: float,
         out: Array | None = None,
     ) -> Array:
         """A float32 weight for each neighbour j (of `theirs`) of each query i (of `own`):
 
-        (exp(−sharpness d² / (widthᵢ widthⱼ)) × (one_way if d² > reachⱼ) + floor) × min(strengthᵢ, strengthⱼ).
+        (exp(−sharpness d² / (widthᵢ widthⱼ)) × factor + floor) × min(strengthᵢ, strengthⱼ). The factor is 1
+        up to d² = reachⱼ, then `one_way` up to reachᵢ, and `unreached` past both.
         `out` may be the float32 squared distances themselves.
         """
 
