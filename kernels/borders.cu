@@ -7,13 +7,14 @@
 extern "C" __global__ void move_borders(const i64* __restrict__ indptr, const int* __restrict__ indices,
                                         const float* __restrict__ weights, i64 n, const int* __restrict__ labels,
                                         const float* __restrict__ nodes, const float* __restrict__ clusters,
-                                        unsigned sweep, i64 longest_row, int* __restrict__ moved, int* lives_on) {
+                                        unsigned sweep, float pull, i64 longest_row, int* __restrict__ moved,
+                                        int* lives_on) {
   const Row row(indptr, n);
   const i64 node = row.exists ? row.index : 0;
   const int own = labels[node];
   const float mass = nodes[2 * node], leaving = nodes[2 * node + 1];
   const bool wanted = row.exists && may_move(indptr, node, leaving, sweep, longest_row);
-  const int best = best_label(row, wanted, indices, weights, labels, clusters, own, mass, leaving);
+  const int best = best_label(row, wanted, indices, weights, labels, clusters, own, mass, leaving, pull);
   if (!row.leads) return;
   moved[node] = best;
   volatile int* const mark = lives_on + own;

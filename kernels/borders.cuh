@@ -30,21 +30,24 @@ __device__ inline bool may_move(const i64* indptr, i64 node, float leaving, unsi
 
 // `clusters` holds each one's mass and the weight leaving it, side by side. The whole warp must call it.
 __device__ inline int best_label(const Row& row, bool wanted, const int* indices, const float* weights, const int* labels,
-                                 const float* clusters, int own, float mass, float leaving) {
+                                 const float* clusters, int own, float mass, float leaving, float pull) {
   float staying = 0;
   for (i64 entry = row.first; wanted && entry < row.end; entry += ROW_LANES)
     if (labels[indices[entry]] == own) staying += weights[entry];
   staying = warp_sum<ROW_LANES>(staying);
 
-  // cut / volume changes by (what the cut gains - ratio * what the volume gains) / the new volume.
+  // With no pull, cut / volume changes by (what the cut gains - ratio * what the volume gains) / the new volume.
   const auto volume = [&](i64 label) { return clusters[2 * label]; };
   const auto ratio = [&](i64 label) { return clusters[2 * label + 1] / volume(label); };
+  const float share = pull * mass;
   int best = own;
   float least = infinity<float>();
   each_label(row, wanted, indices, weights, labels, [&](int label, float weight) {
-    const float arrival = (staying + leaving - 2 * weight - ratio(label) * mass) / (volume(label) + mass);
+    const float arrival = pull ? share * volume(label) - weight
+                               : (staying + leaving - 2 * weight - ratio(label) * mass) / (volume(label) + mass);
     if (label != own && arrival < least) least = arrival, best = label;
   });
   const float rest = volume(own) - mass;
-  return rest > 0 && least + (staying - leaving + ratio(own) * mass) / rest < 0 ? best : own;
+  const float departure = pull ? staying - share * rest : (staying - leaving + ratio(own) * mass) / rest;
+  return rest > 0 && least + departure < 0 ? best : own;
 }

@@ -51,8 +51,8 @@ __device__ inline void enrol(Cluster* clusters, bool exists, int label, float ma
 // `cluster_words` is a Cluster for each, all 0. `totals`, `leaving`, `wishes` and `stale` are scratch.
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 refine(u64* tallies, const i64* indptr, const int* indices, const float* weights, i64 n, const float* mass, const int* given,
-       int count, int sweeps, i64 longest_row, u64* cluster_words, float* totals, float* leaving, int* wishes, u8* stale,
-       int* labels) {
+       int count, int sweeps, float pull, i64 longest_row, u64* cluster_words, float* totals, float* leaving, int* wishes,
+       u8* stale, int* labels) {
   Phases phases(tallies);
   Cluster* const clusters = reinterpret_cast<Cluster*>(cluster_words);
   phases.tiles(n, [&](i64 first) {
@@ -86,7 +86,8 @@ refine(u64* tallies, const i64* indptr, const int* indices, const float* weights
     const auto offered = [&](i64 node) { return may_move(indptr, node, leaving[node], sweep, longest_row); };
     each_wanted_row(phases, indptr, n, offered, [&](const Row& row) {
       const i64 node = row.exists ? row.index : 0;
-      const int own = labels[node], best = best_label(row, row.exists, indices, weights, labels, totals, own, mass[node], leaving[node]);
+      const int own = labels[node];
+      const int best = best_label(row, row.exists, indices, weights, labels, totals, own, mass[node], leaving[node], pull);
       if (!row.leads || best == own) return;
       wishes[node] = best, atomicAdd(&clusters[own].leavers, 1);
       *static_cast<volatile u64*>(&phases.tally->most) = 1;

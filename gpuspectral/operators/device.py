@@ -12,7 +12,7 @@ from ..eigen.problem import pencil_of
 from ..eigen.solve import null_space, smallest_eigenpairs
 from ..graph.network import Network
 from ..graph.regularisation import gained_degrees
-from ..graph.weights import FLOOR
+from ..graph.weights import FLOOR, Kernel
 from ..labels.assign import assign
 from ..labels.bisect import bisect
 from ..neighbours.links import links_between
@@ -21,15 +21,13 @@ from ..settings import Settings
 from ..sparse.memory import approve_graph
 from ..sparse.pieces import Pieces
 from ..sparse.scores import cluster_totals
-from ..tree.borders import refine
+from ..tree.borders import modularity_pull, refine, unweighted
 from ..tree.joining import faint_edges, join_roots
 from ..tree.levels import Evidence, Levels
 from ..tree.merging import grow
 from ..tree.order import FEWEST, Sizes
 from .interface import Eigenvectors, Labelling, Operator
 
-PILE = 15  # copies; from here on they fill all of one another's neighbourhood
-FEW_PILES = 20  # more are repeated samples of some shape, and not categories
 ACROSS_GAP = 1.1 * FLOOR  # an edge no heavier than this has next to nothing but the floor
 ISOLATED = 1e-6  # of the mean degree: the volume of a node with no edges
 
@@ -52,20 +50,12 @@ class DeviceOperator(Operator):
         return self.network.size
 
     @property
-    def of_shapes(self) -> bool:
-        return self.network.kernel is not None and self.network.kernel.recipe.gaps
-
-    @property
-    def is_network(self) -> bool:
-        return self.network.kernel is None
+    def kernel(self) -> Kernel | None:
+        return self.network.kernel
 
     def evidence(self, report: Report) -> Evidence:
-        network = self.network
-        few = network.space is not None and network.counts is not None and self.size <= FEW_PILES
-        if few and float(network.counts.min()) >= PILE:  # type: ignore[union-attr]
-            return Evidence(self.size, np.eye(self.size)[-1])
         with report.stage("tree"):
-            return self.levels.evidence
+            return self.levels.with_each_node() if self._is_of_piles() else self.levels.evidence
 
     def cut_tree(self, k: int, report: Report) -> Array:
         if k == 1:
@@ -81,7 +71,11 @@ class DeviceOperator(Operator):
 
     def refined(self, labels: Array, k: int, report: Report) -> Array:
         with report.stage("labels"):
-            return refine(self.backend, self.weighted[0], self.volume, labels, k)
+            backend, graph, volume = self.backend, self.weighted[0], self.volume
+            if self.counts_edges(k):
+                graph = unweighted(backend, graph, volume)
+            pull = modularity_pull(self._whole_volume, k) if self.by_modularity(k) else 0.0
+            return refine(backend, graph, volume, labels, k, pull)
 
     def totals(self, labels: Array, k: int) -> np.ndarray:
         return cluster_totals(self.backend, self.weighted[0], self.volume, labels, k)
@@ -166,8 +160,20 @@ class DeviceOperator(Operator):
         merges = grow(backend, graph, self.volume, network.counts, paris, links)
         if network.space is None:
             join_roots(backend, merges)
-        dimension = None if network.kernel is None else network.kernel.dimension
-        return Levels(backend, graph, self.volume, merges, self.sizes, paris, dimension)
+        kernel = network.kernel
+        # A tight group's own edges have their full weight, and its others are one-way and at the floor.
+        dimension, tight_cut = (
+            (None, 0) if kernel is None else (kernel.dimension, FLOOR * kernel.n_neighbors / 2)
+        )
+        return Levels(backend, graph, self.volume, merges, self.sizes, paris, dimension, tight_cut)
+
+    def _is_of_piles(self) -> bool:
+        """Whether all points have so many copies that they may be categories, not samples of a shape."""
+        network, rows = self.network, len(self.network.node_of_row)
+        if network.space is None or network.counts is None or self.size < self.sizes.nodes:
+            return False
+        copies = max(FEWEST, math.sqrt(self.size / 2))  # the usual guess is that of √(n / 2) clusters
+        return rows >= copies * self.size and float(network.counts.min()) >= copies
 
     def _spectrum(self, count: int, settings: Settings, report: Report) -> Spectrum:
         """With more pieces than vectors, any of the null space would do; the nearest pieces share one."""
@@ -217,6 +223,10 @@ class DeviceOperator(Operator):
         return (
             self.backend.xp.zeros_like(degree) + mean * counts if self.by_size else degree + ISOLATED * mean
         )
+
+    @cached_property
+    def _whole_volume(self) -> float:
+        return float(self.volume.sum(dtype=float))
 
     @cached_property
     def sizes(self) -> Sizes:

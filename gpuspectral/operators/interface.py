@@ -12,12 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..eigen.pencil import Spectrum
+from ..graph.weights import Kernel
 from ..report import Report
-from ..settings import Settings
+from ..settings import FEW_CLUSTERS, Settings
 from ..tree.levels import Evidence
 from ..tree.order import Sizes
 
 MOST_STRAYS = 0.2  # of the nodes; more are not noise but what the data is made of, such as a scan's lines
+ROOMY = (
+    3  # neighbourhoods in the average cluster; in a smaller one, a point's neighbours outside may outvote it
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,25 @@ class Labelling(NamedTuple):
 
 class Operator(ABC):
     """Each kind of operator measures the graph in its own way. What the measures mean is judged here."""
+
+    @property
+    def of_shapes(self) -> bool:
+        """Whether its clusters are parted by gaps."""
+        return self.kernel is not None and self.kernel.recipe.gaps
+
+    @property
+    def is_network(self) -> bool:
+        return self.kernel is None
+
+    def by_modularity(self, k: int) -> bool:
+        """Whether borders go by modularity: in a network, and among features if no eigenvectors serve."""
+        return self.is_network or (not self.of_shapes and k > FEW_CLUSTERS)
+
+    def counts_edges(self, k: int) -> bool:
+        """Whether borders go by the count of their edges: in a shape, where no eigenvectors place them."""
+        if self.kernel is None or self.kernel.squared_radius is not None or self.size < self.sizes.nodes:
+            return False
+        return self.of_shapes and FEW_CLUSTERS < k <= self.size / (ROOMY * self.kernel.n_neighbors)
 
     def has_small_piece(self, k: int) -> bool:
         """Whether a connected component is too small to be sure of being one of k clusters."""
@@ -70,13 +93,8 @@ class Operator(ABC):
 
     @property
     @abstractmethod
-    def of_shapes(self) -> bool:
-        """Whether its clusters are parted by gaps."""
-
-    @property
-    @abstractmethod
-    def is_network(self) -> bool:
-        """Whether the caller gave its weights."""
+    def kernel(self) -> Kernel | None:
+        """That made the weights, unless the caller gave them."""
 
     @property
     @abstractmethod

@@ -30,7 +30,7 @@ def curve_of_merges(backend: Backend, merges: Merges, order: Array) -> Curve:
     return backend.level_curve(merges, order[: len(order) // 2 + 2])
 
 
-def evidence_of(backend: Backend, curve: Curve, dimension: float, nodes: int) -> Array:
+def evidence_of(backend: Backend, curve: Curve, dimension: float | np.ndarray, nodes: float) -> Array:
     """For each level of the curve; positive where it stands out, and 0 for one cluster.
 
     It is weighted by the level's bits, so that of two equally sharp elbows the one that says more wins.

@@ -19,7 +19,7 @@ from .merging import grow
 from .networks import network_evidence
 from .order import Sizes, Tree
 
-UNASKED = 10  # points; "auto" counts a separate group from here, since fewer strays may huddle by chance
+UNASKED = 10  # points; "auto" counts a smaller separate group only if it is tight, unlike scattered strays
 # Of a separate group's own evidence. A blob can show less by chance; two that touch show several times more.
 OUTWEIGHED = 0.3
 FINER, FEWEST_FINER = (
@@ -29,6 +29,8 @@ FINER, FEWEST_FINER = (
 MOST_SPLINTERS = (
     5  # for each real cluster; a count lower still is another level, and no correction of this one
 )
+PILES = 0.5  # the evidence for piles of copies; random points show less, and two separate blobs more
+FEW_PILES = 20  # so few fall into groups by chance
 LISTED = 8  # times the best count, and at least LEAST_LISTED, have their evidence brought to the host
 LEAST_LISTED = 64
 
@@ -49,9 +51,7 @@ class Levels:
     sizes: Sizes
     paris: bool  # the linkage
     dimension: float | None  # None if the graph came without geometry
-
-    def labels(self, count: int) -> Array:
-        return self._refined(self.tree, count)
+    tight_cut: float  # the most that a tight group across a gap cuts, as a share of one node's volume
 
     @cached_property
     def tree(self) -> Tree:
@@ -62,18 +62,28 @@ class Levels:
 
     @cached_property
     def evidence(self) -> Evidence:
-        """With the separate groups that follow the real cuts counted too, if they are large enough."""
+        """With the separate groups that follow the real cuts counted too, if they are large or tight."""
         if not self._any_separate:
             return self._of_cuts
         backend, sizes, real, by_count = self.backend, self.sizes, self._real, self._of_cuts.by_count
-        least = sizes.least or UNASKED * sizes.per_node
+        large = self.merges.size >= (sizes.least or UNASKED * sizes.per_node)
         late = self._separate & (self.tree.rank >= real)
-        groups, counted = backend.count(late), backend.count(late & (self.merges.size >= least))
+        groups, counted = (
+            backend.count(late),
+            backend.count(late & (large | order.cut_within(self.merges, sizes, self.tight_cut))),
+        )
         # Each group that is counted adds a little to the best evidence, and the smaller ones have none.
         added = max(by_count.max(), 1e-3) * np.linspace(1, 1.01, counted + 1)[1:]
         listed = np.r_[by_count[:real], added, np.zeros(groups - counted), by_count[real:]]
         length = min(max(LISTED * (real + counted), LEAST_LISTED), self.graph.size)
         return Evidence(real + counted, listed[:length])
+
+    def with_each_node(self) -> Evidence:
+        """The evidence if each node is a pile of copies: those are the clusters, unless they form some."""
+        size, (best, found) = self.graph.size, self.evidence
+        by_count = np.r_[found, np.zeros(size - len(found))]
+        by_count[-1] = PILES
+        return Evidence(best if found.max() > PILES and size > FEW_PILES else size, by_count)
 
     @cached_property
     def _real(self) -> int:
@@ -107,7 +117,7 @@ class Levels:
 
     @cached_property
     def _of_cuts(self) -> Evidence:
-        backend, most = self.backend, max(self.graph.size // POINTS_EACH, 1)
+        backend, most = self.backend, max(self.graph.size // (POINTS_EACH if self.dimension else 2), 1)
         found = evidence_of(backend, self._curve, self.dimension or np.inf, self.sizes.nodes)[:most]
         best = int(found.argmax()) + 1
         if self.dimension is not None:
@@ -118,7 +128,7 @@ class Levels:
         def measure(count: int) -> np.ndarray:
             return cluster_totals(backend, self.graph, self.mass, self._refined(tree, count), count)
 
-        by_count = network_evidence(backend, self.graph, measure, best)[:most]
+        by_count = network_evidence(backend, self.graph, measure, best)
         return Evidence(int(by_count.argmax()) + 1, by_count)
 
     def _second_look(self, first: Evidence, dimension: float) -> Evidence:

@@ -16,7 +16,8 @@ from ..backends.interface.merging import Merges
 
 SMALL = 1 / 16  # of a fair share, n / k; real classes are seldom smaller, and chance clumps seldom larger
 FEWEST = 3  # points of a separate group; one or two are strays however far away they are
-SMALL_STRAY = 1 / 4  # for one or two points, so that a small network's isolated nodes take no clusters
+# So few points may be only outliers that lie together, so they are small up to a larger share.
+HUDDLE, SMALL_HUDDLE = 32, 1 / 6
 GAP = 3e-4  # of one node's volume; a gap takes the weights across it to their floor, and this is a few dozen
 CHEAPER = 0.1  # of what halving a cluster costs; no part of a plain blob comes off for under a fifth of it
 LOOSE = 0.02  # a cut under this share of the volume is an eigenvalue low enough to compete with the clusters'
@@ -32,11 +33,15 @@ class Sizes:
 
     def small_below(self, count: int) -> float:
         fair = self.total / count
-        return self.least or max(SMALL * fair, min(SMALL_STRAY * fair, self.strays_below))
+        return self.least or max(SMALL * fair, min(SMALL_HUDDLE * fair, self.huddles_below))
 
     @property
     def strays_below(self) -> float:
         return (FEWEST - 0.5) * self.per_node
+
+    @property
+    def huddles_below(self) -> float:
+        return (HUDDLE - 0.5) * self.per_node
 
     @property
     def per_node(self) -> float:
@@ -71,9 +76,14 @@ def by_weakest_tie(backend: Backend, merges: Merges, sizes: Sizes) -> Array:
     if sizes.least is not None:
         waits = (size < sizes.least).astype(np.int32)
     else:  # the doublings of the count of clusters after which each is large enough, and among the weakest
-        size = xp.where(size < sizes.strays_below, size * np.float32(SMALL / SMALL_STRAY), size)
+        size = xp.where(size < sizes.huddles_below, size * np.float32(SMALL / SMALL_HUDDLE), size)
         waits = backend.waiting_times(size, SMALL * sizes.total, max(sizes.nodes // 4, 1).bit_length() + 1)
     return backend.take_rows(order, xp.argsort(waits, kind="stable").astype(np.int32))
+
+
+def cut_within(merges: Merges, sizes: Sizes, share: float) -> Array:
+    """Which merges took in a group whose whole cut is within this share of one of its nodes' volume."""
+    return merges.cut * merges.size <= share * sizes.per_node * merges.mass
 
 
 def separate_groups(backend: Backend, merges: Merges, sizes: Sizes, halving: Callable[[], float]) -> Array:
@@ -83,7 +93,7 @@ def separate_groups(backend: Backend, merges: Merges, sizes: Sizes, halving: Cal
     It must also outnumber the strays that lie across a gap. Where there are many of those, as among a real
     network's isolated nodes, the larger bits are only the tail of the same debris.
     """
-    gap, least = merges.cut * merges.size <= GAP * sizes.per_node * merges.mass, float(sizes.least or 0)
+    gap, least = cut_within(merges, sizes, GAP), float(sizes.least or 0)
     if not least:
         fewest = sizes.strays_below
         least = max(fewest, backend.count(gap & (merges.size < fewest)) * sizes.per_node)

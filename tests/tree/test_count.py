@@ -82,6 +82,50 @@ def test_many_repeated_points_are_not_each_a_cluster():
     assert SpectralClustering("auto", device="cpu").fit(X).n_clusters_ == 2
 
 
+@pytest.mark.parametrize("piles, copies", [(2, 3), (10, 20), (30, 5), (100, 20)])
+def test_piles_of_copies_that_form_no_clusters_are_the_clusters(fit, piles, copies):
+    X = np.random.default_rng(0).standard_normal((piles, 2)).repeat(copies, axis=0)
+    assert fit(X, "auto").n_clusters_ == piles
+
+
+def test_a_few_copies_of_a_blob_or_its_weights_make_no_piles():
+    X, model = blobs(200, [[0, 0]])[0], SpectralClustering("auto", device="cpu")
+    assert model.fit(X.repeat(4, axis=0)).n_clusters_ == 1
+    assert model.fit(X, sample_weight=np.full(200, 50)).n_clusters_ == 1
+
+
+SMALL_GRAPHS = {
+    "barbell": (networkx.barbell_graph(5, 0), 2),
+    "pairs": (networkx.caveman_graph(50, 2), 50),
+    "ring of cliques": (networkx.ring_of_cliques(12, 5), 12),
+    "caves": (networkx.connected_caveman_graph(4, 5), 4),
+    "cycle": (networkx.cycle_graph(20), 1),
+    "grid": (networkx.grid_2d_graph(5, 5), 1),
+    "complete": (networkx.complete_graph(12), 1),
+}
+
+
+@pytest.mark.parametrize("name", SMALL_GRAPHS)
+def test_small_graphs(fit, name):
+    graph, k = SMALL_GRAPHS[name]
+    assert fit(networkx.to_scipy_sparse_array(graph), "auto", affinity="precomputed").n_clusters_ == k
+
+
+def test_what_all_pairs_share_hides_no_blocks(fit):
+    truth, noise = np.arange(90) % 3, np.random.default_rng(0).random((90, 90))
+    table = 0.5 + 0.3 * (truth[:, None] == truth) + 0.05 * (noise + noise.T)
+    assert ari(truth, fit(table, "auto", affinity="precomputed").labels_) == 1
+
+
+def test_chance_gaps_seldom_part_thin_curves():
+    model, right = SpectralClustering("auto", device="cpu", random_state=0), 0
+    for seed in range(12):
+        along = np.random.default_rng(seed).random(400)
+        X = np.c_[3 * along, np.sin(9 * along) / 4 + np.arange(400) % 2]
+        right += model.fit(X).n_clusters_ == 2
+    assert right >= 7
+
+
 def test_a_real_network_needs_no_elbow():
     karate = networkx.to_scipy_sparse_array(networkx.karate_club_graph(), weight=None)
     assert SpectralClustering("auto", affinity="precomputed", device="cpu").fit(karate).n_clusters_ == 2

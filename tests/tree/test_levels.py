@@ -117,3 +117,15 @@ def test_hubs_alone_do_not_call_for_the_tree():
     ).sign()
     model = SpectralClustering(2, affinity="precomputed", device="cpu", random_state=0).fit(matrix)
     assert "tree" not in model.report_.seconds and ari(truth, model.labels_) > 0.98
+
+
+def test_borders_between_many_touching_clusters_are_straight(fit):
+    X, truth = blobs(100, grid(5, 5, 5.0))
+    assert ari(truth, fit(X, 25).labels_) > 0.94
+
+
+def test_counting_edges_swallows_no_small_cluster(fit):
+    X, truth = blobs([130] * 20 + [4] * 4, grid(6, 4, 40.0))
+    assert ari(truth, fit(X, 24).labels_) == 1
+    X, truth = blobs(4, grid(6, 5, 10.0), 0.3)
+    assert ari(truth, fit(X, 30).labels_) == 1

@@ -4,12 +4,13 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from gpuspectral.backends import select
 from gpuspectral.backends.interface import Graph
 from gpuspectral.sparse.scores import cluster_totals, normalised_cut
 from gpuspectral.tree import merging
-from gpuspectral.tree.borders import refine
+from gpuspectral.tree.borders import modularity_pull, refine
 from tests.tree.data import from_edges
 
 SIZE = 1500
@@ -65,3 +66,16 @@ def test_refining_lowers_the_cut_and_empties_no_cluster(backend):
         old, new = (cluster_totals(backend, graph, mass, each, 31) for each in (before, after))
     assert new[1].min() > 0 and normalised_cut(*new) < normalised_cut(*old)
     assert np.mean(backend.to_host(after) == NODES // 50) > np.mean(labels == NODES // 50) + 0.04
+
+
+def test_refining_by_modularity_leaves_a_small_cluster_no_loosely_tied_node(backend):
+    """Node 0 has four edges into a clique of 30, and three into a clique of 4."""
+    matrix = sparse.block_diag([np.zeros((1, 1)), 1 - np.eye(30), 1 - np.eye(4), 1 - np.eye(120)]).tolil()
+    ends = [1, 2, 3, 4, 31, 32, 33]
+    matrix[0, ends] = matrix[ends, 0] = 1
+    labels = np.repeat([1, 0, 1, 2], [1, 30, 4, 120]).astype(np.int32)
+    with backend.active():
+        graph, mass = placed(backend, sparse.csr_array(matrix))
+        pulls = 0.0, modularity_pull(matrix.sum(), 3)
+        found = [int(refine(backend, graph, mass, backend.from_host(labels), 3, pull)[0]) for pull in pulls]
+    assert found == [1, 0]

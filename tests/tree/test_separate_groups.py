@@ -51,8 +51,35 @@ def test_strays_take_no_cluster_even_of_a_blob(fit, k):
     assert np.bincount(fit(np.r_[blobs(1500, [[0, 0]])[0], strays], k).labels_).min() > 2
 
 
-def test_a_few_strays_that_huddle_are_not_counted_unasked(fit):
-    assert fit(blobs([500, 500, 5], [[0, 0], [7, 0], [60, 60]])[0], "auto").n_clusters_ == 2
+@pytest.mark.parametrize("spread, k", [(0.5, 3), (14, 2)])
+def test_a_few_far_points_are_counted_unasked_only_if_they_are_tight(fit, spread, k):
+    X = np.r_[blobs(500, [[0, 0], [7, 0]])[0], spread * grid(3, 2) + 30]
+    assert fit(X, "auto").n_clusters_ == k
+
+
+@pytest.mark.parametrize("dimensions", [1, 2, 3, 64])
+def test_tiny_groups_that_are_nearer_to_each_other_than_to_the_rest(fit, dimensions):
+    X, truth = blobs([500, 4, 5, 3], np.outer([0, 9000, 9150, 9400], np.eye(dimensions)[0]))
+    model = fit(X, 4)
+    assert worst_f1(truth, model.labels_) == 1
+    np.testing.assert_array_equal(model.predict(X[500:] + 0.1), model.labels_[500:])
+
+
+def test_near_copies_within_a_cluster_stay_tied_to_it(fit):
+    X = topics([100] * 3, 20, 0.6)[0].repeat(3, axis=0)
+    X += np.random.default_rng(0).normal(0, 1e-3, X.shape)
+    assert fit(X, "auto").n_clusters_ == 3
+
+
+@pytest.mark.parametrize("k", [3, "auto"])
+def test_a_valley_on_a_line_beats_chance_gaps_whatever_the_densities(fit, k):
+    X, truth = blobs([3000, 150, 900], [[0], [7.5], [15]])
+    assert worst_f1(truth, fit(X, k).labels_) > 0.97
+
+
+def test_clumps_of_outliers_do_not_join_real_clusters(fit):
+    X, truth = blobs([240, 240, 20], [[0, 0], [5.5, 0], [25, 25]], [1, 1, 0.3])
+    assert ari(truth[:480], fit(X, 2).labels_[:480]) > 0.9
 
 
 def test_no_chance_cut_of_a_blobs_outskirts_outweighs_a_separate_group():

@@ -23,15 +23,21 @@ class CpuBorders(Threads):
         self.map(work, slices_of(graph))
         return sums
 
-    def move_borders(self, graph: Graph, labels: Array, nodes: Array, clusters: Array, sweep: int) -> Array:
+    def move_borders(
+        self, graph: Graph, labels: Array, nodes: Array, clusters: Array, sweep: int, pull: float
+    ) -> Array:
         (mass, leaving), members = nodes.T, np.bincount(labels, minlength=len(clusters))
         offered = _offered(graph, np.flatnonzero(leaving > 0), sweep)
-        movers, targets = self._moves(as_matrix(graph), offered, labels, mass, leaving, clusters, members)
+        movers, targets = self._moves(
+            as_matrix(graph), offered, labels, mass, leaving, clusters, members, pull
+        )
         moved = labels.copy()
         moved[movers] = targets
         return moved
 
-    def refine_borders(self, graph: Graph, mass: Array, labels: Array, count: int, sweeps: int) -> Array:
+    def refine_borders(
+        self, graph: Graph, mass: Array, labels: Array, count: int, sweeps: int, pull: float
+    ) -> Array:
         """After the first sweep only the rows at a border, or beside a node that moved, are read."""
         matrix, labels, leaving = as_matrix(graph), labels.copy(), self.leaving(graph, labels)
         volume, members = np.bincount(labels, mass, count), np.bincount(labels, minlength=count)
@@ -40,10 +46,11 @@ class CpuBorders(Threads):
             border = np.flatnonzero(leaving > 0)
             clusters = np.c_[volume, np.bincount(labels[border], leaving[border], count)].astype(np.float32)
             offered = _offered(graph, border, sweep)
-            # One that has this much more weight at home than abroad costs both clusters something by moving.
-            bar = (clusters[:, 1] / clusters[:, 0]).max() * mass[offered]
+            # One that has this much more weight at home than abroad can gain nothing by moving.
+            most = pull * np.ptp(volume) if pull else (clusters[:, 1] / clusters[:, 0]).max()
+            bar = most * mass[offered]
             offered = offered[ROUNDED_DOWN * degree[offered] - 2 * leaving[offered] <= bar]
-            movers, targets = self._moves(matrix, offered, labels, mass, leaving, clusters, members)
+            movers, targets = self._moves(matrix, offered, labels, mass, leaving, clusters, members, pull)
             idle = 0 if len(movers) else idle + 1
             if idle >= 2 and sweep % 2:  # every node has declined, so nothing can change
                 break
@@ -78,6 +85,7 @@ class CpuBorders(Threads):
         leavings: Array,
         clusters: Array,
         members: Array,
+        pull: float,
     ) -> tuple[Array, Array]:
         """Those of the offered nodes that move, and their new labels."""
         (volume, cut), wishes = clusters.T, labels[offered]
@@ -89,14 +97,17 @@ class CpuBorders(Threads):
             own, mass, leaving, lengths = labels[rows], masses[rows], leavings[rows], np.diff(votes.indptr)
             at_home = votes.indices == np.repeat(own, lengths)
             staying = sums_of_rows(votes.weights * at_home, votes.indptr)
-            # cut / volume changes by (what the cut gains − ratio × what the volume gains) / the new volume.
-            rest = volume[own] - mass
-            with np.errstate(divide="ignore", invalid="ignore"):
-                departure = np.where(rest > 0, (staying - leaving + ratio[own] * mass) / rest, np.inf)
-            mass, degree = np.repeat(mass, lengths), np.repeat(staying + leaving, lengths)
-            others = votes.indices
-            arrival = (degree - 2 * votes.weights - ratio[others] * mass) / (volume[others] + mass)
-            arrival[at_home] = np.inf
+            rest, others = volume[own] - mass, votes.indices
+            if pull:
+                share = np.float32(pull) * mass
+                departure = staying - share * rest
+                arrival = np.repeat(share, lengths) * volume[others] - votes.weights
+            else:  # cut / volume changes by (the cut's gain − ratio × the volume's gain) / the new volume
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    departure = (staying - leaving + ratio[own] * mass) / rest
+                mass, degree = np.repeat(mass, lengths), np.repeat(staying + leaving, lengths)
+                arrival = (degree - 2 * votes.weights - ratio[others] * mass) / (volume[others] + mass)
+            arrival[at_home] = departure[rest <= 0] = np.inf
             best = first_least(arrival, votes.indptr)
             wishes[span] = np.where(arrival[best] + departure < 0, others[best], own)
 

@@ -59,20 +59,27 @@ class CudaMerging:
         kernels("leaving", Real=sums.dtype).leaving.over(graph.size * ROW_LANES, *parts(graph), labels, sums)
         return sums
 
-    def move_borders(self, graph: Graph, labels: Array, nodes: Array, clusters: Array, sweep: int) -> Array:
+    def move_borders(
+        self, graph: Graph, labels: Array, nodes: Array, clusters: Array, sweep: int, pull: float
+    ) -> Array:
         n, module = graph.size, kernels("borders")
         moved, lives_on = cupy.empty(n, np.int32), cupy.zeros(len(clusters), np.int32)
         module.move_borders.over(
-            n * ROW_LANES, *parts(graph), labels, nodes, clusters, sweep, LONGEST_ROW, moved, lives_on
+            n * ROW_LANES, *parts(graph), labels, nodes, clusters, sweep, pull, LONGEST_ROW, moved, lives_on
         )
         module.restore_emptied.over(n, labels, n, lives_on, moved)
         return moved
 
-    def refine_borders(self, graph: Graph, mass: Array, labels: Array, count: int, sweeps: int) -> Array:
+    def refine_borders(
+        self, graph: Graph, mass: Array, labels: Array, count: int, sweeps: int, pull: float
+    ) -> Array:
         n, (tallies, clusters) = graph.size, zeroed(1 + SWEEP_PHASES * sweeps, CLUSTER_WORDS * count)
         totals, leaving = cupy.empty((count, 2), np.float32), cupy.empty(n, np.float32)
         scratch = clusters.view(np.uint64), totals, leaving, cupy.empty(n, np.int32), cupy.empty(n, np.uint8)
-        refined, problem = cupy.empty(n, np.int32), (*parts(graph), mass, labels, count, sweeps, LONGEST_ROW)
+        refined, problem = (
+            cupy.empty(n, np.int32),
+            (*parts(graph), mass, labels, count, sweeps, pull, LONGEST_ROW),
+        )
         in_phases(kernels("refining").refine, n, tallies, *problem, *scratch, refined)
         return refined
 

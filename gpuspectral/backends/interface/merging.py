@@ -55,15 +55,22 @@ class MergingOperations(Protocol):
     def leaving(self, graph: Graph, labels: Array) -> Array:
         """For each node, the weight of its edges to other labels, in the graph's type."""
 
-    def move_borders(self, graph: Graph, labels: Array, nodes: Array, clusters: Array, sweep: int) -> Array:
-        """New labels, where each of a hashed half of the nodes has made the move that most lowers the cut.
+    def move_borders(
+        self, graph: Graph, labels: Array, nodes: Array, clusters: Array, sweep: int, pull: float
+    ) -> Array:
+        """New labels, where each of a hashed half of the nodes has made its best move, if any gains.
+
+        With a `pull` of 0 the gain is the fall of the normalised cut. Otherwise it is that of the modularity:
+        a cluster is worth the node's weight to it, less pull × the node's mass × the mass of its other nodes.
 
         `nodes` is (n, 2) float32, the mass and the weight leaving, and `clusters` their sums by label. Two
         sweeps in a row, from an even one, take complementary halves. A cluster that would lose all of its
         nodes loses none.
         """
 
-    def refine_borders(self, graph: Graph, mass: Array, labels: Array, count: int, sweeps: int) -> Array:
+    def refine_borders(
+        self, graph: Graph, mass: Array, labels: Array, count: int, sweeps: int, pull: float
+    ) -> Array:
         """The labels after `move_borders` for each sweep from 0, with the totals measured anew for each."""
 
     def vote(self, edges: Graph, labels: Array) -> Array:

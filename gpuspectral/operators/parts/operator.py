@@ -9,7 +9,7 @@ from ...eigen.pencil import Spectrum
 from ...graph.weights import Kernel
 from ...report import Report
 from ...settings import Settings
-from ...tree.borders import SWEEPS
+from ...tree.borders import SWEEPS, modularity_pull, unweighted
 from ...tree.levels import Evidence
 from ...tree.order import Sizes
 from ..device import DeviceOperator, note_strays
@@ -27,8 +27,7 @@ class PartsOperator(Operator):
 
     size = property(lambda self: self.parts.size)
     sizes = property(lambda self: self.problem.sizes)
-    of_shapes = property(lambda self: self.problem.kernel.recipe.gaps)
-    is_network = property(lambda self: False)
+    kernel = property(lambda self: self.problem.kernel)
 
     def __init__(self, parts: Parts, problem: Problem) -> None:
         self.parts, self.problem, self.tasks = parts, problem, parts.halo.tasks
@@ -80,16 +79,18 @@ class PartsOperator(Operator):
     def refined(self, labels: Spread, k: int, report: Report) -> Spread:
         """Refine the clusters' borders as tree/borders.py does, with a halo exchange for each sweep."""
         with report.stage("labels"):
-            labels, nodes, totals = self._measure_cuts(labels, k)
+            each = self.tasks.each(_unweighted, self.parts.each) if self.counts_edges(k) else self.parts.each
+            labels, nodes, totals = self._measure_cuts(each, labels, k)
+            pull = modularity_pull(totals[:, 0].sum(), k) if self.by_modularity(k) else 0.0
             for sweep in range(SWEEPS if k > 1 else 0):
-                moved = self.tasks.each(_move, self.parts.each, labels, nodes, totals=totals, sweep=sweep)
-                moved, moved_nodes, moved_totals = self._measure_cuts(moved, k)
+                moved = self.tasks.each(_move, each, labels, nodes, totals=totals, sweep=sweep, pull=pull)
+                moved, moved_nodes, moved_totals = self._measure_cuts(each, moved, k)
                 if moved_totals[:, 0].all():  # refuse a sweep in which several parts emptied a cluster
                     labels, nodes, totals = moved, moved_nodes, moved_totals
         return labels
 
     def totals(self, labels: Spread, k: int) -> np.ndarray:
-        return self._measure_cuts(labels, k)[2].T[::-1]
+        return self._measure_cuts(self.parts.each, labels, k)[2].T[::-1]
 
     @property
     def piece_count(self) -> int:
@@ -146,10 +147,10 @@ class PartsOperator(Operator):
             self._kept_at = {k: self.top.to_nodes(self.top.submit(lambda top: ~top.stray_nodes(k)))}
         return self._kept_at[k]
 
-    def _measure_cuts(self, labels: Spread, k: int) -> tuple[Spread, Spread, np.ndarray]:
+    def _measure_cuts(self, each: Spread, labels: Spread, k: int) -> tuple[Spread, Spread, np.ndarray]:
         """The labels extended to the ghosts, each node's (volume, cut), and the (k, 2) sums of those."""
         labels = self.parts.halo.exchange(labels)
-        nodes, sums = self.tasks.unzip(self.tasks.each(_measure_cuts, self.parts.each, labels, k=k), 2)
+        nodes, sums = self.tasks.unzip(self.tasks.each(_measure_cuts, each, labels, k=k), 2)
         return labels, nodes, self.tasks.total(sums)
 
 
@@ -172,9 +173,15 @@ def _measure_cuts(backend: Backend, part: Part, labels: Array, k: int) -> tuple[
     return nodes, backend.to_host(sums)
 
 
-def _move(backend: Backend, part: Part, labels: Array, nodes: Array, totals: np.ndarray, sweep: int) -> Array:
+def _unweighted(backend: Backend, part: Part) -> Part:
+    return part._replace(graph=unweighted(backend, part.graph, part.volume))
+
+
+def _move(
+    backend: Backend, part: Part, labels: Array, nodes: Array, totals: np.ndarray, sweep: int, pull: float
+) -> Array:
     clusters = backend.from_host(totals.astype(np.float32))
-    return backend.move_borders(part.graph, labels, nodes, clusters, sweep)
+    return backend.move_borders(part.graph, labels, nodes, clusters, sweep, pull)
 
 
 def _count(backend: Backend, kept: Array, own: int) -> int:
