@@ -6,13 +6,13 @@ shape of the data. A value stands for any within half a step of it, so the point
 
 import numpy as np
 
+from ..backends.cpu.hashing import mix64
 from ..backends.interface import Array, Backend, Neighbours
 from ..backends.interface.points import Standardised
 
 SAMPLE = 1024  # points; enough to meet the neighbouring values of a column with a few hundred
 FEWEST_VALUES = 6  # fewer, evenly spaced, are more likely categories than measurements
 EVEN = 1.01  # the values are evenly spaced if their median gap is within this factor of the least
-MIXER = 0x9E3779B97F4A7C15  # odd, so that its multiples give each column other bits of a row's hash
 
 
 def has_ties(sample: np.ndarray) -> bool:
@@ -24,7 +24,8 @@ def has_ties(sample: np.ndarray) -> bool:
 def dithered(placed: Standardised, steps: np.ndarray) -> Standardised:
     """Spread each column over its step, in place. The offsets come from the rows' hashes, so they repeat."""
     for column in np.flatnonzero(steps).tolist():
-        bits = placed.hashes * np.uint64(MIXER * (2 * column + 1) % 2**64) >> np.uint64(40)
+        # Hashed anew for each column: multiples of one hash would put the offsets on a few lines.
+        bits = mix64(placed.hashes + np.uint64(column)) >> np.uint64(40)
         offsets = (bits * 2.0**-24 - 0.5) * float(steps[column])
         placed.points[:, column] += offsets.astype(placed.points.dtype)
     return placed
