@@ -15,7 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import gpuspectral
 from gpuspectral.distributed import SpectralClustering
-from gpuspectral.operators.parts.blocks import SpreadBlocks
+from gpuspectral.operators.parts.blocks import BlocksInParts
 from tests import emulator
 
 RNG = np.random.default_rng(0)
@@ -93,7 +93,7 @@ def test_tiles_give_the_labels_of_shuffled_rows(client):
 
 
 def test_a_killed_worker_changes_no_label(client, monkeypatch):
-    expected, expand, killed = undisturbed()[0], SpreadBlocks.expand, []
+    expected, expand, killed = undisturbed()[0], BlocksInParts.expand, []
 
     def expand_and_kill(blocks):
         gram = expand(blocks)
@@ -103,7 +103,7 @@ def test_a_killed_worker_changes_no_label(client, monkeypatch):
             os.kill(killed[0], signal.SIGKILL)
         return gram
 
-    monkeypatch.setattr(SpreadBlocks, "expand", expand_and_kill)
+    monkeypatch.setattr(BlocksInParts, "expand", expand_and_kill)
     np.testing.assert_array_equal(spread_fit(BLOBS, CHUNKS, 5).labels_.compute(), expected)
     assert killed and killed[0] not in client.run(os.getpid).values()
 

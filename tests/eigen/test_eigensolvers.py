@@ -10,8 +10,11 @@ from sklearn.neighbors import kneighbors_graph
 from gpuspectral.backends import select
 from gpuspectral.backends.cpu.blas import serial_blas
 from gpuspectral.backends.interface import Graph
+from gpuspectral.eigen import lobpcg
+from gpuspectral.eigen.multigrid import Multigrid
 from gpuspectral.eigen.operator import MultigridOperator
 from gpuspectral.eigen.problem import pencil_of
+from gpuspectral.eigen.regularised import regularised
 from gpuspectral.eigen.solve import smallest_eigenpairs
 from gpuspectral.settings import Settings
 from gpuspectral.sparse.pieces import Pieces
@@ -140,9 +143,45 @@ def test_a_coarse_start_that_would_be_thrown_away_is_not_made():
     assert not MultigridOperator(pencil, 4).has_coarse_start
 
 
+def test_the_coarsest_level_has_more_nodes_than_a_wide_block_has_columns():
+    graph = _listed(kneighbors_graph(np.random.default_rng(0).random((3000, 2)), 10))
+    assert Multigrid(_pencil(select("cpu"), graph, affinity="radius"), 400).first is not None
+
+
+def _path(n):
+    return from_edges(n, np.arange(n - 1), np.arange(1, n), 1.0)
+
+
+@pytest.mark.parametrize("tau", [0.5, 1e-3])
+def test_a_regularised_path_converges_in_few_passes(tau):
+    """Its eigenvalues lie just above the floor, so it needs a new hierarchy as they fall, and float64."""
+    pencil = regularised(_pencil(select("cpu"), _path(5000)), np.full(5000, tau))
+    assert smallest_eigenpairs(pencil, 4).converged
+    assert pencil.graph_passes < 140
+
+
+def _precision_of_solve(graph, tolerance):
+    operator = MultigridOperator(_pencil(select("cpu"), graph, "unnormalized"), 4)
+    search = lobpcg.Lobpcg(operator, 4, np.random.default_rng(0))
+    solution = search.converge(tolerance)
+    assert solution.converged
+    return search.precision, solution.iterations
+
+
+def test_float64_is_taken_at_once_where_float32_cannot_reach_the_tolerance():
+    assert _precision_of_solve(_path(20_000), 3e-2)[0] is np.float32
+    precision, iterations = _precision_of_solve(_path(20_000), 1e-3)
+    assert precision is np.float64 and iterations < 40
+
+
+def test_float64_is_taken_when_float32_stalls(monkeypatch):
+    monkeypatch.setattr(lobpcg.Lobpcg, "_too_fine", lambda *_: False)
+    assert _precision_of_solve(_path(20_000), 1e-6)[0] is np.float64
+
+
 def test_eigenvalues_too_small_for_float32():
     n = 200_000
-    pencil = _pencil(select("cpu"), from_edges(n, np.arange(n - 1), np.arange(1, n), 1.0), "unnormalized")
+    pencil = _pencil(select("cpu"), _path(n), "unnormalized")
     values = smallest_eigenpairs(pencil, 4).values
     np.testing.assert_allclose(values, 4 * np.sin(np.pi * np.arange(4) / (2 * n)) ** 2, rtol=5e-3)
 

@@ -141,3 +141,37 @@ def test_only_large_searches_are_approximate_by_default(backend):
     assert not worthwhile(backend, 10_000, 4096)
     assert worthwhile(backend, 1_000_000, 768)
     assert worthwhile(select("cpu"), 70_000, 784)
+
+
+@pytest.mark.usefixtures("shares")
+def test_a_search_that_finds_too_few_is_done_again_exactly(monkeypatch):
+    monkeypatch.setattr(approximate, "AIMED_RECALL", 0.2)
+    points = topics(3000, 64, 1)
+    indices, squared, recall = run(select("cpu"), points, 10)
+    assert recall == 1 and true_recall(points, indices, squared) > 0.999
+
+
+@pytest.mark.usefixtures("shares")
+def test_distances_that_differ_only_by_rounding_count_as_found(monkeypatch):
+    backend, points = select("cpu"), topics(3000, 32, 30, 0.1)
+    plain, search = run(backend, points, 5)[2], backend.cell_neighbours
+
+    def rounded_up(*given):
+        found = search(*given)
+        return found._replace(squared=found.squared * np.float32(1 + 1e-6))
+
+    monkeypatch.setattr(backend, "cell_neighbours", rounded_up)
+    monkeypatch.setattr(approximate, "LEAST_RECALL", 0)
+    assert run(backend, points, 5)[2] == pytest.approx(plain, abs=0.01)
+
+
+def test_axes_that_lose_a_tenth_of_the_neighbours_are_not_used(monkeypatch):
+    monkeypatch.setattr(projection, "LEAST_POINTS", 0)
+    monkeypatch.setattr(projection, "WIDTHS", (4,))
+    backend, every = select("cpu"), np.arange(1000, dtype=np.int32)
+    spreads = np.r_[np.ones(4), np.full(12, 0.17)]
+    points = (np.random.default_rng(0).standard_normal((1000, 16)) * spreads).astype(np.float32)
+    truth = backend.tile_neighbours(points, 11, points).indices
+    assert projection.projection(backend, points, every, truth, every).points is points
+    monkeypatch.setattr(projection, "LEAST_KEPT", 0.7)
+    assert projection.projection(backend, points, every, truth, every).points.shape == (1000, 4)

@@ -7,6 +7,8 @@ from sklearn.metrics import adjusted_rand_score
 from gpuspectral import pipeline
 from gpuspectral.backends import select
 from gpuspectral.operators.device import DeviceOperator
+from gpuspectral.operators.parts import blocks
+from gpuspectral.operators.parts.graph import Parts
 from gpuspectral.report import Report
 from gpuspectral.settings import Settings
 from tests.operators.in_process import divided, joined
@@ -63,3 +65,58 @@ def test_the_count_goes_by_the_points_and_not_by_the_few_leaves_that_stand_for_t
         expected, found = (pipeline.cluster(each, settings, Report(""))[0] for each in (single, spread))
     assert found.n_clusters == expected.n_clusters == 30
     assert adjusted_rand_score(expected.labels, joined(spread, found.labels, part_of)) > 0.97
+
+
+def solved_in_parts(points, parts, scattered):
+    """The report of a solve that has converged."""
+    backend, settings, report = select("cpu", 1), Settings(4), Report("")
+    with backend.active():
+        whole_and_in_parts(backend, points, settings, parts, scattered)[1].solve(4, None, settings, report)
+    assert report.converged
+    return report
+
+
+def test_nodes_whose_neighbours_are_in_other_parts_do_not_spoil_the_coarse_levels(monkeypatch):
+    points = np.random.default_rng(0).uniform(size=(5000, 2)) * [1, 2.6]
+    kept_apart = solved_in_parts(points, 5, 0.4).products
+    monkeypatch.setattr(blocks, "LEAST_INTERNAL", 0)
+    assert kept_apart < 0.8 * solved_in_parts(points, 5, 0.4).products
+
+
+def test_coarsening_stops_when_no_part_has_anything_to_merge(monkeypatch):
+    levels, contracted = [], Parts.contracted
+
+    def counted(parts, labels):
+        levels.append(parts.size)
+        assert len(levels) < 10
+        return contracted(parts, labels)
+
+    monkeypatch.setattr(Parts, "contracted", counted)
+    solved_in_parts(np.random.default_rng(0).uniform(size=(1500, 2)), 16, 1.0)
+
+
+def test_tiny_parts_still_give_a_coarse_level_that_holds_the_block(monkeypatch):
+    backend, settings = select("cpu", 1), Settings(1)
+    points = np.random.default_rng(0).uniform(size=(3000, 2)) * [12, 1]
+    monkeypatch.setattr(blocks, "_noise", None)  # which only a start without coarse eigenvectors calls
+    with backend.active():
+        single, _, part_of = whole_and_in_parts(backend, points, settings, 3)
+        assert divided(single, part_of, settings, 16).solve(20, None, settings, Report("")).spectrum.converged
+
+
+def test_a_group_smaller_than_a_neighbourhood_is_seen_across_its_gap():
+    backend, settings = select("cpu", 1), Settings(2)
+    points = np.r_[blobs(0, [[0, 0]], 600), 0.1 * blobs(1, [[400, 0]], 6)]
+    with backend.active():
+        single, spread, _ = whole_and_in_parts(backend, points, settings, 3)
+        assert {(each.piece_count, each.smallest_piece) for each in (single, spread)} == {(1, 6)}
+
+
+def test_the_tree_has_leaves_enough_for_more_clusters_than_a_part_has_nodes():
+    backend, settings = select("cpu", 1), Settings(36)
+    points = blobs(0, 7 * np.indices((6, 6)).reshape(2, -1).T, 2000)
+    with backend.active():
+        single, _, part_of = whole_and_in_parts(backend, points, settings, 4)
+        spread = divided(single, part_of, settings, 10)
+        expected, found = (each.cut_tree(36, Report("")) for each in (single, spread))
+    assert adjusted_rand_score(expected, joined(spread, found, part_of)) > 0.9

@@ -5,8 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gpuspectral import datasets
+from gpuspectral.backends import select
+from gpuspectral.backends.interface import Neighbours
 from gpuspectral.neighbours.spaces import PointSpace
-from gpuspectral.points.cloud import choose_frame, make_cloud
+from gpuspectral.points.cells import cell_centres, nearest_cells
+from gpuspectral.points.cloud import choose_frame, float32_suffices, make_cloud
 
 
 def cloud_of(backend, X, weights=None):
@@ -51,3 +54,18 @@ def test_large_sets_of_many_dimensions_come_cell_by_cell(backend, monkeypatch):
     scattered = np.median(gaps(backend, cloud_of(backend, X)[1].points))
     monkeypatch.setattr("gpuspectral.points.cloud.CACHED_POINTS", 0)
     assert np.median(gaps(backend, cloud_of(backend, X)[1].points)) < scattered / 3
+
+
+@pytest.mark.parametrize(("too_close", "suffices"), [(1, True), (100, False)])
+def test_float32_is_given_up_only_if_it_fails_more_than_a_few_points(backend, too_close, suffices):
+    squared = np.ones((5000, 1), np.float32)
+    squared[:too_close] = 1e-12
+    neighbours = Neighbours(None, backend.from_host(squared))
+    assert float32_suffices(backend, backend.xp.ones(5000, np.float32), neighbours) == suffices
+
+
+def test_outliers_get_no_cells_of_their_own():
+    backend, points = select("cpu"), np.random.default_rng(0).standard_normal((1280, 16)).astype(np.float32)
+    points[::5] *= 1000 ** np.random.default_rng(1).random((256, 1), np.float32)
+    centres, training = cell_centres(backend, points, 20, np.random.default_rng(0))
+    assert np.diff(nearest_cells(backend, centres, training).starts).min() >= 3
