@@ -18,8 +18,6 @@ from ..settings import Settings
 from .boxes import Boxes, plan_boxes, route
 from .chunks import Chunks
 
-SLACK = 1.05  # parts may be this much too large, since the count of distinct points is an estimate
-
 
 class Nodes:
     """Each part's `points`, in the `frame` and in Morton order, and their `counts` of rows."""
@@ -30,7 +28,7 @@ class Nodes:
         host, cosine = select("cpu", 1), settings.metric == "cosine"
         sample, distinct = chunks.sample(part_size, chunks.columns, cosine)
         self.frame = choose_frame(host, sample, cosine)
-        parts = math.ceil((distinct if settings.repairs else chunks.rows) / part_size / SLACK)
+        parts = math.ceil((distinct if settings.repairs else chunks.rows) / part_size)
         self.boxes = plan_boxes(self.frame.place(host, sample, np.float64).points, parts)
         self._shuffle(settings.repairs)
         if self.frame.tied and settings.repairs:

@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 from gpuspectral import pipeline
 from gpuspectral.backends import select
 from gpuspectral.operators.device import DeviceOperator
-from gpuspectral.operators.parts import blocks
+from gpuspectral.operators.parts import blocks, centres
 from gpuspectral.operators.parts.graph import Parts
 from gpuspectral.report import Report
 from gpuspectral.settings import Settings
@@ -23,9 +23,9 @@ def whole_and_in_parts(backend, points, settings, parts, scattered=0.0):
     return single, divided(single, part_of, settings), part_of
 
 
-def blobs(seed, centres, size):
+def blobs(seed, means, size):
     rng = np.random.default_rng(seed)
-    return rng.normal(np.asarray(centres, float)[rng.integers(len(centres), size=size)])
+    return rng.normal(np.asarray(means, float)[rng.integers(len(means), size=size)])
 
 
 @pytest.mark.parametrize("laplacian", ["symmetric", "unnormalized"])
@@ -120,3 +120,22 @@ def test_the_tree_has_leaves_enough_for_more_clusters_than_a_part_has_nodes():
         spread = divided(single, part_of, settings, 10)
         expected, found = (each.cut_tree(36, Report("")) for each in (single, spread))
     assert adjusted_rand_score(expected, joined(spread, found, part_of)) > 0.9
+
+
+def test_a_larger_sample_saves_steps_of_k_means_on_the_parts(monkeypatch):
+    backend, sums, calls = select("cpu", 1), centres._sums, []
+    points = np.random.default_rng(0).normal(size=(30_000, 2)) * [1, 1.5]
+    monkeypatch.setattr(centres, "_sums", lambda *given, **named: calls.append(1) or sums(*given, **named))
+
+    def steps():
+        calls.clear()
+        for seed in range(5):
+            spread.assign(vectors, 8, Settings(8, seed=seed), Report(""))
+        return len(calls)
+
+    with backend.active():
+        _, spread, _ = whole_and_in_parts(backend, points, Settings(8), 2)
+        vectors = spread.solve(8, None, Settings(8), Report(""))
+        usual = steps()
+        monkeypatch.setattr(centres, "OVERSAMPLING", 1)
+        assert usual < 0.85 * steps()

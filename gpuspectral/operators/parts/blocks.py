@@ -29,7 +29,6 @@ NODES_PER_VECTOR = 64  # the gathered level may have this many nodes a vector, h
 LEAST_INTERNAL = 0.2
 STALLED = 0.8  # a level that keeps more than this share of the nodes is the last
 LEAST_SHIFT = 1e-12  # only keeps the Jacobi step of a node with no edges finite
-START_STEPS = 3  # the starting block gets this many times the Jacobi steps, which saves an iteration
 GHOST_MASS = 1e-30  # a ghost must add nothing to a Gram matrix; not 0, as CUDA divides by its root
 CYCLE_PASSES = 3  # the cost of the gathered level's cycle, in passes over that level, for the report
 
@@ -125,7 +124,7 @@ class BlocksInParts:
         for depth in reversed(range(len(self.groups))):
             level = self.levels[depth]
             below = self.levels[depth + 1].halo.exchange(blocks)
-            steps = (2 if depth else 1) * (1 if rhs[depth] else START_STEPS)
+            steps = 2 if depth else 1
             spreads = level.each, self.groups[depth], below, rhs[depth]
             blocks = self.tasks.each(_smooth, *spreads, shift=shift, steps=steps)
             self._tally(steps, steps * level.size)
