@@ -64,8 +64,8 @@ def note_repairs(report: Report, copies: int, frame: Frame) -> None:
     if copies:
         report.note(f"{copies:,} duplicate points were merged with their copies")
     if frame.dither is not None:
-        columns = ", ".join(map(str, np.flatnonzero(frame.dither)))
-        report.note(f"column {columns} was rounded, so the points were spread within its steps")
+        for column in np.flatnonzero(frame.dither):
+            report.note(f"column {column} was rounded, so the points were spread within its steps")
 
 
 def search_space(
