@@ -19,10 +19,11 @@ from .report import Report
 from .settings import Settings
 from .sparse.scores import merit, normalised_cut
 from .tree.evidence import choose
-from .tree.order import SMALL
+from .tree.order import CHEAPER, SMALL
 
 UNEVEN = 4.0  # between two clusters' volumes; past this k-means gives the small one the large one's outskirts
 TIGHT = 0.05  # the rows' mean squared distance from their centres, under which they are as good as indicators
+SMOOTH = 1e-3  # an eigenvalue so low, on no small group, is a mesh's; regularising that is slow and no help
 CRACKS = 2.0  # the tree can find a cut this many times lower than a right one, just by following chance gaps
 
 
@@ -62,12 +63,18 @@ def cluster(
         return Clustering(k, operator.piece_labels(), None, evidence), known
     if settings.by_tree(k) or k == 1:
         return Clustering(k, operator.cut_tree(k, report), None, evidence), known
+    regularised = None
+    if known is None and _regularises(operator, settings) and operator.suits_regularisation(k, settings):
+        regularised = _regularised(operator, k, settings, report)
+        if not _in_doubt(operator, regularised, k):
+            return Clustering(k, operator.refined(regularised.labels, k, report), None, evidence), None
     vectors = eigenvectors(operator, count, k, settings, report, known)
     if not vectors.tell_clusters_apart(k):
         return Clustering(k, operator.cut_tree(k, report), None, evidence), vectors
     found = operator.assign(vectors, k, settings, report)
-    if settings.compares and not settings.regularization and _in_doubt(operator, vectors, found, k):
-        found = _best(operator, vectors, found, k, settings, report)
+    doubtful = not vectors.spread_out or _in_doubt(operator, found, k)
+    if settings.compares and not settings.regularization and doubtful:
+        found = _best(operator, vectors, found, regularised, k, settings, report)
     return Clustering(k, found.labels, found.centres, evidence), vectors
 
 
@@ -105,21 +112,40 @@ def eigenvectors(
     return operator.solve(count, k, settings, report)
 
 
-def _in_doubt(operator: Operator, vectors: Eigenvectors, found: Labelling, k: int) -> bool:
+def _regularises(operator: Operator, settings: Settings) -> bool:
+    """Whether regularised eigenvectors may give the labels, though the caller did not ask for them."""
+    able = settings.laplacian != "unnormalized" and settings.eigen_solver != "raft"
+    return operator.is_network and able and settings.compares and not settings.regularization
+
+
+def _regularised(operator: Operator, k: int, settings: Settings, report: Report) -> Labelling:
+    """No isolated or dangling node takes one of these eigenvectors, so they need no tree to find strays."""
+    settings = replace(settings, regularization="auto")
+    return operator.assign(operator.solve(k, None, settings, report), k, settings, report)
+
+
+def _in_doubt(operator: Operator, found: Labelling, k: int) -> bool:
     """Whether the tree may do better than k-means, which favours even clusters and overlooks small ones."""
     lone_points_count = SMALL * operator.size <= k  # and no eigenvector sees a lone point
     blurred = found.spread > TIGHT and not operator.of_shapes
-    return not vectors.spread_out or found.unevenness > UNEVEN or lone_points_count or blurred
+    return found.unevenness > UNEVEN or lone_points_count or blurred
 
 
 def _best(
-    operator: Operator, vectors: Eigenvectors, found: Labelling, k: int, settings: Settings, report: Report
+    operator: Operator,
+    vectors: Eigenvectors,
+    found: Labelling,
+    regularised: Labelling | None,
+    k: int,
+    settings: Settings,
+    report: Report,
 ) -> Labelling:
     """Of the eigenvectors' labels and the tree's. On a network, regularised eigenvectors compete too."""
     by_tree = operator.cut_tree(k, report)
     ours = operator.totals(by_tree, k)
-    # The tree gives so small a cluster only to a separate group, or in a shape also to a sparse one.
-    if ours[1].min() < SMALL * ours[1].mean() and not (operator.of_shapes and vectors.spread_out):
+    # So small a cluster with so thin a cut is a separate group, or in a shape perhaps only a sparse one.
+    separate = (ours[1] < SMALL * ours[1].mean()) & (ours[0] <= CHEAPER * ours[1])
+    if separate.any() and not (operator.of_shapes and vectors.spread_out):
         return Labelling(by_tree)
     refined = operator.refined(found.labels, k, report)
     theirs = operator.totals(refined, k)
@@ -130,8 +156,8 @@ def _best(
         (Labelling(refined) if operator.is_network else found, theirs),
         (Labelling(by_tree), ours),
     ]
-    if operator.is_network and settings.laplacian != "unnormalized":
-        regularised = replace(settings, regularization="auto")
-        labels = operator.assign(operator.solve(k, None, regularised, report), k, regularised, report).labels
+    is_mesh = vectors.spread_out and vectors.spectrum.values[k - 1] < SMOOTH
+    if _regularises(operator, settings) and not is_mesh:
+        labels = (regularised or _regularised(operator, k, settings, report)).labels
         rivals.append((Labelling(labels), operator.totals(labels, k)))
     return max(rivals, key=lambda rival: merit(*rival[1]))[0]

@@ -29,6 +29,7 @@ from ..tree.order import FEWEST, Sizes
 from .interface import Eigenvectors, Labelling, Operator
 
 ACROSS_GAP = 1.1 * FLOOR  # an edge no heavier than this has next to nothing but the floor
+HUB = 5  # times the mean count of edges; no node of a mesh has so many
 ISOLATED = 1e-6  # of the mean degree: the volume of a node with no edges
 
 
@@ -83,6 +84,15 @@ class DeviceOperator(Operator):
     @property
     def piece_count(self) -> int:
         return self.pieces.number
+
+    def suits_regularisation(self, k: int, settings: Settings) -> bool:
+        """So it is with isolated or dangling nodes, but not on a mesh, where they converge slowly."""
+        xp, graph = self.backend.xp, self.network.graph
+        lengths = xp.diff(graph.indptr)
+        fewest, most = self.backend.to_host(xp.stack([lengths.min(), lengths.max()]))
+        if not graph.entries or (fewest > 1 and not self.has_small_piece(k)):
+            return False
+        return most > HUB * graph.entries / graph.size or self.pencil(settings).is_rough()
 
     def piece_labels(self) -> Array:
         return self.pieces.labels

@@ -69,6 +69,10 @@ class Operator(ABC):
         """Whether a connected component is too small to be sure of being one of k clusters."""
         return self.smallest_piece < self.sizes.small_below(k)
 
+    def suits_regularisation(self, k: int, settings: Settings) -> bool:
+        """Whether regularised eigenvectors are known to come sooner than plain ones without strays."""
+        return False
+
     def pieces_are_clusters(self, k: int) -> bool:
         return self.piece_count == k and not self.has_small_piece(k)
 

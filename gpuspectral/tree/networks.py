@@ -26,9 +26,8 @@ HOPELESS = (
 PATIENCE = 4.0  # bits past the best level so far, after which the measuring stops
 EVEN_DEGREES = 0.7  # their spread over their mean; 0.1 to 0.5 for neighbours, and 0.8 to 2 for networks
 THIN = 0.15  # the first bit of a shape cuts less than this, and a shape's cut then grows by its dimension
-SOLID = (
-    8.0  # the dimension of any other graph; more sees clusters in random points, and less misses real ones
-)
+# In bits, how far the cut of random points bends: in any graph, and more over the clusters' mean size.
+BEND, BEND_BY_SIZE = 0.11, 2.0
 # A random graph has a modularity of 0.97 ⟨√d⟩ / ⟨d⟩ (Reichardt and Bornholdt, 2006); a small one, more.
 BY_CHANCE = 1.2
 ELBOW = 4  # the power of the cut's growth, by which an elbow breaks the near-ties between modularities
@@ -94,9 +93,13 @@ def _elbows(measured: Curve, size: int) -> np.ndarray:
         finest = size, max(math.log2(size), measured.bits[-1]), 1.0  # each node by itself
         curve = Curve(*map(np.append, measured, finest))
         return evidence_of(select("cpu"), curve, _dimensions(curve), math.inf)[:-1]
-    # A high cut has little room to grow, so it is stretched. An elbow here is blunt, so all levels share it.
-    stretched = measured._replace(cut=-np.log(np.maximum(1 - measured.cut, LEAST_CUT)))
-    return np.where(measured.bits > 0, evidence_of(select("cpu"), stretched, SOLID, math.inf).max(), 0)
+    # Among communities the cut is level until they run out, and among points it has been rising all along.
+    counts, bits, cut = measured
+    height = np.log2(-np.log(np.clip(1 - cut, LEAST_CUT, 1 - LEAST_CUT)))  # stretched, as no cut passes 1
+    behind, ahead = (np.interp(bits + step, bits[1:], height[1:]) for step in (-1, 0.5))
+    bends = (ahead - height) - np.maximum(height - behind, 0) / 2
+    excess = (bends - BEND_BY_SIZE * counts / size)[1:].max() - BEND
+    return np.where(bits > 0, excess, 0)  # a bend is too blunt to place, so all levels share it
 
 
 def _dimensions(curve: Curve) -> np.ndarray:

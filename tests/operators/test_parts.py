@@ -139,3 +139,15 @@ def test_a_larger_sample_saves_steps_of_k_means_on_the_parts(monkeypatch):
         usual = steps()
         monkeypatch.setattr(centres, "OVERSAMPLING", 1)
         assert usual < 0.85 * steps()
+
+
+@pytest.mark.parametrize("dimensions", [2, 5])
+def test_many_clusters_get_the_same_borders(dimensions):
+    backend, settings = select("cpu", 1), Settings(32)
+    points = blobs(0, 5 * np.indices((8, 4) if dimensions == 2 else (2,) * 5).reshape(dimensions, -1).T, 3200)
+    with backend.active():
+        single, spread, part_of = whole_and_in_parts(backend, points, settings, 3)
+        labels = single.levels.tree.cut(backend, 32)
+        expected = single.refined(labels, 32, Report(""))
+        found = spread.refined({part: labels[part_of == part] for part in range(3)}, 32, Report(""))
+    assert np.mean(joined(spread, found, part_of) != expected) < np.mean(labels != expected) / 3

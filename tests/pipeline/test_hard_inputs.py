@@ -238,7 +238,8 @@ def test_isolated_nodes_at_any_scale_of_weight(recovers):
     W, truth = communities(60, 3, 0.3, 0.01)
     W, truth = np.pad(W, (0, 6)), np.r_[truth, np.full(6, -1)]
     for scale in (1e-30, 1e30):
-        recovers(W * scale, truth, 1, "6 stray points", affinity="precomputed")
+        recovers(W * scale, truth, 1, affinity="precomputed")
+        recovers(W * scale, truth, 1, "6 stray points", affinity="precomputed", assign_labels="kmeans")
 
 
 def test_equal_cliques(recovers):

@@ -69,6 +69,7 @@ def test_a_random_network_is_one_cluster(fit):
 def test_a_given_graph_of_points_is_judged_as_a_shape():
     model = SpectralClustering("auto", affinity="precomputed", device="cpu")
     assert model.fit(kneighbors_graph(np.random.default_rng(0).random((2000, 2)), 10)).n_clusters_ == 1
+    assert model.fit(kneighbors_graph(np.random.default_rng(0).random((1000, 10)), 15)).n_clusters_ == 1
     assert model.fit(kneighbors_graph(blobs(300, grid(2, 2, 6))[0], 10)).n_clusters_ == 4
 
 
@@ -109,6 +110,15 @@ SMALL_GRAPHS = {
 def test_small_graphs(fit, name):
     graph, k = SMALL_GRAPHS[name]
     assert fit(networkx.to_scipy_sparse_array(graph), "auto", affinity="precomputed").n_clusters_ == k
+
+
+@pytest.mark.parametrize("groups, size, inside, outside", [(6, 60, 12, 9), (2, 200, 15, 6)])
+def test_communities_of_even_degree_with_many_edges_between(fit, groups, size, inside, outside):
+    graph = networkx.planted_partition_graph(
+        groups, size, inside / size, outside / size / (groups - 1), seed=0
+    )
+    labels = fit(networkx.to_scipy_sparse_array(graph), "auto", affinity="precomputed").labels_
+    assert ari(np.arange(groups * size) // size, labels) > 0.8
 
 
 def test_what_all_pairs_share_hides_no_blocks(fit):

@@ -1,10 +1,12 @@
 """Many clusters, other levels, and the tree as SciPy sees it."""
 
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score as ari
 
@@ -87,7 +89,10 @@ def test_against_tight_rows_the_tree_must_halve_the_cut(cut, winner):
         totals=lambda labels, _: totals[labels],
     )
     found = Labelling("k-means", spread=0.01)
-    assert pipeline._best(operator, SimpleNamespace(spread_out=True), found, 2, None, None).labels == winner
+    assert (
+        pipeline._best(operator, SimpleNamespace(spread_out=True), found, None, 2, None, None).labels
+        == winner
+    )
 
 
 def test_a_small_cluster_well_apart_beats_slightly_more_modularity():
@@ -129,3 +134,22 @@ def test_counting_edges_swallows_no_small_cluster(fit):
     assert ari(truth, fit(X, 24).labels_) == 1
     X, truth = blobs(4, grid(6, 5, 10.0), 0.3)
     assert ari(truth, fit(X, 30).labels_) == 1
+
+
+@pytest.mark.parametrize("isolated", [0, 5])
+def test_clear_communities_with_loose_ends_need_no_tree(fit, isolated):
+    matrix, truth = network([150] * 3, 14, 0.05)
+    chain = from_edges(np.arange(9), np.arange(1, 10), 10 + isolated)
+    matrix = sparse.block_diag([matrix, chain]).tolil()
+    matrix[0, 450] = matrix[450, 0] = 1
+    model = fit(matrix, 3, affinity="precomputed")
+    assert ari(truth, model.labels_[:450]) > 0.98 and "tree" not in model.report_.seconds
+    plain = fit(matrix, 3, affinity="precomputed", assign_labels="kmeans")
+    np.testing.assert_allclose(model.eigenvalues_, plain.eigenvalues_, atol=1e-3)
+
+
+def test_a_mesh_is_not_regularised():
+    path = from_edges(np.arange(999), np.arange(1, 1000), 1000)
+    with mock.patch.object(pipeline, "_regularised") as regularised:
+        labels = SpectralClustering(3, affinity="precomputed", device="cpu", random_state=0).fit_predict(path)
+    assert not regularised.called and np.count_nonzero(np.diff(labels)) == 2
