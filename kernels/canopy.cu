@@ -11,7 +11,7 @@ constexpr int LOW = 1, NARROW = 2;  // a basin's reasons to join another
 extern "C" __global__ void __launch_bounds__(THREADS)
 watershed(u64* tallies, const float* __restrict__ peaks, const float* __restrict__ heights, const int* __restrict__ indices,
           const float* __restrict__ squared, const int* __restrict__ leafy, int m, int k, float cell, float gap,
-          float prominent_steps, float narrowest, float steps, int zero_level, int rounds, u64* offers, u64* summits,
+          float prominent_steps, float narrowest, float leafy_share, float steps, int zero_level, int rounds, u64* offers, u64* summits,
           u64* sizes, u8* reasons, int* basins) {
   Phases phases(tallies);
   const auto level = [&](i64 at) { return int(floorf(peaks[at * 3 + 2] * steps)) + zero_level; };
@@ -45,6 +45,6 @@ watershed(u64* tallies, const float* __restrict__ peaks, const float* __restrict
   }
   phases.each(m, [&](i64 at) {
     const u64 size = sizes[basins[at]];
-    basins[at] = 2ull * unsigned(size) > size >> 32 ? int(unsigned(summits[basins[at]])) : -1;
+    basins[at] = unsigned(size) > leafy_share * (size >> 32) ? int(unsigned(summits[basins[at]])) : -1;
   });
 }

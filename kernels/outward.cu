@@ -17,7 +17,7 @@ struct Votes {
 
 // Groups are numbered up to n, which is those whose side is known. The table is all 0 between rounds.
 struct Sides {
-  int *group_of, *sizes;
+  int* group_of;
   i8* signs;
   u64 *best, *pairs;
   int* totals;
@@ -31,10 +31,9 @@ __device__ inline void add_vote(const Sides& sides, u64 slots, int first, int se
   }
 }
 
-// By the votes between points that are `counted`. `least` is the squared total that each point of a group asks for.
+// By the votes between points that are `counted`.
 template <class Counted>
-__device__ __forceinline__ void join(Phases& phases, const Votes& votes, const Sides& sides, int rounds, float least,
-                                     Counted counted) {
+__device__ __forceinline__ void join(Phases& phases, const Votes& votes, const Sides& sides, int rounds, Counted counted) {
   u64 crossing = u64(votes.n) * votes.k;
 #pragma unroll 1
   for (int round = 0; round < rounds; ++round) {
@@ -56,15 +55,12 @@ __device__ __forceinline__ void join(Phases& phases, const Votes& votes, const S
       if (!pair) return false;
       const int first = int(pair >> 32), second = int(unsigned(pair)), total = sides.totals[slot];
       sides.pairs[slot] = 0, sides.totals[slot] = 0;
-      if (!(float(total) * float(total) > least * float(lesser(sides.sizes[first], sides.sizes[second])))) return false;
-      offer(sides.best, first, second, total);
-      return true;
+      if (total) offer(sides.best, first, second, total);
+      return total != 0;
     });
     if (!firm) return;
     phases.each(votes.n, [&](i64 point) {
-      const int group = sides.group_of[point];
-      const End end = followed(group, [&](int each) { return sides.best[each]; });
-      if (group == point && end.group != group) atomicAdd(sides.sizes + end.group, sides.sizes[group]);
+      const End end = followed(sides.group_of[point], [&](int each) { return sides.best[each]; });
       sides.group_of[point] = end.group;
       if (end.opposed) sides.signs[point] = -sides.signs[point];
     });
@@ -109,29 +105,26 @@ __device__ __forceinline__ void add_bulges(Phases& phases, const float* points, 
 extern "C" __global__ void __launch_bounds__(THREADS)
 turn_outward(u64* tallies, const float* __restrict__ points, const float* __restrict__ normals,
              const float* __restrict__ roughness, const bool* __restrict__ ground, const int* __restrict__ indices,
-             const float* __restrict__ cosines, int n, int k, float whole, int rounds, float sheet, float squared_seam,
-             float curled, int least_curled, float ground_say, u64* zeros, u64* pairs, int* totals, u64* best,
-             int* group_of, int* sizes, i8* signs, i8* known, float* turned) {
+             const float* __restrict__ cosines, int n, int k, float whole, int rounds, float sheet,
+             float curled, float ground_say, u64* zeros, u64* pairs, int* totals, u64* best,
+             int* group_of, i8* signs, i8* known, float* turned) {
   Phases phases(tallies);
   const Votes votes = {indices, cosines, n, k, whole};
-  const Sides sides = {group_of, sizes, signs, best, pairs, totals};
+  const Sides sides = {group_of, signs, best, pairs, totals};
   Sums *const sheets = reinterpret_cast<Sums*>(zeros), *const groups = sheets + n + 1;
-  phases.each(n + 1, [&](i64 point) {
-    sizes[point] = 1;
-    if (point < n) group_of[point] = int(point), signs[point] = 1;
-  });
-  join(phases, votes, sides, rounds, squared_seam, [&](i64 point) { return roughness[point] < sheet && !ground[point]; });
+  phases.each(n, [&](i64 point) { group_of[point] = int(point), signs[point] = 1; });
+  join(phases, votes, sides, rounds, [&](i64 point) { return roughness[point] < sheet && !ground[point]; });
   add_bulges(phases, points, normals, n, sides, sheets, [](i64) { return 0.0f; });
 
   phases.each(n, [&](i64 point) {
     const Sums& own = sheets[group_of[point]];
     const float bulge = float(i64(own.say)) / SAY_STEPS;
-    const bool round = fabsf(bulge) > curled * own.size && i64(own.size) >= least_curled;
+    const bool round = fabsf(bulge) > curled * own.size;
     if (round && bulge < 0) signs[point] = -signs[point];
     known[point] = round || ground[point] ? signs[point] : 0;
     if (known[point]) group_of[point] = n;
   });
-  join(phases, votes, sides, rounds, 0, [](i64) { return true; });
+  join(phases, votes, sides, rounds, [](i64) { return true; });
   add_bulges(phases, points, normals, n, sides, groups,
              [&](i64 point) { return known[point] ? ground_say * known[point] : normals[point * 3 + 2]; });
   phases.each(3ll * n, [&](i64 at) {

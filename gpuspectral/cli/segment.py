@@ -21,7 +21,7 @@ _COLOUR_WORDS = ("colour", "color", "rgb")
 def run(arguments: argparse.Namespace) -> int:
     parameters = segmentation_parameters(arguments)
     choices_of(parameters)  # a mistyped option should not wait for a large file to be read
-    job = Job.start(arguments, "segmented", "tree")
+    job = Job.start(arguments, "segmented", "scans", "tree")
     tables = list(filter(None, [arguments.table, arguments.adjacency]))
     for place, path in enumerate(tables):
         check_extras(

@@ -35,7 +35,7 @@ ADRIFT = 0.2  # of its height over the ground, from a wisp in the air to its cro
 SMOOTH = 0.3  # the roughest point whose plane is worth following
 PARALLEL = 0.95  # the cosine between the normals where it goes behind something and where it comes out
 FLUSH = 0.7  # voxels of step between the two, in the mean, where the normals' noise cancels
-LEAST_CROSSINGS = 4  # between two parts; fewer are chance
+LEAST_CROSSINGS = 4  # between two parts; fewer are chance, as among the goods on a shelf
 
 NONE = np.zeros((0, 2), np.int32)
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from ..backends.interface.merging import Merges
-from ..backends.interface.terrain import CROWN_CELL
 from .arrays import cells_of, plan, where
 from .parts import TALL, Parts
 
 PROMINENCE = 0.08  # of its height, by which a crown's top stands over the pass to any other
 SIDELONG = 0.25  # the same where a sensor is known, whose shadows and field of view notch the canopy
+CELL_SHARE = 0.06  # of the canopy's height is a cell's width, so that a narrower crevice is no valley
+LEAST_CELL = 2.0  # voxels, or cells would be empty by chance
 AROUND = 8  # cells that may be a cell's neighbours: those that touch it, or more distant ones at an edge
 
 
@@ -25,7 +26,9 @@ def crown_tops(backend: Backend, points: Array, heights: Array, parts: Parts, se
     aloft = parts.wispy & parts.floating & (parts.measures.summits > TALL)
     nodes = where(backend, backend.from_host(parts.diffuse | aloft)[parts.labels])
     places = take(points, nodes)
-    cells = cells_of(backend, places, CROWN_CELL, -places[:, 2])
+    canopy = np.average(parts.measures.summits, weights=parts.measures.sizes * parts.diffuse)
+    width = max(LEAST_CELL, CELL_SHARE * float(canopy))
+    cells = cells_of(backend, places, width, -places[:, 2])
     if len(cells.chosen) <= AROUND:
         return None
     leafy = xp.zeros(len(cells.chosen), np.int32)
@@ -34,7 +37,9 @@ def crown_tops(backend: Backend, points: Array, heights: Array, parts: Parts, se
     )
     peaks, places = take(nodes, cells.chosen), take(places, cells.chosen)
     around = backend.tree_neighbours(plan(backend, places), AROUND)
-    highest = backend.watershed(places, take(heights, peaks), around, leafy, SIDELONG if seen else PROMINENCE)
+    highest = backend.watershed(
+        places, take(heights, peaks), around, leafy, width, SIDELONG if seen else PROMINENCE
+    )
     tops = xp.full(len(points), -1, np.int32)
     tops[nodes] = take(xp.where(highest < 0, highest, peaks[highest]), cells.cell_of)
     return tops

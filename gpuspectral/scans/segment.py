@@ -35,6 +35,7 @@ def segment(
     given: Given,
     report: Report,
 ) -> Segmentation:
+    backend.prepare("scans", "tree")
     with report.stage("points"):
         scan = prepare(backend, rows, choices, viewpoint, given)
     return cut(backend, scan, choices, report)

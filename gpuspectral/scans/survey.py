@@ -23,6 +23,9 @@ VOXELS_EACH = 12  # at least, for each of a given number of segments
 
 FLAT = 0.25  # the roughness under which a plane of the sample has a vote
 FALLOFF = 0.5  # the least correlation between the logarithms of range and spacing in a sensor's frame
+STEEPEST_FALLOFF = (
+    4  # the power of range by which spacing grows: 2 on a road, and far more from a false origin
+)
 HIDDEN = 0.2  # the most of a sensor's sample that seems to lie behind its neighbour in direction
 
 
@@ -121,7 +124,8 @@ def _seen_from(
     ranges = np.linalg.norm(rays, axis=1) + 1e-12
     if np.median(ranges) > STRAY or np.ptp(reach) == 0 or np.ptp(ranges) == 0:
         return False
-    falls_off = np.corrcoef(np.log(ranges), np.log(reach))[0, 1] > FALLOFF
+    (near, both), (_, sparse) = np.cov(np.log(ranges), np.log(reach))
+    falls_off = FALLOFF * np.sqrt(near * sparse) < both < STEEPEST_FALLOFF * near
     if not (falls_off or faces_camera(rays, planes)):
         return False
     nearest = backend.tree_neighbours(backend.from_host((rays / ranges[:, None]).astype(np.float32)), 1)

@@ -36,7 +36,9 @@ def compare_terrain(pair: Pair, points: np.ndarray, forest: bool) -> Settled | N
 def compare_watershed(pair: Pair, peaks: np.ndarray) -> np.ndarray:
     """Those at a positive x are leafy. Gives the tops."""
     around = pair.reference.tree_neighbours(peaks[:, :2].copy(), min(8, len(peaks) - 1))
-    return pair.exact("watershed", peaks, abs(peaks[:, 2]), around, (peaks[:, 0] > 0).astype(np.int32), 0.08)
+    return pair.exact(
+        "watershed", peaks, abs(peaks[:, 2]), around, (peaks[:, 0] > 0).astype(np.int32), 2.0, 0.08
+    )
 
 
 def compare_parts(pair: Pair, points: np.ndarray, count: int) -> None:

@@ -7,6 +7,10 @@ from scipy import sparse
 from scipy.spatial.transform import Rotation
 
 from gpuspectral import SpectralSegmentation, datasets
+from gpuspectral.backends import select
+from gpuspectral.scans.nodes import Given
+from gpuspectral.scans.prepare import Choices, prepare
+from gpuspectral.scans.survey import survey_of
 from tests.scans import scenes, sites
 from tests.scans.casting import UNSCORED, with_outliers
 
@@ -32,6 +36,11 @@ def with_zeros(scan):
     return np.r_[scan[0], np.zeros((extra, 3))], np.r_[scan[1], np.full(extra, scan[1].max() + 1)]
 
 
+def with_far_strays(scan):
+    far = np.random.default_rng(0).normal(0, 1e9, (20, 3))
+    return np.r_[scan[0], far], np.r_[scan[1], np.full(len(far), UNSCORED)]
+
+
 def lawn():
     points, labels = datasets.yard(20_000, 1)
     points[:, 2] += np.random.default_rng(0).exponential(0.05, len(labels)) * (labels == 0)
@@ -53,6 +62,22 @@ def wood_with_strays():
     return np.r_[points, under], np.r_[labels, np.full(100, UNSCORED)]
 
 
+def facade():
+    """With z up, and a wall along y that outweighs the ground, under trees that stand close to it."""
+    rng, size = np.random.default_rng(0), ([0, 0, 0], [40, 9, 14])
+    crowns = [rng.normal([x, 2.5, 9], 0.5, (700, 3)) for x in (6, 16, 26, 34)]
+    return scenes.joined([*(scenes.cuboid(rng, *size, 0.2, face) for face in "zy"), *crowns], 0.01, rng)
+
+
+def landscape(height):
+    """Level but for height(x, y), with a shed."""
+    rng = np.random.default_rng(0)
+    shed = [5, 5, 0], [11, 10, 7]
+    land = scenes.outside(scenes.rectangle(rng, [0, 0, 0], [50, 0, 0], [0, 50, 0], 0.3), [shed])
+    land[:, 2] = height(land[:, 0], land[:, 1])
+    return scenes.joined([land, scenes.cuboid(rng, *shed, 0.3)], 0.01, rng)
+
+
 def tabletop(**more):
     return scenes.tabletop(pixels=250, **more)
 
@@ -72,8 +97,9 @@ KINDS = {
     "tabletop with outliers": lambda: with_outliers(tabletop(), 0.03),
     "bin": lambda: sites.bin_of_boxes(1, 55, 300),
     "shelves": lambda: sites.shelves(0, pixels=300),
-    "shelves for OpenGL": lambda: mapped(sites.shelves(0, pixels=300), np.diag([1, -1, -1])),
-    "shelves for ROS": lambda: mapped(sites.shelves(0, pixels=300), [[0, 0, 1], [-1, 0, 0], [0, -1, 0]]),
+    "shelves for OpenGL": lambda: mapped(scan_of("shelves from above"), np.diag([1, -1, -1])),
+    "shelves for ROS": lambda: mapped(scan_of("shelves from above"), [[0, 0, 1], [-1, 0, 0], [0, -1, 0]]),
+    "shelves from above": lambda: sites.shelves(1, 25),
     "street": lambda: scenes.street(beams=32, columns=900),
     "tilted street": lambda: mapped(
         scenes.street(beams=32, columns=900), Rotation.from_rotvec([1, 1.4, 0]).as_matrix()
@@ -95,10 +121,17 @@ KINDS = {
     "yard": lambda: datasets.yard(20_000),
     "yard with outliers": lambda: with_outliers(datasets.yard(20_000), 0.03),
     "yard with y down": lambda: mapped(datasets.yard(20_000), [[1, 0, 0], [0, 0, -1], [0, 1, 0]]),
+    "far strays": lambda: with_far_strays(datasets.yard(15_000)),
+    "facade": facade,
+    "wood": lambda: standing(scenes.forest(side=3)),
+    "bank": lambda: landscape(lambda x, y: 0.6 * (x - 30).clip(0, 5)),
+    "mound": lambda: landscape(lambda x, y: 1.5 * np.exp(-((x - 30) ** 2 + (y - 30) ** 2) / 14)),
+    "terraces": lambda: landscape(lambda x, y: 0.35 * (x - 15).clip(0, 4) + 0.35 * (y - 30).clip(0, 4)),
     "lawn": lawn,
+    "bin from above": lambda: sites.bin_of_boxes(2, 88, 250),
     "bush": scenes.bush,
-    "plume": sites.plume,
-    "balls": lambda: scenes.balls(1, apart=1.8),
+    "plume": lambda: sites.plume(puffs=300, beams=200),
+    "balls": lambda: scenes.balls(3, apart=1.8),
     "balls alone": lambda: scenes.balls(ground=False),
     "plant": scenes.plant,
     "solid": solid,
@@ -111,6 +144,24 @@ KINDS = {
 @functools.cache
 def scan_of(kind):
     return KINDS[kind]()
+
+
+def prepared(kind, points=None):
+    choices = Choices(scene="trees" if "trees" in kind else "objects")
+    return prepare(select("cpu"), scan_of(kind)[0] if points is None else points, choices, None, Given())
+
+
+def outlook(kind, points=None):
+    """Which way is up, and then 1 if a sensor was found."""
+    survey = survey_of(select("cpu"), scan_of(kind)[0] if points is None else points)
+    return np.r_[survey.axes[2], survey.viewpoint is not None]
+
+
+def ground_error(kind, points=None):
+    """Of the terrain alone: 1 less its IoU with the true ground, in percent."""
+    scan, truth = prepared(kind, points), scan_of(kind)[1]
+    found, true = scan.ground[scan.nodes.node_of_row][truth != UNSCORED], truth[truth != UNSCORED] == 0
+    return 100 * (found != true).sum() / max((found | true).sum(), 1)
 
 
 def faults(kind, points=None):

@@ -49,14 +49,14 @@ class CpuSides(Threads):
 
         smooth = (roughness < rules.SHEET) & ~ground
         within, signs = smooth.take(first) & smooth.take(second), np.ones(n, np.int32)
-        sheets, signs = _joined(np.arange(n), signs, first[within], second[within], whole[within], rules.SEAM)
+        sheets, signs = _joined(np.arange(n), signs, first[within], second[within], whole[within])
         bulges, sizes = _bulges(surface, sheets, signs, 0)
-        curled = ((abs(bulges) > rules.CURLED * sizes) & (sizes >= rules.LEAST_CURLED)).take(sheets)
+        curled = (abs(bulges) > rules.CURLED * sizes).take(sheets)
         signs[curled & (bulges.take(sheets) < 0)] *= -1
 
         known = ground | curled
         say = np.where(known, rules.GROUND_SAY * signs, normals[:, 2])
-        groups, signs = _joined(np.where(known, n, sheets), signs, first, second, whole, 0.0)
+        groups, signs = _joined(np.where(known, n, sheets), signs, first, second, whole)
         signs[_bulges(surface, groups, signs, say)[0].take(groups) < 0] *= -1
         return normals * signs.astype(np.float32)[:, None]
 
@@ -99,7 +99,6 @@ def _joined(
     first: np.ndarray,
     second: np.ndarray,
     votes: np.ndarray,
-    seam: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each point's group and sign after joining by the votes between the points `first` and `second`."""
     count = len(groups) + 1
@@ -114,9 +113,7 @@ def _joined(
         pairs = np.minimum(first, second).astype(np.int32), np.maximum(first, second).astype(np.int32)
         totals = sparse.csr_array((votes.take(apart), pairs), (count, count)).tocoo()
         first, second, votes = totals.row, totals.col, totals.data
-        sizes = np.bincount(groups, minlength=count).astype(np.float32)
-        least = np.float32((seam * rules.WHOLE_VOTE) ** 2) * np.minimum(sizes.take(first), sizes.take(second))
-        firm = np.flatnonzero(votes.astype(np.float32) ** 2 > least)
+        firm = np.flatnonzero(votes)
         if not len(firm):
             break
         ends, opposed = followed(choices(count, first.take(firm), second.take(firm), votes.take(firm)))

@@ -61,21 +61,27 @@ class CpuTerrain(CpuKdTree, CpuSurfaces):
         return np.bincount(bins.astype(np.intp), minlength=rules.HEIGHT_BINS + 2).astype(np.uint32)
 
     def watershed(
-        self, peaks: Array, heights: Array, neighbours: Neighbours, leafy: Array, prominence: float
+        self,
+        peaks: Array,
+        heights: Array,
+        neighbours: Neighbours,
+        leafy: Array,
+        width: float,
+        prominence: float,
     ) -> Array:
         count, basins = len(peaks), np.arange(len(peaks))
         levels = (
             np.floor(peaks[:, 2] * rules.PASS_STEPS).astype(np.int64) + 2 * VOXEL_REACH * rules.PASS_STEPS
         )
         lesser = np.minimum(heights[:, None], heights[neighbours.indices])
-        linked = neighbours.squared < np.maximum(rules.CROWN_GAP * lesser, 2 * rules.CROWN_CELL) ** 2
+        linked = neighbours.squared < np.maximum(rules.CROWN_GAP * lesser, 2 * width) ** 2
         first, second = np.nonzero(linked)[0], neighbours.indices[linked]
         passes, summits = np.minimum(levels[first], levels[second]), levels << 32 | basins
         for _ in range(rules.CROWN_ROUNDS):
             best, tall = choices(count, first, second, passes), heights[summits & 0xFFFFFFFF]
             moving = (best > 0) & ((summits >> 32) - strength_of(best) < rules.PASS_STEPS * prominence * tall)
             if not moving.any():
-                areas = np.bincount(basins, minlength=count) * rules.CROWN_CELL**2
+                areas = np.bincount(basins, minlength=count) * width**2
                 moving = (best > 0) & (areas < np.pi * (rules.NARROWEST * tall) ** 2)
             if not moving.any():
                 break
@@ -84,7 +90,7 @@ class CpuTerrain(CpuKdTree, CpuSurfaces):
             basins, first, second = ends[basins], ends[first], ends[second]
             apart = first != second
             first, second, passes = first[apart], second[apart], passes[apart]
-        mostly = 2 * np.bincount(basins, leafy, count) > np.bincount(basins, minlength=count)
+        mostly = np.bincount(basins, leafy, count) > rules.LEAFY * np.bincount(basins, minlength=count)
         return np.where(mostly, summits & 0xFFFFFFFF, -1).astype(np.int32)[basins]
 
     def _densified(self, levels: list[np.ndarray], forest: bool) -> tuple[np.ndarray, float, float]:

@@ -33,6 +33,7 @@ STAGES: dict[Stage, tuple[str, ...]] = {
     "graph": ("nodes", "symmetrise", "weights", "multiply", "labels", "components"),
     "eigenvectors": ("hierarchy", "cycle", "ritz", "projection", "laplacian", "combine"),
     "centres": ("lloyd", "seeding", "columns", "sampling"),
+    "scans": ("terrain", "parts", "surfaces", "runs", "symmetrise"),
     "tree": ("merging", "levels", "refining"),
 }
 _STAGE_OF = {files[0]: stage for stage, files in STAGES.items()}

@@ -47,9 +47,9 @@ class CudaSides:
             OTHER_PHASES + 2 * ROUND_PHASES * rules.SIDE_ROUNDS, sums + slots + slots // 2 + 1
         )
         table = zeros[sums : sums + slots].view(np.uint64), zeros[sums + slots :].view(np.int32)
-        groups = (cupy.empty(n + 1, kind) for kind in (np.uint64, np.int32, np.int32, np.int8, np.int8))
-        joining = rules.WHOLE_VOTE, rules.SIDE_ROUNDS, rules.SHEET, (rules.SEAM * rules.WHOLE_VOTE) ** 2
-        problem = *surface, indices, votes, n, k, *joining, rules.CURLED, rules.LEAST_CURLED, rules.GROUND_SAY
+        groups = (cupy.empty(n + 1, kind) for kind in (np.uint64, np.int32, np.int8, np.int8))
+        joining = rules.WHOLE_VOTE, rules.SIDE_ROUNDS, rules.SHEET
+        problem = *surface, indices, votes, n, k, *joining, rules.CURLED, rules.GROUND_SAY
         scratch = zeros[:sums].view(np.uint64), *table, *groups
         in_phases(kernels("outward").turn_outward, slots, tallies, *problem, *scratch, turned)
         return turned

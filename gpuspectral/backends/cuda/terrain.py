@@ -66,15 +66,22 @@ class CudaTerrain:
         return counts
 
     def watershed(
-        self, peaks: Array, heights: Array, neighbours: Neighbours, leafy: Array, prominence: float
+        self,
+        peaks: Array,
+        heights: Array,
+        neighbours: Neighbours,
+        leafy: Array,
+        width: float,
+        prominence: float,
     ) -> Array:
         (m, k), steps = neighbours.indices.shape, rules.PASS_STEPS
         tallies, offers = zeroed(2 + CROWN_PHASES * rules.CROWN_ROUNDS, 2 * m)
         shape = (
-            rules.CROWN_CELL,
+            width,
             rules.CROWN_GAP,
             steps * prominence,
             rules.NARROWEST,
+            rules.LEAFY,
             steps,
             2 * VOXEL_REACH * steps,
         )

@@ -32,7 +32,7 @@ Approve = Callable[[int], None]
 """Called with a graph's entry count before the graph is allocated; raises if that is too many."""
 
 
-Stage = Literal["graph", "eigenvectors", "centres", "tree"]
+Stage = Literal["graph", "eigenvectors", "centres", "tree", "scans"]
 
 
 class Backend(

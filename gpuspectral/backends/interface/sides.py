@@ -10,9 +10,7 @@ ROUGHEST_VOTER = 0.6  # a point that is rougher, as in foliage, has no sides
 CLEAR_VOTE = 0.5  # the least cosine that counts
 WHOLE_VOTE = 16  # votes are whole numbers up to this, so that their totals are exact
 SHEET = 0.3  # the greatest roughness within a smooth sheet
-SEAM = 0.15  # of its width, a sheet must border another for the two to be one; less is a leak
 CURLED = 0.6  # the mean cosine between a sheet's normals and the way from its centre; 1 on a ball
-LEAST_CURLED = 100  # points; a smaller sheet may be a dent
 GROUND_SAY = 20  # how many other points one whose side is known outweighs
 SIDE_ROUNDS = 32  # of joining, at most; each about halves the groups
 
@@ -53,12 +51,11 @@ class SideOperations(Protocol):
         votes, either way, and joins it (Borůvka), so that a few wrong votes are outweighed. A hash of the
         pair breaks ties, and of two groups that choose each other the earlier stays.
 
-        First only the votes within a SHEET that is not ground count, and only totals over SEAM × √(the lesser
-        size). A sheet that is CURLED, as a ball or a drum is, faces outward whatever it touches: in the wedge
-        where it touches, the votes are confidently wrong. Those sheets and the ground become one group, and
-        then all votes count. At last each group takes the side for which its points say most: GROUND_SAY each
-        if their side was known, and else the normal's z, plus its cosine with the way from the group's
-        centre.
+        First only the votes within a SHEET that is not ground count. A sheet that is CURLED, as a ball or a
+        drum is, faces outward whatever it touches: in the wedge where it touches, the votes are confidently
+        wrong. Those sheets and the ground become one group, and then all votes count. At last each group
+        takes the side for which its points say most: GROUND_SAY each if their side was known, and else the
+        normal's z, plus its cosine with the way from the group's centre.
         """
 
     def off_edges(self, points: Array, normals: Array, graph: Graph) -> Array:

@@ -28,9 +28,9 @@ DRIFT = 0.03  # the slope at which the ground may leave the surface where no poi
 CREEP = 4  # rounds at most in which the surface creeps up to a brink that its coarse planes cut off
 SETTLED = 0.01  # a round that adds less than this share is the last
 
-CROWN_CELL = 2.0  # voxels across a cell of the canopy; a wider one fills the valleys between crowns
 CROWN_GAP = 0.2  # of their height, across which two cells of the canopy are neighbours
 NARROWEST = 0.15  # of its height is the least radius of a crown; a narrower one is a shoot or a wisp
+LEAFY = 0.5  # of its cells, at least; a heap of wisps with fewer is a clutter of small things
 PASS_STEPS = 16  # to a voxel: the heights of passes are whole numbers
 CROWN_ROUNDS = 64  # at most; each about halves the basins
 
@@ -79,13 +79,19 @@ class TerrainOperations(Protocol):
         """uint32 counts: of all lower heights, of each of HEIGHT_BINS around 0, and of all higher."""
 
     def watershed(
-        self, peaks: Array, heights: Array, neighbours: Neighbours, leafy: Array, prominence: float
+        self,
+        peaks: Array,
+        heights: Array,
+        neighbours: Neighbours,
+        leafy: Array,
+        width: float,
+        prominence: float,
     ) -> Array:
-        """For each cell of a canopy, the int32 cell that tops its crown; −1 unless most cells are leafy.
+        """For each cell of a canopy, the int32 cell that tops its crown; −1 unless that is LEAFY.
 
-        `peaks` are the cells' highest points, which are `heights` over the ground, and `neighbours` are in
-        plan, and `leafy` is int32, 0 or 1. Two are linked within two cells, or within CROWN_GAP of the lesser
-        height, by a pass as high as the lower. Each cell starts as a basin. In a round, every basin whose top
-        is less than `prominence` × its height over its highest pass joins the basin beyond that, as groups
-        join in `outward`. If none does, those under NARROWEST do so.
+        `peaks` are the highest points of cells of this `width`, and are `heights` over the ground, and
+        `neighbours` are in plan, and `leafy` is int32, 0 or 1. Two are linked within two cells, or within
+        CROWN_GAP of the lesser height, by a pass as high as the lower. Each cell starts as a basin. In a
+        round, every basin whose top is less than `prominence` × its height over its highest pass joins the
+        basin beyond that, as groups join in `outward`. If none does, those under NARROWEST do so.
         """
