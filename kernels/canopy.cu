@@ -8,7 +8,7 @@ constexpr int LOW = 1, NARROW = 2;  // a basin's reasons to join another
 
 // `offers` is 2 m zeros, whose halves take turns. A summit is a level over its cell, and a size a count of cells over
 // that of the leafy ones.
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, 3)
 watershed(u64* tallies, const float* __restrict__ peaks, const float* __restrict__ heights, const int* __restrict__ indices,
           const float* __restrict__ squared, const int* __restrict__ leafy, int m, int k, float cell, float gap,
           float prominent_steps, float narrowest, float leafy_share, float steps, int zero_level, int rounds, u64* offers, u64* summits,

@@ -102,7 +102,7 @@ __device__ __forceinline__ void add_bulges(Phases& phases, const float* points, 
 }
 
 // `zeros` has room for 2 (n + 1) Sums. `pairs` and `totals` are 0, with 3 n k / 2 + 1 slots.
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, 3)
 turn_outward(u64* tallies, const float* __restrict__ points, const float* __restrict__ normals,
              const float* __restrict__ roughness, const bool* __restrict__ ground, const int* __restrict__ indices,
              const float* __restrict__ cosines, int n, int k, float whole, int rounds, float sheet,

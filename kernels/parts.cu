@@ -71,7 +71,7 @@ extern "C" __global__ void measure_parts(const int* __restrict__ members, const 
 }
 
 // A thread owns a node. `best` starts at 0, and keeps the complement of a part's least distance over its node.
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, 3)
 closest_pairs(u64* tallies, u64* best, const float* __restrict__ points, const int* __restrict__ labels, int n,
               const bool* __restrict__ pieces, const float* __restrict__ floors, int count, float* chosen, float* boxes,
               int* targets, double* table) {

@@ -22,9 +22,8 @@ FOREST_LAYERS = 40  # more, so that the window of a treetop is some voxels wide
 VOXELS_EACH = 12  # at least, for each of a given number of segments
 
 FLAT = 0.25  # the roughness under which a plane of the sample has a vote
-FALLOFF = 0.5  # the least correlation between the logarithms of range and spacing in a sensor's frame
-STEEPEST_FALLOFF = (
-    4  # the power of range by which spacing grows: 2 on a road, and far more from a false origin
+EVEN = (
+    0.85  # the scatter of spacings in direction over that in space: up to 0.75 from a sensor, else over 0.9
 )
 HIDDEN = 0.2  # the most of a sensor's sample that seems to lie behind its neighbour in direction
 
@@ -119,15 +118,15 @@ def _planes(backend: Backend, points: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def _seen_from(
     backend: Backend, place: np.ndarray, points: np.ndarray, reach: np.ndarray, planes: np.ndarray
 ) -> bool:
-    """Whether a sensor stood at `place`: its points thin out with range, and none lies behind another."""
+    """Whether a sensor stood at `place`: the points are evenly spread in direction, and none is hidden."""
     rays = points - place
     ranges = np.linalg.norm(rays, axis=1) + 1e-12
-    if np.median(ranges) > STRAY or np.ptp(reach) == 0 or np.ptp(ranges) == 0:
+    if np.median(ranges) > STRAY:
         return False
-    (near, both), (_, sparse) = np.cov(np.log(ranges), np.log(reach))
-    falls_off = FALLOFF * np.sqrt(near * sparse) < both < STEEPEST_FALLOFF * near
-    if not (falls_off or faces_camera(rays, planes)):
-        return False
-    nearest = backend.tree_neighbours(backend.from_host((rays / ranges[:, None]).astype(np.float32)), 1)
-    others = backend.to_host(nearest.indices)[:, 0]
-    return bool(np.mean(np.linalg.norm(points - points[others], axis=1) > 2 * reach) < HIDDEN)
+    nearest = backend.tree_neighbours(backend.from_host((rays / ranges[:, None]).astype(np.float32)), AROUND)
+    others, squared = backend.to_host(
+        backend.xp.column_stack([nearest.indices[:, 0], nearest.squared[:, -1]])
+    ).T
+    even = np.log(squared + 1e-24).std() / 2 < EVEN * np.log(reach).std()
+    hidden = np.linalg.norm(points - points[others.astype(int)], axis=1) > 2 * reach
+    return bool(hidden.mean() < HIDDEN and (even or faces_camera(rays, planes)))

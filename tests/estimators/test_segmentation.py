@@ -137,7 +137,11 @@ def test_normals_in_the_place_of_y_are_not_ignored():
 @pytest.mark.cuda
 @pytest.mark.parametrize(
     ("make", "parameters"),
-    [(lambda: scenes.tabletop(pixels=160), {}), (lambda: scenes.forest(side=2), {"scene": "trees"})],
+    [
+        (lambda: scenes.tabletop(pixels=160), {}),
+        (scenes.bush, {}),
+        (lambda: scenes.forest(side=2), {"scene": "trees"}),
+    ],
 )
 def test_the_devices_agree(make, parameters):
     compare_segmentations("cuda", make()[0], **parameters)

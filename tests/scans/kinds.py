@@ -11,7 +11,7 @@ from gpuspectral.backends import select
 from gpuspectral.scans.nodes import Given
 from gpuspectral.scans.prepare import Choices, prepare
 from gpuspectral.scans.survey import survey_of
-from tests.scans import scenes, sites
+from tests.scans import later_sites, scenes, sites
 from tests.scans.casting import UNSCORED, with_outliers
 
 WHOLE = 0.85  # the least IoU of the ground with segment 0
@@ -135,6 +135,14 @@ KINDS = {
     "balls alone": lambda: scenes.balls(ground=False),
     "plant": scenes.plant,
     "solid": solid,
+    "conveyor": later_sites.conveyor,
+    "warehouse": later_sites.warehouse,
+    "car park": later_sites.car_park,
+    "park": later_sites.park,
+    "furnished room": later_sites.furnished_room,
+    "rain": later_sites.rain,
+    "fruit": later_sites.fruit,
+    "machine part": lambda: sites.machine_part(pixels=90),
     "trees from the ground": lambda: scenes.forest(side=3, slope=0.3),
     "trees from the air": wood_with_strays,
     "trees cut out": lambda: standing(scenes.forest(side=3)),

@@ -7,6 +7,10 @@ from tests.scans import kinds
 
 # The most faults in a kind that has some, with room for those that rounding decides. Others may have none.
 FAULTS = {
+    "warehouse": 8,
+    "furnished room": 6,
+    "rain": 4,
+    "machine part": 3,
     "card": 2,
     "bin": 3,
     "shelves": 2,

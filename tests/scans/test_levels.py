@@ -32,6 +32,26 @@ def test_a_count_near_the_scans_own_keeps_the_ground_whole(model):
     assert scenes.overlaps(TRUTH, finer.labels_)[0, 0] > 0.95
 
 
+@pytest.mark.parametrize(("size", "times", "more"), [(20_000, 2, 5), (100_000, 2, 0)])
+def test_a_count_up_to_twice_the_scans_own_and_a_few_more_gives_objects(size, times, more):
+    points, truth = datasets.yard(size, 3)
+    own = SpectralSegmentation(device="cpu").fit(points)
+    assert scenes.overlaps(truth, own.recut(times * own.n_segments_ + more).labels_)[0, 0] > 0.95
+
+
+def test_superpoints_need_no_tree_of_the_objects():
+    assert SpectralSegmentation(500, device="cpu").fit(POINTS)._state.found.objects is None
+
+
+def test_voxels_shrink_until_there_are_enough():
+    """Most of the points are in tight clumps, which a sample's spacing does not show."""
+    rng = np.random.default_rng(0)
+    points = np.repeat(np.c_[rng.random((2000, 2)), np.zeros(2000)], 20, axis=0) + rng.normal(
+        0, 2e-4, (40_000, 3)
+    )
+    assert SpectralSegmentation(5000, device="cpu").fit(points).n_segments_ == 5000
+
+
 def test_detail_scales_the_count_and_the_levels_nest(model):
     count, before = model.n_segments_, model.labels_.copy()
     coarse, fine = model.recut(detail=0.5), model.recut(detail=2)
@@ -56,6 +76,7 @@ def test_superpoints_are_connected_even_and_pure(model):
     near.data = near.data * (labels[near.row] == labels[near.col])
     near.eliminate_zeros()
     assert connected_components(near, directed=False)[0] == 500
+    assert np.bincount(labels).min() > 3
     assert np.bincount(labels).max() < 5 * len(labels) / 500 and purity(TRUTH, labels) > 0.98
 
 

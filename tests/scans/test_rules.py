@@ -90,9 +90,9 @@ def test_a_stem_is_narrow_and_crosses_its_band_with_no_gap():
 
 
 def test_a_forest_keeps_more_layers_than_other_scans():
-    points = kinds.scan_of("trees from the ground")[0] * [1, 1, 0.3]
-    points = np.repeat(points, 4, axis=0) + np.random.default_rng(0).normal(0, 0.05, (4 * len(points), 3))
-    assert survey_of(CPU, points, upright=True).voxel < np.ptp(points[:, 2]) / 38
+    x, y = np.random.default_rng(0).uniform(0, 100, (2, 150_000))
+    points = np.c_[x, y, 15.0 * (x > 70)] + 1e4
+    assert survey_of(CPU, points, upright=True).voxel < 0.8 * survey_of(CPU, points).voxel
 
 
 def test_a_station_between_the_origin_and_its_scan_is_no_sensor_at_the_origin():

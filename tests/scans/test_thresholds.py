@@ -12,7 +12,8 @@ import pytest
 from tests.scans import kinds
 
 OUTLOOK = """
-    survey.FALLOFF 1 box alone
+    survey.EVEN 0.4 conveyor
+    survey.EVEN 9 plume
     survey.FLAT 0 tabletop
     survey.HIDDEN 0 box alone
     survey.HIDDEN 2 plant
