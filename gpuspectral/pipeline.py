@@ -23,7 +23,7 @@ from .tree.order import CHEAPER, SMALL
 
 UNEVEN = 4.0  # between two clusters' volumes; past this k-means gives the small one the large one's outskirts
 TIGHT = 0.05  # the rows' mean squared distance from their centres, under which they are as good as indicators
-SMOOTH = 1e-3  # an eigenvalue so low, on no small group, is a mesh's; regularising that is slow and no help
+SMOOTH = 1e-3  # an eigenvalue so low, on no small group, is a mesh's, which neither rival improves on
 CRACKS = 2.0  # the tree can find a cut this many times lower than a right one, just by following chance gaps
 
 
@@ -66,13 +66,14 @@ def cluster(
     regularised = None
     if known is None and _regularises(operator, settings) and operator.suits_regularisation(k, settings):
         regularised = _regularised(operator, k, settings, report)
-        if not _in_doubt(operator, regularised, k):
+        if not _in_doubt(operator, regularised, k, of_shape=False):
             return Clustering(k, operator.refined(regularised.labels, k, report), None, evidence), None
     vectors = eigenvectors(operator, count, k, settings, report, known)
     if not vectors.tell_clusters_apart(k):
         return Clustering(k, operator.cut_tree(k, report), None, evidence), vectors
     found = operator.assign(vectors, k, settings, report)
-    doubtful = not vectors.spread_out or _in_doubt(operator, found, k)
+    of_shape = operator.of_shapes or _is_mesh(operator, vectors, k)
+    doubtful = not vectors.spread_out or _in_doubt(operator, found, k, of_shape)
     if settings.compares and not settings.regularization and doubtful:
         found = _best(operator, vectors, found, regularised, k, settings, report)
     return Clustering(k, found.labels, found.centres, evidence), vectors
@@ -124,10 +125,14 @@ def _regularised(operator: Operator, k: int, settings: Settings, report: Report)
     return operator.assign(operator.solve(k, None, settings, report), k, settings, report)
 
 
-def _in_doubt(operator: Operator, found: Labelling, k: int) -> bool:
+def _is_mesh(operator: Operator, vectors: Eigenvectors, k: int) -> bool:
+    return operator.is_network and vectors.spread_out and vectors.spectrum.values[k - 1] < SMOOTH
+
+
+def _in_doubt(operator: Operator, found: Labelling, k: int, of_shape: bool) -> bool:
     """Whether the tree may do better than k-means, which favours even clusters and overlooks small ones."""
     lone_points_count = SMALL * operator.size <= k  # and no eigenvector sees a lone point
-    blurred = found.spread > TIGHT and not operator.of_shapes
+    blurred = found.spread > TIGHT and not of_shape
     return found.unevenness > UNEVEN or lone_points_count or blurred
 
 
@@ -156,8 +161,7 @@ def _best(
         (Labelling(refined) if operator.is_network else found, theirs),
         (Labelling(by_tree), ours),
     ]
-    is_mesh = vectors.spread_out and vectors.spectrum.values[k - 1] < SMOOTH
-    if _regularises(operator, settings) and not is_mesh:
+    if _regularises(operator, settings) and not _is_mesh(operator, vectors, k):
         labels = (regularised or _regularised(operator, k, settings, report)).labels
         rivals.append((Labelling(labels), operator.totals(labels, k)))
     return max(rivals, key=lambda rival: merit(*rival[1]))[0]

@@ -18,7 +18,7 @@ extern "C" __global__ void local_scales(const float* __restrict__ squared, i64 n
 
   const float mean = lesser(greater(sum / k, least), most);
   const float* const own = squared + row * k;
-  int last = mean > wide ? lesser(1, k - 1) : k - 1;
+  int last = own[k - 1] > wide ? lesser(1, k - 1) : k - 1;
   while (last < k - 1 && !(own[last + 1] > jump * own[last])) ++last;
   width[row] = mean;
   reach[row] = own[last];

@@ -17,6 +17,7 @@ from .defaults import Recipe
 
 FLOOR = 1e-5  # a neighbour always counts for something, so that no eigenvalue is too small to resolve
 NEGLIGIBLE = 1e-9  # the fully connected graph drops weights below this
+WIDE = 1.5  # times the usual distance to the last neighbour; within this a jump only marks near-copies
 GAMMA_RANK = 7  # one bandwidth for all points is the median distance to this neighbour
 RADIUS_SHARE = 0.75  # of the points have all their neighbours within the default radius
 # The width that one point in twenty exceeds, over the median: 1.2 to 1.4 on an evenly sampled shape.
@@ -93,7 +94,9 @@ def local_scales(backend: Backend, kernel: Kernel, neighbours: Neighbours) -> Sc
     if kernel.weights != "self_tuning":
         return None
     used, recipe = nearest(backend, kernel, neighbours), kernel.recipe
-    return backend.local_scales(used, kernel.typical, recipe.fading, recipe.faintest, _ends_early(kernel))
+    usual_reach = kernel.typical * (1 + 1 / kernel.dimension)  # as a ball's radius is to its mean distance
+    wide = (WIDE * usual_reach) ** 2 if _ends_early(kernel) else math.inf
+    return backend.local_scales(used, kernel.typical, recipe.fading, recipe.faintest, wide)
 
 
 def take_scales(backend: Backend, scales: Scales | None, nodes: Array) -> Scales | None:

@@ -1,7 +1,6 @@
 """Many clusters, other levels, and the tree as SciPy sees it."""
 
 from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -148,8 +147,7 @@ def test_clear_communities_with_loose_ends_need_no_tree(fit, isolated):
     np.testing.assert_allclose(model.eigenvalues_, plain.eigenvalues_, atol=1e-3)
 
 
-def test_a_mesh_is_not_regularised():
+def test_a_mesh_needs_no_rival():
     path = from_edges(np.arange(999), np.arange(1, 1000), 1000)
-    with mock.patch.object(pipeline, "_regularised") as regularised:
-        labels = SpectralClustering(3, affinity="precomputed", device="cpu", random_state=0).fit_predict(path)
-    assert not regularised.called and np.count_nonzero(np.diff(labels)) == 2
+    model = SpectralClustering(3, affinity="precomputed", device="cpu", random_state=0).fit(path)
+    assert "tree" not in model.report_.seconds and np.count_nonzero(np.diff(model.labels_)) == 2

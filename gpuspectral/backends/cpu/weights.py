@@ -3,13 +3,13 @@
 import numpy as np
 
 from ..interface import Array, Graph, Neighbours
-from ..interface.weights import JUMP, WIDE, WIDTH_LIMIT, Scales
+from ..interface.weights import JUMP, WIDTH_LIMIT, Scales
 from .threads import Threads, row_slices
 
 
 class CpuWeights(Threads):
     def local_scales(
-        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, ends_early: bool
+        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, wide: float
     ) -> Scales:
         size, k = neighbours.squared.shape
         scales = Scales(*(np.empty(size, np.float32) for _ in Scales._fields))
@@ -20,11 +20,11 @@ class CpuWeights(Threads):
                 width = (np.einsum("ij->i", np.sqrt(squared)) / k).clip(1 / WIDTH_LIMIT, WIDTH_LIMIT)
                 scales.width[rows], scales.reach[rows] = width, squared[:, -1]
                 scales.strength[rows] = np.maximum(np.minimum(typical / width, 1) ** fading, faintest)
-                if ends_early and k > 2:
-                    wide = np.flatnonzero(width > np.float32(WIDE * typical))
-                    before, after = squared[wide, 1:-1], squared[wide, 2:]
+                if k > 2:
+                    far = np.flatnonzero(squared[:, -1] > np.float32(wide))
+                    before, after = squared[far, 1:-1], squared[far, 2:]
                     ends = np.where(after > np.float32(JUMP) * before, before, after[:, -1:])
-                    scales.reach[rows][wide] = ends.min(axis=1)
+                    scales.reach[rows][far] = ends.min(axis=1)
 
         self.map(work, row_slices(size, k))
         return scales

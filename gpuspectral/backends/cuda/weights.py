@@ -4,13 +4,13 @@ import cupy
 import numpy as np
 
 from ..interface import Array, Graph, Neighbours
-from ..interface.weights import JUMP, WIDE, WIDTH_LIMIT, Scales
+from ..interface.weights import JUMP, WIDTH_LIMIT, Scales
 from .launch import ROW_LANES, kernels
 
 
 class CudaWeights:
     def local_scales(
-        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, ends_early: bool
+        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, wide: float
     ) -> Scales:
         size, k = neighbours.squared.shape
         scales = Scales(*(cupy.empty(size, np.float32) for _ in Scales._fields))
@@ -22,7 +22,7 @@ class CudaWeights:
             typical,
             fading,
             faintest,
-            WIDE * typical if ends_early else WIDTH_LIMIT,
+            wide,
             JUMP,
             1 / WIDTH_LIMIT,
             WIDTH_LIMIT,

@@ -6,7 +6,6 @@ from .types import Array, Graph, Neighbours
 
 WIDTH_LIMIT = 1e18  # widths stay between this and its inverse, so that the product of two fits in float32
 JUMP = 4.0  # in a point's sorted squared distances; the neighbours before such a jump are its own group
-WIDE = 1.5  # times the typical width; in a narrower neighbourhood a jump only marks near-copies
 
 
 class Scales(NamedTuple):
@@ -19,11 +18,11 @@ class Scales(NamedTuple):
 
 class WeightOperations(Protocol):
     def local_scales(
-        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, ends_early: bool
+        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, wide: float
     ) -> Scales:
         """The strength is (typical / width)^fading, between `faintest` and 1.
 
-        If `ends_early`, the reach of a WIDE point stops at the first JUMP after its second neighbour.
+        A reach that would pass `wide` stops at the first JUMP after the second neighbour.
         """
 
     def tuned_weights(
