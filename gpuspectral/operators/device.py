@@ -51,6 +51,11 @@ class DeviceOperator(Operator):
         return self.network.size
 
     @property
+    def rows(self) -> int:
+        """The caller's, with their copies but whatever their weights."""
+        return len(self.network.node_of_row)
+
+    @property
     def kernel(self) -> Kernel | None:
         return self.network.kernel
 
@@ -179,11 +184,11 @@ class DeviceOperator(Operator):
 
     def _is_of_piles(self) -> bool:
         """Whether all points have so many copies that they may be categories, not samples of a shape."""
-        network, rows = self.network, len(self.network.node_of_row)
+        network = self.network
         if network.space is None or network.counts is None or self.size < self.sizes.nodes:
             return False
         copies = max(FEWEST, math.sqrt(self.size / 2))  # the usual guess is that of √(n / 2) clusters
-        return rows >= copies * self.size and float(network.counts.min()) >= copies
+        return self.rows >= copies * self.size and float(network.counts.min()) >= copies
 
     def _spectrum(self, count: int, settings: Settings, report: Report) -> Spectrum:
         """With more pieces than vectors, any of the null space would do; the nearest pieces share one."""

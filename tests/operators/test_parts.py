@@ -151,3 +151,11 @@ def test_many_clusters_get_the_same_borders(dimensions):
         expected = single.refined(labels, 32, Report(""))
         found = spread.refined({part: labels[part_of == part] for part in range(3)}, 32, Report(""))
     assert np.mean(joined(spread, found, part_of) != expected) < np.mean(labels != expected) / 3
+
+
+def test_piles_of_copies_are_counted_alike():
+    backend, settings = select("cpu", 1), Settings(None)
+    with backend.active():
+        single, _, part_of = whole_and_in_parts(backend, blobs(0, [[0, 0]], 30).repeat(20, 0), settings, 2)
+        operators = single, divided(single, part_of, settings, leaves=100)
+        assert [each.evidence(Report("")).best for each in operators] == [30, 30]

@@ -69,7 +69,9 @@ def test_a_random_network_is_one_cluster(fit):
 def test_a_given_graph_of_points_is_judged_as_a_shape():
     model = SpectralClustering("auto", affinity="precomputed", device="cpu")
     assert model.fit(kneighbors_graph(np.random.default_rng(0).random((2000, 2)), 10)).n_clusters_ == 1
-    assert model.fit(kneighbors_graph(np.random.default_rng(0).random((1000, 10)), 15)).n_clusters_ == 1
+    for neighbours in (6, 15):
+        graph = kneighbors_graph(np.random.default_rng(2).random((1000, 10)), neighbours)
+        assert model.fit(graph.maximum(graph.T)).n_clusters_ == 1
     assert model.fit(kneighbors_graph(blobs(300, grid(2, 2, 6))[0], 10)).n_clusters_ == 4
 
 
@@ -87,6 +89,10 @@ def test_many_repeated_points_are_not_each_a_cluster():
 def test_piles_of_copies_that_form_no_clusters_are_the_clusters(fit, piles, copies):
     X = np.random.default_rng(0).standard_normal((piles, 2)).repeat(copies, axis=0)
     assert fit(X, "auto").n_clusters_ == piles
+
+
+def test_a_few_piles_are_the_clusters_however_they_lie(fit):
+    assert fit(blobs(5, [[0, 0], [50, 0]])[0].repeat(20, axis=0), "auto").n_clusters_ == 10
 
 
 def test_a_few_copies_of_a_blob_or_its_weights_make_no_piles():

@@ -32,6 +32,7 @@ class GroupOperator(DeviceOperator):
     weighted = property(lambda self: (self.network.graph, None))  # type: ignore[assignment]
     volume = property(lambda self: self.group_volume)  # type: ignore[assignment]
     sizes = property(lambda self: self.all_sizes)  # type: ignore[assignment]
+    rows = property(lambda self: int(self.sizes.total))
 
     @cached_property
     def pieces(self) -> Pieces:
