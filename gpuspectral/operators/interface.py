@@ -19,9 +19,8 @@ from ..tree.levels import Evidence
 from ..tree.order import Sizes
 
 MOST_STRAYS = 0.2  # of the nodes; more are not noise but what the data is made of, such as a scan's lines
-ROOMY = (
-    3  # neighbourhoods in the average cluster; in a smaller one, a point's neighbours outside may outvote it
-)
+# In a cluster of fewer neighbourhoods than this, a point's neighbours outside may outvote those inside.
+ROOMY = 3
 
 
 @dataclass(frozen=True)

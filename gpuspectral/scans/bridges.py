@@ -18,10 +18,8 @@ GRAZED_GAP = 8.0  # voxels that a sensor misses where it grazes a face, such as 
 
 LOW = 2.5  # voxels from the ground, within which a sliver like a ball's underside is a scrap
 LOW_SCRAP = 150  # nodes in such a sliver
-GRAZING, FLAT = (
-    0.25,
-    0.9,
-)  # a face within 15° of the line of sight, with a mean normal this long, is loose too
+# A face is loose too if it lies within 15° of the line of sight, and its mean normal is FLAT long.
+GRAZING, FLAT = 0.25, 0.9
 HOST = 4  # times the piece's size, at least, is the part that it belongs to
 TOUCHING = 1.5  # voxels between them at most,
 HOST_GAP = 5.0  # or this many if the piece floats

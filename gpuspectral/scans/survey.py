@@ -22,9 +22,8 @@ FOREST_LAYERS = 40  # more, so that the window of a treetop is some voxels wide
 VOXELS_EACH = 12  # at least, for each of a given number of segments
 
 FLAT = 0.25  # the roughness under which a plane of the sample has a vote
-EVEN = (
-    0.85  # the scatter of spacings in direction over that in space: up to 0.75 from a sensor, else over 0.9
-)
+# The scatter of the spacings in direction, over that in space, is up to 0.75 from a sensor and else over 0.9.
+EVEN = 0.85
 HIDDEN = 0.2  # the most of a sensor's sample that seems to lie behind its neighbour in direction
 
 

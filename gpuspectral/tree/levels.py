@@ -22,13 +22,10 @@ from .order import Sizes, Tree
 UNASKED = 10  # points; "auto" counts a smaller separate group only if it is tight, unlike scattered strays
 # Of a separate group's own evidence. A blob can show less by chance; two that touch show several times more.
 OUTWEIGHED = 0.3
-FINER, FEWEST_FINER = (
-    2,
-    16,
-)  # times the likely count, and at least: the second look needs levels to look ahead to
-MOST_SPLINTERS = (
-    5  # for each real cluster; a count lower still is another level, and no correction of this one
-)
+# The second look starts from FINER times the likely count, and at least FEWEST_FINER, to have levels ahead.
+FINER, FEWEST_FINER = 2, 16
+# It may lower the count this many times. A count lower still is another level, and no correction of this one.
+MOST_SPLINTERS = 5
 PILES = 0.5  # the evidence for piles of copies; random points show less, and two separate blobs more
 FEW_PILES = 20  # so few fall into groups by chance
 LISTED = 8  # times the best count, and at least LEAST_LISTED, have their evidence brought to the host

@@ -20,9 +20,8 @@ from .evidence import LOOKS, MARGIN, evidence_of
 
 RUNGS = 1.2  # between one count and the next
 EVERY_COUNT = 12  # below this none is skipped
-HOPELESS = (
-    0.8  # of what a random labelling cuts; past this, a level that is no better than chance is the last
-)
+# Past this share of what a random labelling cuts, a level that is no better than chance is the last measured.
+HOPELESS = 0.8
 PATIENCE = 4.0  # bits past the best level so far, after which the measuring stops
 EVEN_DEGREES = 0.7  # their spread over their mean; 0.1 to 0.5 for neighbours, and 0.8 to 2 for networks
 THIN = 0.15  # the first bit of a shape cuts less than this, and a shape's cut then grows by its dimension
