@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
+from ..points.order import inverse
 from ..report import Report
 from ..settings import Settings
 from ..sparse.pieces import Pieces
@@ -88,7 +89,7 @@ def spectral_order(solver: Fiedler, graph: Graph) -> Array:
         return xp.argsort(solver.connected(Part.whole(backend, graph))).astype(np.int32)
     # Renumbered by piece, each piece is a slice: taking subgraphs would cost a pass over the whole for each.
     groups = backend.group(labels, count)
-    order, place = groups.members.copy(), places_in(backend, groups.members)
+    order, place = groups.members.copy(), inverse(backend, groups.members)
     graph = renumbered(backend, graph, place, graph.size)
     starts = backend.to_host(groups.starts)
     for piece in np.flatnonzero(np.diff(starts) > 2):
@@ -107,10 +108,3 @@ def renumbered(backend: Backend, graph: Graph, numbers: Array, size: int) -> Gra
     """The graph with each node given a new int32 number. Nodes that share one have their entries summed."""
     rows, columns = (backend.take_rows(numbers, each) for each in (backend.entry_rows(graph), graph.indices))
     return backend.assemble(rows, columns, graph.weights, size)
-
-
-def places_in(backend: Backend, order: Array) -> Array:
-    """Where each node stands in an order of them all, int32."""
-    places = backend.xp.empty(len(order), np.int32)
-    places[order] = backend.xp.arange(len(order), dtype=np.int32)
-    return places

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
-from ..eigen.fiedler import places_in, renumbered
+from ..eigen.fiedler import renumbered
 from ..graph.network import Network
 from ..labels.bisect import sweep_of
 from ..points.cloud import refuse_rows
+from ..points.order import inverse
 from ..report import Report
 from ..settings import Settings
 from ..sparse.scores import cut_scores
@@ -41,7 +42,7 @@ def numbered(backend: Backend, labels: Array) -> tuple[Array, int]:
 def averaged_down(backend: Backend, graph: Graph, order: Array, pixels: int) -> np.ndarray:
     """The matrix with its nodes in this order, as a square of at most `pixels` mean weights, on the host."""
     side = min(pixels, graph.size)
-    pixel = (places_in(backend, order).astype(np.int64) * side // graph.size).astype(np.int32)
+    pixel = (inverse(backend, order).astype(np.int64) * side // graph.size).astype(np.int32)
     summed = renumbered(backend, graph.with_weights(graph.weights.astype(float)), pixel, side)
     rows, columns, weights = map(
         backend.to_host, (backend.entry_rows(summed), summed.indices, summed.weights)

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
-from ..eigen.fiedler import Fiedler, Part, places_in, second_vector
+from ..eigen.fiedler import Fiedler, Part, second_vector
 from ..eigen.pencil import Spectrum
 from ..graph.network import Network
 from ..graph.regularisation import gained_degrees
+from ..points.order import inverse
 from ..report import Report
 from ..settings import Settings
 
@@ -62,7 +63,7 @@ class Sweep:
     def _rises(self, part: Part, order: Array) -> Array:
         """What the objective gains by a cut after the first node in `order`, the second, and so on."""
         backend, xp, take, graph = self.backend, self.backend.xp, self.backend.take_rows, part.graph
-        place, ticks, nodes = places_in(backend, order), self._ticks(graph.weights), take(part.nodes, order)
+        place, ticks, nodes = inverse(backend, order), self._ticks(graph.weights), take(part.nodes, order)
         earlier = take(place, graph.indices) < take(place, backend.entry_rows(graph))
         within, back = (
             take(backend.row_sums(graph.with_weights(w)), order) for w in (ticks, ticks * earlier)

@@ -34,6 +34,7 @@ def cell_order(backend: Backend, points: Array) -> Array:
 
 
 def inverse(backend: Backend, permutation: Array) -> Array:
-    places = backend.xp.empty_like(permutation)
-    places[permutation] = backend.xp.arange(len(permutation), dtype=permutation.dtype)
+    """Where each node stands in an order of them all, int32."""
+    places = backend.xp.empty(len(permutation), np.int32)
+    places[permutation] = backend.xp.arange(len(permutation), dtype=np.int32)
     return places
