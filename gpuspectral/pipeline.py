@@ -35,6 +35,7 @@ class Clustering:
     labels: Array
     centres: Array | None = None  # in the embedding, if the labels are those of the nearest
     evidence: np.ndarray | None = None  # for 1, 2, … clusters, if their number was chosen
+    levels: tuple[int, ...] | None = None  # up to four counts that stand out, if the number was chosen
 
 
 def build_network(
@@ -55,6 +56,13 @@ def cluster(
     operator: Operator, settings: Settings, report: Report, known: Eigenvectors | None = None
 ) -> tuple[Clustering, Eigenvectors | None]:
     """With the eigenvectors, if there are any. `known` ones, of the same problem, are used if they serve."""
+    found, vectors = _cluster(operator, settings, report, known)
+    return replace(found, levels=None if found.evidence is None else (found.n_clusters,)), vectors
+
+
+def _cluster(
+    operator: Operator, settings: Settings, report: Report, known: Eigenvectors | None
+) -> tuple[Clustering, Eigenvectors | None]:
     k, evidence = count_clusters(operator, settings, report)
     count = max(k, settings.n_components or 0)
     if known is not None and not (known.spectrum.converged and len(known.spectrum.values) >= count):

@@ -22,6 +22,7 @@ class Settings:
     metric: str = "euclidean"
     neighbor_search: str = "auto"
     min_cluster_size: int | None = None
+    noise: bool = False  # whether a row that belongs to no cluster gets the label −1
     laplacian: str = "symmetric"
     regularization: float | str | None = None
     n_components: int | None = None
