@@ -8,7 +8,6 @@ import numpy as np
 
 from .cloud import (
     AXES,
-    LABEL_FIELD,
     Cloud,
     Fields,
     field_key,
@@ -41,7 +40,7 @@ def read(path: Path) -> Cloud:
 
 def write(path: Path, cloud: Cloud, added: Fields) -> None:
     data = io.BytesIO()  # NumPy would not say why a write to a file fell short
-    np.save(data, added[LABEL_FIELD])
+    np.save(data, next(iter(added.values())))
     path.write_bytes(data.getbuffer())
 
 

@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike
 
 from ..extras import needs_extra
 from . import edges
-from .cloud import LABEL_FIELD, RGB, Cloud, file_version
+from .cloud import LABEL_FIELD, RGB, Cloud, Fields, file_version
 from .colors import cluster_colors
 from .extensions import EDGE_TABLES, GZIP, OTHER_TABLES, SCAN_TABLES, extension, is_gzipped, unzipped
 from .output import check_writable, whole_file
@@ -58,11 +58,18 @@ _STAND_INS = {
 PathLike = str | os.PathLike[str]
 
 
-def read(path: PathLike, *, read_as: str = "auto", columns: Sequence[str | int] | None = None) -> Cloud:
+def read(
+    path: PathLike,
+    *,
+    read_as: str = "auto",
+    columns: Sequence[str | int] | None = None,
+    bin_width: int | None = None,
+) -> Cloud:
     """Read a scan, a table or a graph, in the format that its extension names. Nothing is unpickled.
 
     ``read_as="points"`` or ``"graph"`` settles what a table or a square sparse matrix holds.
     ``columns`` are those that will be used. Of an edge list they are the two nodes, and perhaps the weight.
+    ``bin_width`` is the count of numbers that a ``.bin`` file has for each point.
     """
     path = Path(path)
     if read_as not in READ_AS:
@@ -71,10 +78,12 @@ def read(path: PathLike, *, read_as: str = "auto", columns: Sequence[str | int] 
         if not file.read(1):
             raise ValueError(f"cannot read {path}: the file is empty")
     module, version = _module(path, READERS, "read"), file_version(path)
+    if bin_width is not None and extension(path) != ".bin":
+        raise ValueError(f"--bin-width is only for .bin files, got {path}")
     if read_as == "auto" and extension(path) in EDGE_TABLES:
         read_as = "graph"
     with needs_extra("files", f"reading {path}"), _read_errors(path):
-        cloud = module.read(path)
+        cloud = module.read(path) if bin_width is None else module.read(path, bin_width)
         if not len(cloud):
             raise ValueError("it holds no points")
         if read_as == "graph":
@@ -86,11 +95,19 @@ def read(path: PathLike, *, read_as: str = "auto", columns: Sequence[str | int] 
     return replace(cloud, path=path.absolute(), version=version)
 
 
-def write(path: PathLike, cloud: Cloud, labels: ArrayLike, *, colors: bool = False) -> None:
+def write(
+    path: PathLike,
+    cloud: Cloud,
+    labels: ArrayLike,
+    *,
+    colors: bool = False,
+    label_field: str = LABEL_FIELD,
+    extra: Fields | None = None,
+) -> None:
     """Write the cloud's rows with all their fields and the label, in the format that the extension names.
 
     ``labels`` has one entry for each row of the cloud. ``colors`` adds a colour for each cluster.
-    A ``.npy`` file holds the labels alone.
+    ``extra`` are more fields of one number a row, by name. A ``.npy`` file holds the labels alone.
     """
     path, labels = Path(path), np.asarray(labels)
     if labels.shape != (len(cloud),) or labels.dtype.kind not in "iu":
@@ -99,7 +116,11 @@ def write(path: PathLike, cloud: Cloud, labels: ArrayLike, *, colors: bool = Fal
             f"got {labels.dtype} of shape {labels.shape}"
         )
     check_output(path, [cloud.path] if cloud.path else [])
-    added = {LABEL_FIELD: labels.astype(np.int32)}
+    added = {label_field: labels.astype(np.int32)}  # the label comes first
+    for name, values in (extra or {}).items():
+        if np.shape(values) != labels.shape or name in added:
+            raise ValueError(f"the field {name!r} needs a name of its own and one number for each row")
+        added[name] = np.asarray(values)
     if colors:
         added.update(zip(RGB, cluster_colors(labels).T, strict=True))
     with needs_extra("files", f"writing {path}"), whole_file(path) as scratch, _write_errors():
