@@ -13,10 +13,10 @@ import h5py
 import numpy as np
 import scipy.sparse
 
+from .anndata import REDUCED
 from .arrays import checked_sparse
 from .cloud import Cloud, Fields, is_numeric, make_room
 
-_REDUCED = "X_pca"  # what Scanpy's own neighbour search takes, where a file has it
 _SPARSE = {"csr_matrix": scipy.sparse.csr_array, "csc_matrix": scipy.sparse.csc_array}
 
 
@@ -37,7 +37,7 @@ def read(path: Path) -> Cloud:
         places = {name: place for name, place in places.items() if _is_matrix(file[place])}
     if not places:
         raise ValueError("it has no matrix in X, obsm or layers")
-    names = sorted(places, key=lambda name: name != _REDUCED)
+    names = sorted(places, key=lambda name: name != REDUCED)
     loaders: dict[str, Any] = {name: partial(_matrix, path.absolute(), places[name]) for name in names}
     return Cloud(fields, measurements=loaders, native=_Annotated())
 
