@@ -5,6 +5,7 @@ import types
 
 import numpy as np
 import pytest
+import scipy.ndimage
 import scipy.sparse
 
 from tests.emulator import configured
@@ -34,12 +35,21 @@ REFUSED_BY_CUPY = {
     "lexsort of a tuple": lambda xp, x: xp.lexsort((x, x)),
     "0-d array as an index": lambda xp, x: [1, 2][x.argmin()],
     "text": lambda xp, x: xp.asarray(["a"]),
+    "strided sort in place": lambda xp, x: x[::2].sort(),
+    "list in where": lambda xp, x: xp.where(x > 0, x, [1, 2, 3, 4]),
+    "list of weights": lambda xp, x: xp.bincount(x.astype(int), weights=[1, 2, 3, 4]),
+    "list in isin": lambda xp, x: xp.isin(x, [1, 2]),
+    "list in interp": lambda xp, x: xp.interp(x, [0, 3], [1, 2]),
+    "0-d array as a shape": lambda xp, x: xp.zeros(x.argmax()),
+    "0-d array in a shape": lambda xp, x: xp.empty((x.argmax(), 2)),
+    "0-d array as a count": lambda xp, x: xp.linspace(0, 1, x.argmax()),
+    "integer outside the type in where": lambda xp, x: xp.where(x > 0, x.astype(np.uint8), -1),
 }
 
 
 @pytest.mark.parametrize("name", REFUSED_BY_CUPY)
 def test_refuses_what_cupy_does(cupy, name):
-    with pytest.raises((TypeError, ValueError, NotImplementedError, AttributeError)):
+    with pytest.raises((TypeError, ValueError, NotImplementedError, AttributeError, OverflowError)):
         REFUSED_BY_CUPY[name](cupy, cupy.arange(4.0))
 
 
@@ -72,6 +82,56 @@ def test_sparse_matrices_hold_device_arrays(cupy):
     assert matrix.indptr.dtype == np.int32
     np.testing.assert_allclose((matrix + matrix.T).tocoo().toarray().get(), (host + host.T).toarray())
     np.testing.assert_allclose((matrix @ cupy.ones(6)).get(), host @ np.ones(6))
+
+
+ON_RASTERS = {
+    "opening": lambda ndimage, x: ndimage.grey_opening(x, size=(3, 5), mode="nearest"),
+    "footprint": lambda ndimage, x: ndimage.maximum_filter(x, footprint=np.eye(3, dtype=bool)),
+    "smoothing": lambda ndimage, x: ndimage.gaussian_filter(x, 1.5),
+    "dilation": lambda ndimage, x: ndimage.binary_dilation(x > 0.9, iterations=2, brute_force=True),
+    "label": lambda ndimage, x: ndimage.label(x > 0.6, np.ones((3, 3)))[0],
+    "distances": lambda ndimage, x: ndimage.distance_transform_edt(x < 0.9),
+    "interpolation": lambda ndimage, x: ndimage.map_coordinates(x, 5 * x[:2], order=1, mode="nearest"),
+}
+
+
+@pytest.mark.parametrize("name", ON_RASTERS)
+def test_rasters_are_filtered_as_by_scipy(cupy, name):
+    from cupyx.scipy import ndimage
+
+    raster = np.random.default_rng(0).random((12, 9), np.float32)
+    found, wanted = ON_RASTERS[name](ndimage, cupy.asarray(raster)), ON_RASTERS[name](scipy.ndimage, raster)
+    assert found.dtype == wanted.dtype
+    np.testing.assert_allclose(found.get(), wanted, rtol=1e-5)
+
+
+def test_the_nearest_cells_come_as_short_integers(cupy):
+    from cupyx.scipy import ndimage
+
+    empty = np.random.default_rng(0).random((12, 9)) < 0.8
+    nearest = ndimage.distance_transform_edt(cupy.asarray(empty), None, False, True).get()
+    assert nearest.dtype == np.int16
+    assert not empty[tuple(nearest)].any()
+    distances = np.linalg.norm(nearest - np.indices(empty.shape), axis=0)
+    np.testing.assert_allclose(distances, scipy.ndimage.distance_transform_edt(empty))
+
+
+REFUSED_ON_RASTERS = {
+    "host raster": lambda ndimage, x: ndimage.label(x.get()),
+    "host weights": lambda ndimage, x: ndimage.correlate(x, np.ones((3, 3))),
+    "list of coordinates": lambda ndimage, x: ndimage.map_coordinates(x, [x[0], x[1]], order=1),
+    "iterations": lambda ndimage, x: ndimage.binary_dilation(x > 0, iterations=2),
+    "distances along a line": lambda ndimage, x: ndimage.distance_transform_edt(x[0]),
+    "watershed": lambda ndimage, x: ndimage.watershed_ift,
+}
+
+
+@pytest.mark.parametrize("name", REFUSED_ON_RASTERS)
+def test_refuses_on_rasters_what_cupy_does(cupy, name):
+    from cupyx.scipy import ndimage
+
+    with pytest.raises((TypeError, NotImplementedError, AttributeError)):
+        REFUSED_ON_RASTERS[name](ndimage, cupy.eye(4))
 
 
 @pytest.mark.usefixtures("counters")

@@ -21,6 +21,15 @@ KEEPS_ORDER = {"astype", "copy", "asfortranarray", "zeros", "ones", "full"}
 KEEPS_ORDER |= {"zeros_like", "ones_like", "full_like"}
 FORTRAN_ORDER = {"eigh", "svd", "qr", "solve", "einsum"}  # cuSOLVER's layout, or one that is not promised
 SORTS = {"sort", "argsort"}
+# The positional arguments that are shapes or counts, for which NumPy takes a 0-d array and CuPy does not.
+SIZED_BY = {
+    **dict.fromkeys(("zeros", "ones", "full", "identity"), slice(1)),
+    **dict.fromkeys(("arange", "eye", "tri"), slice(3)),
+    **dict.fromkeys(("reshape", "broadcast_to", "tile", "partition", "argpartition"), slice(1, None)),
+    **dict.fromkeys(("zeros_like", "ones_like", "full_like"), slice(0)),
+    "linspace": slice(2, 3),
+}
+SIZE_KEYWORDS = ("shape", "num", "reps", "kth")
 
 
 def adopt(values):
@@ -62,6 +71,12 @@ def _owner(values):
 def run(name, function, *arguments, **keywords):
     """Calls a NumPy function on device arrays. Unless it only makes views, that counts as a launch."""
     inputs = list(_arrays_in((*arguments, *keywords.values())))
+    if function is np.ndarray.sort and not arguments[0].flags.c_contiguous:
+        raise NotImplementedError("Sorting non-contiguous array is not supported.")
+    if name in SIZED_BY:
+        sizes = (*arguments[SIZED_BY[name]], *(keywords.get(key) for key in SIZE_KEYWORDS))
+        if any(_arrays_in(sizes)):
+            raise TypeError(f"{name}: a device array cannot be interpreted as an integer")
     if name in SORTS:
         if keywords.get("kind") not in (None, "stable"):
             raise ValueError("kind can only be None or 'stable'")

@@ -11,8 +11,10 @@ from .array import DLPACK_CUDA, adopt, elementwise, ndarray, run, stored
 
 # Functions whose first argument need not be a device array.
 TAKES_HOST_VALUES = {"zeros", "ones", "full", "arange", "eye", "identity", "linspace", "einsum", "tri"}
-TAKES_HOST_VALUES |= {"triu_indices", "tril_indices", "result_type", "can_cast", "isscalar", "ndim", "shape"}
+TAKES_HOST_VALUES |= {"indices", "triu_indices", "tril_indices"}
+TAKES_HOST_VALUES |= {"result_type", "can_cast", "isscalar", "ndim", "shape"}
 TAKES_A_SEQUENCE = {"concatenate", "stack", "hstack", "vstack", "column_stack"}
+ARRAYS_ONLY = {"where": 3, "bincount": 2, "isin": 2, "interp": 3}  # so many arguments cannot be lists
 # The ufunc methods that CuPy has, with the element types that `at` has atomics for.
 UFUNC_METHODS = {"reduce": {"add", "multiply"}, "accumulate": {"add", "multiply"}, "reduceat": {"add"}}
 AT_TYPES = {"add": "ilqILQefd", "subtract": "iI", "maximum": "ilqILQfd", "minimum": "ilqILQfd"}
@@ -45,6 +47,17 @@ class Ufunc:
         return _function(f"{self.__name__}.{method}", original, getattr(self._ufunc, method))
 
 
+def _check_later_operands(name, operands):
+    for operand in operands:
+        if isinstance(operand, list | tuple | range):
+            raise TypeError(f"cupy.{name}: Unsupported type {type(operand)}")
+    if name == "where":  # NumPy wraps a Python integer round, silently
+        typed = [operand.dtype for operand in operands if hasattr(operand, "dtype")]
+        for operand in operands:
+            if type(operand) is int and typed and typed[0].kind in "iu":
+                typed[0].type(operand)
+
+
 def _function(name, original, numpy_function):
     def function(*arguments, **keywords):
         real.check_call(original, *arguments, **keywords)
@@ -53,6 +66,8 @@ def _function(name, original, numpy_function):
             for operand in operands:
                 if not isinstance(operand, ndarray):
                     raise TypeError(f"cupy.{name}: Unsupported type {type(operand)}")
+        if name in ARRAYS_ONLY:
+            _check_later_operands(name, (*arguments[1 : ARRAYS_ONLY[name]], keywords.get("weights")))
         try:
             return run(name, numpy_function, *arguments, **keywords)
         except np.linalg.LinAlgError as error:

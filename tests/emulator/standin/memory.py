@@ -1,6 +1,7 @@
 """Device memory: aligned as cudaMalloc's, poisoned, apart from other allocations, and accounted for."""
 
 import math
+import operator
 import weakref
 
 import numpy as np
@@ -17,7 +18,7 @@ def allocate(shape, dtype, order="C"):
     dtype = np.dtype(dtype)
     if dtype.kind not in "biufc":
         raise ValueError(f"Unsupported dtype {dtype}")
-    shape = tuple(map(int, shape)) if np.iterable(shape) else (shape.__index__(),)
+    shape = tuple(map(operator.index, shape if np.iterable(shape) else (shape,)))
     size = math.prod(shape) * dtype.itemsize
     if counters.live_bytes + size > settings.memory:
         raise OutOfMemoryError(size, counters.live_bytes)

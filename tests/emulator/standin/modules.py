@@ -6,6 +6,7 @@ from ..kernels import RawModule
 from . import functions, memory, real
 from .array import ndarray
 from .device import cuda
+from .ndimage import ndimage
 from .sparse import sparse
 
 _OWN = ("array", "asarray", "ascontiguousarray", "asnumpy", "from_dlpack", "empty", "empty_like")
@@ -29,7 +30,7 @@ cupyx = real.Module(
     real.cupyx,
     errstate=functions.errstate,
     empty_pinned=np.empty,
-    scipy=real.Module(real.cupyx.scipy, sparse=sparse),
+    scipy=real.Module(real.cupyx.scipy, ndimage=ndimage, sparse=sparse),
 )
 
 MODULES = {
@@ -40,5 +41,6 @@ MODULES = {
     "cupy.cuda.runtime": cuda.runtime,
     "cupyx": cupyx,
     "cupyx.scipy": cupyx.scipy,
+    "cupyx.scipy.ndimage": ndimage,
     "cupyx.scipy.sparse": sparse,
 }

@@ -6,6 +6,7 @@ import re
 import types
 
 import cupy
+import cupyx.scipy.ndimage
 import cupyx.scipy.sparse
 
 sparse = cupyx.scipy.sparse
