@@ -1,4 +1,5 @@
 // Makes row-major blocks: of hashed noise, and of the first columns of another block.
+// stages: centres
 // instances: Real=float,double
 #include "hash.cuh"
 #include "rows.cuh"

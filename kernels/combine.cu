@@ -1,5 +1,6 @@
 // A tall stack times a small matrix. A thread owns ROWS rows by up to TILE packs of the result, in registers, and
 // reads all of those rows before it writes: where one tile covers the result, that may overwrite the stack.
+// stages: eigenvectors
 // instances: Real=float,double
 #include "stacks.cuh"
 

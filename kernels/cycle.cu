@@ -1,6 +1,7 @@
 // The multigrid cycle and the starting block; backends/interface/multigrid.py defines them. A thread owns PACK columns
 // of a row. The finest level's two steps are launches of their own, and all the levels below are phases of one.
 // `coarse` holds a block for each of those, one after another, and then room for the coarsest level once more.
+// stages: eigenvectors
 // instances: Real=float,double
 constexpr int PACK = 4;
 #include "layout.cuh"

@@ -1,4 +1,5 @@
 // A graph's Laplacian times a row-major block; row_sums.cuh says who owns what.
+// stages: eigenvectors
 // instances: Real=float,double PACK=4,1
 #include "row_sums.cuh"
 

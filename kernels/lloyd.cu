@@ -2,6 +2,7 @@
 // A task is a span of points for one restart, taken THREADS at a time. First a thread finds one point's nearest centre.
 // Then each of `teams` sums a stretch of those points, a thread to a column, into a float64 table of its own:
 // (k, d + 2), the last columns being weight and inertia. No two threads add to one value, so the order is fixed.
+// stages: centres
 #include "phases.cuh"
 
 constexpr int DEPTH = 16;    // dimensions staged at a time

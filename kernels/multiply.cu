@@ -1,4 +1,5 @@
 // A CSR matrix times a row-major block; row_sums.cuh says who owns what.
+// stages: graph
 // instances: Real=float,double PACK=1,4
 #include "row_sums.cuh"
 

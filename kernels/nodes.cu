@@ -1,6 +1,7 @@
 // From standardised rows to nodes: finds the copies of each row, and puts the distinct rows in Morton order.
 // backends/interface/points.py defines the keys. A thread owns a row, except where a kernel says otherwise.
 // `status` starts as zeros, and gathers all that the host needs to know, so that it waits only once.
+// stages: graph
 // instances: Real=float,double
 #include "rows.cuh"
 

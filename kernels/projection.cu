@@ -3,6 +3,7 @@
 // blocks. Then a thread owns a tile, one pack by one pack of the result, and `teams` of threads share the batch's rows.
 // Tiles below the diagonal and those of X^T L Z are left out. Blocks are at most 5 packs wide, or the tiles would
 // outnumber the threads. A span's sum is short enough for float32; a second launch adds the spans in float64.
+// stages: eigenvectors
 // instances: Real=float,double
 constexpr int PACK = 4;
 #include "row_sums.cuh"

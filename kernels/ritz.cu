@@ -1,6 +1,7 @@
 // LOBPCG's Rayleigh-Ritz step in float64, as backends/cpu/ritz.py takes it, by one block. A warp owns a row of a small
 // matrix and its lanes the columns. Shared memory holds two matrices of MOST columns, which bounds the blocks' width.
 // `Real` is the blocks' type: their kernels read the values and the shift in it.
+// stages: eigenvectors
 // instances: Real=float,double
 
 constexpr int BLOCK = 512, WARPS = BLOCK / WARP;

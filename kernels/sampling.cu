@@ -1,4 +1,5 @@
 // Drawing rows by their odds; backends/interface/centres.py defines it. A thread owns a row, and then a draw.
+// stages: centres
 
 extern "C" __global__ void count_ticks(const float* __restrict__ weights, const float* __restrict__ all_weights,
                                        const float* __restrict__ importance, const float* __restrict__ all_importance,

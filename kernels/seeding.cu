@@ -3,6 +3,7 @@
 // that a thread can own a point and measure it against TOGETHER trials in one pass of coalesced loads.
 // `distances` is (restarts, 2 + TOGETHER, n): each point's squared distance to the nearest centre so far, the same with
 // the best trial added, and with each of the current trials added.
+// stages: centres
 
 constexpr int BLOCK = 1024;
 constexpr int TOGETHER = 8;

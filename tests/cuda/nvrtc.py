@@ -114,7 +114,7 @@ def time_stages(stages, architecture, version):
         _compile(_library(version), launch.source(file, launch.first_instance(file)), _options(architecture))
         return time.thread_time() - start
 
-    files, start = [file for stage in stages for file in launch.STAGES[stage]], time.perf_counter()
+    files, start = [file for stage in stages for file in launch.files_of(stage)], time.perf_counter()
     with ThreadPoolExecutor(min(os.cpu_count(), launch.COMPILERS)) as pool:
         taken = dict(zip(files, pool.map(seconds, files), strict=True))
     print(*(f"{file:14}{spent:.2f} s" for file, spent in taken.items()), sep="\n")

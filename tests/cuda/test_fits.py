@@ -65,5 +65,5 @@ def test_a_fit_uses_all_that_is_compiled_ahead(clusters, stages, monkeypatch):
     points = np.random.default_rng(0).random((2500, 2), np.float32) * [3, 1]
     SpectralClustering(clusters, device="cuda", random_state=0).fit(points)
     assert prepared == stages
-    ahead = [(file, launch.first_instance(file)) for stage in stages for file in launch.STAGES[stage]]
+    ahead = [(file, launch.first_instance(file)) for stage in stages for file in launch.files_of(stage)]
     assert [each for each in ahead if each not in [module.instance for module in used]] == []

@@ -2,7 +2,8 @@
 
 A file is compiled once for each choice of its compile-time parameters. It lists the choices that it allows
 in one comment, such as ``// instances: Real=float,double D=3,8``, and no other can be asked for, so the
-tests can compile everything that a user might run.
+tests can compile everything that a user might run. A file that every fit of some stage needs says so in
+another, such as ``// stages: graph scans``, and its first instance is then compiled ahead in a thread.
 """
 
 import functools
@@ -17,8 +18,6 @@ import cupy
 import numpy as np
 from joblib import cpu_count
 
-from ..interface import Stage
-
 _PACKAGE = Path(__file__).resolve().parents[2]
 FOLDER = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
 OPTIONS = ("--std=c++17",)
@@ -27,16 +26,6 @@ THREADS = 256  # the block size of every kernel that has no reason to want anoth
 ROW_LANES = 8  # as in kernels/rows.cuh
 STATIC_SHARED_LIMIT = 48 * 1024  # a kernel must ask for more than this
 COMPILERS = 6  # threads; NVRTC releases the GIL
-# The files that each stage is sure to need, with the slowest to compile first. The first use of that file
-# starts compiling the rest. Only each file's first instance is compiled ahead.
-STAGES: dict[Stage, tuple[str, ...]] = {
-    "graph": ("nodes", "symmetrise", "weights", "multiply", "labels", "components"),
-    "eigenvectors": ("hierarchy", "cycle", "ritz", "projection", "laplacian", "combine"),
-    "centres": ("lloyd", "seeding", "columns", "sampling"),
-    "scans": ("terrain", "parts", "surfaces", "runs", "symmetrise"),
-    "tree": ("merging", "levels", "refining"),
-}
-_STAGE_OF = {files[0]: stage for stage, files in STAGES.items()}
 _STARTED: dict[tuple[int | str, ...], "Future[Module]"] = {}  # by device, file and parameters
 
 C_TYPES = {
@@ -68,11 +57,22 @@ class Parameter(NamedTuple):
     pointer: bool
 
 
+def _declared(file: str, key: str) -> list[str]:
+    line = re.search(rf"^// {key}:(.*)$", (FOLDER / f"{file}.cu").read_text("utf-8"), re.MULTILINE)
+    return line[1].split() if line else []
+
+
 def choices(file: str) -> dict[str, list[str]]:
     """The values that each compile-time parameter of a kernel file may take."""
-    line = re.search(r"^// instances:(.*)$", (FOLDER / f"{file}.cu").read_text("utf-8"), re.MULTILINE)
-    pairs = (word.split("=") for word in line[1].split()) if line else ()
+    pairs = (word.split("=") for word in _declared(file, "instances"))
     return {name: values.split(",") for name, values in pairs}
+
+
+@functools.cache
+def files_of(stage: str) -> list[str]:
+    """The files that a stage is sure to need. The longest, and so the slowest to compile, come first."""
+    files = [path.stem for path in FOLDER.glob("*.cu") if stage in _declared(path.stem, "stages")]
+    return sorted(files, key=lambda file: (-len(source(file, {})), file))
 
 
 def first_instance(file: str) -> dict[str, str]:
@@ -173,10 +173,10 @@ def _compile(device: int, file: str, parameters: dict[str, str]) -> Module:
 
 
 @functools.cache
-def compile_ahead(device: int, stage: Stage) -> None:
+def compile_ahead(device: int, stage: str) -> None:
     """Compile a stage's files in threads, while the earlier stages run and CuPy compiles its own kernels."""
     pool = ThreadPoolExecutor(min(cpu_count(), COMPILERS))
-    for file in STAGES[stage]:
+    for file in files_of(stage):
         parameters = first_instance(file)
         _STARTED[device, file, *parameters.values()] = pool.submit(_compile, device, file, parameters)
     pool.shutdown(wait=False)
@@ -185,8 +185,9 @@ def compile_ahead(device: int, stage: Stage) -> None:
 @functools.cache
 def _module(device: int, file: str, **parameters: np.dtype | int) -> Module:
     spelled = {k: _C_NAMES[v] if isinstance(v, np.dtype) else str(int(v)) for k, v in parameters.items()}
-    if file in _STAGE_OF and spelled == first_instance(file):
-        compile_ahead(device, _STAGE_OF[file])
+    for stage in _declared(file, "stages"):  # where nobody announced a stage, its longest file does
+        if file == files_of(stage)[0] and spelled == first_instance(file):
+            compile_ahead(device, stage)
     started = _STARTED.get((device, file, *spelled.values()))
     if started is None or started.cancel() or started.exception():
         return Module(file, spelled)
