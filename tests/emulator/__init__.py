@@ -10,9 +10,10 @@ docs/testing.md says what it catches and what it cannot see.
 
 import sys
 
+from .serial import serial_work
 from .state import configured, counters, settings
 
-__all__ = ["configured", "counters", "install", "installed", "settings"]
+__all__ = ["configured", "counters", "install", "installed", "serial_work", "settings"]
 
 
 def install(**changes):

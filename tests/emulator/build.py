@@ -28,8 +28,9 @@ _CHECKED = (
 _KERNEL_NAME = re.compile(r'extern "C" __global__ void\s+(?:__launch_bounds__\([^)]*\)\s+)?(\w+)\s*\(')
 _COMMENT = re.compile(r"//.*")
 _SHARED = re.compile(r"(extern\s+|static\s+)?((?:alignas|__align__)\([^;]*?\)\s+)?__shared__([^;]*);")
-# One block gets every task of a phase here, so the checker is told where each begins and the phase ends.
-_PHASE_HOOKS = re.compile(r"__device__ inline \w+ (take_ticket|await_tasks)\([^)]*\) \{")
+# runtime/phases.cpp is told where each task begins and each phase ends, and may deny a block its task.
+_PHASE_HOOKS = {"take_ticket": "return ~0u;", "await_tasks": "all = 0;"}
+_HOOKED = re.compile(rf"__device__ inline \w+ ({'|'.join(_PHASE_HOOKS)})\([^)]*\) \{{")
 _ALIGNMENT = re.compile(r"(?:alignas|__align__)\((?:[^()]|\([^()]*\))*\)")
 _INNERMOST_BRACKETS = re.compile(r"\[[^\[\]]*\]|\([^()]*\)")
 _TEMPLATE_ARGUMENTS = re.compile(r"<.*>", re.DOTALL)
@@ -90,7 +91,9 @@ def parameters(code, kernel):
 
 def library(code, checked):
     """The path of a library that exports an ``emu::Entry`` named ``entry_NAME`` for each kernel."""
-    hooked = _PHASE_HOOKS.sub(r"\g<0> emu::\1();", _COMMENT.sub("", code))
+    hooked = _HOOKED.sub(
+        lambda at: f"{at[0]} if (emu::{at[1]}()) {_PHASE_HOOKS[at[1]]}", _COMMENT.sub("", code)
+    )
     text = _SHARED.sub(_rewrite_shared, hooked) + "".join(
         f'\nextern "C" EMU_EXPORTED const emu::Entry entry_{name} = emu::EntryOf<{name}>::entry;'
         for name in kernel_names(code)
@@ -127,6 +130,7 @@ def _rewrite_shared(found):
     )
 
 
+@functools.cache
 def source_lines(path, offset):
     """The source lines at an offset in a checked library, from the innermost inlined call outwards."""
     lines = subprocess.check_output(["addr2line", "-s", "-i", "-e", path, offset], text=True).splitlines()

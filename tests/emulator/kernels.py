@@ -8,6 +8,7 @@ import re
 import numpy as np
 
 from . import build
+from .serial import Peak, Phase
 from .standin.array import ndarray
 from .state import counters, settings
 
@@ -58,7 +59,20 @@ class _Launch(ctypes.Structure):
         ("shared_limit", ctypes.c_size_t),
         ("seed", ctypes.c_uint64),
         ("checked", ctypes.c_bool),
+        ("metered", ctypes.c_bool),
     )
+
+
+class _Peak(ctypes.Structure):
+    _fields_ = (("count", ctypes.c_uint64), ("site", ctypes.c_uint64))
+
+
+def _measured(kernel, library):
+    """The serial work of each phase of the last launch."""
+    peaks = ctypes.POINTER(_Peak)()
+    count = _runtime().emu_measured(ctypes.byref(peaks))
+    found = [Peak(peak.count, library, peak.site) for peak in peaks[: 2 * count]] if count else []
+    return [Phase(kernel, number, *found[2 * number : 2 * number + 2]) for number in range(count)]
 
 
 @functools.cache
@@ -85,9 +99,10 @@ class RawModule:
         return RawKernel(self, name)
 
     def _library(self):
-        if settings.checked not in self._libraries:
-            self._libraries[settings.checked] = ctypes.CDLL(str(build.library(self._code, settings.checked)))
-        return self._libraries[settings.checked]
+        hooked = settings.checked or settings.metered
+        if hooked not in self._libraries:
+            self._libraries[hooked] = ctypes.CDLL(str(build.library(self._code, hooked)))
+        return self._libraries[hooked]
 
 
 class RawKernel:
@@ -113,13 +128,13 @@ class RawKernel:
             self._shared_limit(shared_mem),
             settings.schedules.getrandbits(31),
             settings.checked,
+            settings.metered,
         )
         counters.kernels[self.name] += 1
         counters.bytes_moved += sum(buffer.bytes for buffer in buffers)
-        phases = ctypes.c_uint64.in_dll(_runtime(), "emu_phases")
-        phases.value = 0
         error = _launcher()(ctypes.byref(launch))
-        counters.phases += phases.value // math.prod(grid)
+        counters.phases += ctypes.c_uint64.in_dll(_runtime(), "emu_phases").value
+        counters.serial += _measured(self.name, library._name)
         if error:
             raise KernelError(f"{self.name}: {_with_source_lines(error.decode(), library._name)}")
 

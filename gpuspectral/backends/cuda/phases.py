@@ -10,6 +10,7 @@ from .card import card
 from .launch import THREADS, Kernel
 
 TALLY = 4  # uint64 values for each phase
+APART = 8  # spare tallies, as in kernels/phases.cuh
 RESIDENT = 3  # the blocks that a multiprocessor holds at once; more would only start late
 SORT_PHASES = 32  # at most, for `sort_by_row` in kernels/sorting.cuh
 ALIGNMENT = 16  # of an Arena's size and parts
@@ -17,8 +18,12 @@ ALIGNMENT = 16  # of an Arena's size and parts
 
 def zeroed(phases: int, reported: int = 0) -> tuple[Array, Array]:
     """The tallies for this many phases, and int64 values for the kernel to report in."""
-    zeros = cupy.zeros(TALLY * phases + reported, np.uint64)
-    return zeros[: TALLY * phases], zeros[TALLY * phases :].view(np.int64)
+    zeros = cupy.zeros((words := tally_words(phases)) + reported, np.uint64)
+    return zeros[:words], zeros[words:].view(np.int64)
+
+
+def tally_words(phases: int) -> int:
+    return TALLY * (phases + APART)
 
 
 def most_blocks() -> int:

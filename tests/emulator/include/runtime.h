@@ -38,8 +38,8 @@ int lane();
 void rendezvous(const Request& request);
 Votes barrier(bool vote, int line);
 void fence();
-void take_ticket();  // a task of kernels/phases.cuh begins
-void await_tasks();  // its phase ends
+bool take_ticket();  // a task of kernels/phases.cuh begins; true if the block is to find none
+bool await_tasks();  // the block has no more tasks in this phase; true if it is not to wait, but to stall
 void before_atomic(const volatile void* address, size_t bytes, void* caller);
 void* allocate_shared(size_t bytes, size_t alignment);
 [[noreturn]] void fail(const char* format, ...) __attribute__((format(printf, 1, 2)));

@@ -74,6 +74,7 @@ Suspect suspect;
 
 uint32_t block, now, barrier_time;
 uint32_t phase_time, task_time;  // accesses between these were by other tasks, which a GPU gives to other blocks
+uint32_t open_time;              // when the first phase that is still unfinished began
 enum { BETWEEN_TASKS, CLAIMING, IN_TASK } stage;  // a task begins at the barrier after its ticket
 uint32_t warp_time[MAX_WARPS], lane_time[MAX_THREADS][LANES];  // of the last full and partial __syncwarp
 uint32_t fence_time[MAX_THREADS];
@@ -81,10 +82,7 @@ std::vector<uint32_t> published_time;  // for each block: a fence and an atomic 
 bool acquired;                         // this block has used an atomic, and so may see what others published
 
 [[noreturn]] void report(const Site& site, const char* what) {
-  Dl_info library;
-  dladdr(site.caller, &library);
-  const size_t offset = static_cast<char*>(site.caller) - static_cast<char*>(library.dli_fbase) - 1;
-  fail("%s (%zu-byte %s) @%zx", what, site.bytes, site.write ? "write" : "read", offset);
+  fail("%s (%zu-byte %s) @%zx", what, site.bytes, site.write ? "write" : "read", offset_in_library(site.caller));
 }
 
 enum Distance { ORDERED, SAME_WARP, SAME_BLOCK, OTHER_BLOCK };
@@ -92,6 +90,7 @@ enum Distance { ORDERED, SAME_WARP, SAME_BLOCK, OTHER_BLOCK };
 // How far away an earlier access is, if nothing orders it before the current thread's.
 Distance distance(const Access& earlier, bool shared) {
   if (!earlier.block) return ORDERED;
+  if (earlier.block != block && !shared && earlier.in_task && earlier.time >= open_time) return OTHER_BLOCK;
   if (earlier.block != block)
     return shared || (acquired && earlier.time < published_time[earlier.block]) ? ORDERED : OTHER_BLOCK;
   if (!shared && earlier.time >= phase_time && earlier.time < task_time) return OTHER_BLOCK;
@@ -173,9 +172,10 @@ bool in_own_library(const Site& site) {
 }
 
 void check(const Site& site, bool reads) {
-  if (!launch || !launch->checked) return;
-  if (size_t(site.address - scheduler::stack) < scheduler::STACK_BYTES) return;
+  if (!launch || size_t(site.address - scheduler::stack) < scheduler::STACK_BYTES) return;
   if (size_t(site.address - reinterpret_cast<char*>(&position)) < sizeof position) return;
+  if (launch->metered) meter::count(site.address, site.write && reads, site.caller);
+  if (!launch->checked) return;
   if (++accesses > MAX_ACCESSES) report(site, "the block does not finish");
   if (site.write) judge_suspect();
   Region* region = find_region(site);
@@ -192,7 +192,7 @@ void check(const Site& site, bool reads) {
 }
 
 void check_atomic(const Site& site, bool reads) {
-  if (!launch || !launch->checked) return;
+  if (!launch || !launch->checked) return check(site, reads);
   scheduler::preempt();
   acquired |= reads;
   if (site.write) published_time[block] = std::max(published_time[block], fence_time[current]);
@@ -210,6 +210,7 @@ void checker::begin_launch(const Launch& wanted) {
   published_time = {0};
   suspect.before.clear();
   block = 0;
+  open_time = now;
 }
 
 void checker::end_launch() {
@@ -246,12 +247,12 @@ void checker::warp_synchronised(int warp, unsigned lanes) {
 
 void fence() { fence_time[current] = ++now; }
 
-void take_ticket() { task_time = ++now, accesses = 0, stage = CLAIMING; }
+void checker::begin_task() { task_time = ++now, accesses = 0, stage = CLAIMING; }
 
-extern "C" uint64_t emu_phases;
-uint64_t emu_phases;  // ended so far, by all blocks
-
-void await_tasks() { phase_time = task_time = ++now, ++emu_phases, stage = BETWEEN_TASKS; }
+void checker::end_phase(bool for_all_blocks) {
+  phase_time = task_time = ++now, stage = BETWEEN_TASKS;
+  if (for_all_blocks) open_time = now;
+}
 
 void before_atomic(const volatile void* address, size_t bytes, void* caller) {
   const Site site{static_cast<char*>(const_cast<void*>(address)), bytes, true, true, caller};

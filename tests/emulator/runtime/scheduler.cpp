@@ -23,6 +23,8 @@ namespace {
 using scheduler::current;
 using scheduler::STACK_BYTES;
 
+constexpr int TICKET_BITS = 12;  // a block's tickets are of any order of size up to this, as kernels' tasks are
+
 struct Thread {
   Fiber fiber;
   uint3 index;
@@ -181,6 +183,9 @@ void run_block() {
   arriving = {};
   current = 0;
   if (launch->checked) checker::begin_block();
+  meter::begin_task();
+  const uint3 block = position.block;
+  phases::begin_block(block.x || block.y || block.z ? generator() % (2u << generator() % TICKET_BITS) : UINT64_MAX);
   resume(host, choose_thread());
 }
 
@@ -207,6 +212,7 @@ Votes barrier(bool vote, int line) {
     for (int thread = 0; thread < thread_count; ++thread)
       if (threads[thread].barrier_line != line)
         fail("divergent barrier: threads wait at lines %d and %d", line, threads[thread].barrier_line);
+    if (phases::stalls_at_barrier()) threads[current].fiber.switch_to(host);
     last_barrier = arriving;
     arriving = {};
     if (launch->checked) checker::block_synchronised();
@@ -241,12 +247,15 @@ extern "C" const char* emu_launch(const Launch* wanted) {
 
   std::vector<size_t> blocks(size_t(grid.x) * grid.y * grid.z);
   std::iota(blocks.begin(), blocks.end(), 0);
-  std::shuffle(blocks.begin(), blocks.end(), generator);
+  // A metered launch has a real GPU's grid. If it runs in phases, block 0 does all the work, and the rest are spared.
+  std::shuffle(blocks.begin() + launch->metered, blocks.end(), generator);
   checker::begin_launch(*launch);
+  phases::begin_launch();
+  meter::begin_launch(*launch);
   for (size_t block : blocks) {
     position.block = unflatten(block, grid);
     run_block();
-    if (error[0]) break;
+    if (error[0] || (launch->metered && emu_phases)) break;
   }
   checker::end_launch();
   return error[0] ? error : nullptr;

@@ -8,11 +8,9 @@ from . import memory, real
 
 NAME = b"Emulated GPU"
 INSUFFICIENT_DRIVER, INVALID_DEVICE = 35, 101
-# An H100's, but for the multiprocessors: a grid that is sized to fill them should stay cheap here.
-ATTRIBUTES = {
+ATTRIBUTES = {  # an H100's
     "ComputeCapabilityMajor": 9,
     "ComputeCapabilityMinor": 0,
-    "MultiProcessorCount": 4,
     "MaxThreadsPerBlock": 1024,
     "MaxThreadsPerMultiProcessor": 2048,
     "MaxSharedMemoryPerBlock": 48 * 1024,
@@ -53,7 +51,7 @@ def getDeviceProperties(device):
         "totalGlobalMem": settings.memory,
         "major": ATTRIBUTES["ComputeCapabilityMajor"],
         "minor": ATTRIBUTES["ComputeCapabilityMinor"],
-        "multiProcessorCount": ATTRIBUTES["MultiProcessorCount"],
+        "multiProcessorCount": settings.multiprocessors,
         "sharedMemPerBlock": ATTRIBUTES["MaxSharedMemoryPerBlock"],
         "sharedMemPerBlockOptin": ATTRIBUTES["MaxSharedMemoryPerBlockOptin"],
     }
@@ -68,7 +66,7 @@ def synchronize():
 
 
 class Device:
-    attributes = ATTRIBUTES
+    attributes = property(lambda self: ATTRIBUTES | {"MultiProcessorCount": settings.multiprocessors})
     compute_capability = "90"
     mem_info = property(lambda self: memGetInfo())
 
