@@ -1,5 +1,6 @@
 // Connected components by lock-free union-find (Jaiganesh and Burtscher, 2018), over edges above a threshold.
 // A parent is always a lower node, so a component's root is its first node, whatever the order of the threads.
+// stages: graph
 // instances: Real=float,double
 #include "rows.cuh"
 

@@ -1,5 +1,6 @@
 // Builds every level of a multigrid hierarchy in one launch; backends/interface/multigrid.py defines it.
 // What the cycle needs goes into `kept`. The levels' graphs go to the start of `graphs`, whose end is scratch.
+// stages: eigenvectors
 #include "layout.cuh"
 #include "coarsening.cuh"
 

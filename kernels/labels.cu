@@ -1,4 +1,5 @@
 // Small steps on node numbers, whatever the weights' type. A thread owns a node, unless it says otherwise.
+// stages: graph
 #include "rows.cuh"
 
 // ROW_LANES lanes own a row.

@@ -4,6 +4,7 @@
 // A level is a round's groups and the graph between them. The first reads the caller's graph. After it, odd levels lie
 // at the start of the arena and even ones right behind them; each is no larger than the last, so two never overlap.
 // The rest of the arena is scratch, and a contraction takes as many rows at a time as it has room to sort.
+// stages: tree
 #include "coarsening.cuh"
 
 constexpr i64 DONE = 0, LACKS_BYTES = 1, LACKS_PHASES = 2;  // what the launch reports

@@ -1,6 +1,7 @@
 // Every sweep of moving border nodes, in one launch; backends/interface/merging.py has the rules.
 // Only the first sweep reads the whole graph. After it a row is read only if it is on a border or beside a node that
 // moved, and the clusters' totals are kept up to date by exact sums.
+// stages: tree
 #include "borders.cuh"
 #include "exact_sums.cuh"
 #include "phases.cuh"

@@ -14,7 +14,7 @@ from .aggregation import AMPLE_BYTES, CONTRACTION_PHASES, ELECTION, ELECTION_PHA
 from .blocks import lanes_of, placed
 from .graphs import parts
 from .launch import kernels
-from .phases import SORT_PHASES, TALLY, arena, in_phases, zeroed
+from .phases import SORT_PHASES, arena, in_phases, tally_words, zeroed
 from .ritz import HOST_SIZE
 
 LEAST_SHRINKING = 8 / 5  # each level is assumed to have at least this many times the next one's nodes
@@ -131,7 +131,7 @@ class CudaMultigrid:
         module, packs, depth = kernels("cycle", Real=rhs.dtype), rhs.shape[1] // PACK, len(sizes)
         coarse = cupy.empty((sum(sizes) + sizes[-1], rhs.shape[1]), rhs.dtype)
         shift = placed(shift, rhs.dtype)
-        tasks, tallies = sizes[0] * packs, cupy.empty(TALLY * 2 * depth, np.uint64)
+        tasks, tallies = sizes[0] * packs, cupy.empty(tally_words(2 * depth), np.uint64)
         lanes = lanes_of(PARENTS * n / sizes[0], tasks)
         module.restrict_finest.over(
             tasks * lanes, *down, sizes[0], packs, lanes, rhs, coarse[: sizes[0]], tallies, len(tallies), skip
