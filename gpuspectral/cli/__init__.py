@@ -48,14 +48,12 @@ def _dispatch(arguments: argparse.Namespace) -> int:
         from . import demo
 
         return demo.run(arguments)
-    if arguments.scheduler is not None or arguments.workers is not None:
-        from . import tiles
+    from . import job
 
-        return tiles.run(arguments)
     if arguments.command == "segment":
-        from . import segment
+        from .segment import Segment
 
-        return segment.run(arguments)
-    from . import cluster
+        return job.run(Segment(arguments))
+    from .cluster import Cluster
 
-    return cluster.run(arguments)
+    return job.run(Cluster(arguments))

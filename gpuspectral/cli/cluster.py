@@ -1,88 +1,137 @@
-"""``gpuspectral cluster``: one file in, the same file with labels out."""
+"""``gpuspectral cluster``: a file in, the same file with labels out."""
 
 import argparse
 from typing import Any
 
 import numpy as np
 
-from .. import SpectralClustering
+from .. import SpectralClustering, files
 from ..estimators.parameters import check
+from ..files.cloud import Fields
 from ..files.formats import is_scan
 from ..settings import Settings
+from .command import GROUND, LABELS, Command, Done, Facts, Loaded, Row, for_drawing
 from .console import wants_progress
-from .job import Job, Row, cluster_sizes
+from .coordinates import Frame
 from .options import estimator_parameters
+from .outputs import CSV_SUFFIXES, check_suffix
+from .reading import chosen_rows
 
-_GROUND = 2  # the LAS class
+PROBABILITY_FIELD = "Probability"
 _MOST_SOLVED_FOR_REPORT = 100  # the most eigenvalues that --report computes if the fit did not need them
 
 
-def run(arguments: argparse.Namespace) -> int:
-    parameters = estimator_parameters(arguments)
-    check(parameters)  # a mistyped option should not wait for a large file to be read
-    count: Any = parameters.get("n_clusters", Settings.n_clusters)
-    by_tree = count == "auto" or Settings().by_tree(count)
-    job = Job.start(arguments, "clustered", "graph", "tree" if by_tree else "eigenvectors")
-    if job.cloud.graph is not None and parameters.get("metric") != "precomputed":
-        parameters.setdefault("affinity", "precomputed")
-    model = SpectralClustering(**parameters, verbose=wants_progress(arguments))
-    model.fit(job.chosen.X, sample_weight=job.chosen.weights)
-    job.finish(
-        model,
-        summary=_summary(model),
-        facts=lambda: _facts(model),
-        draw=lambda: _picture(job, model),
-        notes=_scan_notes(job),
-    )
-    return 0
+class Cluster(Command):
+    participle = "clustered"
 
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        super().__init__(arguments)
+        self.parameters = estimator_parameters(arguments)
+        check(self.parameters)
+        self.estimator: Any = SpectralClustering
+        if self.tiled:
+            from ..distributed import clustering
 
-def _summary(model: Any) -> list[Row]:
-    rows = []
-    if values := _graph_values(model):
-        rows.append(("graph", ", ".join([model.affinity, *(f"{n} {v:.4g}" for n, v in values.items())])))
-    how = ", chosen from the data" if model.n_clusters == "auto" else ""
-    rows.append(("clusters", f"{model.n_clusters_}{how}"))
-    return [*rows, ("sizes", cluster_sizes(np.bincount(model.labels_).tolist()))]
+            self.estimator = clustering.SpectralClustering
+            clustering.checked_settings(self.estimator(**self.parameters).get_params())
+        count: Any = self.parameters.get("n_clusters", Settings.n_clusters)
+        self.stages = "graph", "tree" if count == "auto" or Settings().by_tree(count) else "eigenvectors"
+        if arguments.table:
+            check_suffix(arguments.table, (*CSV_SUFFIXES, ".tsv", ".parquet"))
 
+    def choose(self, cloud: files.Cloud) -> tuple[files.Selection, Fields]:
+        if cloud.graph is not None and self.parameters.get("metric") != "precomputed":
+            self.parameters.setdefault("affinity", "precomputed")
+        chosen = chosen_rows(cloud, self.arguments, allow_empty=self.tiled)
+        return chosen, {} if chosen.weights is None else {"sample_weight": chosen.weights}
 
-def _facts(model: Any) -> dict[str, Any]:
-    return {
-        "graph": _graph_values(model),
-        "cluster_sizes": np.bincount(model.labels_).tolist(),
-        **spectrum_facts(model),
-    }
+    def fit(
+        self, points: Any, given: dict[str, Any], frame: Frame, facts: list[Facts]
+    ) -> tuple[Any, list[str]]:
+        return self.estimator(**self.parameters, verbose=wants_progress(self.arguments)).fit(
+            points, **given
+        ), []
 
+    def results(self, model: Any) -> dict[str, Any]:
+        wanted = {PROBABILITY_FIELD: model.probabilities_} if self.arguments.probabilities else {}
+        return {LABELS: model.labels_} | wanted
 
-def spectrum_facts(model: Any) -> dict[str, Any]:
-    affordable = "eigenvectors" in model.report_.seconds or model.n_clusters_ <= _MOST_SOLVED_FOR_REPORT
-    return {
-        "n_clusters": int(model.n_clusters_),
-        "eigenvalues": model.eigenvalues_.tolist() if affordable else None,
-        "eigengaps": None if model.eigengaps_ is None else model.eigengaps_.tolist(),
-    }
+    def fields(self, loaded: Loaded, results: Fields) -> Fields:
+        if not self.arguments.probabilities:
+            return {}
+        probabilities = np.zeros(len(loaded.cloud), np.float32)  # a row that was left out belongs nowhere
+        probabilities[loaded.chosen.kept] = results[PROBABILITY_FIELD]
+        return {PROBABILITY_FIELD: probabilities}
+
+    def write_tables(self, done: Done) -> None:
+        """An exemplar is given as a row of its file, with its text or its node's name."""
+        if not self.arguments.table:
+            return
+        clusters = done.model.clusters_
+        columns = {name: clusters[name] for name in clusters.dtype.names}
+        exemplars = columns.pop("exemplar").astype(np.int64)
+        starts = np.cumsum([0, *(each.shape[0] for each in done.facts)])
+        tiles = np.searchsorted(starts, exemplars, "right") - 1
+        for tile in np.unique(tiles):
+            rows = np.flatnonzero(np.unpackbits(done.facts[tile].kept))
+            exemplars[tiles == tile] = rows[exemplars[tiles == tile] - starts[tile]]
+        about = {"exemplar_file": np.array([each.path.name for each in done.facts], object)[tiles]}
+        if done.loaded:
+            fields, is_graph = done.loaded.cloud.fields.items(), done.loaded.cloud.graph is not None
+            about = {
+                f"exemplar_{name}": each[exemplars]
+                for name, each in fields
+                if is_graph or each.dtype == object
+            }
+        files.write(self.arguments.table, files.Cloud(columns | about), exemplars, label_field="exemplar")
+
+    def report(self, model: Any, sizes: list[int]) -> dict[str, Any]:
+        affordable = "eigenvectors" in model.report_.seconds or model.n_clusters_ <= _MOST_SOLVED_FOR_REPORT
+        return {
+            "graph": _graph_values(model),
+            "n_clusters": int(model.n_clusters_),
+            "levels": getattr(model, "levels_", None),
+            "cluster_sizes": sizes,
+            "eigenvalues": model.eigenvalues_.tolist() if affordable else None,
+            "eigengaps": None if model.eigengaps_ is None else model.eigengaps_.tolist(),
+        }
+
+    def picture(self, done: Done, title: str) -> Any:
+        from .. import plot
+
+        model, view = done.model, self.arguments.view
+        if not done.loaded:
+            figure = plot.canvas.Picture(figsize=(12, 7), dpi=120, layout="constrained")
+            plot.clusters(*for_drawing(done), figure.subplots(), **view)
+            return figure.titled(f"{title}: {model.n_clusters_:,} clusters")
+        pairwise = model.affinity.startswith("precomputed") or model.metric == "precomputed"
+        points = done.points if isinstance(done.points, np.ndarray) and not pairwise else None
+        if points is not None and points.shape[1] == 2:  # a map of the world is best known in degrees
+            points = done.loaded.chosen.X
+        return plot.overview(model, points, title=title, **view)
+
+    def summary(self, model: Any) -> list[Row]:
+        values = [f"{name} {value:.4g}" for name, value in _graph_values(model).items()]
+        levels = [f"{count:,}" for count in getattr(model, "levels_", None) or ()]
+        return [
+            ("graph", ", ".join([model.affinity, *values]) * bool(values)),
+            ("clusters", f"{model.n_clusters_:,}" + ", chosen from the data" * (model.n_clusters == "auto")),
+            ("levels", f"{'  '.join(levels)}  stand out, and -k gives any of them" * (len(levels) > 1)),
+        ]
+
+    def notes(self, done: Done) -> list[str]:
+        """Advice for a scan, where clustering by distance alone joins the ground to the objects on it."""
+        notes, ground = [], sum(each.classes[GROUND] for each in done.facts)
+        if not self.arguments.ignore_class and 0 < ground < sum(each.rows for each in done.facts):
+            notes.append(f"{ground:,} points are ground, which --ignore-class {GROUND} leaves out")
+        if is_scan(done.facts[0].path):
+            notes.append(
+                "to part the objects of a scan from the ground and each other, use gpuspectral segment"
+            )
+        return notes
 
 
 def _graph_values(model: Any) -> dict[str, Any]:
     """The parameters of the graph as they were used, whether given or chosen from the data."""
-    values = {name: getattr(model, name + "_") for name in ("n_neighbors", "gamma", "radius")}
+    values = {name: getattr(model, name + "_", None) for name in ("n_neighbors", "gamma", "radius")}
     return {name: np.asarray(value).item() for name, value in values.items() if value is not None}
-
-
-def _picture(job: Job, model: Any) -> Any:
-    from .. import plot
-
-    pairwise = model.affinity.startswith("precomputed") or model.metric == "precomputed"
-    points = job.chosen.X if isinstance(job.chosen.X, np.ndarray) and not pairwise else None
-    return plot.overview(model, points, title=job.source.name, **job.arguments.view)
-
-
-def _scan_notes(job: Job) -> list[str]:
-    """Advice for a scan, where clustering by distance alone joins the ground to the objects on it."""
-    notes, classes = [], job.cloud.classification
-    ground = 0 if classes is None or job.arguments.ignore_class else np.count_nonzero(classes == _GROUND)
-    if 0 < ground < len(job.cloud):
-        notes.append(f"{ground:,} points are ground, which --ignore-class {_GROUND} leaves out")
-    if is_scan(job.source):
-        notes.append("to part the objects of a scan from the ground and each other, use gpuspectral segment")
-    return notes

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -14,14 +15,19 @@ def wants_progress(arguments: argparse.Namespace) -> bool:
 
 
 @contextmanager
-def status(arguments: argparse.Namespace, activity: str) -> Iterator[None]:
-    """On a terminal, say what is going on outside the fit, which has its own bar."""
+def status(
+    arguments: argparse.Namespace, activity: str, seconds: dict[str, float] | None = None, key: str = ""
+) -> Iterator[None]:
+    """On a terminal, say what is going on outside the fit, which has its own bar, and time it."""
     from tqdm import tqdm
 
+    started = time.perf_counter()
     with tqdm(
         desc=_printable(activity), bar_format="{desc}", leave=False, disable=not wants_progress(arguments)
     ):
         yield
+    if seconds is not None:
+        seconds[key] = time.perf_counter() - started
 
 
 def show(rows: Iterable[tuple[str, str]]) -> None:

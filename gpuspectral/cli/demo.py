@@ -8,9 +8,10 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 from .. import SpectralClustering, datasets
+from ..files.output import check_writable
 from .console import report_rows, show, wants_progress
 from .options import estimator_parameters
-from .outputs import check_extras, unused_name, write_picture
+from .outputs import check_picture, unused_name, write_picture
 
 _FEWEST_POINTS = 1_000  # with fewer, the gaps within a ring are as wide as those between rings
 _KMEANS_SAMPLE = 50_000  # k-means is only the comparison, and should not be what the user waits for
@@ -50,7 +51,8 @@ def _picture_path(wanted: Path | None) -> tuple[Path | None, str]:
     """Where to draw, and what to say of it. The demo goes on without a picture that nobody asked for."""
     path = wanted or unused_name("gpuspectral-demo", ".png")
     try:
-        check_extras(None, path, [])
+        check_writable(path)
+        check_picture(path)
     except (ImportError, OSError) as error:
         if wanted:
             raise

@@ -1,9 +1,12 @@
 """The commands' arguments. The estimator checks the values of its own parameters."""
 
 import argparse
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
+
+from .reading import add_cluster_input, add_scan_input
 
 _EXAMPLES = """\
 examples:
@@ -26,14 +29,17 @@ def _word_or(number: Callable[[str], Any]) -> Callable[[str], Any]:
     return convert
 
 
-# The estimator's parameters by group: name, type, placeholder and help. The option is the name with dashes.
-_ESTIMATOR: dict[str, list[tuple[str, Callable[[str], Any], str, str]]] = {
+# A parameter's name, type, placeholder (none for a flag) and help. The option is the name with dashes.
+Option = tuple[str, Callable[[str], Any], str, str]
+
+_ESTIMATOR: dict[str, list[Option]] = {
     "clusters": [
         ("n_clusters", _word_or(int), "K", "how many, or 'auto' to choose from the data (default: 8)"),
         ("min_clusters", int, "K", "the fewest that 'auto' may choose (default: 1)"),
         ("max_clusters", int, "K", "the most that 'auto' may choose (default: no limit)"),
         ("detail", float, "D", "above 1, 'auto' chooses finer clusters; below 1, coarser (default: 1)"),
         ("min_cluster_size", _word_or(int), "N", "smaller groups take no cluster; 1 turns repairs off"),
+        ("noise", bool, "", "a row that belongs to no cluster gets the label -1"),
         ("assign_labels", str, "NAME", "auto (default), tree, kmeans, discretize, cluster_qr or bisect"),
         (
             "cut_objective",
@@ -67,7 +73,7 @@ _ESTIMATOR: dict[str, list[tuple[str, Callable[[str], Any], str, str]]] = {
         ("n_components", int, "N", "eigenvectors to use (default: one for each cluster)"),
     ],
 }
-_SEGMENTATION: list[tuple[str, Callable[[str], Any], str, str]] = [
+_SEGMENTATION: list[Option] = [
     ("n_segments", _word_or(int), "K", "auto (default), or a count; a large one gives superpoints"),
     ("scene", str, "NAME", "objects (default), or trees for a forest plot"),
     ("detail", float, "D", "multiplies the count that auto chooses (default: 1)"),
@@ -76,15 +82,20 @@ _SEGMENTATION: list[tuple[str, Callable[[str], Any], str, str]] = [
 ]
 _SEGMENT_EXAMPLES = """\
 examples:
-  gpuspectral segment scan.laz -o objects.laz --plot objects.png --table objects.csv
-  gpuspectral segment plot.las --scene trees -o trees.laz
+  gpuspectral segment scan.laz -o objects.laz --classify --table objects.gpkg --plot objects.png
+  gpuspectral segment plot.las --scene trees --label-field treeID -o trees.laz
   gpuspectral segment room.ply -k 5000 --features colour --adjacency edges.csv -o superpoints.ply
   gpuspectral segment survey/*.laz --workers 4 -o objects
 """
 _RUNNING = ("device", "n_jobs", "random_state")
+_ADDED_FIELDS = ("red", "green", "blue", "rgb", "classification", "heightaboveground", "probability")
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._negative_number_matcher = re.compile(r"-([\d.]|[xyz]$)")  # so that -1,2,3 and -z are values
+
     def error(self, message: str) -> NoReturn:
         if message.startswith("unrecognized arguments: ") and " -" not in message:
             message += "; a list takes commas and no spaces, as in --columns x,y,z"
@@ -122,7 +133,7 @@ def estimator_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def segmentation_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
-    names = [*(option[0] for option in _SEGMENTATION), "viewpoint", *_RUNNING]
+    names = [*(option[0] for option in _SEGMENTATION), "viewpoint", "up", *_RUNNING]
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 
@@ -136,16 +147,24 @@ class _Version(argparse.Action):
 
 def _add_cluster(command: argparse.ArgumentParser) -> None:
     command.usage, command.epilog = "%(prog)s IN [-k K] [-o OUT] [options]", _EXAMPLES
-    _add_input(command.add_argument_group("input").add_argument)
+    add_cluster_input(add := command.add_argument_group("input").add_argument)
+    _add_crs(add)
     add = command.add_argument_group("output").add_argument
     _add_output(add, "clustered", "the clusters, the spectrum and the embedding", "the eigenvalues")
+    add("--probabilities", action="store_true", help="also write how firmly each row belongs, from 0 to 1")
+    add("--table", type=Path, metavar="CSV", help="each cluster's size, conductance and most typical row")
     for title, options in _ESTIMATOR.items():
-        group = command.add_argument_group(title)
-        for name, convert, placeholder, text in options:
-            flags = [*(["-k"] if name == "n_clusters" else []), "--" + name.replace("_", "-")]
-            group.add_argument(*flags, type=convert, metavar=placeholder, help=text)
+        _add_parameters(command, title, options)
     _add_running(command.add_argument_group("running"))
     _add_dask(command)
+
+
+def _add_parameters(command: argparse.ArgumentParser, title: str, options: list[Option]) -> None:
+    group = command.add_argument_group(title)
+    for name, convert, placeholder, text in options:
+        flags = [*(["-k"] if name in ("n_clusters", "n_segments") else []), "--" + name.replace("_", "-")]
+        value: Any = {"type": convert, "metavar": placeholder} if placeholder else {"action": "store_true"}
+        group.add_argument(*flags, **value, default=None, help=text)
 
 
 def _add_dask(command: argparse.ArgumentParser) -> None:
@@ -154,12 +173,18 @@ def _add_dask(command: argparse.ArgumentParser) -> None:
     tiles.add_argument("--workers", type=int, metavar="N", help="start a local cluster; OUT is a folder")
 
 
+def _add_crs(add: Callable[..., Any]) -> None:
+    add(
+        "--crs",
+        metavar="CODE",
+        help="the coordinate system, such as EPSG:4326, or none (default: the file's)",
+    )
+
+
 def _add_segment(command: argparse.ArgumentParser) -> None:
     command.usage, command.epilog = "%(prog)s IN [-o OUT] [options]", _SEGMENT_EXAMPLES
-    command.set_defaults(read_as="points")
-    add = command.add_argument_group("input").add_argument
-    add("inputs", nargs="+", type=Path, metavar="IN", help="a scan, or a table or matrix with x, y and z")
-    _add_rows(add)
+    add_scan_input(add := command.add_argument_group("input").add_argument)
+    _add_crs(add)
     add(
         "--features",
         action="extend",
@@ -172,53 +197,32 @@ def _add_segment(command: argparse.ArgumentParser) -> None:
         "--viewpoint",
         type=_place,
         metavar="X,Y,Z",
-        help="where the sensor stood; write --viewpoint=-1,2,3 for a minus (default: the file's, or auto)",
+        help="where the sensor stood (default: the file's, or auto)",
     )
+    add(
+        "--up",
+        type=_direction,
+        metavar="AXIS",
+        help="z, -z, y and so on, or X,Y,Z (default: a map's z, or auto)",
+    )
+    add("--no-ground", action="store_true", help="the scan has no ground, floor or table")
     add = command.add_argument_group("output").add_argument
     _add_output(add, "segmented", "the segments from the side and from above", "the segments' sizes")
-    add("--table", type=Path, metavar="CSV", help="each segment's points, centroid, bounding box and ground")
+    add(
+        "--classify",
+        action="store_true",
+        help="also write HeightAboveGround, and give unclassified ground the class 2 and noise the class 7",
+    )
+    add(
+        "--table",
+        type=Path,
+        metavar="FILE",
+        help="each segment's height, top and box as .csv, or with its outline as .gpkg, .geojson or .parquet",
+    )
     add("--adjacency", type=Path, metavar="CSV", help="the pairs of segments that touch, as an edge list")
-    group = command.add_argument_group("segments (chosen from the data unless given)")
-    for name, convert, placeholder, text in _SEGMENTATION:
-        flags = [*(["-k"] if name == "n_segments" else []), "--" + name.replace("_", "-")]
-        group.add_argument(*flags, type=convert, metavar=placeholder, help=text)
+    _add_parameters(command, "segments (chosen from the data unless given)", _SEGMENTATION)
     _add_running(command.add_argument_group("running"))
     _add_dask(command)
-
-
-def _add_input(add: Callable[..., Any]) -> None:
-    formats = (
-        "a scan (LAS, LAZ, PLY, PCD, E57, PTX, OBJ, XYZ, PTS, KITTI's .bin), a table or an edge list "
-        "(CSV, TSV, Parquet), or a matrix (.npy, .npz, .mtx, .safetensors, .h5ad); text may be gzipped"
-    )
-    add("inputs", nargs="+", type=Path, metavar="IN", help=formats)
-    add(
-        "--read-as",
-        choices=["auto", "points", "graph"],
-        default="auto",
-        help="whether the rows of a table are points or edges; an edge's --columns are its nodes and weight",
-    )
-    _add_rows(add)
-    add("--sample-weight", metavar="COLUMN", help="the column that says how much each row weighs")
-
-
-def _add_rows(add: Callable[..., Any]) -> None:
-    add(
-        "--columns",
-        action="extend",
-        type=lambda text: text.split(","),
-        metavar="A,B,C",
-        help="names, positions from 0, or ranges such as 3-5 (default: x, y and z where the file has them)",
-    )
-    add(
-        "--ignore-class",
-        action="extend",
-        type=_classes,
-        default=[],
-        metavar="N,N",
-        help="LAS classes to leave out and label -1, such as 2 for the ground",
-    )
-    add("--keep-origin", action="store_true", help="many rows at 0, 0, 0 are points, not missing returns")
 
 
 def _add_output(add: Callable[..., Any], participle: str, drawn: str, reported: str) -> None:
@@ -230,6 +234,7 @@ def _add_output(add: Callable[..., Any], participle: str, drawn: str, reported: 
         help="the input's rows with the field ClusterID, in the format of the extension; .npy holds the "
         f"labels alone (default: NAME.{participle}.EXT in the current folder)",
     )
+    add("--label-field", type=_field_name, default="ClusterID", metavar="NAME", help="in place of ClusterID")
     add("--colors", "--colours", action="store_true", help="also give each cluster a colour in OUT")
     add("--plot", type=Path, metavar="PNG", help=f"draw {drawn}")
     add("--view", type=_view, default={}, metavar="E,A", help="the picture's elevation and azimuth (35,-60)")
@@ -281,8 +286,15 @@ def _place(text: str) -> list[float] | str:
     return [x, y, z]
 
 
-def _classes(text: str) -> list[int]:
-    words = [word.strip() for word in text.split(",")]
-    if not all(word.isdecimal() for word in words):
-        raise argparse.ArgumentTypeError(f"must be class numbers, such as 2 or 2,7,9, got {text!r}")
-    return [int(word) for word in words]
+def _direction(text: str) -> list[float] | str:
+    return text if text.lstrip("-") in ("x", "y", "z") else _place(text)
+
+
+def _field_name(text: str) -> str:
+    """One that every format can hold, and that no other added field has."""
+    if not re.fullmatch(r"[A-Za-z]\w{0,29}", text, re.ASCII) or text.lower() in _ADDED_FIELDS:
+        raise argparse.ArgumentTypeError(
+            "must be a letter and up to 29 more letters, digits or underscores, "
+            f"and none of {', '.join(_ADDED_FIELDS)}; got {text!r}"
+        )
+    return text

@@ -1,127 +1,67 @@
-"""``cluster`` and ``segment`` on Dask: many tiles in as one cloud, and a labelled file out for each.
+"""A job on Dask: many tiles in as one cloud, and a labelled file out for each.
 
 The workers read and write the tiles, so they must see the same paths as this process.
 """
 
 import argparse
 import logging
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import dask
+import dask.array as da
 import numpy as np
 
 from .. import files
-from ..distributed import SpectralClustering, SpectralSegmentation, local_cluster
-from ..distributed.clustering import checked_settings
+from ..distributed import local_cluster
 from ..distributed.tasks import DaskTasks
-from ..estimators.segmentation import choices_of
-from ..files.cloud import abridged
+from ..files.cloud import Fields, abridged
+from ..files.formats import WRITERS, output_name
 from ..files.selection import describe_skipped
-from ..report import duration
-from .cluster import spectrum_facts
-from .console import report_rows, show, status, wants_progress
-from .job import chosen_rows, cluster_sizes
-from .options import estimator_parameters, segmentation_parameters
-from .outputs import check_extras, unused_name, write_report
-from .segment import scan_attributes, segment_facts, summary, write_table
+from .command import Command, Done, Facts
+from .console import status
+from .coordinates import system_named
+from .outputs import check_outputs, unused_name
 
 PATIENCE = 15  # seconds to wait for a scheduler to answer, and for its first worker
 
-
-class Tile(NamedTuple):
-    """What the client learns of a file."""
-
-    rows: int
-    shape: tuple[int, int]  # of what is clustered
-    columns: tuple[str, ...]
-    skipped: dict[str, int]
-    crs: str
-    version: tuple[int, int] | None
-    known: dict[str, tuple[int, ...]]  # the shapes of its `scan_attributes`
-    viewpoint: tuple[float, ...] | None  # if it has one for all of its points
+Paths = tuple[Path, Path]  # of a tile and of its labelled copy
+Shapes = dict[str, tuple[int, ...]]  # of a tile's arrays
 
 
-def run(arguments: argparse.Namespace) -> int:
-    segments = arguments.command == "segment"
-    model = _checked_model(arguments)
-    folder = arguments.output or unused_name("segmented" if segments else "clustered", "")
-    sources, outputs = _checked_paths(arguments, folder)
-    table = getattr(arguments, "table", None)
-    with _folder_for_outputs(folder):
-        check_extras(arguments.report, None, [*sources, *outputs])
-        check_extras(table, None, [*sources, *outputs, *filter(None, [arguments.report])])
-        with _connected(arguments) as client:
-            tiles, sizes, seconds = _label(DaskTasks(client, "cpu", 1), model, sources, outputs, arguments)
-            if arguments.report:  # the eigenvalues may need the workers
-                found = segment_facts(model) if segments else spectrum_facts(model) | {"cluster_sizes": sizes}
-    skipped = dict(sum((Counter(tile.skipped) for tile in tiles), Counter()))
-    rows = sum(tile.rows for tile in tiles)
-    if table:
-        write_table(table, model.segments_)
-    if arguments.report:
-        facts = {
-            "inputs": list(map(str, sources)),
-            "outputs": list(map(str, outputs)),
-            "file_seconds": seconds,
-            "rows": rows,
-            "columns": list(tiles[0].columns),
-            "skipped": skipped,
-            "parameters": {name: value for name, value in model.get_params().items() if name != "verbose"},
-        }
-        write_report(arguments.report, facts | found | model.report_.to_dict())
-    if not arguments.quiet:
-        many = "s" * (len(tiles) > 1)
-        show(
-            [
-                ("read", f"{len(tiles):,} tile{many}: {rows:,} rows in {duration(seconds['read'])}"),
-                ("columns", abridged(list(tiles[0].columns))),
-                *([("label -1", describe_skipped(skipped))] if skipped else []),
-                *(summary(model) if segments else _summary(model, sizes)),
-                *report_rows(model.report_),
-                ("wrote", f"{len(tiles):,} file{many} in {folder}" + (f", {table}" if table else "")),
-            ]
-        )
-    return 0
-
-
-def _summary(model: SpectralClustering, sizes: list[int]) -> list[tuple[str, str]]:
-    how = ", chosen from the data" if model.n_clusters == "auto" else ""
-    return [("clusters", f"{model.n_clusters_}{how}"), ("sizes", cluster_sizes(sizes))]
-
-
-def _checked_model(arguments: argparse.Namespace) -> Any:
-    for name in ("plot", "sample_weight", "adjacency"):
-        if getattr(arguments, name, None) is not None:
+@contextmanager
+def labelled(command: Command) -> Iterator[Done]:
+    """Read, fit and write, and keep the workers until the block ends."""
+    arguments = command.arguments
+    for name in ("sample_weight", "adjacency"):
+        if vars(arguments).get(name) is not None:
             raise ValueError(f"--{name.replace('_', '-')} is not available with --workers or --scheduler")
     if arguments.workers is not None and arguments.workers < 1:
         raise ValueError(f"--workers must be at least 1, got {arguments.workers}")
-    if arguments.command == "segment":
-        choices_of(parameters := segmentation_parameters(arguments))
-        return SpectralSegmentation(**parameters, verbose=wants_progress(arguments))
-    model = SpectralClustering(**estimator_parameters(arguments), verbose=wants_progress(arguments))
-    checked_settings(model.get_params())
-    return model
+    folder = arguments.output or unused_name(command.participle, "")
+    sources, outputs = _checked_paths(arguments, folder)
+    with _folder_for_outputs(folder):
+        check_outputs(arguments, sources, outputs)
+        with _connected(arguments) as client:
+            yield _label(DaskTasks(client, "cpu", 1), command, sources, outputs)
 
 
 def _checked_paths(arguments: argparse.Namespace, folder: Path) -> tuple[list[Path], list[Path]]:
     """The inputs and the outputs, as absolute paths since the workers have working folders of their own."""
-    if folder.is_file() or (not folder.exists() and folder.suffix.lower() in files.formats.WRITERS):
+    if folder.is_file() or (not folder.exists() and folder.suffix.lower() in WRITERS):
         raise ValueError(f"-o must name a folder, which gets a file for each tile, got {folder}")
     sources = [path.absolute() for path in arguments.inputs]
-    outputs = [folder.absolute() / source.name for source in sources]
+    outputs = [folder.absolute() / "".join(output_name(source)) for source in sources]
     # Some file systems ignore case.
-    name, count = Counter(source.name.lower() for source in sources).most_common(1)[0]
+    name, count = Counter(output.name.lower() for output in outputs).most_common(1)[0]
     if count > 1:
-        raise ValueError(f"{count} tiles are named {name}, and each needs an output of its own")
+        raise ValueError(f"{count} tiles would be written as {name}, and each needs an output of its own")
     inputs = {source.resolve() for source in sources}
     if taken := next((output for output in outputs if output.resolve() in inputs), None):
         raise ValueError(f"{taken} is an input, which is never replaced: choose another folder")
-    if arguments.colors and any(source.suffix.lower() == ".npy" for source in sources):
-        raise ValueError("--colors needs tiles with fields, such as .ply: .npy holds the labels alone")
     return sources, outputs
 
 
@@ -151,107 +91,71 @@ def _connected(arguments: argparse.Namespace) -> Iterator[Any]:
         yield client
 
 
-def _label(
-    tasks: DaskTasks, model: Any, sources: list[Path], outputs: list[Path], arguments: argparse.Namespace
-) -> tuple[list[Tile], list[int], dict[str, float]]:
-    """Read, fit and write. Returns the tiles, the clusters' sizes, and the time spent on files."""
-    started = time.perf_counter()
+def _label(tasks: DaskTasks, command: Command, sources: list[Path], outputs: list[Path]) -> Done:
     paths = dict(enumerate(zip(sources, outputs, strict=True)))
-    with status(arguments, "reading the tiles"):
-        contents, facts = tasks.unzip(tasks.each(_read, paths, arguments=arguments), 2)
-        tiles = tasks.collect(list(facts.values()))
-    _check_tiles(sources, tiles)
-    seconds = {"read": time.perf_counter() - started}
-
-    filled = {tile: tiles[tile] for tile in paths if tiles[tile].shape[0]}  # the others would get no chunk
-    _fit(model, filled, contents)
-    del contents
-
-    started = time.perf_counter()
-    with status(arguments, "writing the tiles"):
-        labels = dict.fromkeys(paths, np.empty(0, np.int32))
-        labels.update(zip(filled, tasks.client.compute(model.labels_.to_delayed().tolist()), strict=True))
-        written = tasks.each(_write, paths, labels, facts, arguments=arguments)
-        sizes: Counter[int] = sum(tasks.collect(list(written.values())), Counter())
-    seconds["write"] = time.perf_counter() - started
-    return tiles, [sizes[label] for label in sorted(sizes)], seconds
-
-
-def _fit(model: Any, tiles: dict[int, Tile], contents: dict[int, Any]) -> None:
-    """Fit the points, with those of the normals, ground, viewpoints and features that every tile has."""
-    import dask
-    import dask.array as da
+    seconds: dict[str, float] = {}
+    with status(command.arguments, "reading the tiles", seconds, "read"):
+        contents, *small = tasks.unzip(tasks.each(_read, paths, command=command), 3)
+        shapes, facts = tasks.collect([[each[tile] for tile in paths] for each in small])
+    _check_tiles(facts)
+    filled = [tile for tile in paths if facts[tile].shape[0]]  # the others would get no chunk
 
     def joined(name: str) -> da.Array:
-        shapes = {number: tile.known.get(name, tile.shape) for number, tile in tiles.items()}
-        parts = (da.from_delayed(dask.delayed(contents[at])[name], shapes[at], float) for at in tiles)
+        parts = (da.from_delayed(dask.delayed(contents[at])[name], shapes[at][name], float) for at in filled)
         return da.concatenate(list(parts))
 
-    given = {name: joined(name) for name in set.intersection(*(set(tile.known) for tile in tiles.values()))}
-    if (viewpoints := given.pop("viewpoint", None)) is not None and isinstance(model.viewpoint, str):
-        first, *others = {tile.viewpoint for tile in tiles.values()}
-        model.viewpoint = viewpoints if others or first is None else first
-    model.fit(joined("points"), **given)
+    # The fit gets those of the normals, ground, viewpoints and features that every tile has.
+    given = {name: joined(name) for name in sorted(set.intersection(*(set(shapes[at]) for at in filled)))}
+    frame = command.frame(facts)
+    points = given.pop("points").map_blocks(frame.forward, meta=np.empty((0, 0)))
+    model, used = command.fit(points, given, frame, facts)
+    points = points if command.arguments.plot else None  # so that the workers can let go of the arrays
+    contents.clear()
+    given.clear()
+
+    results = command.results(model)
+    with status(command.arguments, "writing the tiles", seconds, "write"):
+        blocks = {name: dict(zip(filled, each.to_delayed(), strict=True)) for name, each in results.items()}
+        empty = {name: np.empty(0, each.dtype) for name, each in results.items()}
+        own = [dask.delayed({name: blocks[name].get(at, empty[name]) for name in results}) for at in paths]
+        spread = dict(enumerate(tasks.client.compute(own)))
+        tasks.collect(tasks.each(_write, paths, spread, small[1], command=command))
+    return Done(model, points, frame, facts, outputs, used, seconds)
 
 
-def _check_tiles(sources: list[Path], tiles: list[Tile]) -> None:
-    def columns(tile: Tile) -> tuple[list[str], int]:
-        return [name.lower() for name in tile.columns], tile.shape[1]
-
-    def described(tile: Tile) -> str:
+def _check_tiles(tiles: list[Facts]) -> None:
+    def columns(tile: Facts) -> str:
         return f"{abridged(list(tile.columns))} ({tile.shape[1]} numbers)"
 
-    for source, tile in zip(sources, tiles, strict=True):
-        if columns(tile) != columns(tiles[0]):
+    for tile in tiles:
+        if columns(tile).lower() != columns(tiles[0]).lower():
             raise ValueError(
-                f"the tiles must have the same columns: {sources[0]} has {described(tiles[0])}, "
-                f"and {source} has {described(tile)}"
+                f"the tiles must have the same columns: {tiles[0].path} has {columns(tiles[0])}, "
+                f"and {tile.path} has {columns(tile)}"
             )
-    systems = {tile.crs: source for source, tile in zip(sources, tiles, strict=True) if tile.crs}
-    if len(systems) > 1:
-        import pyproj
-
-        first, *others = systems
-        for other in others:
-            if not pyproj.CRS(first).equals(other, ignore_axis_order=True):
-                raise ValueError(f"{systems[first]} and {systems[other]} are in different coordinate systems")
+    paths = {tile.crs: tile.path for tile in tiles if tile.crs}
+    for one, other in zip(paths, list(paths)[1:], strict=False):
+        if not ((system := system_named(one)) and system.equals(other, ignore_axis_order=True)):
+            raise ValueError(f"{paths[one]} and {paths[other]} are in different coordinate systems")
     if not any(tile.shape[0] for tile in tiles):
-        skipped = sum((Counter(tile.skipped) for tile in tiles), Counter())
+        skipped = sum((tile.skipped for tile in tiles), Counter())
         raise ValueError(f"no points are left to cluster: {describe_skipped(skipped)}")
 
 
-def _read(_: Any, paths: tuple[Path, Path], arguments: argparse.Namespace) -> tuple[dict[str, Any], Tile]:
-    source, output = paths
-    cloud = files.read(source, read_as=arguments.read_as, columns=arguments.columns)
-    if cloud.graph is not None:
-        raise ValueError(f"{source} is a graph, and --workers and --scheduler take only points")
-    files.check_output(output, [source])
-    files.check_fields(output, cloud)
-    try:
-        chosen = chosen_rows(cloud, arguments, allow_empty=True)
-        known = scan_attributes(cloud, chosen.kept, arguments) if arguments.command == "segment" else {}
-    except ValueError as error:
-        raise ValueError(f"{source}: {error}") from error
-    viewpoint = tuple(known["viewpoint"].tolist()) if np.ndim(known.get("viewpoint", 0)) == 1 else None
-    if viewpoint:
-        known["viewpoint"] = np.tile(viewpoint, (len(chosen.X), 1))
-    facts = chosen.X.shape, chosen.columns, chosen.skipped, cloud.crs, cloud.version
-    tile = Tile(len(cloud), *facts, {name: values.shape for name, values in known.items()}, viewpoint)
-    return {name: np.array(values, float) for name, values in (known | {"points": chosen.X}).items()}, tile
+def _read(_: Any, paths: Paths, command: Command) -> tuple[Fields, Shapes, Facts]:
+    files.check_output(paths[1], paths[:1])
+    loaded = command.load(*paths)
+    arrays = {
+        name: np.array(each, float) for name, each in (loaded.given | {"points": loaded.chosen.X}).items()
+    }
+    if "viewpoint" in arrays:  # each tile may have been seen from another place
+        arrays["viewpoint"] = arrays["viewpoint"] + np.zeros_like(arrays["points"])
+    return arrays, {name: each.shape for name, each in arrays.items()}, loaded.facts
 
 
-def _write(
-    _: Any, paths: tuple[Path, Path], labels: np.ndarray, tile: Tile, arguments: argparse.Namespace
-) -> Counter[int]:
-    """Write a tile and return its clusters' sizes.
-
-    It is read again, so no worker holds many tiles' fields.
-    """
-    source, output = paths
-    cloud = files.read(source, read_as=arguments.read_as, columns=arguments.columns)
-    if cloud.version != tile.version:
-        raise ValueError(f"{source} has changed since it was read")
-    chosen = chosen_rows(cloud, arguments, allow_empty=True)
-    files.write(output, cloud, chosen.expand(labels), colors=arguments.colors)
-    present, sizes = np.unique(labels, return_counts=True)
-    return Counter(dict(zip(present.tolist(), sizes.tolist(), strict=True)))
+def _write(_: Any, paths: Paths, results: Fields, facts: Facts, command: Command) -> None:
+    """The tile is read again, so that no worker holds the fields of many."""
+    loaded = command.load(*paths)
+    if loaded.facts.version != facts.version:
+        raise ValueError(f"{paths[0]} has changed since it was read")
+    command.save(loaded, paths[1], results)

@@ -9,6 +9,9 @@ from ..points.cloud import refuse_rows
 from ..scans.nodes import Given
 from . import arrays
 
+_SAMPLE, _FEWEST = 1000, 20  # rows by which longitude and latitude are known
+_NEEDLE = 100  # height over width; in degrees, a survey 10 km wide with 10 m of relief has as much
+
 
 def coordinates(X: Any, y: Any = None) -> Any:
     """X where it is, once it is known to hold x, y and z."""
@@ -32,7 +35,30 @@ def coordinates(X: Any, y: Any = None) -> Any:
 def own_rows(backend: Backend, source: Any) -> Array:
     """The caller may change their array after the fit, and the table of segments reads it later."""
     rows = arrays.points(backend, source)
+    step = len(rows) // _SAMPLE + 1
+    refuse_degrees(source[::step] if isinstance(source, np.ndarray) else backend.to_host(rows[::step]))
     return rows if backend.device != "cpu" and arrays.gpu_of(source) is None else rows.copy()
+
+
+def look_like_degrees(sample: np.ndarray) -> bool:
+    """Whether x and y are evidently longitude and latitude, in either order, while z is a length.
+
+    Taken as lengths, such points make a needle that stands well away from the origin.
+    """
+    sample = sample[np.isfinite(sample).all(axis=1)]
+    if len(sample) < _FEWEST:
+        return False
+    low, high = np.quantile(sample.astype(float), [0.01, 0.99], axis=0)
+    width, (nearer, farther) = (high - low)[:2].max(), np.sort(abs(low[:2]))
+    return bool(0 < width < min(1, farther, (high - low)[2] / _NEEDLE) and nearer <= 90 and farther <= 360)
+
+
+def refuse_degrees(sample: np.ndarray) -> None:
+    if look_like_degrees(sample):
+        raise ValueError(
+            "x and y seem to be longitude and latitude: project them into the unit of z, as with pyproj or "
+            "the command's --crs. If they are lengths, subtract their mean"
+        )
 
 
 def finite_rows(backend: Backend, source: Any, name: str = "X") -> Array:

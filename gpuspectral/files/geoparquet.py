@@ -1,7 +1,6 @@
 """Find the geometry of a Parquet file: GeoParquet's metadata, Parquet's own geometry type, or GeoArrow's."""
 
 import json
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +14,7 @@ _EXTENSION_NAME, _EXTENSION_METADATA = b"ARROW:extension:name", b"ARROW:extensio
 _DEFAULT_CRS = "OGC:CRS84"  # GeoParquet's, where a column names none: longitude and latitude
 
 
-@dataclass(frozen=True)
-class Geometry:
+class Geometry(NamedTuple):
     """The coordinates, the columns that they replace, and any other shapes as WKT by column name."""
 
     axes: Fields
@@ -79,10 +77,12 @@ def _decoded(column: pa.ChunkedArray, encoding: str) -> tuple[Fields, np.ndarray
         column = column.cast(column.type.storage_type)
     if encoding == "point":
         return dict(zip(AXES, _vertices(column).T, strict=False)), None
+    import shapely
+
     from . import geometry
 
     if encoding == "wkb":
-        shapes = geometry.from_binary(column.to_numpy())
+        shapes = shapely.from_wkb(column.to_numpy())
     elif encoding == "wkt":
         shapes = geometry.from_text(column.fill_null("").to_numpy())
     else:
@@ -90,8 +90,11 @@ def _decoded(column: pa.ChunkedArray, encoding: str) -> tuple[Fields, np.ndarray
         while pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
             offsets.append(np.r_[0, pc.list_value_length(column).fill_null(0).to_numpy().cumsum()])
             column = pc.list_flatten(column)
-        shapes = geometry.from_vertices(encoding, _vertices(column), offsets)
-    return geometry.coordinates_of(shapes), None if geometry.are_points(shapes) else geometry.as_text(shapes)
+        shapes = shapely.from_ragged_array(
+            shapely.GeometryType[encoding.upper()], _vertices(column), offsets[::-1]
+        )
+    text = None if geometry.are_points(shapes) else shapely.to_wkt(shapes, rounding_precision=-1)
+    return geometry.coordinates_of(shapes), text
 
 
 def _vertices(column: pa.ChunkedArray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""LAS and LAZ, through laspy. The label is the extra dimension ClusterID."""
+"""LAS and LAZ, through laspy. The label is an extra dimension."""
 
 import copy
 import io
@@ -8,7 +8,6 @@ from typing import BinaryIO
 import laspy
 import numpy as np
 from laspy.point.dims import VERSION_TO_POINT_FMT
-from laspy.vlrs.known import WktCoordinateSystemVlr
 
 from .cloud import (
     AXES,
@@ -25,15 +24,15 @@ from .cloud import (
     spatial_fields,
     storable,
 )
+from .las_crs import add_crs, crs_of
 from .las_extent import check_complete, check_header
 from .las_extra_bytes import LONGEST_NAME, declare_ranges, describe, in_pieces, opened_for_laspy
 from .las_waveform import copy_waveforms
 
-_STORED_AXES = ("X", "Y", "Z")
+_STORED_AXES, _CLASS = ("X", "Y", "Z"), "classification"
 _WITH_COLOR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}  # the same point format with red, green and blue
 _COLOR_SCALE = 257  # from 8 bits to the 16 that LAS specifies
-_HORIZONTAL_KEYS, _VERTICAL_KEY, _USER_DEFINED = (3072, 2048), 4096, 32767  # of GeoTIFF
-_MOST_EXTRA_FIELDS = 337  # their descriptions must fit one record of 65,535 bytes, with four of ours
+_MOST_EXTRA_FIELDS = 336  # their descriptions must fit one record of 65,535 bytes, with five of ours
 _GRID_STEPS = 2**31 - 2
 _MOST_DECIMALS = 9
 
@@ -45,15 +44,27 @@ def read(path: Path) -> Cloud:
         las = describe(reader.read())
     names = [*AXES, *(name for name in las.point_format.dimension_names if name not in _STORED_AXES)]
     values = (np.asarray(las[name]) for name in names)
-    return Cloud(dict(zip(distinct(names), values, strict=True)), AXES, crs=_crs(las), native=las)
+    return Cloud(dict(zip(distinct(names), values, strict=True)), AXES, crs=crs_of(las), native=las)
 
 
 def check(cloud: Cloud) -> None:
     _as_las(cloud)
 
 
+def check_name(name: str) -> None:
+    """Refuse a name for the label that a reader would take for one of the format's own fields."""
+    formats = map(laspy.PointFormat, laspy.supported_point_formats())
+    if field_key(name) in {
+        field_key(own) for each in formats for own in (*each.dimension_names, *each.dtype().names)
+    }:
+        raise ValueError(f"LAS has a field {name} of its own: the label needs another name, such as treeID")
+
+
 def write(path: Path, cloud: Cloud, added: Fields) -> None:
-    las = _with_fields(_as_las(cloud), added)
+    check_name(next(iter(added)))
+    las = _with_fields(_as_las(cloud), {name: values for name, values in added.items() if name != _CLASS})
+    if _CLASS in added:  # from another format, classes that do not fit here are among the extra fields
+        las[_CLASS] = np.where(np.isin(added[_CLASS], range(256)), added[_CLASS], 0).astype(np.uint8)
     if path.suffix.lower() == ".laz":  # by way of memory, since lazrs hides why a write to a file failed
         compressed = io.BytesIO()
         header = _write_to(compressed, las, compress=True)
@@ -76,20 +87,6 @@ def _write_to(file: BinaryIO, las: laspy.LasData, compress: bool) -> laspy.LasHe
     return writer.header
 
 
-def _crs(las: laspy.LasData) -> str:
-    records = [*las.vlrs, *(las.evlrs or [])]
-    for record in records:
-        if isinstance(record, WktCoordinateSystemVlr) and record.string.strip():
-            return record.string
-    keys = [key for record in records for key in getattr(record, "geo_keys", [])]
-    codes = {key.id: key.value_offset for key in keys if key.tiff_tag_location == 0}
-    horizontal = next((codes[key] for key in _HORIZONTAL_KEYS if key in codes), 0)
-    if not 0 < horizontal < _USER_DEFINED:
-        return ""
-    vertical = codes.get(_VERTICAL_KEY, 0)
-    return f"EPSG:{horizontal}" + (f"+{vertical}" if 0 < vertical < _USER_DEFINED else "")
-
-
 def _with_fields(las: laspy.LasData, added: Fields) -> laspy.LasData:
     """A copy with wider records. The stored integers are copied, so no value passes through a float."""
     old = las.point_format
@@ -102,8 +99,8 @@ def _with_fields(las: laspy.LasData, added: Fields) -> laspy.LasData:
         point_format.dimensions += in_pieces(
             dimension._replace(name=new_names[dimension.name], is_standard=False)
         )
-    for name in added.keys() - RGB:
-        point_format.add_extra_dimension(laspy.ExtraBytesParams(name, added[name].dtype, "-1: not clustered"))
+    for name in (name for name in added if name not in RGB):
+        point_format.add_extra_dimension(laspy.ExtraBytesParams(name, added[name].dtype))
     header = _header_for(las.header, point_format)
     points = laspy.ScaleAwarePointRecord.zeros(len(las.points), header=header)
     old_bytes, new_bytes = (each.array[:, None].view("u1") for each in (las.points, points))
@@ -141,7 +138,7 @@ def _as_las(cloud: Cloud) -> laspy.LasData:
     standard = _standard_colors(fields)
     header = laspy.LasHeader(version="1.4", point_format=7 if standard else 6)
     header.generating_software = "gpuspectral"
-    _add_crs(header, cloud.crs)
+    add_crs(header, cloud.crs)
     located = np.logical_and.reduce([np.isfinite(fields[axis]) for axis in AXES])
     grid = _put_on_grid(header, fields)
     standard |= _standard_fields(header, fields)
@@ -156,16 +153,6 @@ def _as_las(cloud: Cloud) -> laspy.LasData:
     for name, values in standard.items():
         las[name] = values.astype(las.point_format.dimension_by_name(name).dtype or "u1")
     return las
-
-
-def _add_crs(header: laspy.LasHeader, crs: str) -> None:
-    if crs.startswith("EPSG:"):
-        import pyproj
-
-        crs = pyproj.CRS(crs).to_wkt("WKT1_GDAL")
-    if crs:
-        header.vlrs.append(WktCoordinateSystemVlr(crs))
-    header.global_encoding.wkt = True
 
 
 def _put_on_grid(header: laspy.LasHeader, fields: Fields) -> Fields:

@@ -11,7 +11,7 @@ from ..scans.upward import upright_axes
 from .canvas import MOST_RENDERED, Picture, checked, sample
 from .shaded import View, shaded_view
 
-_GROUND = (222, 219, 212)
+_GROUND, _NOISE = (222, 219, 212), (60, 60, 60)
 _COLOURS = 16  # of the files' palette; later ones are too like these
 _NEAR = (1, 5, 15)  # pixels apart at which two segments should differ
 _CROP = 0.005  # of the points at each side; a LiDAR's few far returns would dwarf the rest
@@ -21,22 +21,19 @@ _ROOFED = 0.7  # of the ground's cells lie under a ceiling, at one height, in a 
 _WIDTH = 14  # inches
 
 
-def segments(model: Any, points: Any, *, title: str = "", **view: float) -> Figure:
+def segments(model: Any, points: Any, *, labels: Any = None, title: str = "", **view: float) -> Figure:
     """A fitted ``SpectralSegmentation`` and its ``points``, from the side and from above.
 
     A room is drawn without its ceiling. ``view`` is the first panel's ``elevation`` and ``azimuth``, in
-    degrees about the scan's own upward direction.
+    degrees about the scan's own upward direction. ``labels`` are for a sample of the points.
     """
-    points, labels = sample(*checked(points, model.labels_), MOST_RENDERED)
+    points, labels = sample(*checked(points, model.labels_ if labels is None else labels), MOST_RENDERED)
     report, is_ground = model.report_, model.segments_["ground"]
     axes, centre = upright_axes(np.array(report.up)), np.median(points, axis=0)
     points, is_ground = (points - centre) @ axes.T, is_ground & (is_ground.sum() == 1)
     shown = _cropped(points)
-    ceiling = (
-        np.inf
-        if model.scene == "trees"
-        else _ceiling(points[shown], model.segments_["ground"][labels[shown]])
-    )
+    on_ground = np.r_[model.segments_["ground"], False][labels[shown]]
+    ceiling = np.inf if model.scene == "trees" else _ceiling(points[shown], on_ground)
     shown &= points[:, 2] < ceiling
     points, labels = points[shown], labels[shown]
 
@@ -101,7 +98,10 @@ def _ceiling(points: np.ndarray, ground: np.ndarray) -> float:
 
 
 def _colors(views: list[View], labels: np.ndarray, is_ground: np.ndarray) -> np.ndarray:
-    """Each segment in turn keeps its colour in files if it can, and else takes the least used around it."""
+    """Each segment in turn keeps its colour in files if it can, and else takes the least used around it.
+
+    The last colour is for the label −1.
+    """
     count, pairs = len(is_ground), []
     for view in views:
         shown = np.where(view.rows >= 0, labels[view.rows], -1)
@@ -117,4 +117,4 @@ def _colors(views: list[View], labels: np.ndarray, is_ground: np.ndarray) -> np.
         around = slice(*borders.indptr[segment : segment + 2])
         clashes = np.bincount(chosen[borders.indices[around]], borders.data[around], _COLOURS + 1)[:_COLOURS]
         chosen[segment] = (segment + np.roll(clashes, -segment).argmin()) % _COLOURS
-    return np.vstack([cluster_colors(np.arange(_COLOURS)), _GROUND])[chosen]
+    return np.vstack([np.vstack([cluster_colors(np.arange(_COLOURS)), _GROUND])[chosen], _NOISE])

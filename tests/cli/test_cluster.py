@@ -182,8 +182,10 @@ def test_options_reach_the_estimator_and_the_seed_is_fixed(run):
 
 def test_every_parameter_that_makes_sense_is_an_option():
     names = set(SpectralClustering().get_params()) - {"kernel_params", "output_type", "verbose"}
-    arguments = parser().parse_args(["cluster", "in.npy", *(f"--{n.replace('_', '-')}=1" for n in names)])
-    assert set(estimator_parameters(arguments)) == names
+    arguments = parser().parse_args(
+        ["cluster", "in.npy", "--noise", *(f"--{n.replace('_', '-')}=1" for n in names - {"noise"})]
+    )
+    assert set(estimator_parameters(arguments)) == names | {"noise"}
 
 
 @pytest.mark.parametrize("options", ["rings.npy", "dense.npy --affinity precomputed"])

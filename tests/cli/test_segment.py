@@ -102,7 +102,7 @@ def test_features_by_name(run, names):
         ("scan.xyz --viewpoint 1,2", "three numbers"),
         ("scan.xyz --viewpoint 1,2,nan", "three finite numbers"),
         ("absent.xyz --scene forest", "scene must be"),
-        ("scan.xyz --table scan.xyz", "two purposes"),
+        ("scan.xyz --report scan.xyz", "two purposes"),
         ("scan.xyz -o out.csv --table out.csv", "two purposes"),
         ("scan.xyz --table t.csv --adjacency t.csv", "two purposes"),
     ],

@@ -91,11 +91,11 @@ def test_a_local_cluster_listens_on_loopback_only(client, cluster):
     ("command", "message"),
     [
         ("west.xyz --workers 0", "--workers must be at least 1"),
-        ("west.xyz --workers 1 --plot out.png", "--plot is not available"),
+        ("west.xyz --workers 1 --sample-weight z", "--sample-weight is not available"),
         ("west.xyz --workers 1 --assign-labels bisect", "assign_labels='bisect' is not available on Dask"),
         ("west.xyz --workers 1 -o out.xyz", "-o must name a folder"),
         ("west.xyz east.xyz --workers 1 -o .", "is an input, which is never replaced"),
-        ("west.xyz old/west.xyz --workers 1", "2 tiles are named west.xyz"),
+        ("west.xyz old/west.xyz --workers 1", "2 tiles would be written as west.xyz"),
     ],
 )
 def test_a_mistake_is_refused_before_a_cluster_starts(run, command, message, monkeypatch):

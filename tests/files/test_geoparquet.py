@@ -11,7 +11,7 @@ import pytest
 from gpuspectral import files
 
 laspy, pyproj = pytest.importorskip("laspy"), pytest.importorskip("pyproj")
-pytest.importorskip("shapely")
+shapely = pytest.importorskip("shapely")
 
 POINTS = [[512000.5, 5403000.25, 310.0], [512010.0, 5403020.5, 311.5]]
 WKB = [struct.pack("<BI3d", 1, 1001, *POINTS[0]), struct.pack(">BI3d", 0, 0x80000001, *POINTS[1]), None]
@@ -69,3 +69,21 @@ def test_a_polygon_counts_as_its_centroid_and_is_kept(encoding, geoparquet, save
     assert "POLYGON ((0 0, 2 0, 2 4, 0 4, 0 0))" in save("b.csv", cloud, [0, 1]).read_text()
     with pytest.raises(ValueError, match="cannot hold the text in the field 'geometry'"):
         files.check_fields("b.laz", cloud)
+
+
+@pytest.mark.parametrize(
+    "empty", ["POINT Z EMPTY", "POINT EMPTY", "POLYGON Z EMPTY", "GEOMETRYCOLLECTION EMPTY"]
+)
+@pytest.mark.parametrize(
+    ("shape", "place"),
+    [("POINT (1 2)", [1, 2]), ("POINT Z (1 2 3)", [1, 2, 3]), ("LINESTRING Z (0 0 1, 2 4 1)", [1, 2])],
+)
+def test_an_empty_shape_loses_only_its_own_row(shape, place, empty, geoparquet):
+    chosen = files.select(geoparquet(shapely.to_wkb(shapely.from_wkt([shape, empty, shape])).tolist()))
+    assert (chosen.X.tolist(), chosen.kept.tolist()) == ([place, place], [True, False, True])
+
+
+@pytest.mark.parametrize("empty", [[], [[]], None])
+def test_an_empty_polygon_among_nested_lists(empty, geoparquet):
+    ring = [{"x": x, "y": y} for x, y in [(0.0, 0.0), (2, 0), (2, 4), (0, 4), (0, 0)]]
+    assert files.select(geoparquet([[ring], empty, [ring]], "polygon")).kept.tolist() == [True, False, True]

@@ -246,3 +246,49 @@ def test_colours_are_packed_for_pcd(scale, tmp_path, save):
     pcd = pypcd4.PointCloud.from_path(save("b.pcd", files.read(tmp_path / "a.las"), [0])).pc_data
     assert pcd["rgb"].tolist() == [0x1020FF]
     assert scale == 1 or pcd["red"].tolist() == [0x1010]
+
+
+@pytest.mark.parametrize("crs", ["EPSG:4979", "EPSG:8857", "EPSG:4978", "EPSG:32632+5703"])
+def test_any_coordinate_system_can_be_written(crs, save):
+    cloud = files.Cloud(dict(zip("xyz", np.eye(3), strict=True)), tuple("xyz"), crs=crs)
+    assert laspy.read(save("a.laz", cloud, [0, 1, 2])).header.parse_crs().equals(crs)
+
+
+@pytest.mark.parametrize(
+    ("keys", "metres"),
+    [
+        ({3072: 2992, 3076: 9002, 4096: 5703, 4099: 9002}, [0.3048] * 3),
+        ({3072: 2992, 4096: 5703}, [0.3048, 0.3048, 1]),
+        ({3072: 26910, 3076: 9002}, [0.3048] * 2),
+        ({3072: 26910, 3076: 9001, 4096: 5030}, [1, 1]),
+        ({3072: 32767, 2048: 4269}, []),
+    ],
+)
+def test_the_units_among_geotiff_keys_override_those_of_the_codes(keys, metres, tmp_path):
+    import pyproj
+
+    las = laspy.create(point_format=1)
+    las.x = [1.0]
+    entries = [(1, 1, 0, len(keys)), *((key, 0, 1, value) for key, value in keys.items())]
+    las.vlrs.append(laspy.VLR("LASF_Projection", 34735, "", np.array(entries, "<u2").tobytes()))
+    las.write(tmp_path / "a.las")
+    crs = files.read(tmp_path / "a.las").crs
+    assert [axis.unit_conversion_factor for axis in (pyproj.CRS(crs).axis_info if crs else [])] == metres
+
+
+@pytest.mark.parametrize("point_format", [1, 6])
+def test_classes_go_in_their_standard_place_and_keep_the_flags(point_format, tmp_path, save, labels):
+    old = random_las(tmp_path / "a.las", point_format)
+    old.synthetic = np.arange(40) % 2
+    old.write(tmp_path / "a.las")
+    extra = {"classification": np.arange(40) % 8, "HeightAboveGround": np.arange(40, dtype="f4")}
+    new = laspy.read(save("b.laz", files.read(tmp_path / "a.las"), labels, label_field="treeID", extra=extra))
+    assert list(new.point_format.extra_dimension_names) == ["range", "normal", "treeID", "HeightAboveGround"]
+    for name, values in (extra | {"treeID": labels, "synthetic": old.synthetic}).items():
+        np.testing.assert_array_equal(new[name], values, name)
+
+
+@pytest.mark.parametrize("name", ["user_data", "PointSourceId", "X"])
+def test_the_label_cannot_take_a_standard_name(name, load, save):
+    with pytest.raises(ValueError, match="another name"):
+        save("a.las", load("a.csv", "x,y,z\n1,2,3\n"), [0], label_field=name)

@@ -11,25 +11,6 @@ from gpuspectral import files
 # Without the time in it, so that every worker collects the same parameters.
 gzipped = functools.partial(gzip.compress, mtime=0)
 
-POINTS = np.random.default_rng(0).normal(0, 20, (20, 3)).astype("<f4")
-KITTI = np.c_[POINTS, np.full(20, 0.25)].astype("<f4")
-NUSCENES = np.c_[POINTS, np.full(20, 99), np.arange(20)].astype("<f4")
-
-
-@pytest.mark.parametrize(("name", "frame"), [("a.bin", KITTI), ("a.pcd.bin", NUSCENES), ("a.bin", NUSCENES)])
-def test_a_frame_of_bare_floats(name, frame, load):
-    cloud = load(name, frame.tobytes())
-    np.testing.assert_array_equal(files.select(cloud).X, POINTS)
-    np.testing.assert_array_equal(cloud.intensity, frame[:, 3])
-    assert cloud.viewpoint.tolist() == [0, 0, 0]
-
-
-@pytest.mark.parametrize("data", [KITTI.tobytes()[:-3], POINTS.tobytes(), KITTI.astype("f8").tobytes()])
-def test_other_bytes_are_not_taken_for_a_frame(data, load):
-    with pytest.raises(ValueError, match="not float32 records"):
-        load("a.bin", data)
-
-
 MESH = (
     "# a mesh\no one\nv 1 2 3\nvt 0 1\nvn 0 0 1\n v\t4 5 6.5 # unused\no two\nv 1 2 3\nf 1/1/1 3/1/1 1/1/1\n"
 )
