@@ -44,7 +44,7 @@ class Plan(NamedTuple):
 class SpectralSegmentation(ClusterMixin, BaseEstimator):
     """`gpuspectral.SpectralSegmentation` for a Dask array, on the current client.
 
-    `labels_` is a Dask array in the order and the chunks of X. `n_segments_`, `segments_` and `report_` are
+    `labels_` and `heights_` are Dask arrays in the chunks of X. `n_segments_`, `segments_` and `report_` are
     as on one device, and `part_size_` is about the most points in one task's box.
     """
 
@@ -53,11 +53,11 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
     def fit(
         self, X: Any, y: None = None, *, normals: Any = None, features: Any = None, ground: Any = None
     ) -> "SpectralSegmentation":
-        choices = segmentation.choices_of(self.get_params())
+        choices = segmentation.choices_of(self.get_params(), ground)
         check_points(X, range(3, 4), "three columns, x, y and z")
         sensor = scan_inputs.one_viewpoint(self.viewpoint)
         sensors = self.viewpoint if np.ndim(self.viewpoint) == 2 else None
-        X, columns = _side_by_side(X, Given(normals, sensors, features, ground))
+        X, columns = _side_by_side(X, Given(normals, sensors, features, ground if choices.ground else None))
         chunks, host = Chunks(X, self.device, self.n_jobs), select("cpu", 1)
         tasks, part_size = chunks.tasks, chunks.part_size(SMALL_PART, BYTES_PER_ROW)
         parts = math.ceil(chunks.rows / part_size)
@@ -77,8 +77,9 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
                 if tried.voxel != survey.voxel or parts == 1:
                     plan, inboxes, sent = shuffle(tried)
             with report.stage("tree"):
-                outboxes, *facts = tasks.unzip(tasks.each(_segment, numbers(inboxes), inboxes, plan=plan), 4)
-                del inboxes
+                segmented = tasks.each(_segment, numbers(inboxes), inboxes, plan=plan)
+                outboxes, heights, *facts = tasks.unzip(segmented, 5)
+                del inboxes, segmented
                 tables, grounds, voxels = tasks.collect(facts)
             with report.stage("labels"):
                 marks, where = tasks.deliver(outboxes), spans({p: len(each) for p, each in tables.items()})
@@ -87,6 +88,8 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
                 objects, self.segments_ = stitching.stitch(tasks.collect(pairs), tables, grounds)
                 labels = tasks.each(lambda backend, each: backend.from_host(objects)[each], segments)
                 self.labels_ = chunks.array(labels)
+                heights = tasks.each(_heights, sent, tasks.deliver(heights), chunks.lengths)
+                self.heights_ = chunks.array(heights).astype(np.float32)
         self.n_segments_, self.part_size_, self.n_features_in_ = len(self.segments_), part_size, 3
         seen, has_ground = sensors is not None, bool(self.segments_["ground"].any())
         self.report_ = ScanReport.of(report, plan.survey, sum(voxels.values()), seen, has_ground)
@@ -153,10 +156,10 @@ def _within(backend: Backend, plan: Plan, part: int, places: Array, share: float
     return inside
 
 
-def _segment(backend: Backend, part: int, inbox: Spread, plan: Plan) -> tuple[Spread, np.ndarray, bool, int]:
-    """Segment one box. Returns the rows' marks by chunk, and its table, ground flag and voxel count."""
+def _segment(backend: Backend, part: int, inbox: Spread, plan: Plan) -> tuple[Any, ...]:
+    """Segment one box. Returns the rows' marks and heights by chunk, its table, ground flag and voxels."""
     choices, (rows, given) = plan.choices[part], _receive(backend, inbox, plan.columns)
-    scan = prepare.scan_of(backend, rows, plan.survey, choices.scene, given)
+    scan = prepare.scan_of(backend, rows, plan.survey, choices, given)
     found = cut(backend, scan, choices, Report(""))
     if len(plan.choices) > 1 and choices.n_segments and not found.in_superpoints:
         raise ValueError(
@@ -166,4 +169,13 @@ def _segment(backend: Backend, part: int, inbox: Spread, plan: Plan) -> tuple[Sp
     own, near = (_within(backend, plan, part, scan.nodes.points, share) for share in (0, TRUSTED))
     marks, table, ground = stitching.marks_of(backend, found, rows, own, near)
     outbox = replies(backend, marks, origins_of(scan.nodes.node_of_row, inbox))
-    return outbox, table, ground, backend.count(own)
+    heights = backend.xp.where(own[scan.nodes.node_of_row], prepare.row_heights(backend, scan, rows), -np.inf)
+    return outbox, origins_of(heights, inbox), table, ground, backend.count(own)
+
+
+def _heights(backend: Backend, sent: Spread, answers: Spread, length: int) -> Array:
+    """Each row of a chunk takes its height from the part that owns it. The others answer −∞."""
+    heights = backend.xp.full(length, -np.inf, np.float32)
+    for part, values in answers.items():
+        heights[sent[part]] = backend.xp.maximum(heights[sent[part]], values)
+    return heights

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from ..backends.interface import Array, Backend
 from ..report import Report
 from ..scans import results, stored
-from ..scans.prepare import Choices
+from ..scans.prepare import Choices, row_heights
 from ..scans.report import ScanReport
 from ..scans.segment import Segmentation, cut, segment
 from ..tree.export import ClusterTree
@@ -27,6 +27,7 @@ RULES = {
     "min_segment_size": whole(1) | AUTO,
     "detail": POSITIVE,
 }
+AXES = dict(zip(["x", "y", "z", "-x", "-y", "-z"], np.r_[np.eye(3), 0 - np.eye(3)], strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +48,11 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
         A count up to about twice the scan's own gives that many objects. A greater one gives that many
         superpoints: connected patches of similar size, which respect creases and the features' edges.
     scene : "objects" or "trees"
-        "trees" splits a forest plot, scanned from the ground or from the air, with z up.
+        "trees" splits a forest plot, scanned from the ground or from the air.
     viewpoint : "auto" or array of shape (3,) or (n, 3)
         Where the sensor stood. "auto" takes the origin if the points look like a sensor's frame.
+    up : "auto", an axis such as "y" or "-z", or array of shape (3,)
+        The upward direction. "auto" finds it from the planes in the scan, and is z for "trees".
     voxel_size : "auto" or float
         In the points' unit. The points in one voxel share a label.
     min_segment_size : "auto" or int
@@ -64,7 +67,9 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
     Attributes
     ----------
     labels_ : int32 array of shape (n,)
-        After the ground, the segments are numbered from the largest.
+        After the ground, the segments are numbered from the largest. Outliers get -1.
+    heights_ : float32 array of shape (n,)
+        Each point's height over the terrain or, in a scan with no ground, over its lowest point.
     n_segments_ : int
     segments_ : structured array with a record for each segment
         Its number, points, centroid, bounding box, and whether it is ground.
@@ -84,6 +89,7 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
         *,
         scene: str = "objects",
         viewpoint: Any = "auto",
+        up: Any = "auto",
         voxel_size: float | str = "auto",
         min_segment_size: int | str = "auto",
         detail: float = 1.0,
@@ -95,6 +101,7 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
         self.n_segments = n_segments
         self.scene = scene
         self.viewpoint = viewpoint
+        self.up = up
         self.voxel_size = voxel_size
         self.min_segment_size = min_segment_size
         self.detail = detail
@@ -109,9 +116,11 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
         """Segment the (n, 3) points X.
 
         `normals` (n, 3) say which side is outside where there is no viewpoint. `features` (n,) or (n, f),
-        such as colour or intensity, may have any unit. `ground` (n,) is True for points known to be ground.
+        such as colour or intensity, may have any unit. `ground` (n,) is True for points known to be ground,
+        and `ground=False` says that the scan has none.
         """
-        choices, source = choices_of(self.get_params()), scan_inputs.coordinates(X, y)
+        choices, source = choices_of(self.get_params(), ground), scan_inputs.coordinates(X, y)
+        ground = ground if choices.ground else None
         backend, destination = backend_for(source, self.device, self.n_jobs), Destination.of(source)
         self._forget()
 
@@ -158,6 +167,14 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
         return self._once("segments", lambda state: results.table(state.backend, state.found, state.rows))
 
     @property
+    def heights_(self) -> Any:
+        def make(state: _Fitted) -> Any:
+            heights = row_heights(state.backend, state.found.scan, state.rows)
+            return self._destination.array(state.backend, heights)
+
+        return self._once("heights", make)
+
+    @property
     def adjacency_(self) -> Any:
         def make(state: _Fitted) -> Any:
             return self._destination.sparse(state.backend, results.adjacency(state.backend, state.found))
@@ -197,8 +214,23 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
         return twin
 
 
-def choices_of(parameters: dict[str, Any]) -> Choices:
+def choices_of(parameters: dict[str, Any], ground: Any = None) -> Choices:
     """Checked parameters as plain values, with None for "auto"."""
     check(parameters, **RULES)
     values = {name: np.asarray(parameters[name]).item() for name in RULES if name in parameters}
+    values |= {"up": _direction(parameters.get("up", "auto")), "ground": ground is not False}
     return Choices(**{name: value for name, value in values.items() if value != "auto"})
+
+
+def _direction(up: Any) -> tuple[float, ...] | None:
+    """A unit vector, or None for "auto"."""
+    if isinstance(up, str) and up == "auto":
+        return None
+    vector = np.array(
+        AXES.get(up, ()) if isinstance(up, str) else up.tolist() if hasattr(up, "tolist") else up
+    )
+    if vector.shape != (3,) or vector.dtype.kind not in "iuf" or not 0 < np.linalg.norm(vector) < np.inf:
+        raise ValueError(
+            f"up must be 'auto', an axis such as 'y' or '-z', or three numbers that are not all 0; got {up!r}"
+        )
+    return tuple((vector / np.linalg.norm(vector)).tolist())

@@ -49,6 +49,7 @@ def survey_of(
     total: int | None = None,
     segments: int = 1,
     find_sensor: bool = True,
+    up: tuple[float, float, float] | None = None,
     upright: bool = False,
 ) -> Survey:
     """Settle what is not given. `rows` may be a random part of a scan of `total` rows.
@@ -60,25 +61,27 @@ def survey_of(
     origin = np.median(sample, axis=0)
     size = float(np.median(np.abs(sample - origin).max(axis=1))) or 1.0
     if len(sample) <= AROUND:
-        return Survey(origin, np.eye(3), voxel or size / LAYERS, viewpoint)
+        return Survey(origin, upright_axes(np.array(up or (0, 0, 1.0))), voxel or size / LAYERS, viewpoint)
 
     points = ((sample - origin) / size).clip(-STRAY, STRAY)
     reach, normals, flat = _planes(backend, points)
     sensor = None if viewpoint is None else (viewpoint - origin) / size
     if sensor is None and find_sensor and _seen_from(backend, -origin / size, points, reach, normals[flat]):
         viewpoint, sensor = np.zeros(3), -origin / size
-    if upright:
-        up = np.eye(3)[2]
+    if up or upright:
+        top = np.array(up or (0, 0, 1.0))
     else:
-        up = up_of(points, normals, flat) if sensor is None else up_for_sensor(points - sensor, normals, flat)
+        top = (
+            up_of(points, normals, flat) if sensor is None else up_for_sensor(points - sensor, normals, flat)
+        )
 
     # On a surface, AROUND points of the sample cover π reach², and the scan is denser by distinct / sample.
     spacing = float(np.median(reach)) * np.sqrt(np.pi / AROUND * len(sample) / distinct)
     thinning = min(distinct / UNTHINNED, distinct / (VOXELS_EACH * segments), MOST_THINNING)
-    height = np.ptp(np.quantile(points @ up, [0.005, 0.995])) if sensor is None else np.inf
+    height = np.ptp(np.quantile(points @ top, [0.005, 0.995])) if sensor is None else np.inf
     layers = FOREST_LAYERS if upright else LAYERS
     chosen = max(min(spacing * np.sqrt(thinning), height / layers), spacing * min(np.sqrt(thinning), 1))
-    return Survey(origin, upright_axes(up), voxel or float(chosen * size), viewpoint)
+    return Survey(origin, upright_axes(top), voxel or float(chosen * size), viewpoint)
 
 
 def _sample(backend: Backend, rows: Array) -> tuple[np.ndarray, float]:
