@@ -1,5 +1,6 @@
 // Groups of equal keys, and the least value of each group; backends/interface/surfaces.py defines them.
 // A thread owns one item. `order` sorts the keys.
+// stages: scans
 
 extern "C" __global__ void mark_heads(const u64* __restrict__ keys, const i64* __restrict__ order, i64 n,
                                       i64* __restrict__ heads) {

@@ -2,6 +2,7 @@
 // Points and normals are row-major (n, 3), in Morton order, so the neighbours that a warp gathers are in L1.
 // ROW_LANES adjacent lanes own one row of the row-major neighbour lists, whose rows are `stride` long.
 // Lanes past the last row stay for the sums, which need the whole warp.
+// stages: scans
 
 #include "rows.cuh"
 #include "vectors.cuh"

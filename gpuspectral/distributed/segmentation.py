@@ -17,7 +17,7 @@ from ..backends.interface import Array, Backend
 from ..estimators import arrays, scan_inputs, segmentation
 from ..operators.parts.tasks import Spread, in_order, numbers, spans
 from ..report import Report
-from ..scans import prepare, stitching
+from ..scans import prepare, stitching, table
 from ..scans.nodes import Given
 from ..scans.prepare import Choices
 from ..scans.report import ScanReport
@@ -80,12 +80,15 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
                 segmented = tasks.each(_segment, numbers(inboxes), inboxes, plan=plan)
                 outboxes, heights, *facts = tasks.unzip(segmented, 5)
                 del inboxes, segmented
-                tables, grounds, voxels = tasks.collect(facts)
+                summaries, grounds, voxels = tasks.collect(facts)
             with report.stage("labels"):
-                marks, where = tasks.deliver(outboxes), spans({p: len(each) for p, each in tables.items()})
+                marks = tasks.deliver(outboxes)
+                where = spans({part: len(each.sizes) for part, each in summaries.items()})
                 compared = tasks.each(stitching.compare, sent, marks, chunks.lengths, where=where)
                 segments, pairs = tasks.unzip(compared, 2)
-                objects, self.segments_ = stitching.stitch(tasks.collect(pairs), tables, grounds)
+                objects, summary = stitching.stitch(tasks.collect(pairs), summaries, grounds)
+                self.segments_, self.outlines_ = table.describe(summary, plan.survey.axes)
+                objects = np.append(objects, np.int32(-1))  # an outlier reads the last
                 labels = tasks.each(lambda backend, each: backend.from_host(objects)[each], segments)
                 self.labels_ = chunks.array(labels)
                 heights = tasks.each(_heights, sent, tasks.deliver(heights), chunks.lengths)
@@ -157,7 +160,7 @@ def _within(backend: Backend, plan: Plan, part: int, places: Array, share: float
 
 
 def _segment(backend: Backend, part: int, inbox: Spread, plan: Plan) -> tuple[Any, ...]:
-    """Segment one box. Returns the rows' marks and heights by chunk, its table, ground flag and voxels."""
+    """Segment one box. Returns the rows' marks and heights by chunk, its summary, ground flag and voxels."""
     choices, (rows, given) = plan.choices[part], _receive(backend, inbox, plan.columns)
     scan = prepare.scan_of(backend, rows, plan.survey, choices, given)
     found = cut(backend, scan, choices, Report(""))
@@ -167,10 +170,10 @@ def _segment(backend: Backend, part: int, inbox: Spread, plan: Plan) -> tuple[An
             "parts: leave it at 'auto' and give a detail, or ask for more, which are superpoints"
         )
     own, near = (_within(backend, plan, part, scan.nodes.points, share) for share in (0, TRUSTED))
-    marks, table, ground = stitching.marks_of(backend, found, rows, own, near)
+    marks, summary, ground = stitching.marks_of(backend, found, rows, own, near)
     outbox = replies(backend, marks, origins_of(scan.nodes.node_of_row, inbox))
     heights = backend.xp.where(own[scan.nodes.node_of_row], prepare.row_heights(backend, scan, rows), -np.inf)
-    return outbox, origins_of(heights, inbox), table, ground, backend.count(own)
+    return outbox, origins_of(heights, inbox), summary, ground, backend.count(own)
 
 
 def _heights(backend: Backend, sent: Spread, answers: Spread, length: int) -> Array:

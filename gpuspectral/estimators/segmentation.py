@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 
 from ..backends.interface import Array, Backend
 from ..report import Report
-from ..scans import results, stored
+from ..scans import results, stored, table
 from ..scans.prepare import Choices, row_heights
 from ..scans.report import ScanReport
 from ..scans.segment import Segmentation, cut, segment
@@ -72,7 +72,9 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
         Each point's height over the terrain or, in a scan with no ground, over its lowest point.
     n_segments_ : int
     segments_ : structured array with a record for each segment
-        Its number, points, centroid, bounding box, and whether it is ground.
+        Its number, points, centroid, bounding box, whether it is ground, and its height, top, upright box
+        and area.
+    outlines_ : structured array with a record for each corner of a segment's outline
     adjacency_ : sparse matrix of shape (n_segments_, n_segments_)
         How many pairs of neighbouring voxels two segments share.
     tree_
@@ -164,7 +166,11 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
 
     @property
     def segments_(self) -> np.ndarray:
-        return self._once("segments", lambda state: results.table(state.backend, state.found, state.rows))
+        return self._once("tables", _tables)[0]
+
+    @property
+    def outlines_(self) -> np.ndarray:
+        return self._once("tables", _tables)[1]
 
     @property
     def heights_(self) -> Any:
@@ -212,6 +218,12 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
         twin = object.__new__(type(self))
         twin.__dict__.update(vars(self))
         return twin
+
+
+def _tables(state: _Fitted) -> tuple[np.ndarray, np.ndarray]:
+    return table.describe(
+        results.summary(state.backend, state.found, state.rows), state.found.scan.survey.axes
+    )
 
 
 def choices_of(parameters: dict[str, Any], ground: Any = None) -> Choices:

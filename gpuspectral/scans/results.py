@@ -5,38 +5,24 @@ import numpy as np
 from ..backends.interface import Array, Backend, Graph
 from ..neighbours.spaces import PointSpace
 from ..tree.export import ClusterTree
+from . import table
+from .arrays import where
 from .hierarchy import firmness
+from .prepare import row_heights
 from .segment import Segmentation, hierarchy_of
 from .surface import LINKS, no_edges
-
-COLUMNS = [
-    ("segment", np.int32),
-    ("points", np.int64),
-    *((f"{what}_{axis}", np.float64) for what in ("centroid", "min", "max") for axis in "xyz"),
-    ("ground", np.bool_),
-]
 
 
 def row_labels(backend: Backend, found: Segmentation) -> Array:
     return backend.take_rows(found.segments.labels, found.scan.nodes.node_of_row)
 
 
-def table(backend: Backend, found: Segmentation, rows: Array) -> np.ndarray:
-    """A record for each segment, in the caller's coordinates. It is ground if most of its points are."""
-    labels, count, nodes = found.segments.labels, found.segments.count, found.scan.nodes
-    groups, origin = backend.group(row_labels(backend, found), count), found.scan.survey.origin
-    sizes = backend.to_host(groups.starts[1:] - groups.starts[:-1])
-    sums = backend.to_host(backend.group_sums(groups, rows - backend.from_host(origin)))
-    boxes = backend.to_host(backend.group_boxes(groups, rows))
-    ground = (nodes.counts * found.ground).astype(float)
-    ground = backend.to_host(backend.group_sums(backend.group(labels, count), ground))
-    columns = np.arange(count), sizes, *(origin + sums / sizes[:, None]).T, *boxes.reshape(count, 6).T
-    return records(*columns, ground > sizes / 2)
-
-
-def records(*columns: np.ndarray) -> np.ndarray:
-    """A structured array of COLUMNS."""
-    return np.asarray(np.rec.fromarrays(columns, dtype=COLUMNS)).view(COLUMNS)
+def summary(backend: Backend, found: Segmentation, rows: Array) -> table.Summary:
+    """What the table of the segments is made from."""
+    scan, labels = found.scan, row_labels(backend, found)
+    heights = row_heights(backend, scan, rows) if scan.terrain.thickness else None
+    ground = found.ground[scan.nodes.node_of_row]
+    return table.summarise(backend, rows, labels, found.segments.count, ground, heights, scan.survey.axes)
 
 
 def adjacency(backend: Backend, found: Segmentation) -> Graph:
@@ -49,7 +35,8 @@ def adjacency(backend: Backend, found: Segmentation) -> Graph:
         return no_edges(backend, 1)
     links = backend.tree_neighbours(points, min(LINKS, len(points) - 1)).indices
     graph = backend.symmetrise(links, backend.xp.ones(links.shape, np.float32), False)
-    return backend.contract(graph, backend.group(labels, count))
+    kept = where(backend, labels >= 0)
+    return backend.contract(backend.subgraph(graph, kept), backend.group(labels[kept], count))
 
 
 def cluster_tree(backend: Backend, found: Segmentation) -> ClusterTree:

@@ -12,49 +12,55 @@ from scipy.sparse.csgraph import connected_components
 
 from ..backends.interface import Array, Backend
 from ..operators.parts.tasks import Spread, in_order, spans
-from . import results
+from . import results, table
 from .levels import Segments
 from .segment import Segmentation
 
 
 def marks_of(
     backend: Backend, found: Segmentation, rows: Array, own: Array, near: Array
-) -> tuple[Array, np.ndarray, bool]:
-    """A part's mark for each node, the table of what lies in its box, and whether that starts with ground.
+) -> tuple[Array, table.Summary, bool]:
+    """A part's mark for each node, the summary of what lies in its box, and whether that starts with ground.
 
-    A mark is the node's segment in that table, from 1. It is negative for nodes that are `near` the box but
-    not its `own`, and 0 for those farther out or of a segment that lies wholly in the margin.
+    A mark is the node's segment in that summary, from 1. It is negative for nodes that are `near` the box but
+    not its `own`, and 0 for outliers, nodes farther out, and a segment that lies wholly in the margin.
     """
-    xp, labels, count = backend.xp, found.segments.labels, found.segments.count
-    present, inside = xp.unique(xp.where(own, labels, count), return_inverse=True)  # the margin comes last
-    in_box = replace(found, segments=Segments(inside.astype(np.int32), len(present)))
-    present, number = present[present < count], xp.zeros(count, np.int32)
+    xp, labels = backend.xp, found.segments.labels
+    present = xp.unique(labels[own & (labels >= 0)])
+    number = xp.zeros(found.segments.count + 1, np.int32)  # the label −1 reads the last
     number[present] = xp.arange(1, len(present) + 1, dtype=np.int32)
-    ground = not found.in_superpoints and bool(number[0]) and bool(found.ground.any())
-    table = results.table(backend, in_box, rows)[: len(present)]
-    return xp.where(own, number[labels], -number[labels] * near), table, ground
+    in_box = replace(found, segments=Segments(number[labels] * own - 1, len(present)))
+    ground = not found.in_superpoints and bool(number[0]) and backend.count(found.ground) > 0
+    return (
+        xp.where(own, number[labels], -number[labels] * near),
+        results.summary(backend, in_box, rows),
+        ground,
+    )
 
 
 def compare(backend: Backend, sent: Spread, marks: Spread, length: int, where: Spread) -> tuple[Array, Array]:
     """For a chunk that `sent` rows to the parts and got their `marks` back: each row's segment, of all the
     parts' end to end; and (3, pairs): that, the row's segment in a margin, and how many rows have the two.
     """
-    xp, segments, pairs = backend.xp, backend.xp.zeros(length, np.int64), []
+    xp, segments, pairs = backend.xp, backend.xp.full(length, -1, np.int64), []
     for part, mark in marks.items():
         segments[sent[part][mark > 0]] = where[part].start + mark[mark > 0] - 1
     for part, mark in marks.items():
-        pairs.append(segments[sent[part][mark < 0]] << 32 | where[part].start - mark[mark < 0] - 1)
+        both = (mark < 0) & (segments[sent[part]] >= 0)
+        pairs.append(segments[sent[part][both]] << 32 | where[part].start - mark[both] - 1)
     keys, counts = map(backend.to_host, xp.unique(xp.concatenate(pairs), return_counts=True))
     return segments, np.stack([keys >> 32, keys & 0xFFFFFFFF, counts])
 
 
-def stitch(pairs: Spread, tables: Spread, grounds: Spread) -> tuple[np.ndarray, np.ndarray]:
-    """Each segment's object, and the objects' table, from what `compare` and `marks_of` gave."""
-    where, table = spans({part: len(each) for part, each in tables.items()}), np.concatenate(in_order(tables))
-    part_of = np.repeat(sorted(tables), [len(each) for each in in_order(tables)])
-    ground = np.isin(np.arange(len(table)), [where[part].start for part in tables if grounds[part]])
-    objects = objects_of(np.hstack(in_order(pairs)), part_of, ground, table["points"])
-    return objects, _merged(table, objects)
+def stitch(pairs: Spread, summaries: Spread, grounds: Spread) -> tuple[np.ndarray, table.Summary]:
+    """Each segment's object, and the objects' summary, from what `compare` and `marks_of` gave."""
+    counts = {part: len(each.sizes) for part, each in summaries.items()}
+    where, sizes = spans(counts), np.concatenate([each.sizes for each in in_order(summaries)])
+    ground = np.isin(np.arange(len(sizes)), [where[part].start for part in counts if grounds[part]])
+    objects = objects_of(
+        np.hstack(in_order(pairs)), np.repeat(sorted(counts), in_order(counts)), ground, sizes
+    )
+    return objects, table.merged(in_order(summaries), objects)
 
 
 def objects_of(pairs: np.ndarray, part_of: np.ndarray, ground: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -70,14 +76,3 @@ def objects_of(pairs: np.ndarray, part_of: np.ndarray, ground: np.ndarray, sizes
     objects = connected_components(csr_array((np.ones(len(ends[0])), ends), (n, n)), directed=False)[1]
     totals = np.bincount(objects, np.where(ground, np.inf, sizes))
     return np.argsort(np.argsort(-totals, kind="stable")).astype(np.int32)[objects]
-
-
-def _merged(table: np.ndarray, objects: np.ndarray) -> np.ndarray:
-    """A record for each object, from those of its segments."""
-    table, starts = table[np.argsort(objects)], np.unique(np.sort(objects), return_index=True)[1]
-    points = np.add.reduceat(table["points"], starts)
-    means = [np.add.reduceat(table[f"centroid_{axis}"] * table["points"], starts) / points for axis in "xyz"]
-    least = [np.minimum.reduceat(table[f"min_{axis}"], starts) for axis in "xyz"]
-    most = [np.maximum.reduceat(table[f"max_{axis}"], starts) for axis in "xyz"]
-    ground = np.add.reduceat(table["ground"] * table["points"], starts) > points / 2
-    return results.records(np.arange(len(starts)), points, *means, *least, *most, ground)

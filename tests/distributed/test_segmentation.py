@@ -27,7 +27,7 @@ def test_objects_and_their_table_are_whole_across_borders(client):
     for record in table:
         points = TOWN[labels == record["segment"]]
         expected = [*points.mean(axis=0), *points.min(axis=0), *points.max(axis=0)]
-        np.testing.assert_allclose(record.tolist()[2:-1], expected, rtol=0, atol=1e-4)
+        np.testing.assert_allclose(record.tolist()[2:11], expected, rtol=0, atol=1e-4)
 
 
 def test_trees_across_borders(client):
