@@ -28,7 +28,7 @@ def test_the_results_describe_the_labels(device):
     for record in table:
         own = POINTS[labels == record["segment"]]
         expected = [len(own), *own.mean(axis=0), *own.min(axis=0), *own.max(axis=0), record["segment"] == 0]
-        np.testing.assert_allclose(record.tolist()[1:], expected, atol=1e-6, rtol=0)
+        np.testing.assert_allclose(record.tolist()[1:12], expected, atol=1e-6, rtol=0)
     # The small crate stands on the large one, and that on the ground.
     np.testing.assert_array_equal(model.adjacency_.toarray() > 0, [[0, 1, 0], [1, 0, 1], [0, 1, 0]])
     assert adjusted_rand_score(model.tree_.labels(3), labels) == 1 and is_valid_linkage(
