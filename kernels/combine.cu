@@ -10,12 +10,13 @@ constexpr int DEPTH = 16;                               // packs of the stack wh
 constexpr int BLOCK = 128;
 
 extern "C" __global__ void __launch_bounds__(BLOCK)
-combine(const Real* stack, int packs, int total, i64 n, const double* __restrict__ coefficients, Real* out,
+combine(unsigned first_block, const Real* stack, int packs, int total, i64 n, const double* __restrict__ coefficients, Real* out,
         int out_packs, int out_total, const int* __restrict__ skip) {
   __shared__ Columns staged[DEPTH * PACK][TILE];
   if (skip && *skip) return;
-  const int tiles = (out_total + TILE - 1) / TILE, edge = blockIdx.x % tiles * TILE, across = lesser(out_total - edge, TILE);
-  const i64 first = i64(blockIdx.x / tiles) * BLOCK * ROWS + threadIdx.x;
+  const unsigned block = first_block + blockIdx.x;
+  const int tiles = (out_total + TILE - 1) / TILE, edge = block % tiles * TILE, across = lesser(out_total - edge, TILE);
+  const i64 first = i64(block / tiles) * BLOCK * ROWS + threadIdx.x;
   Columns sums[ROWS][TILE] = {}, ahead[ROWS];
   const auto fetch = [&](int pack) {
     const Columns* const source = reinterpret_cast<const Columns*>(stack) + pack_offset(pack, packs, n);

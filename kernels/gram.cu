@@ -10,14 +10,15 @@ constexpr int WARPS = THREADS / WARP;
 constexpr int RESIDENT = sizeof(Real) == 4 ? 3 : 1;  // blocks on a multiprocessor, as many as spill no register
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
-gram_parts(const Real* __restrict__ left, int left_packs, int left_total, const Real* __restrict__ right,
+gram_parts(unsigned first_block, const Real* __restrict__ left, int left_packs, int left_total, const Real* __restrict__ right,
            int right_packs, int right_total, i64 n, const Real* __restrict__ mass, int weighted, int span, int teams,
            Real* __restrict__ parts) {
   __shared__ Columns staged[ROWS][WARP];
   const int tiles_across = (right_total + SIDE - 1) / SIDE, tiles = tiles_across * ((left_total + SIDE - 1) / SIDE);
-  const int top = blockIdx.x % tiles / tiles_across * SIDE, edge = blockIdx.x % tiles_across * SIDE;
+  const unsigned block = first_block + blockIdx.x;
+  const int top = block % tiles / tiles_across * SIDE, edge = block % tiles_across * SIDE;
   const int down = lesser(left_total - top, SIDE), across = lesser(right_total - edge, SIDE);
-  const i64 first = i64(blockIdx.x / tiles) * span, last = lesser(first + span, n);
+  const i64 first = i64(block / tiles) * span, last = lesser(first + span, n);
 
   const int lane = lane_index(), warp = threadIdx.x / WARP;
   const bool on_right = lane >= SIDE, loads = lane % SIDE < (on_right ? across : down);
@@ -59,7 +60,7 @@ gram_parts(const Real* __restrict__ left, int left_packs, int left_total, const 
     }
   }
   if (team >= teams) return;
-  Columns* const part = reinterpret_cast<Columns*>(parts) + (i64(blockIdx.x / tiles) * teams + team) * left_total * PACK * right_total;
+  Columns* const part = reinterpret_cast<Columns*>(parts) + (i64(block / tiles) * teams + team) * left_total * PACK * right_total;
 #pragma unroll
   for (int r = 0; r < PACK; ++r) part[((top + i) * PACK + r) * right_total + edge + j] = sums[r];
 }

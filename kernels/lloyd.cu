@@ -1,4 +1,4 @@
-// Lloyd's algorithm for several restarts at once, on row-major float32 points, in one launch of three phases a step.
+// Lloyd's algorithm for several restarts at once, on row-major float32 points, with three phases to a step.
 // A task is a span of points for one restart, taken THREADS at a time. First a thread finds one point's nearest centre.
 // Then each of `teams` sums a stretch of those points, a thread to a column, into a float64 table of its own:
 // (k, d + 2), the last columns being weight and inertia. No two threads add to one value, so the order is fixed.
@@ -109,15 +109,16 @@ __device__ __forceinline__ bool any_unsettled(const double* totals, int restarts
   return __syncthreads_or(unsettled);
 }
 
-// Step s writes means[s % 2], which the next one uses. `totals` is (restarts, k, 2), and then the count of steps taken.
+// Step s writes means[s % 2], which the next one uses. `totals` is (restarts, k, 2), and then the count of steps taken,
+// which is negative if the launch paused at `last_step`. The next launch goes on from there, with the same arrays.
 // `tables` has room for `any_unsettled` after the tables.
 extern "C" __global__ void __launch_bounds__(THREADS, 3)
 lloyd(u64* tallies, const float* __restrict__ points, const float* __restrict__ weights, i64 n, int d, const float* centres,
-      int restarts, int k, int span, int spans, int teams, int most_steps, double settled, double hope, int* labels,
-      float* squared, double* tables, float* means, double* totals) {
+      int restarts, int k, int span, int spans, int teams, int first_step, int last_step, int most_steps, double settled,
+      double hope, int* labels, float* squared, double* tables, float* means, double* totals) {
   Phases phases(tallies);
   const i64 tables_size = i64(teams) * k * (d + 2), means_size = i64(restarts) * k * d;
-  int step = 0;
+  int step = first_step;
 #pragma unroll 1
   while (true) {
     const auto used = [&] { return step ? means + (step - 1) % 2 * means_size : centres; };
@@ -136,6 +137,10 @@ lloyd(u64* tallies, const float* __restrict__ points, const float* __restrict__ 
       if (threadIdx.x == 0) phases.tally->sum = unsettled;
     });
     if (!phases.last().sum) break;
+    if (step == last_step) {
+      step = -step;
+      break;
+    }
   }
   if (reports()) totals[i64(restarts) * k * 2] = step;
 }

@@ -1,5 +1,5 @@
 // Greedy k-means++ on a sample of float32 points; backends/interface/centres.py defines it.
-// A block owns a restart and takes all of its k steps, so seeding is one launch. The points come transposed, so
+// A block owns a restart and takes its steps in turn, as many as fit in a launch. The points come transposed, so
 // that a thread can own a point and measure it against TOGETHER trials in one pass of coalesced loads.
 // `distances` is (restarts, 2 + TOGETHER, n): each point's squared distance to the nearest centre so far, the same with
 // the best trial added, and with each of the current trials added.
@@ -43,13 +43,14 @@ __device__ inline int block_least(unsigned value) {
 
 extern "C" __global__ void __launch_bounds__(BLOCK)
 seed_centres(const float* __restrict__ axes, const float* __restrict__ weights, int n, int d,
-             const double* __restrict__ draws, int k, int trials, float* candidates, float* distances,
+             const double* __restrict__ draws, int k, int first_step, int last_step, int trials, float* candidates, float* distances,
              float* __restrict__ centres) {
   __shared__ int picked[TOGETHER];
-  float *closest = distances + (2ll + TOGETHER) * blockIdx.x * n, *best = closest + n, *const tried = best + n;
+  distances += (2ll + TOGETHER) * blockIdx.x * n;
+  float *closest = distances + first_step % 2 * n, *best = distances + (1 - first_step % 2) * n, *const tried = distances + 2 * n;
   candidates += i64(blockIdx.x) * d * TOGETHER;
   const int share = (n + BLOCK - 1) / BLOCK, first = lesser(int(threadIdx.x) * share, n), last = lesser(first + share, n);
-  for (int step = 0; step < k; ++step) {
+  for (int step = first_step; step < last_step; ++step) {
     const auto odds = [&](int at) { return step ? weights[at] * closest[at] : weights[at]; };
     double own = 0, least = infinity<double>();
     for (int at = first; at < last; ++at) own += odds(at);

@@ -143,12 +143,12 @@ __device__ inline Real measure(const Real* query, const Real* points, int dimens
 // shortlist, and so is past its limit, could be within `certainty` times the k-th squared distance. If all the spare
 // candidates are within `tie` times that distance, `tied_certainty` is enough. `doubts` counts these by cell.
 extern "C" __global__ void rank_candidates(
-    const Real* __restrict__ queries, const int* __restrict__ order, int count, const Real* __restrict__ points,
+    i64 first_block, const Real* __restrict__ queries, const int* __restrict__ order, int count, const Real* __restrict__ points,
     int dimensions, const u64* __restrict__ keys, int width, u64 index_mask, Real* measured, int k,
     int* __restrict__ indices, Real* __restrict__ squared, const float* __restrict__ norms,
     const unsigned* __restrict__ rounding, const u64* __restrict__ limits, float certainty, Real tie,
     float tied_certainty, const int* __restrict__ cells, bool* in_doubt, int* doubts) {
-  const i64 position = warp_index();
+  const i64 position = first_block * (THREADS / WARP) + warp_index();
   if (position >= count) return;
   const i64 query = index_at(order, position);
   keys += position * width;

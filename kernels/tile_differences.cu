@@ -111,22 +111,24 @@ extern "C" __global__ void __launch_bounds__(THREADS) all_pairs(
         distances[i64(top + first_row() + i) * point_count + left + first_column() + j] = squared[i][j];
 }
 
-// Block (r, s) walks the s-th run of `span` points for the r-th tile of queries. `totals` has a zero and
+// A block walks one run of `span` points for one tile of queries. `totals` has a zero and
 // then an entry for each query and run. Without `columns` the pairs within the radius are counted into it;
 // with them it holds the running sum of those counts, and the pairs are written.
 extern "C" __global__ void __launch_bounds__(THREADS) pairs_within(
-    const Real* queries, int query_count, const Real* points, int point_count, int dimensions, int span,
+    i64 first_block, const Real* queries, int query_count, const Real* points, int point_count, int dimensions, int span,
     Real squared_radius, bool skip_own, i64* totals, int* columns, Real* weights) {
-  const int top = blockIdx.x * SIDE, height = lesser(SIDE, query_count - top);
+  const int down = (query_count - 1) / SIDE + 1, runs = greater(point_count - 1, 0) / span + 1;
+  const int run = int((first_block + blockIdx.x) / down), top = int((first_block + blockIdx.x) % down) * SIDE;
+  const int height = lesser(SIDE, query_count - top);
   const Loader rows(queries, dimensions, nullptr, top, height);
   const unsigned team = 0xffffu << (lane_index() & TEAM), before = team & ((1u << lane_index()) - 1);
-  totals += i64(top + first_row()) * gridDim.y + blockIdx.y;
+  totals += i64(top + first_row()) * runs + run;
   i64 cursor[OWNED];
 #pragma unroll
-  for (int i = 0; i < OWNED; ++i) cursor[i] = columns && first_row() + i < height ? totals[i * gridDim.y] : 0;
+  for (int i = 0; i < OWNED; ++i) cursor[i] = columns && first_row() + i < height ? totals[i * runs] : 0;
 
-  const i64 stop = lesser<i64>(point_count, i64(blockIdx.y + 1) * span);
-  for (i64 left = i64(blockIdx.y) * span; left < stop; left += SIDE) {
+  const i64 stop = lesser<i64>(point_count, i64(run + 1) * span);
+  for (i64 left = i64(run) * span; left < stop; left += SIDE) {
     const int breadth = int(lesser<i64>(SIDE, stop - left));
     Distances squared = {};
     subtract(rows, Loader(points, dimensions, nullptr, int(left), breadth), squared);
@@ -152,5 +154,5 @@ extern "C" __global__ void __launch_bounds__(THREADS) pairs_within(
   }
 #pragma unroll
   for (int i = 0; i < OWNED; ++i)
-    if (!columns && !first_column() && first_row() + i < height) totals[i * gridDim.y + 1] = cursor[i];
+    if (!columns && !first_column() && first_row() + i < height) totals[i * runs + 1] = cursor[i];
 }

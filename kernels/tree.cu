@@ -16,12 +16,12 @@ extern "C" __global__ void make_boxes(const Real* __restrict__ points, int d, co
 
 // `tally`, if given, gains the number of distances that were computed.
 extern "C" __global__ void __launch_bounds__(MOST_WARPS * WARP, 1)
-nearest(const Real* __restrict__ points, const Real* __restrict__ boxes, int n, int d,
+nearest(i64 first_block, const Real* __restrict__ points, const Real* __restrict__ boxes, int n, int d,
         const Real* __restrict__ queries, i64 count, int group_size, int k, int* __restrict__ indices,
         Real* __restrict__ squared, u64* tally) {
   __shared__ Scratch scratch[MOST_WARPS];
   extern __shared__ __align__(16) u8 memory[];
-  const Group group(count, group_size);
+  const Group group(first_block, count, group_size);
   if (!group.count) return;
   const int warp = threadIdx.x / WARP, lane = lane_index();
   Real* const distances = reinterpret_cast<Real*>(memory + warp * k * WARP * (sizeof(Real) + sizeof(int)));

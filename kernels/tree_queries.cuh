@@ -10,7 +10,7 @@ struct Group {
   int count;
   bool active;
 
-  __device__ Group(i64 queries, int size) : first(thread_index() / WARP * size) {
+  __device__ Group(i64 first_block, i64 queries, int size) : first((first_block * blockDim.x + thread_index()) / WARP * size) {
     count = int(greater(lesser(queries - first, i64(size)), 0ll));
     active = lane_index() < count;
     row = first + lesser(lane_index(), count - 1);

@@ -4,11 +4,11 @@
 
 // As `nearest`, for a k so large that each heap lies in its output row.
 extern "C" __global__ void __launch_bounds__(MOST_WARPS * WARP, 1)
-nearest_in_place(const Real* __restrict__ points, const Real* __restrict__ boxes, int n, int d,
+nearest_in_place(i64 first_block, const Real* __restrict__ points, const Real* __restrict__ boxes, int n, int d,
                  const Real* __restrict__ queries, i64 count, int group_size, int k, int* indices, Real* squared,
                  u64* tally) {
   __shared__ Scratch scratch[MOST_WARPS];
-  const Group group(count, group_size);
+  const Group group(first_block, count, group_size);
   if (!group.count) return;
   const Heap<1> heap = {squared + group.row * k, indices + group.row * k};
   search({points, reinterpret_cast<const Box*>(boxes), n, d, scratch[threadIdx.x / WARP],
@@ -24,11 +24,11 @@ nearest_in_place(const Real* __restrict__ points, const Real* __restrict__ boxes
 
 // The pairs closer than `bound`. Without `columns`, each row's count goes to indptr[row + 1].
 extern "C" __global__ void __launch_bounds__(MOST_WARPS * WARP, 1)
-within(const Real* __restrict__ points, const Real* __restrict__ boxes, int n, int d,
+within(i64 first_block, const Real* __restrict__ points, const Real* __restrict__ boxes, int n, int d,
        const Real* __restrict__ queries, i64 count, int group_size, Real bound, i64* indptr,
        int* __restrict__ columns, Real* __restrict__ squared) {
   __shared__ Scratch scratch[MOST_WARPS];
-  const Group group(count, group_size);
+  const Group group(first_block, count, group_size);
   if (!group.count) return;
   Walker walker = {points, reinterpret_cast<const Box*>(boxes), n, d, scratch[threadIdx.x / WARP],
                    load_point(queries ? queries : points, group.row, d), group.active ? bound : 0};

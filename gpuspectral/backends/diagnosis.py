@@ -71,9 +71,10 @@ def _try_out(index: int) -> None:
     """Compile one kernel of ours, and one of CuPy's, which needs headers too. Most fits use both."""
     import cupy
 
+    from .cuda.card import using
     from .cuda.launch import kernels
 
-    with cupy.cuda.Device(index):
+    with using(index):
         kernels("copies")
         cupy.arange(1, dtype="int32")
 

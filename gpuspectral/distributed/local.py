@@ -34,5 +34,9 @@ def _start(backend: Backend, workers: int, options: dict[str, Any]) -> LocalClus
         return LocalCluster(n_workers=1, **{"memory_limit": backend.free_bytes()} | options)
     from dask_cuda import LocalCUDACluster
 
+    from ..backends.cuda.card import current_card
+
     workers = min(workers, backend.xp.cuda.runtime.getDeviceCount())
-    return LocalCUDACluster(n_workers=workers, **{"device_memory_limit": DEVICE_SHARE} | options)
+    # Where the GPU's memory is the host's there is nowhere to move results to, and dask-cuda refuses a limit.
+    limit = {} if current_card().shares_host_memory else {"device_memory_limit": DEVICE_SHARE}
+    return LocalCUDACluster(n_workers=workers, **limit | options)

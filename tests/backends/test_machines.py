@@ -3,13 +3,16 @@
 import subprocess
 import sys
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
 
-from gpuspectral import SpectralClustering, datasets
+from gpuspectral import SpectralClustering, affinity_graph, datasets, eigenvectors
 from gpuspectral.backends import DeviceError, diagnosis, host_memory, select
+from gpuspectral.labels.kmeans import kmeans
 from gpuspectral.neighbours.approximate import worthwhile
+from tests import emulator
 from tests.neighbours.test_tiles import all_squared, assert_nearest, normal, search
 
 
@@ -20,7 +23,8 @@ def pretend(monkeypatch, counters):
 
     from gpuspectral.backends.cuda.card import card
 
-    def become(capability=90, multiprocessors=132, integrated=0, oldest=50):
+    def become(capability=90, multiprocessors=132, integrated=0, oldest=50, double_cost=2):
+        monkeypatch.setattr(emulator.settings, "double_cost", double_cost)
         known = {"name": b"Card", "major": capability // 10, "minor": capability % 10}
         known |= {"multiProcessorCount": multiprocessors, "integrated": integrated}
         original = cupy.cuda.runtime.getDeviceProperties
@@ -108,6 +112,108 @@ def test_a_slower_card_approximates_sooner(pretend):
         pretend(capability, multiprocessors)
         chosen.append([worthwhile(select("cuda"), n, 384) for n in (25_000, 60_000, 150_000, 400_000)])
     assert np.sum(chosen, axis=1).tolist() == [1, 2, 3]
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("components", [3, 66])
+def test_a_card_with_slow_doubles_takes_the_ritz_step_on_the_host(pretend, counters, monkeypatch, components):
+    pretend(75, 2, double_cost=32)
+    monkeypatch.setattr("gpuspectral.backends.cuda.blocks.SolverRitz", None)
+    graph = affinity_graph(np.random.default_rng(0).random((5 * components + 250, 2)), device="cpu")
+    found, wanted = (eigenvectors(graph, components, device=device)[0] for device in ("cuda", "cpu"))
+    assert counters.kernels["combine"] and not counters.kernels["rayleigh_ritz"]
+    np.testing.assert_allclose(found, wanted, atol=2e-3 * wanted[-1])
+
+
+def _centres(backend, points):
+    return kmeans(backend, points, 5, restarts=2)[:2]
+
+
+def _dense(backend, points):
+    stack = points.reshape(2, -1, 4)
+    out = backend.xp.empty_like(stack)
+    backend.combine(stack, backend.gram(stack, stack, points[:, 0].copy(), 1), out)
+    return (out,)
+
+
+def _listed(graph):
+    return graph.indptr, graph.indices, graph.weights
+
+
+LONG_WORK = {  # by its kernel
+    "lloyd": _centres,
+    "seed_centres": _centres,
+    "gram_parts": _dense,
+    "combine": _dense,
+    "nearest": lambda backend, points: backend.tree_neighbours(points, 5),
+    "nearest_in_place": lambda backend, points: backend.tree_neighbours(points[:200], 150),
+    "within": lambda backend, points: _listed(backend.tree_within(points, 0.5, int)),
+    "pairs_within": lambda backend, points: _listed(backend.tile_within(points[:200], 0.5, int)),
+    "offer_products": lambda backend, points: backend.tile_neighbours(points, 3),
+    "rank_candidates": lambda backend, points: backend.tile_neighbours(points[:50], 3),
+}
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("kernel", LONG_WORK)
+def test_long_work_is_split_into_launches_with_no_change_to_any_bit(counters, monkeypatch, kernel):
+    monkeypatch.setattr("gpuspectral.backends.cuda.tiles.FEW_PAIRS", 0)
+    backend = select("cuda")
+    points = backend.from_host(normal(600, 4))
+    whole, launches = LONG_WORK[kernel](backend, points), counters.kernels[kernel]
+    monkeypatch.setattr("gpuspectral.backends.cuda.card.LAUNCH_TERMS", 1)
+    counters.reset()
+    for found, wanted in zip(LONG_WORK[kernel](backend, points), whole, strict=True):
+        np.testing.assert_array_equal(found.get(), wanted.get())
+    assert counters.kernels[kernel] > launches > 0
+
+
+@pytest.mark.cuda
+def test_a_slower_card_gets_less_in_a_launch(pretend):
+    from gpuspectral.backends.cuda.card import per_launch
+
+    pretend(90, 128)
+    fast = per_launch(2**20), per_launch(2**20, np.float64), per_launch(2**20, blocks=8)
+    pretend(75, 32, double_cost=32)
+    slow = per_launch(2**20), per_launch(2**20, np.float64), per_launch(2**20, blocks=8)
+    assert np.divide(fast, slow).tolist() == [4, 64, 1]
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("given", ["host", "device"])
+def test_a_fit_on_the_second_gpu_never_touches_the_first(counters, monkeypatch, given):
+    """It runs in a new thread, whose current GPU is the first, as is that of each thread that it starts."""
+    import cupy
+
+    from gpuspectral.backends.cuda import launch
+
+    def fit():
+        points = datasets.rings(300)[0]
+        if given == "device":
+            cupy.cuda.Device(1).use()
+            points = cupy.asarray(points)
+        model = SpectralClustering(3, device="cuda:1" if given == "host" else "auto").fit(points)
+        model.predict(points[:5])
+        return model.report_.device
+
+    monkeypatch.setattr("gpuspectral.backends.cuda.transfers.PIECE_BYTES", 500)
+    for cached in (launch.compile_ahead, launch._module, diagnosis._try_out):
+        cached.cache_clear()
+    with emulator.configured(devices=2), ThreadPoolExecutor(1) as thread:
+        assert thread.submit(fit).result() == "cuda:1"
+        wait([started for key, started in launch._STARTED.items() if key[0] == 1])
+    assert counters.devices == {1}
+
+
+@pytest.mark.cuda
+def test_a_thread_that_was_using_a_gpu_goes_back_to_it(counters):
+    import cupy
+
+    with emulator.configured(devices=2):
+        cupy.zeros(1)
+        with select("cuda:1").active():
+            assert cupy.zeros(1).device.id == 1
+        assert cupy.zeros(1).device.id == 0 and counters.devices == {0, 1}
 
 
 @pytest.mark.cuda

@@ -64,6 +64,8 @@ def test_dask_cuda_sees_them_as_device_objects(monkeypatch):
 def test_a_gpu_gets_one_worker_on_loopback(monkeypatch):
     import cupy
 
+    from gpuspectral.backends.cuda import card
+
     dask_cuda = types.SimpleNamespace(LocalCUDACluster=dict, __spec__=ModuleSpec("dask_cuda", None))
     monkeypatch.setitem(sys.modules, "dask_cuda", dask_cuda)
     monkeypatch.setattr(local, "LocalCluster", dict)
@@ -71,6 +73,10 @@ def test_a_gpu_gets_one_worker_on_loopback(monkeypatch):
     assert asked["n_workers"] == cupy.cuda.runtime.getDeviceCount() and asked["device_memory_limit"] < 1
     assert (asked["host"], asked["dashboard_address"]) == ("127.0.0.1", "127.0.0.1:0")
     assert local.local_cluster(64, "cpu")["n_workers"] == 64
+
+    jetson = card.current_card()._replace(shares_host_memory=True)
+    monkeypatch.setattr(card, "current_card", lambda: jetson)
+    assert "device_memory_limit" not in local.local_cluster(64)
 
     monkeypatch.setitem(sys.modules, "dask_cuda", None)
     with pytest.warns(UserWarning, match="install dask-cuda"):

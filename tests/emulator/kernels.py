@@ -10,6 +10,7 @@ import numpy as np
 from . import build
 from .serial import Peak, Phase
 from .standin.array import ndarray
+from .standin.device import work_on_current
 from .state import counters, settings
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
@@ -94,6 +95,7 @@ class RawModule:
         self._code, self._libraries = code, {}
 
     def get_function(self, name):
+        work_on_current()
         if name not in build.kernel_names(self._code):
             raise KernelError(f'there is no extern "C" kernel named {name}')
         return RawKernel(self, name)
@@ -163,6 +165,8 @@ class RawKernel:
                 wanted = f"{parameter.kind.decode()}{parameter.bytes}{'*' * parameter.pointer}"
                 raise TypeError(f"{self.name}: argument {at} must be a {wanted}, got {type(value).__name__}")
             if isinstance(value, ndarray):
+                if value.device.id != work_on_current():
+                    raise KernelError(f"{self.name}: argument {at} is on another GPU")
                 words.append(value.data.ptr)
                 buffers[at] = _Buffer(words[-1], value.nbytes, parameter.read_only)
             else:

@@ -11,6 +11,7 @@ class Settings:
     checked: bool = False  # check every memory access, at about a tenth of the speed
     metered: bool = False  # measure serial work; use `serial_work` to set this
     multiprocessors: int = 4  # few, so that a grid that is sized to fill them stays cheap
+    double_cost: int = 2  # float64's time over float32's, as the driver reports it
     devices: int = 1  # 0 behaves as a machine with no driver
     memory: int = 80 * 2**30  # an allocation past this raises OutOfMemoryError
     schedules: random.Random = field(default_factory=lambda: random.Random(0))  # seeds each launch's order
@@ -22,6 +23,7 @@ class Counters:
     operations: Counter = field(default_factory=Counter)  # CuPy calls that launch, by name; a sort is one
     phases: int = 0  # waits of a whole grid for itself, inside launches
     serial: list = field(default_factory=list)  # a `serial.Phase` for each phase of each metered launch
+    devices: set = field(default_factory=set)  # the GPUs that were used, and so have a context
     syncs: int = 0  # times that the host waited for the device, downloads included
     uploads: int = 0
     largest_transfer: int = 0  # bytes, in either direction

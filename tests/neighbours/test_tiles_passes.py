@@ -142,7 +142,7 @@ def test_inboxes_that_overflow_and_short_launches_change_no_bit(monkeypatch):
     points[:20] = normal(20, 9)
     roomy = search(backend, points, 3)
     monkeypatch.setattr(tile_search.TileSearch, "_capacity", lambda *_: 2)
-    monkeypatch.setattr(tile_search, "TILES_PER_LAUNCH", 2)
+    monkeypatch.setattr(tile_search, "per_launch", lambda *_: 2)
     np.testing.assert_array_equal(search(backend, points, 3), roomy)
 
 

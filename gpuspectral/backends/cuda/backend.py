@@ -15,7 +15,7 @@ from ..host_memory import free_host_bytes
 from ..interface import Array, Graph, Stage
 from .aggregation import CudaAggregation
 from .blocks import CudaBlocks
-from .card import card
+from .card import card, using
 from .centres import CudaCentres
 from .launch import compile_ahead
 from .levels import CudaLevels
@@ -60,7 +60,7 @@ class CudaBackend(
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        with cupy.cuda.Device(self.index), cupyx.errstate(linalg="raise"), serial_blas():
+        with using(self.index), cupyx.errstate(linalg="raise"), serial_blas():
             try:
                 yield
             except BaseException:

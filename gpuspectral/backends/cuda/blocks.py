@@ -12,9 +12,10 @@ from ..cpu.ritz import HostRitz
 from ..interface import Array, Graph, Groups, Level
 from ..interface.blocks import DAMPING, PACK
 from ..interface.ritz import Ritz
+from .card import per_launch
 from .launch import ROW_LANES, THREADS, kernels, lanes_for
 from .phases import most_blocks
-from .ritz import HOST_SIZE, NARROW, KernelRitz, SolverRitz
+from .ritz import NARROW, KernelRitz, SolverRitz, steps_on_host
 from .transfers import upload
 
 LANE_ENTRIES = 8  # a row's entries for each lane; fewer leave too few loads in flight
@@ -85,7 +86,10 @@ class CudaBlocks:
         spans, out = -(-n // span), cupy.empty((p * b, q * c), np.float64)
         parts = cupy.empty((spans * teams, out.size), left.dtype)
         sides = left, b // PACK, down, right, c // PACK, across
-        module.gram_parts(spans * tiles, THREADS, *sides, n, mass, weighted, span, teams, parts)
+        most = per_launch(span * p * b * q * c / tiles, left.dtype)
+        module.gram_parts.in_parts(
+            most, spans * tiles, THREADS, *sides, n, mass, weighted, span, teams, parts
+        )
         module.add_parts(out.size // GRAM_ADDED, THREADS, parts, len(parts), out.size, out)
         return out
 
@@ -96,16 +100,17 @@ class CudaBlocks:
         overlap = stack.data.ptr < out.data.ptr + out.nbytes and out.data.ptr < stack.data.ptr + stack.nbytes
         target = cupy.empty_like(out) if overlap and tiles > 1 else out
         factors = stack, b // PACK, p * b // PACK, n, placed(coefficients, float)
-        kernels("combine", Real=stack.dtype).combine(
-            -(-n // rows) * tiles, COMBINE_BLOCK, *factors, target, c // PACK, q * c // PACK, skip
+        most = per_launch(rows * p * b * q * c / tiles, stack.dtype)
+        kernels("combine", Real=stack.dtype).combine.in_parts(
+            most, -(-n // rows) * tiles, COMBINE_BLOCK, *factors, target, c // PACK, q * c // PACK, skip
         )
         if target is not out:
             out[...] = target
 
     def ritz(self, width: int, locked: int) -> Ritz:
-        if width <= NARROW:
-            return KernelRitz(width, locked)
-        return (HostRitz if 3 * width <= HOST_SIZE else SolverRitz)(width, locked)
+        if steps_on_host(width):
+            return HostRitz(width, locked)
+        return KernelRitz(width, locked) if width <= NARROW else SolverRitz(width, locked)
 
     def lobpcg_blocks(self, width: int) -> int:
         return 3 if width <= NARROW else 5
@@ -117,7 +122,7 @@ class CudaBlocks:
                 stack[3].fill(0)
             self.laplacian_product(level, stack[2], out=stack[4])
             gram = self._gram(stack[:3], stack, level.mass, 3)
-            return gram.get() if 3 * b <= HOST_SIZE else gram
+            return gram.get() if steps_on_host(b) else gram
         module, packs = kernels("projection", Real=stack.dtype), b // PACK
         gram = cupy.empty((3 * b, 5 * b))
         lanes = lanes_of(level.graph.entries / n, n * packs)
@@ -131,7 +136,7 @@ class CudaBlocks:
         blocks = n, packs, lanes, stack, level.mass, values
         module.project_spans(spans, THREADS, *_entries(level.graph), *blocks, span, tiles, parts, skip)
         module.add_tiles(tiles, TILE_ADDERS, parts, len(parts), packs, gram, skip)
-        return gram
+        return gram.get() if steps_on_host(b) else gram
 
     def leading_columns(self, block: Array, count: int, unit_rows: bool) -> tuple[Array, Array]:
         n, count = len(block), min(count, block.shape[1])

@@ -5,12 +5,14 @@ import numpy as np
 
 from ..interface import Array
 from ..interface.centres import HOPE, MAX_STEPS, SETTLED, TICKS, Assignment, Step
+from .card import current_card, per_launch
 from .launch import THREADS, WARP, kernels
 from .phases import in_phases, most_blocks, zeroed
 from .transfers import upload
 
 SEEDING_BLOCK, SEEDING_TRIALS = 1024, 8  # as in kernels/seeding.cu
 STEP_PHASES = 3  # as in kernels/lloyd.cu
+CENTRES = 16  # likewise: a thread measures this many at a time
 TABLE_VALUES = 1 << 25  # the most values in the blocks' tables of partial sums, all together
 TEAMS = (8, 4, 2, 1)
 
@@ -30,9 +32,14 @@ class CudaCentres:
         distances = cupy.empty((restarts, 2 + SEEDING_TRIALS, n), np.float32)
         centres = cupy.empty((restarts, k, d), np.float32)
         sample = cupy.ascontiguousarray(points.T), weights, n, d, upload(draws, float)
-        kernels("seeding").seed_centres(
-            restarts, SEEDING_BLOCK, *sample, k, trials, candidates, distances, centres
+        terms = (
+            restarts * n * -(-trials // SEEDING_TRIALS) * SEEDING_TRIALS * (d + current_card().double_cost)
         )
+        for first in range(0, k, most := per_launch(terms, blocks=restarts)):
+            steps = k, first, min(first + most, k), trials
+            kernels("seeding").seed_centres(
+                restarts, SEEDING_BLOCK, *sample, *steps, candidates, distances, centres
+            )
         return centres
 
     def assign(self, points: Array, weights: Array | None, centres: Array) -> Assignment:
@@ -41,14 +48,16 @@ class CudaCentres:
 
     def advance_centres(self, points: Array, weights: Array | None, centres: Array) -> Step:
         labels, squared, means, totals = _lloyd(points, weights, centres, MAX_STEPS)
-        totals = totals.get()
         last = (int(totals[-1]) - 1) % 2
         totals = totals[:-1].reshape(*centres.shape[:2], 2)
         return Step(means[1 - last], means[last], totals, True, labels, squared)
 
 
 def _lloyd(points: Array, weights: Array | None, centres: Array, most_steps: int) -> tuple[Array, ...]:
-    """The labels, squared distances, means and totals, as kernels/lloyd.cu leaves them."""
+    """The labels, squared distances, means and totals, as kernels/lloyd.cu leaves them.
+
+    One step leaves the totals on the device, with no wait. More bring them to the host.
+    """
     (n, d), (restarts, k, _) = points.shape, centres.shape
     teams = next(count for count in TEAMS if count == 1 or count * (d + 2) <= THREADS)
     most = max(1, min(most_blocks(), TABLE_VALUES // (teams * k * (d + 2))) // restarts)
@@ -58,8 +67,15 @@ def _lloyd(points: Array, weights: Array | None, centres: Array, most_steps: int
     labels, squared = cupy.empty((restarts, n), np.int32), cupy.empty((restarts, n), np.float32)
     means = cupy.empty((min(most_steps, 2), *centres.shape), np.float32)
     totals = cupy.empty(restarts * k * 2 + 1)  # the last is the count of steps taken
-    given = points, weights, n, d, centres, restarts, k, span, spans, teams, most_steps, SETTLED, HOPE
+    given = points, weights, n, d, centres, restarts, k, span, spans, teams
+    rest = most_steps, SETTLED, HOPE, labels, squared, tables, means, totals
     threads = restarts * max(spans * THREADS, k * (d + 2) * WARP // 2)
-    tallies = zeroed(STEP_PHASES * most_steps)[0]
-    in_phases(kernels("lloyd").lloyd, threads, tallies, *given, labels, squared, tables, means, totals)
-    return labels, squared, means, totals
+    terms = restarts * n * (d + 2) * (k + CENTRES + 2 * current_card().double_cost)
+    first, steps = 0, min(most_steps, per_launch(terms, blocks=restarts * spans))
+    while True:
+        tallies = zeroed(STEP_PHASES * steps)[0]
+        in_phases(kernels("lloyd").lloyd, threads, tallies, *given, first, first + steps, *rest)
+        found = totals if most_steps == 1 else totals.get()
+        if most_steps == 1 or found[-1] > 0:
+            return labels, squared, means, found
+        first += steps

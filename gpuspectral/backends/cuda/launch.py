@@ -139,6 +139,11 @@ class Kernel:
         if all(grid):
             self._function(grid, (threads,), tuple(checked), shared_mem=shared_bytes)
 
+    def in_parts(self, most: int, blocks: int, threads: int, *arguments: Any, shared_bytes: int = 0) -> None:
+        """Launch `most` blocks at a time. The kernel's first parameter gets the number of a part's first."""
+        for first in range(0, blocks, most):
+            self(min(most, blocks - first), threads, first, *arguments, shared_bytes=shared_bytes)
+
     def over(self, count: int, *arguments: Any) -> None:
         """Launch at least `count` threads."""
         self(-(-count // THREADS), THREADS, *arguments)
@@ -167,18 +172,13 @@ def _parse(declaration: str, parameters: dict[str, str]) -> Parameter:
     return Parameter(name, np.dtype(C_TYPES[parameters.get(kind, kind)]), "*" in declaration)
 
 
-def _compile(device: int, file: str, parameters: dict[str, str]) -> Module:
-    with cupy.cuda.Device(device):
-        return Module(file, parameters)
-
-
 @functools.cache
 def compile_ahead(device: int, stage: str) -> None:
     """Compile a stage's files in threads, while the earlier stages run and CuPy compiles its own kernels."""
-    pool = ThreadPoolExecutor(min(cpu_count(), COMPILERS))
+    pool = ThreadPoolExecutor(min(cpu_count(), COMPILERS), initializer=cupy.cuda.Device(device).use)
     for file in files_of(stage):
         parameters = first_instance(file)
-        _STARTED[device, file, *parameters.values()] = pool.submit(_compile, device, file, parameters)
+        _STARTED[device, file, *parameters.values()] = pool.submit(Module, file, parameters)
     pool.shutdown(wait=False)
 
 

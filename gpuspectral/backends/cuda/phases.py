@@ -6,7 +6,7 @@ import cupy
 import numpy as np
 
 from ..interface import Array
-from .card import card
+from .card import current_card
 from .launch import THREADS, Kernel
 
 TALLY = 4  # uint64 values for each phase
@@ -28,7 +28,7 @@ def tally_words(phases: int) -> int:
 
 def most_blocks() -> int:
     """How many blocks the GPU runs at once."""
-    return RESIDENT * card(cupy.cuda.runtime.getDevice()).multiprocessors
+    return RESIDENT * current_card().multiprocessors
 
 
 def in_phases(kernel: Kernel, threads: int, tallies: Array, *arguments: Any) -> None:

@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike
 from ..interface import Approve, Array, Graph, Neighbours, SparseRows
 from ..interface.points import FARTHEST, INNER_SHELL, TREE_DIMENSIONS, Nodes, Standardised
 from ..interface.tiles import check_neighbour_count
-from .launch import WARP, kernels, lanes_for
+from .card import per_launch
+from .launch import WARP, Kernel, kernels, lanes_for
 from .nodes import make_nodes
 from .transfers import running_totals, upload
 
@@ -19,6 +20,7 @@ MOST_WARPS = 4  # as in kernels/tree_queries.cuh
 HEAP_BYTES = 36 * 1024  # shared memory for a block's heaps; every GPU allows this much without opting in
 COUNTED_EACH = 32  # items that each thread counts, so that few warps contend for the total
 GROUP_LEAVES = 4  # the leaves that a warp's queries may spread over: farther apart they share no work
+LIKELY_WITHIN = 256  # points in a radius, as guessed for the launches that count them
 
 
 class CudaPoints:
@@ -140,7 +142,7 @@ class Tree:
     """The points' boxes, and the queries that will walk them."""
 
     def __init__(self, points: Array, queries: Array | None = None, boxes: Array | None = None) -> None:
-        (n, d), self.dtype = points.shape, points.dtype
+        (n, d), self.dimensions, self.dtype = points.shape, points.shape[1], points.dtype
         self.kernels = partial(kernels, Real=points.dtype, D=_padded(points))
         boxes = _boxes(points) if boxes is None else boxes
         self.count = n if queries is None else len(queries)
@@ -156,32 +158,24 @@ class Tree:
             kernel = self.kernels("tree").nearest
         else:
             kernel, heaps = self.kernels("tree_rare").nearest_in_place, 0
-        warps = min(MOST_WARPS, HEAP_BYTES // max(heaps, 1))
-        kernel(
-            -(-self.warps // warps),
-            warps * WARP,
-            *self.arguments,
-            k,
-            *found,
-            tally,
-            shared_bytes=warps * heaps,
-        )
+        self._walk(kernel, k, k, *found, tally, heap_bytes=heaps)
         return found
 
     def within(self, squared_radius: float, approve: Approve) -> Graph:
-        limits = np.finfo(self.dtype)
+        limits, kernel = np.finfo(self.dtype), self.kernels("tree_rare").within
         radius = self.dtype.type(min(max(squared_radius, float(limits.tiny)), float(limits.max) / 2))
-        launch = (
-            -(-self.warps // MOST_WARPS),
-            MOST_WARPS * WARP,
-            *self.arguments,
-            np.nextafter(radius, limits.max),
-        )
-        counts = cupy.zeros(self.count + 1, np.int64)
-        self.kernels("tree_rare").within(*launch, counts, None, None)
+        bound, counts = np.nextafter(radius, limits.max), cupy.zeros(self.count + 1, np.int64)
+        self._walk(kernel, LIKELY_WITHIN, bound, counts, None, None)
         indptr, entries = running_totals(counts)
         approve(entries)
         graph = Graph(indptr, cupy.empty(entries, np.int32), cupy.empty(entries, self.dtype))
         if entries:
-            self.kernels("tree_rare").within(*launch, indptr, graph.indices, graph.weights)
+            self._walk(kernel, entries // self.count, bound, indptr, graph.indices, graph.weights)
         return graph
+
+    def _walk(self, kernel: Kernel, wanted: int, *arguments: Any, heap_bytes: int = 0) -> None:
+        """Launch a search for about `wanted` points for each query. The work doubles with each dimension."""
+        warps = min(MOST_WARPS, HEAP_BYTES // max(heap_bytes, 1))
+        most = per_launch(warps * WARP * WARP * (WARP + wanted) << self.dimensions, self.dtype)
+        grid = most, -(-self.warps // warps), warps * WARP
+        kernel.in_parts(*grid, *self.arguments, *arguments, shared_bytes=warps * heap_bytes)

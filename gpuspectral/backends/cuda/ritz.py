@@ -9,12 +9,18 @@ from numpy.typing import DTypeLike
 from ..cpu.ritz import FAILED, HostRitz
 from ..interface import Array
 from ..interface.ritz import DEPENDENT, SHIFT, SPARE_WATCHED, Goal, Progress
+from .card import current_card
 from .launch import kernels
 from .transfers import upload
 
 NARROW = 20  # columns, up to which the small matrices fit in shared memory; as in kernels/ritz.cu
 HOST_SIZE = 192  # rows of a dense eigenproblem, up to which LAPACK is done before cuSOLVER
 BLOCK = 512  # as in kernels/ritz.cu
+
+
+def steps_on_host(width: int) -> bool:
+    """Whether LAPACK takes the step. It is all in float64, which takes a T4 or a GeForce milliseconds."""
+    return NARROW < width <= HOST_SIZE // 3 or not current_card().has_fast_doubles
 
 
 class KernelRitz:

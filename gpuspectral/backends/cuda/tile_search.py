@@ -15,7 +15,7 @@ import numpy as np
 
 from ..interface.tiles import CELL_CERTAINTY, TIE_ROUNDINGS
 from ..interface.types import Array, Groups, Neighbours
-from .card import card
+from .card import SUBTRACTED_TERMS, current_card, per_launch
 from .launch import THREADS, WARP, kernels
 from .tile_plan import NO_PAIRS, Layout, plan_tiles
 
@@ -29,7 +29,8 @@ SPARE = 8  # candidates beyond k, and a quarter of k more: the bound must fit be
 SECOND_SPARE = 128  # candidates added on the second try
 INBOX_RATIO = 4  # an inbox's length to its shortlist's: a pass can then triple what a query has seen
 SMALL_INBOXES = 2**28  # bytes; under this, asking for the free memory costs more than it could save
-TILES_PER_LAUNCH = 2**20  # keeps a launch under the time limit of a GPU that drives a display
+OFFER_TERMS = 4  # offering a pair to a shortlist takes about as long as this many terms of its distance
+LOAD_TERMS = 16  # and loading a coordinate from memory, this many
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -124,7 +125,7 @@ class TileSearch:
 
     def _run(self, rows: Side, columns: Side, halve_columns: Callable[[], Halves]) -> Neighbours:
         """Two tries on the tensor cores, each for the rows still in doubt, and then one by subtraction."""
-        if card(cupy.cuda.runtime.getDevice()).has_tensor_cores:
+        if current_card().has_tensor_cores:
             width, column_halves = self.k + SPARE + self.k // 4, halve_columns()
             for tried, early_limits in ((width, self.cells is None), (width + SECOND_SPARE, False)):
                 if not rows.size:
@@ -143,31 +144,37 @@ class TileSearch:
         sides = (*ours[:2], rows.order, rows.size, *theirs[:2], columns.order, columns.size)
         fixed = (PRODUCT_SIDE, *sides, _slabs(self.points), layout.symmetric, self.skip_own)
         offer = functools.partial(kernels("tile_products").offer_products, shared_bytes=PRODUCT_SHARED_BYTES)
-        return self._shortlist(layout, PRODUCT_SIDE, width, offer, fixed, early_limits)
+        speed_up = current_card().terms_per_cycle / (SUBTRACTED_TERMS * current_card().multiprocessors)
+        most = per_launch(PRODUCT_SIDE**2 * (self.dimensions / speed_up + OFFER_TERMS))
+        return self._shortlist(layout, PRODUCT_SIDE, width, offer, most, fixed, early_limits)
 
     def _by_differences(self, rows: Side, columns: Side, width: int) -> Shortlists:
         layout = Layout(rows.starts, columns.starts, self.pairs, symmetric=False)
         sides = (rows.points, rows.order, columns.points, columns.order)
         fixed = (THREADS, *sides, self.dimensions, self.index_mask, self.skip_own)
         offer = kernels("tile_differences", Real=self.points.dtype).offer_differences
-        return self._shortlist(layout, DIFFERENCE_SIDE, width, offer, fixed, early_limits=False)
+        most = per_launch(DIFFERENCE_SIDE**2 * (self.dimensions + OFFER_TERMS), self.points.dtype)
+        return self._shortlist(layout, DIFFERENCE_SIDE, width, offer, most, fixed, early=False)
 
     def _shortlist(
-        self, layout: Layout, side: int, width: int, offer: Callable, fixed: tuple, early_limits: bool
+        self, layout: Layout, side: int, width: int, offer: Callable, most: int, fixed: tuple, early: bool
     ) -> Shortlists:
-        """Each query's `width` least keys. `fixed` is the block size of `offer` and its first arguments."""
+        """Each query's `width` least keys.
+
+        `offer` takes `most` tiles in a launch, and `fixed` is its block size and its first arguments.
+        """
         count = int(layout.row_starts[-1])
         keys, merged = (cupy.empty((count, width), np.uint64) for _ in range(2))
         limits, counts = cupy.empty(count, np.uint64), cupy.empty(count, np.int32)
         self.kernels.clear_shortlists.over(count * WARP, count, width, keys, limits, counts)
         capacity = self._capacity(count, width)
         inboxes = cupy.empty((count, capacity), np.uint64)
-        plan = plan_tiles(layout, side, width, capacity, early_limits)
+        plan = plan_tiles(layout, side, width, capacity, early)
         bands = self.backend.from_host(plan.bands)
         for tiles, rank in zip(plan.passes, plan.ranks, strict=True):
             lists = (limits, keys, inboxes, counts, width, capacity)
-            for first in tiles[::TILES_PER_LAUNCH]:
-                offer(min(TILES_PER_LAUNCH, tiles.stop - first), *fixed, bands, len(bands), first, *lists)
+            for first in tiles[::most]:
+                offer(min(most, tiles.stop - first), *fixed, bands, len(bands), first, *lists)
             self.kernels.merge_inboxes.over(count * WARP, count, merged, *lists, rank)
             keys, merged = merged, keys
         return Shortlists(keys, limits)
@@ -189,7 +196,10 @@ class TileSearch:
         errors = (None, None) if halves is None else (halves.norms, halves.rounding)
         tie = 1 + TIE_ROUNDINGS * np.finfo(dtype).eps
         bound = (*errors, lists.limits, self.certainty, tie, CELL_CERTAINTY, self.cells, in_doubt, doubts)
-        self.kernels.rank_candidates.over(rows.size * WARP, *sides, *listed, self.k, *self.found, *bound)
+        warps, width = THREADS // WARP, keys.shape[1]
+        most = per_launch(warps * width * (LOAD_TERMS * self.dimensions + width), dtype)
+        arguments = *sides, *listed, self.k, *self.found, *bound
+        self.kernels.rank_candidates.in_parts(most, -(-rows.size // warps), THREADS, *arguments)
         return in_doubt, doubts
 
     def _doubtful(self, rows: Side, in_doubt: Array, doubts: Array) -> Side:

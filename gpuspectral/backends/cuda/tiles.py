@@ -8,13 +8,14 @@ import numpy as np
 
 from ..interface.tiles import check_neighbour_count
 from ..interface.types import Array, Graph, Groups, Neighbours
-from .card import Card, card
+from .card import Card, current_card, per_launch
 from .distances import CudaDistances
 from .launch import THREADS, kernels
 from .tile_search import DIFFERENCE_SIDE, TileIndex, TileSearch
 from .transfers import running_totals
 
 BUSY_BLOCKS = 2048  # enough to fill the largest GPU a few times over
+WAVES = 8  # of blocks in a launch at least, so that few multiprocessors idle at its end
 # Roughly, a large exact search's time for a pair of points on an H100: to select, and for each dimension.
 PAIR_SECONDS = 4e-13
 DIMENSION_SECONDS = 2.5e-15
@@ -61,23 +62,26 @@ class CudaTiles(CudaDistances):
         rows = points if queries is None else queries
         down, across = -(-len(rows) // DIFFERENCE_SIDE), -(-len(points) // DIFFERENCE_SIDE)
         # Few queries would leave the GPU idle, so the points are split into runs that are walked apart.
-        span = DIFFERENCE_SIDE * max(1, min(across, down * across // BUSY_BLOCKS))
+        tile = DIFFERENCE_SIDE**2 * points.shape[1]  # terms
+        longest = per_launch(WAVES * tile, points.dtype, blocks=1)
+        span = DIFFERENCE_SIDE * max(1, min(across, longest, down * across // BUSY_BLOCKS))
         runs = max(1, -(-len(points) // span))
-        walk = kernels("tile_differences", Real=points.dtype).pairs_within
+        most = per_launch(tile * span / DIFFERENCE_SIDE, points.dtype)
+        walk = kernels("tile_differences", Real=points.dtype).pairs_within.in_parts
         radius = min(squared_radius, float(np.finfo(points.dtype).max))
         sides = (rows, len(rows), points, len(points), points.shape[1], span, radius, queries is None)
 
         counts = cupy.zeros(len(rows) * runs + 1, np.int64)
-        walk((down, runs), THREADS, *sides, counts, None, None)
+        walk(most, down * runs, THREADS, *sides, counts, None, None)
         offsets, entries = running_totals(counts)
         approve(entries)
         columns, weights = cupy.empty(entries, np.int32), cupy.empty(entries, points.dtype)
         if entries:
-            walk((down, runs), THREADS, *sides, offsets, columns, weights)
+            walk(most, down * runs, THREADS, *sides, offsets, columns, weights)
         return Graph(cupy.ascontiguousarray(offsets[::runs]), columns, weights)
 
     def tile_seconds(self, n: int, dimensions: int) -> float:
-        ours = card(cupy.cuda.runtime.getDevice())
+        ours = current_card()
         selecting = PAIR_SECONDS * MEASURED_ON.multiprocessors / ours.multiprocessors
         summing = DIMENSION_SECONDS * MEASURED_ON.terms_per_cycle / ours.terms_per_cycle
         return n**2 * (selecting + dimensions * summing)

@@ -32,15 +32,14 @@ def _in_pieces(array: np.ndarray, placed: Array) -> None:
     stream.synchronize()  # the default stream may be another one in each thread
 
     def copy(thread: int) -> None:
-        with placed.device:
-            pinned = cupyx.empty_pinned((step, *array.shape[1:]), placed.dtype)
-            for start in range(thread * step, len(array), threads * step):
-                piece = array[start : start + step]
-                pinned[: len(piece)] = piece
-                placed[start : start + step].set(pinned[: len(piece)], stream)
-                stream.synchronize()
+        pinned = cupyx.empty_pinned((step, *array.shape[1:]), placed.dtype)
+        for start in range(thread * step, len(array), threads * step):
+            piece = array[start : start + step]
+            pinned[: len(piece)] = piece
+            placed[start : start + step].set(pinned[: len(piece)], stream)
+            stream.synchronize()
 
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads, initializer=placed.device.use) as pool:
         list(pool.map(copy, range(threads)))
 
 

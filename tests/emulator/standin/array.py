@@ -35,7 +35,7 @@ SIZE_KEYWORDS = ("shape", "num", "reps", "kth")
 def adopt(values):
     """A device array on memory that already belongs to the device."""
     array = object.__new__(ndarray)
-    array._values, array._device = values, device.getDevice()
+    array._values, array._device = values, device.work_on_current()
     return array
 
 
@@ -108,8 +108,8 @@ def _wrap(result, inputs, order, made):
             return array
     for array in inputs:
         if result.base is _owner(array._values):
-            view = adopt(result)
-            view._device = array._device
+            view = object.__new__(ndarray)
+            view._values, view._device = result, array._device
             return view
     made.append(stored(np.asarray(result), order))
     return made[-1]
@@ -180,7 +180,8 @@ class ndarray:
         return _Flags(flags.c_contiguous, flags.f_contiguous)
 
     def get(self, stream=None, order="C", out=None, blocking=True):
-        counters.download(self.nbytes)
+        with self.device:
+            counters.download(self.nbytes)
         if out is None:
             return self._values.copy(order)
         _check_same_layout(out, self)

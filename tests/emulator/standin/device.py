@@ -19,12 +19,13 @@ ATTRIBUTES = {  # an H100's
     "L2CacheSize": 50 * 2**20,
     "WarpSize": 32,
 }
+DOUBLE_COST = real.cupy.cuda.runtime.cudaDevAttrSingleToDoublePrecisionPerfRatio
 CUDARuntimeError = real.cupy.cuda.runtime.CUDARuntimeError
 
 
 class _Current(threading.local):
     def __init__(self):
-        self.devices, self.streams = [0], [Stream.null]
+        self.device, self.has_context, self.streams = 0, False, [Stream.null]
 
 
 def getDeviceCount():
@@ -40,7 +41,25 @@ def _existing(device):
 
 
 def getDevice():
-    return _existing(_current.devices[-1])
+    return _existing(_current.device)
+
+
+def setDevice(device):
+    """Since CUDA 12 this makes a context on the device."""
+    _current.device = _existing(device)
+    work_on_current()
+
+
+def work_on_current():
+    """Notes that the current device is used, and returns its number."""
+    _current.has_context = True
+    counters.devices.add(getDevice())
+    return getDevice()
+
+
+def deviceGetAttribute(attrib, device):
+    _existing(device)
+    return {DOUBLE_COST: settings.double_cost}[attrib]
 
 
 def getDeviceProperties(device):
@@ -58,10 +77,12 @@ def getDeviceProperties(device):
 
 
 def memGetInfo():
+    work_on_current()
     return settings.memory - counters.live_bytes, settings.memory
 
 
 def synchronize():
+    work_on_current()
     counters.syncs += 1
 
 
@@ -71,7 +92,7 @@ class Device:
     mem_info = property(lambda self: memGetInfo())
 
     def __init__(self, device=None):
-        self.id = getDevice() if device is None else int(device)
+        self.id, self._before = getDevice() if device is None else int(device), []
 
     def __int__(self):
         return self.id
@@ -80,14 +101,16 @@ class Device:
         return isinstance(other, Device) and self.id == other.id
 
     def __enter__(self):
-        _current.devices.append(_existing(self.id))
+        self._before.append(getDevice())
+        if self.id != getDevice():
+            setDevice(self.id)
         return self
 
     def __exit__(self, *error):
-        _current.devices.pop()
+        setDevice(self._before.pop())
 
     def use(self):
-        _current.devices[-1] = _existing(self.id)
+        setDevice(self.id)
         return self
 
     def synchronize(self):
@@ -165,12 +188,19 @@ cuda = real.Module(
     is_available=lambda: settings.devices > 0,
     memory=real.Module(real.cupy.cuda.memory, OutOfMemoryError=memory.OutOfMemoryError),
     compiler=real.Module(real.cupy.cuda.compiler, CompileException=real.cupy.cuda.compiler.CompileException),
-    driver=real.Module(real.cupy.cuda.driver, CUDADriverError=real.cupy.cuda.driver.CUDADriverError),
+    driver=real.Module(
+        real.cupy.cuda.driver,
+        CUDADriverError=real.cupy.cuda.driver.CUDADriverError,
+        ctxGetCurrent=lambda: int(_current.has_context),
+    ),
     nvrtc=real.cupy.cuda.nvrtc,
     runtime=real.Module(
         real.cupy.cuda.runtime,
         CUDARuntimeError=CUDARuntimeError,
+        cudaDevAttrSingleToDoublePrecisionPerfRatio=DOUBLE_COST,
+        deviceGetAttribute=deviceGetAttribute,
         getDevice=getDevice,
+        setDevice=setDevice,
         getDeviceCount=getDeviceCount,
         getDeviceProperties=getDeviceProperties,
         memGetInfo=memGetInfo,
