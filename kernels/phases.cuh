@@ -6,8 +6,12 @@
 // once and never again: an argument, or a phase's Tally. Memory that the launch writes is never __restrict__.
 
 // What a phase's tasks add up, and the counters that hand them out. The launch is given an array of these, all 0.
+// Waiting blocks poll the count of finished tasks, which would slow the claims and sums if it shared their cache line.
+// So a phase keeps that count in the tally APART places further on, and the array has that many to spare.
+constexpr int APART = 8;
+
 struct Tally {
-  unsigned claimed, finished;
+  unsigned claimed, finished_earlier;
   u64 sum, most, unused;
 };
 
@@ -22,13 +26,32 @@ __device__ inline unsigned block_thread() {
   return thread;
 }
 
-// tests/emulator/build.py hooks these two by name, to find races between the tasks of one phase.
+// Orders this block's accesses around a count of finished tasks. __threadfence would also put all blocks' fences in one
+// order, which costs more and is not needed.
+__device__ inline void fence() {
+#if __CUDA_ARCH__ >= 700
+  asm volatile("fence.acq_rel.gpu;" ::: "memory");
+#else
+  __threadfence();
+#endif
+}
+
+// A short sleep between polls. Hundreds of blocks that polled at full speed would saturate one slice of the L2 cache.
+__device__ inline void back_off() {
+#if __CUDA_ARCH__ >= 700
+  constexpr unsigned NANOSECONDS = 200;
+  __nanosleep(NANOSECONDS);
+#endif
+}
+
+// tests/emulator/build.py hooks these two by name, to make blocks take over from each other and to find races between tasks.
 __device__ inline unsigned take_ticket(Tally* tally) { return atomicAdd(&tally->claimed, 1u); }
 
 __device__ inline void await_tasks(Tally* tally, unsigned own, unsigned all) {
-  if (own) __threadfence(), atomicAdd(&tally->finished, own);
-  while (*static_cast<volatile unsigned*>(&tally->finished) < all) {}
-  __threadfence();
+  unsigned* const finished = &tally[APART].finished_earlier;
+  if (own) fence(), atomicAdd(finished, own);
+  while (*static_cast<volatile unsigned*>(finished) < all) back_off();
+  fence();
 }
 
 __device__ inline unsigned claim_task(Tally* tally) {

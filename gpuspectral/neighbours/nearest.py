@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..backends.interface import Array, Backend, SparseRows
-from ..points.cloud import choose_frame, float32_suffices, make_cloud
+from ..backends.interface import Array, Backend, Neighbours, SparseRows
+from ..points.cloud import Cloud, choose_frame, float32_suffices, make_cloud
 from ..points.rows import all_zero, take
 from .spaces import PointSpace
 
@@ -33,12 +33,29 @@ def _nearest(
         raise ValueError(f"n_neighbors must be below the number of points, {len(rows)}; got {k}")
     frame = choose_frame(backend, rows, cosine)
     for dtype in (rows.dtype, np.float64):
-        cloud = make_cloud(backend, rows, frame, dtype, None, collapse=False)
-        found, _ = PointSpace(backend, cloud.points, search, seed).neighbours(k)
-        if cloud.points.dtype == np.float64 or float32_suffices(backend, cloud.reach, found):
+        cloud = make_cloud(backend, rows, frame, dtype, None, collapse=True)
+        points, row_of_place, place_of_row = _enough_copies(backend, cloud, k + 1)
+        found, _ = PointSpace(backend, points, search, seed).neighbours(k)
+        indices, squared = found = Neighbours(*(backend.take_rows(part, place_of_row) for part in found))
+        reach = backend.take_rows(cloud.reach, cloud.node_of_row)
+        if points.dtype == np.float64 or float32_suffices(backend, reach, found):
             break
-    indices, squared = (backend.take_rows(part, cloud.node_of_row) for part in found)
     ordinary = 1 / ORDINARY_SCALE < frame.scale < ORDINARY_SCALE
     lengths = backend.xp.sqrt(squared if ordinary else squared.astype(float)) / frame.scale
     distances = (lengths * lengths / 2 if cosine else lengths).astype(rows.dtype, copy=False)
-    return distances, backend.take_rows(cloud.row_of_node, indices.ravel()).reshape(indices.shape)
+    return distances, backend.take_rows(row_of_place, indices.ravel()).reshape(indices.shape)
+
+
+def _enough_copies(backend: Backend, cloud: Cloud, most: int) -> tuple[Array | SparseRows, Array, Array]:
+    """The points to search, with at most `most` copies of each; their rows; and each row's place among them.
+
+    A search compares all the copies of a point with each other. Those left out take the place of another.
+    """
+    xp, n = backend.xp, len(cloud.node_of_row)
+    if len(cloud.points) == n:
+        return cloud.points, cloud.row_of_node, cloud.node_of_row
+    copies = backend.group(cloud.node_of_row, len(cloud.points))
+    nodes, places = cloud.node_of_row[copies.members], xp.empty(n, np.int32)
+    kept = xp.arange(n) - copies.starts[nodes] < most
+    places[copies.members] = xp.cumsum(kept) - 1
+    return take(backend, cloud.points, nodes[kept]), copies.members[kept], places

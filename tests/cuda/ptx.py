@@ -8,7 +8,7 @@ from tests.emulator.build import parameters
 _KERNEL = re.compile(r"\.entry (\w+)\((.*?)\n}\n", re.DOTALL)
 _COPY = re.compile(r"\b(?:ld\.param|cvta|add|mov|selp|mad)\S*\s+(%rd\d+), (.*);")  # of an address
 _READ_ONLY_LOAD = re.compile(r"ld\.global\.nc.*\[(%rd\d+)")
-_FENCE = r"(?:membar\.gl|fence\.sc\.gpu)"
+_FENCE = r"(?:membar\.gl|fence\.(?:sc|acq_rel)\.gpu)"
 # Any other access to memory, or a barrier, ends the search for a fence.
 _EVENT = re.compile(rf"\b({_FENCE}|ld\.volatile\S*32|(?:atom|red)\.\S*add\.u32|bar\.|ld\.global|st\.global)")
 

@@ -55,8 +55,8 @@ extern "C" __global__ void relay(u64* tallies, const int* __restrict__ in, int* 
             "__ldg(values + n - 1 - at)",
             "relay reads int* values through the read-only cache",
         ),
-        ("if (own) __threadfence(),", "if (own)", "relay reports its tasks done with no fence before"),
-        ("{}\n  __threadfence();", "{}", "relay has no fence after its wait"),
+        ("if (own) fence(),", "if (own)", "relay reports its tasks done with no fence before"),
+        ("back_off();\n  fence();", "back_off();", "relay has no fence after its wait"),
     ],
 )
 def test_a_stale_read_between_phases_is_named(right, wrong, diagnosis, stop_if):
