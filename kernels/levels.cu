@@ -1,6 +1,7 @@
 // Putting the tree's levels in order, and the evidence for each; backends/interface/levels.py defines them.
 // A thread owns a merge, unless it says otherwise. Running sums are taken in a fixed order, and never by subtraction,
 // which would lose the faint cuts at the top of the tree.
+// stages: tree
 
 constexpr int WAITING_SPAN = 1024;  // merges that a warp counts
 constexpr double TINY = 0x1p-1022;

@@ -2,6 +2,7 @@
 // Most edges have a reverse and stay in their row. Only the rest, the extras, are also listed under the row that they
 // point at. An entry's place is the number of the row's entries below it, so nothing is sorted unless some row, a
 // hub, has more than `hub` extras: counting is quadratic in them.
+// stages: graph scans
 #include "rows.cuh"
 
 // A byte for each edge says where its reverse is: 1 + the slot modulo SLOT_CYCLE, or ONE_WAY.

@@ -1,6 +1,7 @@
 // Self-tuning weights; backends/interface/weights.py gives the formulas.
 // ROW_LANES adjacent lanes own one row, of row-major (n, k) neighbour lists or of a CSR graph, so each load
 // fills a 32-byte sector. Rows may have any length.
+// stages: graph
 
 #include "rows.cuh"
 
