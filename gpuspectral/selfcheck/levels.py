@@ -1,0 +1,19 @@
+"""Comparisons of the steps that put a tree's levels in order and measure them."""
+
+import numpy as np
+
+from ..backends.interface import Graph
+from ..tree import order
+from ..tree.joining import join_roots
+from ..tree.merging import grow
+from .pair import Pair
+
+
+def compare_levels(pair: Pair, graph: Graph) -> None:
+    reference, n = pair.reference, graph.size
+    merges = grow(reference, graph, reference.row_sums(graph) + np.float32(0.5))
+    join_roots(reference, merges)
+    ordered = order.by_weakest_tie(reference, merges, order.Sizes(n, n))
+    for sizes in (merges.size, merges.size[ordered]):
+        pair.exact("waiting_times", sizes, n / 16, n.bit_length())
+    pair.close("level_curve", merges, ordered, scale=0)
