@@ -35,7 +35,7 @@ class Facts(NamedTuple):
     classes: Counter[int]  # the points of the ground's class and of the ignored ones
     crs: str
     sample: np.ndarray | None  # of the rows, if they start with x and y
-    kept: np.ndarray | None  # a bit for each row, if the table of clusters needs to know which were fitted
+    kept: np.ndarray  # a bit for each row that was fitted; empty unless a table of clusters needs it
 
 
 class Loaded(NamedTuple):
@@ -132,8 +132,8 @@ class Command(ABC):
             raise ValueError(f"--crs needs points with an x and a y, and {source} has none")
         sample = np.array(chosen.X[:: len(chosen.X) // _SAMPLE + 1, :3], float) if placed else None
         crs = self.arguments.crs or (cloud.crs if own else "")
-        kept = (
-            np.packbits(chosen.kept) if self.arguments.command == "cluster" and self.arguments.table else None
+        kept = np.packbits(
+            chosen.kept[: None if self.arguments.command == "cluster" and self.arguments.table else 0]
         )
         about = chosen.X.shape, chosen.columns, _described(cloud, chosen), Counter(chosen.skipped), classes
         return Loaded(

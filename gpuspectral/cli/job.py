@@ -16,6 +16,7 @@ from .console import report_rows, show, status
 from .outputs import check_outputs, extra_paths, unused_name, write_picture, write_report
 
 _SIZES_SHOWN = 20
+_MINOR_VERSION_AT = 25  # in a LAS header
 
 
 def run(command: Command) -> int:
@@ -107,11 +108,15 @@ def _finish(command: Command, done: Done) -> None:
 
 
 def _notes(command: Command, done: Done) -> list[str]:
-    """Notes on an ignored class that matched nothing, and on what the output's format could not keep."""
+    """Notes on an ignored class that matched nothing, and on the limits of the output's format."""
     absent = [n for n in command.arguments.ignore_class if not any(each.classes[n] for each in done.facts)]
     notes, suffix = [f"no point is of class {number}" for number in absent], extension(done.outputs[0])
     if done.frame.crs and not command.arguments.crs and WRITERS[suffix] == "text":
         notes.append(f"{suffix} has no place for the input's coordinate system; .laz and .ply keep it")
+    if WRITERS[suffix] == "las":
+        with done.outputs[0].open("rb") as file:
+            if (minor := file.read(_MINOR_VERSION_AT + 1)[-1]) < 4:
+                notes.append(f"PDAL reads the labels in LAS 1.{minor} with --readers.las.use_eb_vlr=true")
     return notes
 
 

@@ -72,7 +72,7 @@ class Segment(Command):
         used = list(given)
         if not isinstance(viewpoint := given.pop("viewpoint", parameters.get("viewpoint", "auto")), str):
             parameters["viewpoint"] = _viewpoint(viewpoint, frame)
-        if frame.up and "up" in self.estimator().get_params():
+        if frame.up:
             parameters.setdefault("up", frame.up)
         model = self.estimator(**parameters, verbose=wants_progress(arguments))
         model.fit(points, **given, **({"ground": False} if none else {}))

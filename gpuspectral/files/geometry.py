@@ -8,9 +8,8 @@ from .cloud import AXES, Fields
 
 def coordinates_of(shapes: np.ndarray) -> Fields:
     """x, y and perhaps z of each point, or x and y of another shape's centroid. NaN where there is none."""
-    shapes = np.where(
-        shapely.is_empty(shapes), None, shapes if are_points(shapes) else shapely.centroid(shapes)
-    )
+    shapes = shapes.copy() if are_points(shapes) else shapely.centroid(shapes)
+    shapes[shapely.is_empty(shapes)] = None
     axes = AXES if 2 * shapely.has_z(shapes).sum() > shapely.is_geometry(shapes).sum() else AXES[:2]
     values, rows = shapely.get_coordinates(shapes, include_z=len(axes) == len(AXES), return_index=True)
     table = np.full((len(shapes), len(axes)), np.nan)

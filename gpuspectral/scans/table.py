@@ -5,7 +5,7 @@ summaries of a scan's parts can be merged, and the host measures the shapes from
 seen from above, is a complex number, so that a product turns it and a quotient changes its frame.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -181,5 +181,5 @@ def _starts(ascending: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(ascending, prepend=-1))
 
 
-def _records(columns: list[np.ndarray], kinds: list[tuple[str, type]]) -> np.ndarray:
+def _records(columns: list[np.ndarray], kinds: list[Any]) -> np.ndarray:
     return np.asarray(np.rec.fromarrays(columns, dtype=kinds)).view(kinds)
