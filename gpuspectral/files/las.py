@@ -3,7 +3,6 @@
 import copy
 import io
 from pathlib import Path
-from typing import BinaryIO
 
 import laspy
 import numpy as np
@@ -27,7 +26,7 @@ from .cloud import (
 from .las_crs import add_crs, crs_of
 from .las_extent import check_complete, check_header
 from .las_extra_bytes import LONGEST_NAME, declare_ranges, describe, in_pieces, opened_for_laspy
-from .las_waveform import copy_waveforms
+from .las_waveform import WAVEFORMS, copy_waveforms
 
 _STORED_AXES, _CLASS = ("X", "Y", "Z"), "classification"
 _WITH_COLOR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}  # the same point format with red, green and blue
@@ -65,26 +64,21 @@ def write(path: Path, cloud: Cloud, added: Fields) -> None:
     las = _with_fields(_as_las(cloud), {name: values for name, values in added.items() if name != _CLASS})
     if _CLASS in added:  # from another format, classes that do not fit here are among the extra fields
         las[_CLASS] = np.where(np.isin(added[_CLASS], range(256)), added[_CLASS], 0).astype(np.uint8)
-    if path.suffix.lower() == ".laz":  # by way of memory, since lazrs hides why a write to a file failed
-        compressed = io.BytesIO()
-        header = _write_to(compressed, las, compress=True)
-        path.write_bytes(compressed.getbuffer())
-    else:
-        with path.open("wb") as file:
-            header = _write_to(file, las, compress=False)
-    if isinstance(cloud.native, laspy.LasData) and header.start_of_waveform_data_packet_record:
-        copy_waveforms(cloud.unchanged_path(), cloud.native.header, path, header)
-
-
-def _write_to(file: BinaryIO, las: laspy.LasData, compress: bool) -> laspy.LasHeader:
-    """Returns the header as it was written."""
-    # laspy leaves a header's text as bytes where it is not ASCII, and writes those back only on "ignore".
-    with laspy.LasWriter(file, las.header, compress, closefd=False, encoding_errors="ignore") as writer:
-        writer.write_points(las.points)
-        declare_ranges(writer.header, las.points.array)
-        if las.evlrs:
-            writer.write_evlrs(las.evlrs)
-    return writer.header
+    compress = (
+        path.suffix.lower() == ".laz"
+    )  # by way of memory, since lazrs hides why a write to a file failed
+    with io.BytesIO() if compress else path.open("wb") as file:
+        # laspy leaves a header's text as bytes where it is not ASCII, and writes those only on "ignore".
+        with laspy.LasWriter(file, las.header, compress, closefd=False, encoding_errors="ignore") as writer:
+            writer.write_points(las.points)
+            declare_ranges(writer.header, las.points.array)
+            if las.evlrs:
+                las.evlrs.sort(key=lambda record: record.record_id == WAVEFORMS)
+                writer.write_evlrs(las.evlrs)
+        if isinstance(file, io.BytesIO):
+            path.write_bytes(file.getvalue())
+    if las.header.start_of_waveform_data_packet_record:
+        copy_waveforms(cloud.unchanged_path(), cloud.native, path)
 
 
 def _with_fields(las: laspy.LasData, added: Fields) -> laspy.LasData:
@@ -120,6 +114,10 @@ def _header_for(original: laspy.LasHeader, point_format: laspy.PointFormat) -> l
     # A COPC index points into the old file's bytes. Without it the output is ordinary LAZ.
     for records in (header.vlrs, header.evlrs or []):
         records[:] = [record for record in records if record.user_id != "copc"]
+    for keys in header.vlrs.get(
+        "GeoKeyDirectoryVlr"
+    ):  # laspy counts padding as keys, which PDAL then refuses
+        keys.geo_keys_header.number_of_keys = sum(key.id > 0 for key in keys.geo_keys)
     fits = point_format.id in VERSION_TO_POINT_FMT.get(str(header.version), ())
     version = header.version if fits else laspy.LasHeader(point_format=point_format.id).version
     header.set_version_and_point_format(version, point_format)

@@ -7,39 +7,26 @@ usually one of the extended records, which laspy copies; in 1.3 laspy does not r
 import os
 import shutil
 from pathlib import Path
-from typing import BinaryIO
 
 import laspy
 
-from .las_extent import EVLR_HEADER, EVLR_LENGTH_AT, read_integer
+from .las_extent import EVLR_HEADER, read_integer
 
-_POINTER_AT = 227  # in the header
-_RECORD_ID, _RECORD_ID_AT = 65_535, 18
+WAVEFORMS = 65_535  # the record's ID
+_POINTER_AT, _ID_AT = 227, 18  # in the header, and in the record
 
 
-def copy_waveforms(source: Path, old: laspy.LasHeader, target: Path, new: laspy.LasHeader) -> None:
-    """Copy the record and update the header's pointer. The points' offsets, relative to it, stay valid."""
+def copy_waveforms(source: Path, old: laspy.LasData, target: Path) -> None:
+    """The record ends the copy. The points' offsets, which are relative to it, stay valid."""
+    start = old.header.start_of_waveform_data_packet_record
     with source.open("rb") as original, target.open("rb+") as copy:
-        position = _among_extended_records(copy, new)
-        if not position and _starts_record(original, old.start_of_waveform_data_packet_record, old):
-            position = copy.seek(0, os.SEEK_END)
-            original.seek(old.start_of_waveform_data_packet_record)
+        position, size = copy.seek(0, os.SEEK_END), original.seek(0, os.SEEK_END)
+        if copied := [record for record in old.evlrs or [] if record.record_id == WAVEFORMS]:
+            position -= EVLR_HEADER + len(copied[-1].record_data)
+        elif start < size and read_integer(original, start + _ID_AT, 2) == WAVEFORMS:
+            original.seek(start)
             shutil.copyfileobj(original, copy)
+        else:  # programs that drop the record often leave the pointer
+            position = 0
         copy.seek(_POINTER_AT)
         copy.write(position.to_bytes(8, "little"))
-
-
-def _among_extended_records(file: BinaryIO, header: laspy.LasHeader) -> int:
-    """The record's position, or 0."""
-    position = header.start_of_first_evlr
-    for _ in range(header.number_of_evlrs):
-        if _starts_record(file, position, header):
-            return position
-        position += EVLR_HEADER + read_integer(file, position + EVLR_LENGTH_AT, 8)
-    return 0
-
-
-def _starts_record(file: BinaryIO, position: int, header: laspy.LasHeader) -> bool:
-    """Whether the waveform record is really there: programs that drop it often leave the pointer."""
-    within = header.offset_to_point_data <= position < os.fstat(file.fileno()).st_size
-    return within and read_integer(file, position + _RECORD_ID_AT, 2) == _RECORD_ID

@@ -276,6 +276,15 @@ def test_the_units_among_geotiff_keys_override_those_of_the_codes(keys, metres, 
     assert [axis.unit_conversion_factor for axis in (pyproj.CRS(crs).axis_info if crs else [])] == metres
 
 
+def test_padding_after_the_geotiff_keys_is_not_counted(tmp_path, save):
+    keys = np.array([1, 1, 0, 1, 3072, 0, 1, 32632, 0, 0, 0, 0], "<u2").tobytes()
+    las = laspy.create(point_format=1)
+    las.x = [1.0]
+    las.vlrs.append(laspy.VLR("LASF_Projection", 34735, "", keys))
+    las.write(tmp_path / "a.las")
+    assert keys in save("b.las", files.read(tmp_path / "a.las"), [0]).read_bytes()
+
+
 @pytest.mark.parametrize("point_format", [1, 6])
 def test_classes_go_in_their_standard_place_and_keep_the_flags(point_format, tmp_path, save, labels):
     old = random_las(tmp_path / "a.las", point_format)
