@@ -21,6 +21,7 @@ from ..settings import Settings
 from ..tree.export import ClusterTree
 from .chunks import DEVICES, Chunks, check_points
 from .graph import build_graph
+from .membership import Body
 from .nodes import Nodes
 
 # Small chunks are merged into parts, since shuffled rows send a message from every chunk to every part: up to
@@ -30,7 +31,7 @@ BYTES_PER_NEIGHBOUR, BYTES_PER_VECTOR = 45, 90  # for each point, at the peak of
 
 ANY_VALUE = (
     *("n_clusters", "min_clusters", "max_clusters", "detail", "weights", "n_neighbors", "min_cluster_size"),
-    *("laplacian", "eigen_tol", "n_init", "n_jobs", "random_state", "verbose"),
+    *("noise", "laplacian", "eigen_tol", "n_init", "n_jobs", "random_state", "verbose"),
 )
 SOME_VALUES = {
     "affinity": parameters.one_of("nearest_neighbors", "mutual_neighbors"),
@@ -46,13 +47,13 @@ SOME_VALUES = {
 class SpectralClustering(ClusterMixin, BaseEstimator):
     """`gpuspectral.SpectralClustering` for a Dask array of up to 8 columns, on the current client.
 
-    A parameter value that Dask does not support raises an error that names it. `labels_` is a Dask array in
-    the order and the chunks of X, and `part_size_` about the most points that one task worked on. The workers
-    hold the graph for as long as the model lives.
+    A parameter value that Dask does not support raises an error that names it. `labels_` and
+    `probabilities_` are Dask arrays in the order and the chunks of X, and `part_size_` is about the most
+    points that one task worked on. The workers hold the graph for as long as the model lives.
     """
 
     __init__ = clustering.SpectralClustering.__init__
-    _values: np.ndarray | None
+    _made: dict[str, Any]  # attributes that are made when first asked for
 
     def fit(self, X: Any, y: None = None, sample_weight: None = None) -> "SpectralClustering":
         settings = checked_settings(self.get_params(deep=False))
@@ -67,7 +68,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
         with chunks.reporting(self.verbose) as report:
             with report.stage("points"):
                 nodes = Nodes(chunks, part_size, k, settings)
-            self._operator, self._nodes = _operator_of(nodes, part_size, settings, report), nodes
+            self._whole = self._body = Body(_operator_of(nodes, part_size, settings, report), nodes)
             self.part_size_, self.n_features_in_ = part_size, chunks.columns
             return self._cluster(settings, report)
 
@@ -78,43 +79,68 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
         """A new fitted model on the same graph and tree. `changes` are parameters that do not shape those."""
         clustering.check_changes(changes)
         model = type(self)(**self.get_params(deep=False) | changes | {"n_clusters": n_clusters})
-        for name in ("_operator", "_nodes", "part_size_", "n_features_in_"):
+        for name in ("_whole", "_body", "part_size_", "n_features_in_"):
             setattr(model, name, getattr(self, name))
-        with self._nodes.chunks.reporting(self.verbose) as report:
+        with self._whole.nodes.chunks.reporting(self.verbose) as report:
             return model._cluster(checked_settings(model.get_params(deep=False)), report)
 
     @property
     def eigenvalues_(self) -> np.ndarray:
         """The eigenvalues. If the fit did not need them, the first read computes them on the workers."""
-        if self._values is None:
-            k, report = self.n_clusters_, Report("")
-            self._values = pipeline.eigenvectors(self._operator, k, k, self._settings, report).spectrum.values
-        return self._values
+        if "eigenvalues" not in self._made:
+            k, operator = self.n_clusters_, self._body.operator
+            self._made["eigenvalues"] = pipeline.eigenvectors(
+                operator, k, k, self._settings, Report("")
+            ).spectrum.values
+        return self._made["eigenvalues"]
+
+    @property
+    def probabilities_(self) -> da.Array:
+        if "probabilities" not in self._made:
+            self._made["probabilities"] = self._body.to_rows(self._body.walk(self._labels)[2], np.float32(0))
+        return self._made["probabilities"]
+
+    @property
+    def clusters_(self) -> np.ndarray:
+        if "clusters" not in self._made:
+            self._made["clusters"] = self._body.clusters(self._labels, self.n_clusters_)
+        return self._made["clusters"]
 
     @property
     def tree_(self) -> ClusterTree:
         """The top of the cluster tree. Its rows are groups of points: each point's is in `leaves_`."""
-        return self._operator.top.ask(_export, self.n_clusters_)
+        return self._body.operator.top.ask(_export, self.n_clusters_)
 
     @property
     def leaves_(self) -> da.Array:
-        top = self._operator.top
-        return self._nodes.to_rows(top.to_nodes(top.submit(lambda operator: operator.network.node_of_row)))
+        top = self._body.operator.top
+        return self._body.to_rows(top.to_nodes(top.submit(lambda operator: operator.network.node_of_row)))
 
     def __getattr__(self, name: str) -> Any:
-        lacking = name in ("predict", "transform", "embedding_", "affinity_matrix_", "normalized_cut_")
+        lacking = hasattr(clustering.SpectralClustering, name) and not hasattr(type(self), name)
         raise AttributeError(f"{name} is not available {'on Dask' if lacking else 'on this model'}")
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out the graph, which lives on the workers behind a client that cannot be pickled."""
-        return {name: value for name, value in vars(self).items() if name not in ("_operator", "_nodes")}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_whole", "_body", "_labels")
+        }
 
     def _cluster(self, settings: Settings, report: Report) -> "SpectralClustering":
-        found, vectors = pipeline.cluster(self._operator, settings, report)
+        if not settings.noise:
+            self._body = self._whole
+        elif self._body is self._whole:
+            with report.stage("graph"):
+                self._body = self._whole.without_noise(self.part_size_, settings)
+        found, vectors = pipeline.cluster(self._body.operator, settings, report)
         with report.stage("labels"):
-            self.labels_ = self._nodes.to_rows(found.labels)
+            self._labels, self.labels_ = found.labels, self._body.to_rows(found.labels)
         self.n_clusters_, self.eigengaps_, self.report_ = found.n_clusters, found.evidence, report
-        self._settings, self._values = settings, None if vectors is None else vectors.spectrum.values
+        self.levels_ = None if found.levels is None else [int(count) for count in found.levels]
+        self._settings, self._made = (
+            settings,
+            {} if vectors is None else {"eigenvalues": vectors.spectrum.values},
+        )
         if not report.converged:
             message = "the eigensolver reached its cap: the result may be wrong; report_.converged is False"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -1,6 +1,8 @@
 """From whatever the caller holds to the backend's arrays. Nothing here writes to the caller's memory."""
 
 import sys
+from collections import deque
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import scipy.sparse
 from sklearn.utils import check_array
 
 from ..backends.interface import Array, Backend, Graph, SparseRows
+from ..files.anndata import is_anndata, matrix_of
 from ..points.cloud import refuse_rows
 from ..points.rows import as_dense, dense_bytes, without_zeros
 from .networks import adjacency, is_network
@@ -25,8 +28,9 @@ LIGHTEST_WEIGHT = 1e-12
 
 def recognise(X: Any, name: str = "X") -> Any:
     """X as a 2-D array or sparse matrix of NumPy, SciPy or CuPy, where it already is and without a copy."""
-    source = adjacency(X, name) if is_network(X) else _unwrapped(X)
+    source = adjacency(X, name) if is_network(X) else _unwrapped(matrix_of(X) if is_anndata(X) else X)
     if gpu_of(source) is None:
+        _refuse_other_objects(source, name)
         source = check_array(
             source, accept_sparse=True, dtype="numeric", ensure_all_finite=False, input_name=name
         )
@@ -164,6 +168,16 @@ def weights(backend: Backend, sample_weight: Any, rows: int) -> Array | None:
         values = values / float(most)
         values = xp.maximum(values * (backend.count(positive) / values.sum()), LIGHTEST_WEIGHT) * positive
     return values.astype(np.float32)
+
+
+def _refuse_other_objects(X: Any, name: str) -> None:
+    """NumPy would take any object that can be indexed apart item by item, which can go on for minutes."""
+    plain = isinstance(X, list | tuple | memoryview | deque) or is_sparse(X)
+    if not (plain or hasattr(X, "__array__") or hasattr(X, "__array_interface__") or isinstance(X, Number)):
+        raise TypeError(
+            f"{name} must be an array, a data frame, a sparse matrix, a graph or an AnnData, "
+            f"got {type(X).__name__}"
+        )
 
 
 def _canonical(source: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,19 +12,17 @@ from sklearn.utils.validation import validate_data
 
 from ..backends.interface import Array, Backend
 from ..graph.pairwise import Pairwise
+from ..membership.subset import Subset
 from ..model import stored
 from ..model.fitted import Fitted
+from ..model.queries import Edges
 from ..operators.device import DeviceOperator
-from ..operators.interface import Eigenvectors
-from ..pipeline import Clustering
 from ..report import Report
 from ..settings import Settings
 from . import arrays, inputs
 from .results import Destination
 from .running import backend_for, running
 from .stateful import Stateful
-
-Found = tuple[Clustering | None, Eigenvectors | None]
 
 
 class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -35,7 +34,7 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
     def _settings(self) -> tuple[Settings, Pairwise | None]:
         raise NotImplementedError
 
-    def _solve(self, operator: DeviceOperator, settings: Settings, report: Report) -> Found:
+    def _solve(self, state: Fitted, report: Report) -> Fitted:
         raise NotImplementedError
 
     def transform(self, X: Any) -> Any:
@@ -43,7 +42,7 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
 
         After a fit on a precomputed matrix, X has a column for each fitted row.
         """
-        return self._on_new_rows(X, Fitted.transform)
+        return self._on_new_rows(X, Fitted.embedding_at, self._state.columns)
 
     def fit_transform(self, X: Any, y: None = None, sample_weight: Any = None) -> Any:
         """Fit, and return `embedding_`."""
@@ -95,6 +94,7 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
         pairwise: Pairwise | None,
         report: Report,
     ) -> Fitted:
+        settings = inputs.settings_for_matrix(backend, source, settings, report)
         backend.prepare("eigenvectors" if settings.eigenvectors else "tree", "graph")
         if settings.eigenvectors and settings.n_clusters:
             backend.prepare("centres")
@@ -104,12 +104,11 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
         points = None if pairwise is None else data.copy()  # a copy, as the caller may change X later
         weightless = inputs.weightless(backend, data, weights)
         del data
-        repairs = tuple(report.repairs)
         operator = DeviceOperator.of(backend, network, settings)
-        state = Fitted(
-            operator, settings, *self._solve(operator, settings, report), repairs, pairwise, points
-        )
-        return state if weightless is None else state.with_weightless(*weightless)
+        state = Fitted(operator, Subset(operator), settings, tuple(report.repairs), pairwise, points)
+        if weightless is not None:
+            state = replace(state, weightless=(weightless[0], state.edges(weightless[1])))
+        return self._solve(state, report)
 
     def _publish(self, state: Fitted, destination: Destination) -> None:
         """Keep the fitted state, and set the public attributes from it."""
@@ -127,15 +126,19 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
     def _check_features(self, X: Any, source: Any, reset: bool) -> None:
         validate_data(self, X if hasattr(X, "columns") else source, reset=reset, skip_check_array=True)
 
-    def _on_new_rows(self, X: Any, method: Callable[[Fitted, Any], Array]) -> Any:
+    def _on_new_rows(
+        self, X: Any, method: Callable[[Fitted, Edges], Array], columns: int = 1, on_host: bool = False
+    ) -> Any:
+        """`method` gives at most `columns` numbers for each row."""
         state, source = self._state, arrays.recognise(X)
         self._check_features(X, source, reset=False)
-        destination = Destination.of(source, self.output_type)
+        destination = Destination() if on_host else Destination.of(source, self.output_type)
         with running(state.backend):
-            return destination.array(state.backend, inputs.in_batches(state, source, method))
+            destination.approve(state.backend, source.shape[0], columns)
+            return destination.array(state.backend, inputs.in_batches(state, source, method, columns))
 
     def _rebuild(self, backend: Backend, flat: dict[str, Any]) -> Fitted:
-        return stored.rebuild(backend, flat)
+        return stored.rebuild(backend, stored.migrate(flat))
 
     def __getstate__(self) -> dict[str, Any]:
         """Nothing of a GPU's is saved, so the model loads anywhere. Its attributes are then on the host."""

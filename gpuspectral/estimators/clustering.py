@@ -1,28 +1,31 @@
 """SpectralClustering."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import ClusterMixin
+from sklearn.utils import ClassifierTags, Tags
 
-from .. import pipeline
 from ..graph.pairwise import Pairwise
 from ..graph.search import check_enough
+from ..membership import edits
+from ..model import results
 from ..model.fitted import Fitted
-from ..operators.device import DeviceOperator
 from ..report import Report
 from ..settings import Settings
 from ..sparse.scores import cut_scores
 from ..tree.export import ClusterTree
 from . import parameters
-from .base import Found, SpectralEstimator
+from .base import SpectralEstimator
 from .results import Destination
 from .running import running
 
 # What `recut` may change. OF_LABELS keep the eigenproblem, and OF_SPECTRUM keep only the graph.
 OF_COUNT = ("min_clusters", "max_clusters", "detail")
 OF_LABELS = (*OF_COUNT, "n_components", "assign_labels", "cut_objective", "n_init", "random_state")
-OF_SPECTRUM = ("regularization", "eigen_solver", "eigen_tol")
+OF_SPECTRUM = ("noise", "regularization", "eigen_solver", "eigen_tol")
 
 
 class SpectralClustering(ClusterMixin, SpectralEstimator):
@@ -49,6 +52,8 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         "auto" is exact except on large sets of many dimensions.
     min_cluster_size : int or "auto"
         Smaller groups take no cluster of their own. 1 turns every repair off.
+    noise : bool
+        Whether a fitted or new row that belongs to no cluster gets the label −1.
     laplacian : "symmetric", "random_walk" or "unnormalized"
     regularization : float, "auto" or None
         Added to every degree, for graphs whose degrees are very uneven.
@@ -67,7 +72,11 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     Attributes
     ----------
     labels_ : int32 array
-        From 0 to `n_clusters_` − 1, where X was and in its order.
+        From 0 to `n_clusters_` − 1, where X was and in its order. With `noise`, −1 too.
+    probabilities_, clusters_
+        How firmly each row belongs, and a record for each cluster. They are computed when first read.
+    levels_ : list or None
+        After "auto", up to four counts that stand out. `recut` gives each.
     embedding_, eigenvalues_, tree_, affinity_matrix_, normalized_cut_
         Whichever the fit did not need is computed when it is first read.
     eigengaps_ : array or None
@@ -93,6 +102,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         metric: str = "euclidean",
         neighbor_search: str = "auto",
         min_cluster_size: int | str = "auto",
+        noise: bool = False,
         laplacian: str = "symmetric",
         regularization: float | str | None = None,
         n_components: int | None = None,
@@ -122,6 +132,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         self.metric = metric
         self.neighbor_search = neighbor_search
         self.min_cluster_size = min_cluster_size
+        self.noise = noise
         self.laplacian = laplacian
         self.regularization = regularization
         self.n_components = n_components
@@ -156,7 +167,18 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
 
         After a fit on a precomputed matrix, X has a column for each fitted row.
         """
-        return self._on_new_rows(X, Fitted.predict)
+        return self._on_new_rows(X, Fitted.labels_at)
+
+    def predict_proba(self, X: Any) -> Any:
+        """The share of each new row's edges that goes to each cluster, as float32 (rows, clusters).
+
+        The largest is at the label that `predict` gives, unless that is −1.
+        """
+        return self._on_new_rows(X, Fitted.shares_at, self._state.clusters.n_clusters)
+
+    def score(self, X: Any, y: None = None) -> float:
+        """How well the clusters suit new rows. It needs no labels, and higher is better."""
+        return results.score(self._state, self._on_new_rows(X, results.scored_at, 2, on_host=True))
 
     def recut(self, n_clusters: int | str = "auto", **changes: Any) -> "SpectralClustering":
         """A new fitted model on the same graph and tree, and on the same eigenvectors if they are enough.
@@ -172,45 +194,115 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         settings = replace(state.settings, **{name: getattr(asked, name) for name in names})
         parameters.check_bounds(settings)
         check_enough(state.network, settings)
-        model = type(self)(**self.get_params(deep=False) | changes)
-        with running(state.backend, self.verbose) as report:
-            report.recall, report.repairs = self.report_.recall, list(state.repairs)
-            model._publish(_cut_again(state, settings, report), self._destination)
-        model.report_ = report
-        for name in {"n_features_in_", "feature_names_in_"} & set(vars(self)):
-            setattr(model, name, getattr(self, name))
-        return model
+        same = all(getattr(settings, name) == getattr(state.settings, name) for name in OF_SPECTRUM)
+        known = state.solved if same else None
+        return self._copy(lambda report: state.clustered(settings, known, report), changes)
+
+    def split(self, cluster: int, n_clusters: int | str = "auto") -> "SpectralClustering":
+        """A fitted copy in which one cluster is split, and the others keep their labels.
+
+        The largest part keeps the label, and the others take the next free ones. "auto" takes the best level
+        of two or more parts.
+        """
+        state, (label,) = self._state, self._existing([cluster])
+        parameters.check({"n_clusters": n_clusters})
+        parts = parameters.settings_of({"n_clusters": n_clusters}).n_clusters
+
+        def work(report: Report) -> Fitted:
+            found = edits.split(state.body.operator, state.clusters, label, parts, state.settings, report)
+            return state.edited(found)
+
+        return self._copy(work)
+
+    def merge(self, clusters: Iterable[int]) -> "SpectralClustering":
+        """A fitted copy in which these clusters are one, under the lowest of their labels.
+
+        The last clusters take the labels that fall free, and all the others keep theirs.
+        """
+        state, labels = self._state, self._existing(clusters)
+        return self._copy(lambda _: state.edited(edits.merge(state.backend, state.clusters, labels)))
+
+    @property
+    def levels_(self) -> list[int] | None:
+        """After "auto", up to four counts that stand out, ascending, with `n_clusters_` among them."""
+        levels = self._state.clusters.levels
+        return None if levels is None else [int(count) for count in levels]
+
+    @property
+    def probabilities_(self) -> Any:
+        """For each row, the chance that a random walk from it stays in its cluster for two steps."""
+        return self._once(
+            "probabilities",
+            lambda state: self._destination.array(state.backend, results.probabilities(state)),
+        )
+
+    @property
+    def clusters_(self) -> np.ndarray:
+        """A record for each cluster, on the host.
+
+        It has the `cluster`'s label, its `size` in rows, its `conductance`, the row of its `exemplar`, its
+        rows' mean `probability`, and the `nearest` other cluster, or −1 if it touches none.
+        """
+        return self._once("clusters", results.clusters)
 
     @property
     def tree_(self) -> ClusterTree:
-        """Every level of the clustering, on the host; `tree_.to_linkage()` gives it to SciPy."""
-
-        def export(state: Fitted) -> ClusterTree:
-            tree = state.operator.levels.tree
-            return ClusterTree.of(state.backend, tree, state.network.node_of_row, self.n_clusters_)
-
-        return self._once("tree", export)
+        """Nested levels on the host, with `labels_` as one. `tree_.to_linkage()` gives them to SciPy."""
+        return self._once("tree", lambda state: results.tree(state, self.clusters_["exemplar"]))
 
     @property
     def normalized_cut_(self) -> float:
-        """The normalised cut of `labels_` on `affinity_matrix_`, computed when first read.
-
-        Lower is better.
-        """
+        """The normalised cut of `labels_` on `affinity_matrix_`, without any noise. Lower is better."""
 
         def score(state: Fitted) -> float:
-            graph = state.network.affinities(state.backend)
-            return cut_scores(state.backend, graph, state.row_labels(), self.n_clusters_).normalized_cut
+            backend, labels = state.backend, state.row_labels()
+            graph = state.network.affinities(backend)
+            if state.noise is not None:
+                rows = backend.xp.flatnonzero(labels >= 0).astype(np.int32)
+                graph, labels = backend.subgraph(graph, rows), labels[rows]
+            return cut_scores(backend, graph, labels, self.n_clusters_).normalized_cut
 
         return self._once("normalized_cut", score)
+
+    def __sklearn_tags__(self) -> Tags:
+        """scikit-learn's checks read a classifier's tags from any estimator that has `predict_proba`."""
+        return replace(
+            super().__sklearn_tags__(), classifier_tags=ClassifierTags(multi_class=self.n_clusters != 2)
+        )
 
     def _settings(self) -> tuple[Settings, Pairwise | None]:
         given = vars(self)
         parameters.check(given)
         return parameters.settings_of(given), parameters.pairwise_of(given)
 
-    def _solve(self, operator: DeviceOperator, settings: Settings, report: Report) -> Found:
-        return pipeline.cluster(operator, settings, report)
+    def _solve(self, state: Fitted, report: Report) -> Fitted:
+        return state.clustered(state.settings, None, report)
+
+    def _existing(self, clusters: Any) -> list[int]:
+        labels = (
+            list(clusters.tolist() if hasattr(clusters, "tolist") else clusters)
+            if np.iterable(clusters)
+            else []
+        )
+        if not labels:
+            raise ValueError(f"clusters must be a list of labels, got {clusters!r}")
+        for label in labels:
+            if not (parameters.whole(0).allows(label) and label < self.n_clusters_):
+                raise ValueError(f"there is no cluster {label!r}: the labels are 0 to {self.n_clusters_ - 1}")
+        return [int(label) for label in labels]
+
+    def _copy(
+        self, work: Callable[[Report], Fitted], changes: dict[str, Any] | None = None
+    ) -> "SpectralClustering":
+        """A model with the state that `work` makes. Without `changes`, its parameter is the new count."""
+        model = type(self)(**self.get_params(deep=False))
+        with running(self._state.backend, self.verbose) as report:
+            report.recall, report.repairs = self.report_.recall, list(self._state.repairs)
+            model._publish(work(report), self._destination)
+        model.report_ = report
+        for name in {"n_features_in_", "feature_names_in_"} & set(vars(self)):
+            setattr(model, name, getattr(self, name))
+        return model.set_params(**changes or {"n_clusters": model.n_clusters_})
 
     def _publish(self, state: Fitted, destination: Destination) -> None:
         super()._publish(state, destination)
@@ -224,9 +316,3 @@ def check_changes(changes: dict[str, Any]) -> None:
             f"recut keeps the graph, so it can change only {', '.join(OF_LABELS + OF_SPECTRUM)}; "
             f"got {others[0]}"
         )
-
-
-def _cut_again(state: Fitted, settings: Settings, report: Report) -> Fitted:
-    same = all(getattr(settings, name) == getattr(state.settings, name) for name in OF_SPECTRUM)
-    clustering, solved = pipeline.cluster(state.operator, settings, report, state.solved if same else None)
-    return replace(state, settings=settings, clustering=clustering, solved=solved, extension=None)

@@ -5,11 +5,11 @@ from typing import Any
 
 from ..embedding import embed
 from ..graph.pairwise import Pairwise
-from ..operators.device import DeviceOperator
+from ..model.fitted import Fitted
 from ..report import Report
 from ..settings import Settings
 from . import parameters
-from .base import Found, SpectralEstimator
+from .base import SpectralEstimator
 
 
 class SpectralEmbedding(SpectralEstimator):
@@ -108,5 +108,5 @@ class SpectralEmbedding(SpectralEstimator):
         settings = replace(parameters.settings_of(given), n_clusters=None)
         return settings, parameters.pairwise_of(given, whole_matrix=True)
 
-    def _solve(self, operator: DeviceOperator, settings: Settings, report: Report) -> Found:
-        return None, embed(operator, settings, report)
+    def _solve(self, state: Fitted, report: Report) -> Fitted:
+        return replace(state, solved=embed(state.operator, state.settings, report))

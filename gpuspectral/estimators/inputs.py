@@ -11,6 +11,7 @@ from ..bandwidth import searched_network
 from ..graph.network import Network
 from ..graph.pairwise import Pairwise
 from ..model.fitted import Fitted
+from ..model.queries import Edges
 from ..pipeline import build_network
 from ..points.rows import all_zero, take, take_csr
 from ..report import Report
@@ -19,6 +20,7 @@ from . import arrays
 from .networks import is_network
 
 BATCH_VALUES = 1 << 25  # numbers that a batch of new rows may need; a few hundred megabytes in all
+ASYMMETRY = 1e-5  # of a matrix's norm; less is rounding
 
 
 def settings_for(X: Any, settings: Settings, pairwise: Pairwise | None) -> tuple[Settings, Pairwise | None]:
@@ -28,6 +30,30 @@ def settings_for(X: Any, settings: Settings, pairwise: Pairwise | None) -> tuple
     if pairwise or settings.search_gamma or settings.affinity not in (Settings.affinity, "precomputed"):
         raise ValueError("X is a graph already, so leave affinity and gamma at their defaults")
     return replace(settings, affinity="precomputed"), None
+
+
+def settings_for_matrix(backend: Backend, source: Any, settings: Settings, report: Report) -> Settings:
+    """A square, sparse, symmetric matrix holds affinities, if `affinity` and `metric` were left alone.
+
+    Symmetry is tested by whether uᵀAv = vᵀAu for random vectors (Freivalds, 1977), which needs no transpose.
+    """
+    unsaid = (settings.affinity, settings.metric, settings.search_gamma) == (
+        Settings.affinity,
+        Settings.metric,
+        False,
+    )
+    if not (unsaid and arrays.is_sparse(source) and source.shape[0] == source.shape[1] > 1):
+        return settings
+    graph = arrays.csr(backend, source)
+    probes = backend.noise((graph.size, 4), 0, np.float64)
+    images = backend.multiply(graph.with_weights(graph.weights.astype(float)), probes)
+    with np.errstate(all="ignore"):  # values that are not finite are refused later, with their rows
+        images /= abs(images).max()
+        products, norm = backend.to_host(probes.T @ images), float((images * images).sum()) ** 0.5
+        if not np.abs(products - products.T).max() <= ASYMMETRY * norm:
+            return settings
+    report.note("X is square, sparse and symmetric, so it was taken as a graph")
+    return replace(settings, affinity="precomputed")
 
 
 def uploaded(
@@ -81,22 +107,26 @@ def weightless(
     return rows, take_csr(backend, data, rows) if isinstance(data, Graph) else take(backend, data, rows)
 
 
-def in_batches(state: Fitted, source: Any, method: Callable[[Fitted, Any], Array]) -> Array:
-    """Apply `method` to the rows in batches, so that only one batch is on the device at a time."""
+def in_batches(state: Fitted, source: Any, method: Callable[[Fitted, Edges], Array], columns: int) -> Array:
+    """Apply `method` to the rows' edges in batches, so that only one batch is on the device at a time."""
     size, width = source.shape
     backend, frame = state.backend, state.network.frame
     if arrays.is_sparse(source) and state.pairwise is None and (frame is None or frame.sparse):
         width = source.nnz // size  # it stays sparse
-    step = max(1, BATCH_VALUES // (width + state.values_per_query))
+
+    def answer(rows: Any) -> Array:
+        return method(state, state.edges(uploaded(backend, rows, state.settings, state.pairwise)))
+
+    step = max(1, BATCH_VALUES // (width + state.edges_per_query + columns))
     if size <= step:
-        return method(state, uploaded(backend, source, state.settings, state.pairwise))
+        return answer(source)
     source = source.tocsr() if arrays.is_sparse(source) else source
-    parts = []
     for start in range(0, size, step):
         try:
-            parts.append(
-                method(state, uploaded(backend, source[start : start + step], state.settings, state.pairwise))
-            )
+            part = answer(source[start : start + step])
         except ValueError as error:
             raise ValueError(f"in X[{start}:{min(start + step, size)}], {error}") from None
-    return backend.xp.concatenate(parts)
+        if start == 0:
+            result = backend.xp.empty((size, *part.shape[1:]), part.dtype)
+        result[start : start + step] = part
+    return result

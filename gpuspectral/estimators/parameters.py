@@ -64,6 +64,7 @@ RULES = {
     "metric": one_of("euclidean", "cosine", "precomputed"),
     "neighbor_search": one_of("auto", "exact", "approximate"),
     "min_cluster_size": whole(1) | AUTO,
+    "noise": FLAG,
     "laplacian": one_of("symmetric", "random_walk", "unnormalized"),
     "regularization": NOT_NEGATIVE | one_of("auto", None),
     "n_components": whole(1) | NONE,

@@ -66,9 +66,10 @@ def affinity_graph(
     """
     given = locals()
     parameters.check(given)
-    settings, pairwise = inputs.settings_for(X, parameters.settings_of(given), parameters.pairwise_of(given))
+    asked, pairwise = inputs.settings_for(X, parameters.settings_of(given), parameters.pairwise_of(given))
 
     def work(call: Call) -> Any:
+        settings = inputs.settings_for_matrix(call.backend, call.source, asked, call.report)
         data = inputs.uploaded(call.backend, call.source, settings, pairwise, square="'precomputed'")
         with_direction = inputs.row_weights(call.backend, data, None, settings)
         network = inputs.network_of(call.backend, data, with_direction, settings, pairwise, call.report)

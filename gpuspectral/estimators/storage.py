@@ -10,7 +10,7 @@ from ..model import format1
 from ..report import Report
 from .results import Destination
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Saved:

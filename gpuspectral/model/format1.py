@@ -10,9 +10,6 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
-
-from .nystrom import GUARD
 
 CLASSES = {
     "backends.interface.types": ("Graph",),
@@ -32,7 +29,6 @@ CLASSES = {
     "pipeline": ("Clustering",),
     "settings": ("Settings",),
 }
-GRAPH = ("indptr", "indices", "weights")
 FEATURE_DIMENSION = 10.0  # format 1 did not keep the measured one; real features measure 5 to 20
 
 
@@ -79,7 +75,6 @@ def migrate(stored: Any) -> dict[str, Any]:
     put("solved.spectrum", found.spectrum)
     if network.kernel is not None:
         put("kernel.recipe", network.kernel.recipe)
-        flat["kernel.recipe.ends_early"] = False
         flat["kernel.recipe.gaps"] = gaps = network.kernel.recipe.leeway > 1
         columns = flat["space.points"].shape[1] if "space.points" in flat else np.inf
         flat["kernel.dimension"] = float(
@@ -97,41 +92,13 @@ def migrate(stored: Any) -> dict[str, Any]:
         rows, (edges, own) = fitted.weightless
         put("weightless.graph", edges)
         flat |= {"weightless.rows": _array(rows), "weightless.own": _array(own)}
-    if (aside := vars(network)["aside"]) and "space.points" in flat:
-        flat["aside.points"] = np.concatenate([_array(space.points) for space, _ in aside])
-        flat["aside.stand_ins"] = flat["node_of_row"][np.concatenate([_array(rows) for _, rows in aside])]
     strength = flat["settings.regularization"]
     if strength and len(flat["graph.indices"]) and (strength != "auto" or network.kernel is None):
-        flat |= _regularised(flat, _array(vars(found)["embedding"]).shape[1])
+        # Version 0.1 regularised by edges between all pairs, so `recut` must not reuse these eigenvectors.
+        flat["solved.spectrum.converged"] = False
     return flat
 
 
 def _array(value: Any) -> Any:
     """An array that was on a GPU is wrapped."""
     return vars(value)["values"] if isinstance(value, Record) else value
-
-
-def _regularised(flat: dict[str, Any], columns: int) -> dict[str, Any]:
-    """Nyström's formula as it was when τ went to edges between all pairs, and "auto" was the mean degree."""
-    size, vectors = len(flat["row_of_node"]), flat["solved.spectrum.vectors"][:, :columns].astype(float)
-    counts = flat.get("counts", np.ones(size)).astype(float)
-    graph = csr_array(tuple(flat[f"graph.{name}"] for name in GRAPH[::-1]), (size, size))
-    graph = (graph * counts + graph * counts[:, None]) / 2
-    loops = (
-        (counts - counts.min())
-        * flat.get("scales.strength", 1)
-        * any(key.startswith("space.") for key in flat)
-    )
-    strength = flat["settings.regularization"]
-    tau = graph.sum() / counts.sum() if strength == "auto" else strength / flat["weight_unit"]
-    mean = counts @ vectors / counts.sum()
-    walked = graph @ vectors + loops[:, None] * vectors + np.outer(tau * counts, mean)
-    degree = graph.sum(axis=1) + loops + tau * counts
-    quotient = (vectors * walked).sum(axis=0) / (degree @ vectors**2)
-    gains = np.copysign(1 / np.maximum(np.abs(quotient), GUARD), quotient)
-    return {
-        "extension.amplified": (vectors * gains).astype(np.float32),
-        "extension.tau": float(tau),
-        "extension.mean": (mean * gains).astype(np.float32),
-        "solved.spectrum.converged": False,  # so that `recut` does not take them for today's eigenvectors
-    }

@@ -1,6 +1,5 @@
 """The edges from new rows to a fitted network's nodes, weighted as the network's own are."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from ..backends.interface import Array, Backend, Graph, Neighbours
 from ..graph import precomputed, weights
 from ..graph.network import Network
+from ..membership.outliers import log_faintness, log_spacing
 from ..neighbours.spaces import DistanceSpace, PointSpace
 from ..points.cloud import FLOAT32_REACH, refuse_rows
 from ..sparse.memory import approve_graph
@@ -15,41 +15,41 @@ from ..sparse.memory import approve_graph
 SAME = 1e-8  # a squared distance under this share of the last neighbour's is rounding: the point is a copy
 WIDEST = 1e25  # a ratio to the heaviest fitted weight that keeps sums of products within float32
 
-Aside = tuple[PointSpace, Array] | None  # fitted points with no node, and the nodes that stand in for them
-
 
 class Edges(NamedTuple):
     graph: Graph  # a row for each query and a column for each node, float32; columns come in any order
     own: Array  # (queries,) int32: the node whose row the query takes as it is, or −1
+    spacing: Array | None = None  # (queries,) its logarithm, by which noise is judged
 
 
-def edges_of(backend: Backend, network: Network, data: Array | Graph, aside: Aside = None) -> Edges:
+def edges_of(backend: Backend, network: Network, data: Array | Graph) -> Edges:
     """`data` is of the kind that the network was built from: points, or a column for each fitted row."""
     if isinstance(network.space, PointSpace):
-        graph, own = _from_points(backend, network, network.space, data, aside)
+        edges = _from_points(backend, network, network.space, data)
     elif network.kernel is None:
-        graph, own = _from_affinities(backend, network, data)
+        edges = _from_affinities(backend, network, data)
     elif isinstance(data, Graph):
-        graph, own = _from_listed(backend, network, data)
+        edges = _from_listed(backend, network, data)
     else:
-        graph, own = _from_distances(backend, network, data)
+        edges = _from_distances(backend, network, data)
+    graph, own, spacing = edges
+    if spacing is None:
+        spacing = log_faintness(backend, graph)
     if network.counts is not None:  # as in Network.weighted, with a count of 1 for the query
         graph = graph.with_weights(graph.weights * backend.take_rows((network.counts + 1) / 2, graph.indices))
-    return Edges(graph, own.astype(np.int32, copy=False))
+    return Edges(graph, own.astype(np.int32, copy=False), spacing)
 
 
-def _from_points(backend: Backend, network: Network, space: PointSpace, rows: Array, aside: Aside) -> Edges:
+def _from_points(backend: Backend, network: Network, space: PointSpace, rows: Array) -> Edges:
     assert network.frame is not None and network.kernel is not None
     xp, kernel = backend.xp, network.kernel
     queries = network.frame.place_queries(backend, rows, space.points.dtype)
     neighbours = space.query(queries, min(kernel.n_neighbors, space.size))
     own = xp.where(neighbours.squared[:, 0] <= SAME * neighbours.squared[:, -1], neighbours.indices[:, 0], -1)
-    if aside is not None:
-        indices, squared = (part[:, 0] for part in aside[0].query(queries, 1))
-        stand_ins = aside[1][indices]
-        own = xp.where((own < 0) & (squared <= SAME * neighbours.squared[:, 0]), stand_ins, own)
     if kernel.squared_radius is None:
-        return Edges(_to_neighbours(backend, network, neighbours), own)
+        return Edges(
+            _to_neighbours(backend, network, neighbours), own, log_spacing(backend, neighbours.squared)
+        )
     cause = f"affinity={kernel.affinity!r}"
     pairs = space.within(
         kernel.squared_radius, lambda entries: approve_graph(backend, len(rows), entries, cause), queries
@@ -65,7 +65,9 @@ def _from_distances(backend: Backend, network: Network, distances: Array) -> Edg
     squared = xp.ascontiguousarray(_squared(backend, distances[:, network.row_of_node], kernel.scale))
     neighbours = backend.least_in_rows(squared, min(kernel.n_neighbors, network.graph.size))
     if kernel.squared_radius is None:
-        return Edges(_to_neighbours(backend, network, neighbours), own)
+        return Edges(
+            _to_neighbours(backend, network, neighbours), own, log_spacing(backend, neighbours.squared)
+        )
     pairs = DistanceSpace(backend, squared).within(kernel.squared_radius, lambda entries: None)
     return _to_pairs(backend, network, neighbours, pairs, own)
 
@@ -110,14 +112,15 @@ def _to_neighbours(backend: Backend, network: Network, neighbours: Neighbours) -
 def _to_pairs(backend: Backend, network: Network, neighbours: Neighbours, pairs: Graph, own: Array) -> Edges:
     """A query with nothing within the radius goes with its nearest node, as a stray does."""
     assert network.kernel is not None
-    xp, kernel = backend.xp, replace(network.kernel, recipe=replace(network.kernel.recipe, one_way=1))
+    xp, kernel = backend.xp, network.kernel
     scales = weights.local_scales(backend, kernel, neighbours)
     if scales is not None:
         scales = weights.take_scales(backend, scales, backend.entry_rows(pairs))
     each = Neighbours(pairs.indices[:, None], pairs.weights[:, None])
     values = weights.neighbour_weights(backend, kernel, each, scales, network.scales).ravel()
     alone = (xp.diff(pairs.indptr) == 0) & (own < 0)
-    return Edges(pairs.with_weights(values), xp.where(alone, neighbours.indices[:, 0], own))
+    own = xp.where(alone, neighbours.indices[:, 0], own)
+    return Edges(pairs.with_weights(values), own, log_spacing(backend, neighbours.squared))
 
 
 def _squared(backend: Backend, distances: Array, scale: float) -> Array:

@@ -17,6 +17,8 @@ from ..graph.defaults import Recipe
 from ..graph.network import Network
 from ..graph.pairwise import Pairwise
 from ..graph.weights import Kernel
+from ..membership.outliers import Noise
+from ..membership.subset import Subset
 from ..neighbours.spaces import DistanceSpace, PointSpace
 from ..operators.device import DeviceOperator
 from ..operators.interface import Eigenvectors
@@ -24,7 +26,6 @@ from ..pipeline import Clustering
 from ..points.cloud import Frame
 from ..settings import Settings
 from .fitted import Fitted
-from .nystrom import Extension
 from .queries import Edges
 
 Flat = dict[str, Any]
@@ -47,14 +48,11 @@ def flatten(state: Fitted) -> Flat:
     put("", network)
     if network.given is network.graph:
         flat |= {key.replace("graph", "given"): flat[key] for key in flat if key.startswith("graph.")}
-    for name in ("settings", "clustering", "solved", "pairwise", "points", "extension"):
+    for name in ("settings", "clustering", "solved", "pairwise", "points", "noise"):
         put(name, getattr(state, name))
     if state.weightless is not None:
         put("weightless.rows", state.weightless[0])
         put("weightless", state.weightless[1])
-    if state.aside is not None:
-        put("aside.points", state.aside[0].points)
-        put("aside.stand_ins", state.aside[1])
     return flat
 
 
@@ -85,24 +83,28 @@ def rebuild(backend: Backend, flat: Flat) -> Fitted:
         kernel=make(Kernel, "kernel", recipe=make(Recipe, "kernel.recipe")),
         scales=make(Scales, "scales"),
     )
-    settings, edges = (
-        make(Settings, "settings"),
-        make(Edges, "weightless", graph=make(Graph, "weightless.graph")),
-    )
+    settings, noise = make(Settings, "settings"), make(Noise, "noise")
+    edges = make(Edges, "weightless", graph=make(Graph, "weightless.graph"))
+    operator = DeviceOperator.of(backend, network, settings)
     return Fitted(
-        DeviceOperator.of(backend, network, settings),
+        operator,
+        Subset.of(operator, noise and noise.kept, settings),
         settings,
-        make(Clustering, "clustering"),
-        make(Eigenvectors, "solved", spectrum=make(Spectrum, "solved.spectrum")),
         tuple(flat["repairs"]),
         make(Pairwise, "pairwise"),
         get("points"),
         None if edges is None else (get("weightless.rows"), edges),
-        make(Extension, "extension"),
-        (PointSpace(backend, get("aside.points")), get("aside.stand_ins"))
-        if "aside.points" in flat
-        else None,
+        noise,
+        make(Clustering, "clustering"),
+        make(Eigenvectors, "solved", spectrum=make(Spectrum, "solved.spectrum")),
     )
+
+
+def migrate(flat: Flat) -> Flat:
+    """From format 2, which had no noise and no levels. A count that was chosen is the only level known."""
+    if flat.get("clustering.evidence") is None:
+        return flat
+    return {"clustering.levels": (flat["clustering.n_clusters"],)} | flat
 
 
 def _names(kind: Any) -> tuple[str, ...]:

@@ -104,6 +104,7 @@ def embedding(model: Any, ax: Axes | None = None) -> Axes:
     rows, clustered = indexable(model.embedding_), hasattr(model, "labels_")
     labels = to_host(model.labels_) if clustered else np.zeros(len(rows), int)
     rows, labels = sample(rows, labels, _MOST_DOTS)
+    rows, labels = rows[labels >= 0], labels[labels >= 0]  # noise has no part in the eigenvectors
     plane = _spread_plane(rows, labels) if clustered else _two_columns(rows)
     ax = _scatter(axes_or_new(ax), plane, labels, least_size=10)
     ax.set(title="Embedding", xticks=[], yticks=[])

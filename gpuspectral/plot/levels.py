@@ -1,5 +1,6 @@
 """Pictures of the level that a model has: its tree, the evidence for its count, and its clusters' sizes."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,19 +17,26 @@ _FEWEST_LEAVES, _MOST_LEAVES = 30, 300
 _MOST_BARS = 100
 
 
-def tree(model: Any, ax: Axes | None = None, *, n_leaves: int | None = None) -> Axes:
+def tree(model: Any, ax: Axes | None = None, *, n_leaves: int | None = None, names: Any = None) -> Axes:
     """The top of a fitted model's cluster tree, with a dashed line at its level.
 
     Below the line each branch has its cluster's colour. A tall stem is a cluster that is loosely tied to the
     rest. By default there are three leaves for each cluster, and at most 300; if the level lies deeper than
     the leaves, the title says so.
+
+    ``names`` is a list with a name for each cluster, or a dict with those of some labels. The leaves are then
+    by default the clusters themselves.
     """
     found, ax = model.tree_, axes_or_new(ax)
     count = found.n_clusters
+    if names is not None:
+        names, n_leaves = _names(names, count), n_leaves or count
+        if n_leaves < count:
+            raise ValueError(f"names need a leaf for each of the {count} clusters, got n_leaves={n_leaves}")
     leaves = min(
         n_leaves or int(np.clip(_LEAVES_EACH * count, _FEWEST_LEAVES, _MOST_LEAVES)), len(found.rank)
     )
-    ax.set(title=f"Tree, cut into {count:,}" + f" (the top {leaves:,} shown)" * (count >= leaves > 1))
+    ax.set(title=f"Tree, cut into {count:,}" + f" (the top {leaves:,} shown)" * (count > leaves > 1))
     ax.set(xticks=[], ylabel="−log₁₀ of the weight cut")
     if leaves < 2:
         return ax
@@ -37,21 +45,20 @@ def tree(model: Any, ax: Axes | None = None, *, n_leaves: int | None = None) -> 
     places, heights = np.zeros(2 * leaves - 1), np.r_[np.full(leaves, floor), linkage[:, 2]]
     places[leaves_list(linkage)] = np.arange(leaves)
     pairs, colors = linkage[:, :2].astype(int), np.full((2 * leaves - 1, 3), 0.45)
-    if count < leaves:
-        colors[:leaves] = cluster_colors(_commonest(found.labels(leaves), to_host(model.labels_))) / 255
+    if count <= leaves:
+        labels = np.zeros(leaves + 1, int)  # the last is for noise
+        labels[found.labels(leaves)] = found.labels(count)
+        colors[:leaves] = cluster_colors(labels[:-1]) / 255
+        if names is not None:
+            middles = np.bincount(labels[:-1], places[:leaves]) / np.bincount(labels[:-1])
+            ax.set_xticks(middles, names, rotation=90, parse_math=False)
     lines, line_colors = [], []
     for merged, pair in enumerate(pairs, leaves):
         places[merged] = places[pair].mean()
         if merged < 2 * leaves - count:
             colors[merged] = colors[pair[0]]
         for child in pair:
-            lines.append(
-                [
-                    (places[child], heights[child]),
-                    (places[child], heights[merged]),
-                    (places[merged], heights[merged]),
-                ]
-            )
+            lines.append(np.c_[places[[child, child, merged]], heights[[child, merged, merged]]])
             line_colors.append(colors[child])
     ax.add_collection(LineCollection(lines, colors=line_colors, linewidths=1.5 if leaves <= 100 else 0.7))
     if count < leaves:
@@ -62,7 +69,7 @@ def tree(model: Any, ax: Axes | None = None, *, n_leaves: int | None = None) -> 
 
 
 def evidence(model: Any, ax: Axes | None = None) -> Axes:
-    """After ``n_clusters="auto"``, the evidence for each count, and the one that was chosen."""
+    """After ``n_clusters="auto"``, the evidence for each count, with a line at each of the ``levels_``."""
     if model.eigengaps_ is None:
         raise ValueError("only a fit with n_clusters='auto' has evidence for its count")
     ax, values, chosen = axes_or_new(ax), to_host(model.eigengaps_), model.n_clusters_
@@ -72,7 +79,9 @@ def evidence(model: Any, ax: Axes | None = None) -> Axes:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     else:
         ax.semilogx(counts, values, color="0.5", linewidth=1)
-    ax.axvline(chosen, color="C1", linewidth=1.5, label=f"k = {chosen:,}")
+    for level in model.levels_:
+        style = {"color": "C1"} if level == chosen else {"color": "C0", "linestyle": "--"}
+        ax.axvline(level, linewidth=1.5, label=f"k = {level:,}", **style)
     ax.set(title="Evidence for each count", xlabel="clusters")
     ax.legend(loc="best")
     return ax
@@ -80,16 +89,16 @@ def evidence(model: Any, ax: Axes | None = None) -> Axes:
 
 def sizes(model: Any, ax: Axes | None = None) -> Axes:
     """The points in each of a fitted model's clusters, from the largest."""
-    ax, counts = axes_or_new(ax), np.sort(np.bincount(to_host(model.labels_)))[::-1]
+    ax, counts = axes_or_new(ax), np.sort(np.bincount(to_host(model.labels_) + 1)[1:])[::-1]
     ax.stairs(counts, fill=True, color="0.7")
     ax.set(title="Sizes", xlabel="clusters, from the largest", ylabel="points", yscale="log")
     return ax
 
 
-def _commonest(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The label that most of each group's rows have."""
-    kinds = int(labels.max()) + 1
-    pairs, counts = np.unique(groups.astype(np.int64) * kinds + labels, return_counts=True)
-    commonest, order = np.zeros(int(groups.max()) + 1, int), np.argsort(counts)
-    commonest[pairs[order] // kinds] = pairs[order] % kinds  # the last assignment stays
-    return commonest
+def _names(names: Any, count: int) -> list[str]:
+    """A cluster that a dict leaves out is named by its label."""
+    if isinstance(names, Mapping):
+        return [str(names.get(label, label)) for label in range(count)]
+    if len(names) != count:
+        raise ValueError(f"names must have one name for each of the {count} clusters, got {len(names)}")
+    return [str(name) for name in names]

@@ -12,10 +12,10 @@ DEEPEST = 1e-12  # a cut under this share of the weight, as between separate pie
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ClusterTree:
-    """Every level of a fit, before its borders are refined. It is on the host.
+    """Nested levels of clusters, from one cluster to one for each node. It is on the host.
 
-    Row i's node is `node_of_row[i]`. Each node but the root joins its `parent` in the merge of its `rank`,
-    and there are k clusters when the merges of rank below k are undone.
+    Row i's node is `node_of_row[i]`, or −1 if the row is noise. Each node but the root joins its `parent` in
+    the merge of its `rank`, and there are k clusters when the merges of rank below k are undone.
     """
 
     parent: np.ndarray
@@ -23,48 +23,57 @@ class ClusterTree:
     weight: np.ndarray  # that each merge joins
     node_of_row: np.ndarray
     n_clusters: int  # the level that the model has
+    names: np.ndarray | None = None  # the model's label for each rank below `n_clusters`, if not the rank
 
     @classmethod
     def of(cls, backend: Backend, tree: Tree, node_of_row: Array, n_clusters: int) -> "ClusterTree":
-        """A row with no node, marked −1, goes with the root."""
-        parent, rank, weight, nodes = map(
-            backend.to_host, (tree.merges.parent, tree.rank, tree.merges.weight, node_of_row)
-        )
-        return cls(parent, rank, weight, np.where(nodes < 0, rank.argmin(), nodes), n_clusters)
+        arrays = tree.merges.parent, tree.rank, tree.merges.weight, node_of_row
+        parent, rank, weight, nodes = map(backend.to_host, arrays)
+        return cls(parent, rank, weight, nodes, n_clusters)
 
     def labels(self, n_clusters: int) -> np.ndarray:
-        """Each row's cluster at a level. A cluster's label is the rank of the merge that parts it."""
-        return self.rank[self._tops(n_clusters)][self.node_of_row]
+        """Each row's cluster at a level, and −1 for noise.
+
+        At the model's level these are its labels. Below it, one part of each cluster keeps the label.
+        """
+        return np.append(self._labels(n_clusters), np.int32(-1))[self.node_of_row]
 
     def to_linkage(self, n_leaves: int | None = None) -> np.ndarray:
-        """A linkage matrix for `scipy.cluster.hierarchy`, whose leaves are the rows.
+        """A linkage matrix for `scipy.cluster.hierarchy`, whose leaves are the rows. Noise joins last.
 
         With `n_leaves`, only the top of the tree: leaf i is then cluster i of `labels(n_leaves)`.
         A merge's height is −log₁₀ of the share of the weight that is cut at the level where it is undone.
         """
         count = len(self.rank) if n_leaves is None else n_leaves
-        by_rank, tops = np.argsort(self.rank), self._tops(count)
-        movers = by_rank[1:count][::-1]
-        pairs = np.c_[self.rank[movers], self.rank[tops[self.parent[movers]]]]
-        heights = self._heights(by_rank)[1:count][::-1]
-        if n_leaves is None:  # a node's first row stands for it, and its copies join that at the height 0
-            first = np.unique(self.node_of_row, return_index=True)[1]
-            copies = np.setdiff1d(np.arange(len(self.node_of_row)), first, assume_unique=True)
-            pairs = np.r_[np.c_[copies, first[self.node_of_row[copies]]], first[by_rank[pairs]]]
-            heights = np.r_[np.zeros(len(copies)), heights]
-        return _linkage(pairs, heights)
+        by_rank = np.argsort(self.rank)
+        movers, heights = by_rank[1:count][::-1], self._heights(by_rank)[1:count][::-1]
+        pairs = np.c_[movers, self.parent[movers]]
+        if n_leaves is not None:
+            return _linkage(self._labels(count)[pairs], heights)
+        # A node's first row stands for it, and its copies join that at the height 0.
+        nodes, rows = self.node_of_row, np.flatnonzero(self.node_of_row >= 0)
+        first, noise = rows[np.unique(nodes[rows], return_index=True)[1]], np.flatnonzero(nodes < 0)
+        copies = np.setdiff1d(rows, first, assume_unique=True)
+        pairs = np.r_[
+            np.c_[copies, first[nodes[copies]]], first[pairs], np.c_[noise, np.full_like(noise, rows[0])]
+        ]
+        return _linkage(
+            pairs, np.r_[np.zeros(len(copies)), heights, np.full(len(noise), heights.max(initial=0) + 1)]
+        )
 
     def __repr__(self) -> str:
         return f"ClusterTree({len(self.node_of_row):,} rows, cut into {self.n_clusters:,} clusters)"
 
-    def _tops(self, count: int) -> np.ndarray:
-        """The node that leads each node's cluster."""
+    def _labels(self, count: int) -> np.ndarray:
+        """Each node's label at a level: the rank of the node that leads its cluster, or the name for that."""
         if not (isinstance(count, int | np.integer) and 1 <= count <= len(self.rank)):
             raise ValueError(f"a level has from 1 to {len(self.rank):,} clusters, got {count!r}")
         tops = np.where(self.rank < count, np.arange(len(self.rank)), self.parent)
         while not np.array_equal(higher := tops[tops], tops):
             tops = higher
-        return tops
+        if self.names is None or count < self.n_clusters:
+            return self.rank[tops]
+        return np.r_[self.names, self.n_clusters : count].astype(np.int32)[self.rank[tops]]
 
     def _heights(self, by_rank: np.ndarray) -> np.ndarray:
         """Strictly falling with the rank, so that SciPy's cuts by height give the same levels."""

@@ -147,12 +147,12 @@ def test_batches_change_nothing(blobs, device, monkeypatch):
     X = blobs[0].copy()
     model = fit(X[:100], 3, device)
     whole = model.transform(X)
-    monkeypatch.setattr(inputs, "BATCH_VALUES", 70 * (2 + model._state.values_per_query))
+    monkeypatch.setattr(inputs, "BATCH_VALUES", 70 * (2 + 3 + model._state.edges_per_query))
     assert_array_equal(model.transform(X), whole)
     assert_array_equal(model.transform(scipy.sparse.coo_matrix(X)), whole)
     X[75] = np.nan
     with pytest.raises(ValueError, match=r"in X\[70:140\], X has NaN or infinity in 1 of its 70 rows \(5\)"):
-        model.predict(X)
+        model.transform(X)
 
 
 def test_the_model_does_not_depend_on_the_callers_array(blobs):

@@ -28,6 +28,7 @@ def cases():
     return {
         "auto": (SpectralClustering("auto"), X, None, new),
         "strays": (SpectralClustering(3, min_cluster_size=5), strays, None, strays[-8:]),
+        "noise": (SpectralClustering(3, noise=True), strays, np.arange(79) % 9 > 0, strays[-8:] + 0.1),
         "weights": (SpectralClustering(3, assign_labels="cluster_qr"), X, weights, new),
         "regularised": (SpectralClustering(3, regularization="auto", **network), near, weights + 1, near[:9]),
         "network": (SpectralClustering(3, assign_labels="bisect", **network), near, weights, near[:9]),

@@ -139,7 +139,10 @@ def test_an_overview_of_many_clusters_solves_for_no_eigenvectors():
     points = np.random.default_rng(0).random((4000, 2))
     fitted = SpectralClustering(400, device="cpu", random_state=0).fit(points)
     model = SimpleNamespace(
-        **{name: getattr(fitted, name) for name in ("labels_", "n_clusters_", "eigengaps_", "tree_")}
+        **{
+            name: getattr(fitted, name)
+            for name in ("labels_", "n_clusters_", "eigengaps_", "levels_", "tree_")
+        }
     )
     titles = [ax.get_title() for ax in plot.overview(model, points).axes]
     assert titles[1:] == ["Sizes", "Tree, cut into 400 (the top 300 shown)"]

@@ -1,0 +1,120 @@
+"""A record for each cluster. Each part of a graph is summed on its own, so that Dask shares this code."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..backends.interface import Array, Backend, Graph
+from .walks import TINY, Walk
+
+COLUMNS = [
+    ("cluster", np.int32),
+    ("size", np.int64),
+    ("conductance", np.float64),
+    ("exemplar", np.int64),
+    ("probability", np.float64),
+    ("nearest", np.int32),
+]
+SHOWN = 30  # records in a notebook; a longer table shows half as many from each end
+BATCH_VALUES = 1 << 24  # coordinates that are copied at a time
+
+
+class Table(np.ndarray):
+    """A structured array that a notebook shows as a table. Its columns are plain arrays."""
+
+    def __getitem__(self, key: Any) -> Any:
+        found = super().__getitem__(key)
+        return np.asarray(found) if isinstance(found, Table) and not found.dtype.names else found
+
+    def _repr_html_(self) -> str:
+        def row(cells: Any, tag: str = "td") -> str:
+            texts = (f"{cell:.3g}" if isinstance(cell, float) else cell for cell in cells)
+            return f"<tr>{''.join(f'<{tag}>{text}</{tag}>' for text in texts)}</tr>"
+
+        names, records = self.dtype.names or (), self.ravel().tolist()
+        if len(records) > SHOWN:
+            records[SHOWN // 2 : -SHOWN // 2] = [["…"] * len(names)]
+        return f"<table>{row(names, 'th')}{''.join(map(row, records))}</table>"
+
+
+class NodeSums(NamedTuple):
+    """On the host, by cluster."""
+
+    volume: np.ndarray
+    between: csr_array  # the weight of the edges to each other cluster
+
+
+class RowSums(NamedTuple):
+    """On the host, by cluster."""
+
+    size: np.ndarray
+    probability: np.ndarray  # summed
+    centrality: np.ndarray  # the highest, or −∞ if the cluster has no row here
+    exemplar: np.ndarray  # the row that has it
+
+
+def node_sums(backend: Backend, graph: Graph, walk: Walk, labels: Array, count: int, own: int) -> NodeSums:
+    """Of the first `own` nodes, which have all the edges."""
+    xp = backend.xp
+    cut = xp.flatnonzero(walk.inside.weights == 0)
+    rows = xp.searchsorted(graph.indptr, cut, side="right") - 1
+    found = backend.assemble(
+        labels[rows], labels[graph.indices[cut]], graph.weights[cut].astype(float), count
+    )
+    between = csr_array(
+        tuple(map(backend.to_host, (found.weights, found.indices, found.indptr))), (count, count)
+    )
+    volume = backend.group_sums(backend.group(labels[:own], count), walk.degree[:own].astype(float))
+    return NodeSums(backend.to_host(volume), between)
+
+
+def coordinate_sums(
+    backend: Backend, points: Array, counts: Array | None, labels: Array, count: int
+) -> Array:
+    """(count, d + 1): the sum of each cluster's points, and then their number."""
+    groups = backend.group(labels, count)
+    weights = backend.xp.ones(len(labels), points.dtype) if counts is None else counts.astype(points.dtype)
+    summing = Graph(groups.starts, groups.members, backend.take_rows(weights, groups.members))
+    return backend.xp.column_stack([backend.multiply(summing, points), backend.row_sums(summing)])
+
+
+def closeness(backend: Backend, points: Array, labels: Array, sums: Array) -> Array:
+    """One over each point's distance from the mean of its cluster, given the `coordinate_sums`."""
+    xp, step = backend.xp, max(1, BATCH_VALUES // points.shape[1])
+    means, squared = xp.ascontiguousarray(sums[:, :-1] / sums[:, -1:], points.dtype), []
+    for start in range(0, len(points), step):
+        offsets = points[start : start + step] - backend.take_rows(means, labels[start : start + step])
+        squared.append(xp.einsum("ij,ij->i", offsets, offsets))
+    return (1 / xp.sqrt(xp.concatenate(squared) + TINY)).astype(np.float32)
+
+
+def row_sums(
+    backend: Backend, labels: Array, probabilities: Array, centrality: Array, first_row: int, count: int
+) -> RowSums:
+    """Rows with the label −1 are left out. Of equally central rows, the first is the exemplar."""
+    xp, groups = backend.xp, backend.group(labels + 1, count + 1)
+    size = xp.diff(groups.starts)[1:]
+    # A positive float's bits sort as it does, so one sort puts each cluster's most central row first.
+    keys = (groups.labels.astype(np.int64) << 32) - centrality.view(np.int32)
+    best = xp.argsort(keys, kind="stable")[xp.minimum(groups.starts[1:-1], len(labels) - 1)]
+    highest = xp.where(size > 0, centrality[best], -np.inf)
+    summed = backend.group_sums(groups, probabilities.astype(float))[1:]
+    return RowSums(*map(backend.to_host, (size, summed, highest, best + first_row)))
+
+
+def table(of_nodes: Sequence[NodeSums], of_rows: Sequence[RowSums]) -> Table:
+    volume, between = (sum(parts[1:], parts[0]) for parts in zip(*of_nodes, strict=True))
+    size, probability, centrality, exemplar = map(np.array, zip(*of_rows, strict=True))
+    result = np.zeros(len(volume), COLUMNS)
+    result["cluster"], result["size"] = np.arange(len(result)), size.sum(axis=0)
+    result["probability"] = probability.sum(axis=0) / np.maximum(result["size"], 1)
+    result["exemplar"] = exemplar[centrality.argmax(axis=0), result["cluster"]]
+    cut, smaller_side = between.sum(axis=1), np.minimum(volume, volume.sum() - volume)
+    result["conductance"] = cut / np.maximum(smaller_side, np.maximum(cut, TINY))
+    pairs = between.tocoo()
+    heaviest_last = np.lexsort((pairs.data, pairs.row))
+    result["nearest"] = -1
+    result["nearest"][cut > 0] = pairs.col[heaviest_last[between.indptr[1:][cut > 0] - 1]]
+    return result.view(Table)
