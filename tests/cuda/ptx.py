@@ -38,8 +38,11 @@ def _cached(declared, body):
 
 
 def _unfenced(body):
-    """A wait is an atomic sum, and then a volatile load in a loop."""
-    events = _EVENT.findall(body)
+    """A wait is an atomic sum, and then a volatile load in a loop, whose first turn may stand apart."""
+    events = []
+    for event in _EVENT.findall(body):
+        if not (event.startswith("ld.volatile") and events[-1:] == [event]):
+            events.append(event)
     waits = [at for at, event in enumerate(events) if event.startswith("ld.volatile")]
     if not waits:
         yield "has no wait"
