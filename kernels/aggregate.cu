@@ -1,6 +1,7 @@
 // The steps of coarsening.cuh as launches of their own: choosing groups, contracting them, and reweighting the result.
 // `report` holds the sizes that the host waits for.
 #include "coarsening.cuh"
+#include "crews.cuh"
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 choose_groups(u64* tallies, i64* report, u8* scratch, i64 bytes, const i64* indptr, const int* indices, const float* weights,
@@ -9,8 +10,11 @@ choose_groups(u64* tallies, i64* report, u8* scratch, i64 bytes, const i64* indp
   __shared__ i64 ends[2];
   Arena arena(scratch, bytes, ends);
   i64* const spans = arena.borrow<i64>(SCAN_SPANS);
+  __shared__ Csr graph;
+  note(graph, Csr{indptr, indices, weights, n, 0, 0, arena.borrow<Partial>(piece_count(indptr[n]))});
+  find_long_rows(phases, graph, indptr[n], [](i64) {});
   const auto is_free = [&](int node) { return !movable || movable[node]; };
-  const i64 count = aggregate(phases, arena, spans, {indptr, indices, weights, n}, {strong, steps, chain_steps}, is_free, labels);
+  const i64 count = aggregate(phases, arena, spans, graph, {strong, steps, chain_steps}, is_free, labels);
   if (reports()) report[0] = count;
 }
 
@@ -22,20 +26,23 @@ contract_groups(u64* tallies, i64* report, u8* scratch, i64 bytes, const i64* in
   __shared__ i64 ends[2];
   Arena arena(scratch, bytes, ends);
   i64* const spans = arena.borrow<i64>(SCAN_SPANS);
-  const Contracted result = contract(phases, arena, spans, {indptr, indices, weights, n}, labels, count, coarse_indptr);
+  __shared__ Csr graph;
+  note(graph, Csr{indptr, indices, weights, n});
+  find_long_rows(phases, graph, indptr[n], [](i64) {});
+  const Contracted result = contract(phases, arena, spans, graph, labels, count, coarse_indptr);
   if (!reports()) return;
   report[0] = arena.lacks(), report[1] = result.entries;
   report[2] = result.entries ? reinterpret_cast<u8*>(result.indices) - scratch : 0;
 }
 
-// `in_series` on every entry. TEAM lanes own a row.
+// `in_series` on every entry. A crew owns a row.
 extern "C" __global__ void soften(const i64* __restrict__ indptr, const int* __restrict__ indices,
                                   const float* __restrict__ weights, i64 n, const float* __restrict__ cut,
                                   const float* __restrict__ volume, const i64* __restrict__ starts, float resistance,
                                   float most_softening, float* __restrict__ result) {
-  const i64 row = thread_index() / TEAM;
-  if (row >= n) return;
   const auto body = [&](i64 at) { return Body{cut[at], volume[at], float(starts[at + 1] - starts[at])}; };
-  for (i64 entry = indptr[row] + threadIdx.x % TEAM; entry < indptr[row + 1]; entry += TEAM)
-    result[entry] = in_series(weights[entry], body(row), body(indices[entry]), resistance, most_softening);
+  each_crew_of_launch(n, Lengths{indptr}, [&](const Crew& crew) {
+    for (i64 entry = indptr[crew.row] + crew.lane; entry < indptr[crew.row] + crew.length; entry += crew.lanes)
+      result[entry] = in_series(weights[entry], body(crew.row), body(indices[entry]), resistance, most_softening);
+  });
 }

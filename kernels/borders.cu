@@ -1,24 +1,26 @@
 // One sweep of moving border nodes, for a graph whose parts are on several devices; and the vote of a row's labels.
-// ROW_LANES lanes own a row.
+// A crew owns a row.
 #include "borders.cuh"
 
 // `nodes` and `clusters` hold the mass and the weight leaving, side by side. `lives_on`, all 0 before, marks the
 // clusters in which some node stays.
 extern "C" __global__ void move_borders(const i64* __restrict__ indptr, const int* __restrict__ indices,
                                         const float* __restrict__ weights, i64 n, const int* __restrict__ labels,
-                                        const float* __restrict__ nodes, const float* __restrict__ clusters,
-                                        unsigned sweep, float pull, i64 longest_row, int* __restrict__ moved,
-                                        int* lives_on) {
-  const Row row(indptr, n);
-  const i64 node = row.exists ? row.index : 0;
-  const int own = labels[node];
-  const float mass = nodes[2 * node], leaving = nodes[2 * node + 1];
-  const bool wanted = row.exists && may_move(indptr, node, leaving, sweep, longest_row);
-  const int best = best_label(row, wanted, indices, weights, labels, clusters, own, mass, leaving, pull);
-  if (!row.leads) return;
-  moved[node] = best;
-  volatile int* const mark = lives_on + own;
-  if (best == own && !*mark) *mark = 1;
+                                        const float* __restrict__ nodes, const float* __restrict__ clusters, int count,
+                                        unsigned sweep, float pull, int* __restrict__ moved, int* lives_on) {
+  const auto settle = [&](i64 node, int label) {
+    moved[node] = label;
+    if (label == labels[node]) keep_alive(lives_on, label);
+  };
+  const auto offered = [&](i64 node) {
+    const i64 length = offered_length(indptr, node, nodes[2 * node + 1], sweep, count);
+    if (length == UNWANTED) settle(node, labels[node]);
+    return length;
+  };
+  each_crew_of_launch(n, offered, [&](const Crew& crew) {
+    const int best = best_label(crew, {indptr, indices, weights, labels}, clusters, nodes[2 * crew.row], nodes[2 * crew.row + 1], pull);
+    if (crew.leads) settle(crew.row, best);
+  });
 }
 
 // A thread owns a node.
@@ -28,14 +30,26 @@ extern "C" __global__ void restore_emptied(const int* __restrict__ labels, i64 n
   if (node < n && !lives_on[labels[node]]) moved[node] = labels[node];
 }
 
+// A row that may hold more labels than the table does is counted a range of labels at a time.
 extern "C" __global__ void vote(const i64* __restrict__ indptr, const int* __restrict__ indices,
                                 const float* __restrict__ weights, i64 n, const int* __restrict__ labels,
                                 int* __restrict__ winners) {
-  const Row row(indptr, n);
-  int best = 0;
-  float most = -1;
-  each_label(row, row.exists, indices, weights, labels, [&](int label, float weight) {
-    if (weight > most) most = weight, best = label;
+  const Labelled graph = {indptr, indices, weights, labels};
+  each_crew_of_launch(n, Lengths{indptr}, [&](const Crew& crew) {
+    int last = 0;
+    const float total = graph.weight_to(crew, [&](int label) { return last = greater(last, label), true; });
+    const bool whole = crew.length <= MOST_LABELS;
+    last = crew.combined(whole ? 0 : last / MOST_LABELS, [](int a, int b) { return greater(a, b); });
+    Winner best = {0, 0};
+#pragma unroll 1
+    for (int range = 0; range <= last; ++range) {
+      const auto in_range = [&](int at) {
+        const Ballot cast = graph.ballot(indptr[crew.row] + at);
+        return Ballot{cast.label, whole || cast.label / MOST_LABELS == range ? cast.weight : 0};
+      };
+      const Winner found = cheapest_label(crew, total, in_range, [](int, float weight) { return -weight; });
+      if (found.label != NO_LABEL && found.cost < best.cost) best = found;
+    }
+    if (crew.leads) winners[crew.row] = best.label;
   });
-  if (row.leads) winners[row.index] = best;
 }

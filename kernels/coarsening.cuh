@@ -1,5 +1,6 @@
 // Choosing groups of nodes and contracting them, as phases of one launch; backends/interface/graphs.py gives the rules.
-// TEAM adjacent lanes own a row of a float32 CSR graph. Nothing that a function returns is valid if the arena overflows.
+// TEAM adjacent lanes own a row of a float32 CSR graph, or a piece of a long row, so that a hub holds nothing up.
+// Nothing that a function returns is valid if the arena overflows.
 #include "hash.cuh"
 #include "sorting.cuh"
 
@@ -7,37 +8,97 @@
 constexpr int TEAM = 4;
 constexpr int RESIDENT = 3;  // blocks on a multiprocessor, as many as spill no register
 
+constexpr int PIECE = 256;    // entries of a row, at most, that one team reads
+
+// What a team found in one of a row's later pieces. The piece that starts at entry e has number e / PIECE.
+struct Partial {
+  u64 words[4];
+};
+
+__device__ inline i64 piece_count(i64 entries) { return entries / PIECE + 1; }
+
 struct Csr {
   const i64* indptr;
   const int* indices;
   const float* weights;
-  int n;
+  int n, spacing;     // `spacing` is 1 if indices and weights are interleaved, and else 0
+  i64 pieces;         // piece_count(entries) if any row has more than one, and else 0
+  Partial* partials;  // for each piece; only `Team::combined` uses them
 };
 
-// The TEAM lanes that own a row. Lanes past the last row get an empty one, and stay for the warp's collectives.
+// One phase that sets `pieces` in a shared graph, and calls also(row) for each row.
+template <class Also> __device__ __forceinline__ void find_long_rows(Phases& phases, Csr& graph, i64 entries, Also also) {
+  phases.each(graph.n, [&](i64 row) {
+    if (graph.indptr[row + 1] - graph.indptr[row] > PIECE) raise_to(&phases.tally->most, 1ull);
+    also(row);
+  });
+  note(graph.pieces, phases.last().most ? piece_count(entries) : 0);
+}
+
+// The TEAM lanes that own a piece. Lanes with none get an empty one, and stay for the warp's collectives.
 struct Team {
+  const Csr& graph;
+  i64 start;
   int row, lane, length;
-  bool leads;  // one lane leads each row that exists
-  const int* indices;
-  const float* weights;
+  int later;         // the row's later pieces if this is its first, -1 if it is one of those, and 0 if it is not read
+  bool reads_first;  // whether this is the first piece of a row that is read
+  bool leads;        // one lane leads each row that exists
+
+  __device__ int index(int at) const { return graph.indices[(start + at) << graph.spacing]; }
+  __device__ float weight(int at) const { return graph.weights[(start + at) << graph.spacing]; }
 
   template <class Visit> __device__ __forceinline__ void each_entry(Visit visit) const {
 #pragma unroll 4
-    for (int at = lane; at < length; at += TEAM) visit(indices[at], weights[at]);
+    for (int at = lane; at < length; at += TEAM) visit(index(at), weight(at));
+  }
+
+  // Combines the values of all the row's lanes in a fixed order, for the lane that leads. The whole warp must call it, and
+  // only once in a phase.
+  template <class T, class Combine> __device__ __forceinline__ T combined(T value, Combine combine) const {
+    static_assert(sizeof(T) <= sizeof(Partial) && sizeof(T) % sizeof(int) == 0);
+    const auto partial = [&](int piece) { return reinterpret_cast<T*>(graph.partials + start / PIECE + piece); };
+#pragma unroll(sizeof(T) < sizeof(Partial) ? 4 : 1)
+    for (int piece = 1 + lane; piece <= later; piece += TEAM) value = combine(value, *partial(piece));
+#pragma unroll
+    for (int step = TEAM / 2; step; step /= 2) {
+      int words[sizeof(T) / sizeof(int)];
+      memcpy(words, &value, sizeof(T));
+#pragma unroll
+      for (int& word : words) word = __shfl_xor_sync(ALL_LANES, word, step);
+      T theirs;
+      memcpy(&theirs, words, sizeof(T));
+      value = combine(value, theirs);
+    }
+    if (later < 0 && lane == 0) *partial(0) = value;
+    return value;
+  }
+
+  template <class T> __device__ T sum(T value) const {
+    return combined(value, [](T a, T b) { return a + b; });
+  }
+  template <class T> __device__ T most(T value) const {
+    return combined(value, [](T a, T b) { return greater(a, b); });
   }
 };
 
-// One phase that calls work(team) for each row. Rows that are not `wanted` are not read, and seem empty.
+// Calls work(team) for each piece: in one phase for the later pieces of long rows, if there are any, and in another for
+// each row's first. Rows that are not `wanted` are not read, and seem empty.
 template <class Wanted, class Work>
 __device__ __forceinline__ void each_row(Phases& phases, const Csr& graph, Wanted wanted, Work work) {
-  phases.tiles(i64(graph.n) * TEAM, [&](i64 first) {
-    const i64 place = (first + block_thread()) / TEAM;
-    const int row = int(lesser(place, graph.n - 1ll)), lane = block_thread() % TEAM;
-    const bool reads = place < graph.n && wanted(row);
-    const i64 start = reads ? graph.indptr[row] : 0;
-    const int length = reads ? int(graph.indptr[row + 1] - start) : 0;
-    work(Team{row, lane, length, place < graph.n && lane == 0, graph.indices + start, graph.weights + start});
-  });
+#pragma unroll 1
+  for (bool first = !graph.pieces;; first = true) {
+    phases.tiles((first ? graph.n : graph.pieces) * TEAM, [&](i64 tile) {
+      const i64 item = (tile + block_thread()) / TEAM;
+      const i64 place = first ? item : first_not(0, graph.n, [&](i64 row) { return graph.indptr[row + 1] <= item * PIECE; });
+      const int row = int(lesser(place, graph.n - 1ll)), lane = block_thread() % TEAM;
+      const bool reads = place < graph.n && wanted(row);
+      const i64 begin = reads ? graph.indptr[row] : 0, start = first ? begin : item * PIECE + begin % PIECE;
+      const int rest = reads && (first || begin / PIECE < item) ? int(greater(graph.indptr[row + 1] - start, 0ll)) : 0;
+      const int later = first ? (rest - 1) / PIECE : -(rest > 0);
+      work(Team{graph, start, row, lane, lesser(rest, PIECE), later, first && reads, first && place < graph.n && lane == 0});
+    });
+    if (first) break;
+  }
 }
 
 template <class Work> __device__ __forceinline__ void each_row(Phases& phases, const Csr& graph, Work work) {
@@ -52,7 +113,7 @@ template <class Test> __device__ __forceinline__ int heaviest(const Team& team, 
   team.each_entry([&](int other, float weight) {
     if (allows(other, weight)) best = greater(best, i64(pair_key(__float_as_uint(weight), other)));
   });
-  return int(warp_max<TEAM>(best));
+  return int(team.most(best));
 }
 
 // A node's state is ROOT, OUT, or while it is undecided the bit length of its count of strong edges.
@@ -78,13 +139,13 @@ __device__ __forceinline__ int aggregate(Phases& phases, Arena& arena, i64* span
   each_row(phases, graph, [&](const Team& team) {
     float most = 0;
     team.each_entry([&](int, float weight) { most = greater(most, weight); });
-    most = warp_max<TEAM>(most);
+    most = team.most(most);
     if (team.leads) bars[team.row] = is_free(team.row) ? rules.strong * most : infinity<float>(), marks[team.row] = 0;
   });
   each_row(phases, graph, [&](const Team& team) {
     int strong = 0;
     team.each_entry([&](int other, float weight) { strong += is_strong(team, other, weight); });
-    strong = warp_sum<TEAM>(strong);
+    strong = team.sum(strong);
     if (team.leads) states[team.row] = 32 - __clz(strong);
   });
   // Luby's independent set. A root next to an undecided node always outranks it, or it could not have become a root.
@@ -98,7 +159,7 @@ __device__ __forceinline__ int aggregate(Phases& phases, Arena& arena, i64* span
       team.each_entry([&](int other, float weight) {
         if ((pair_key(states[other], mix32(other)) > priority) & is_strong(team, other, weight)) rival = greater(rival, unsigned(states[other]));
       });
-      rival = warp_max<TEAM>(rival);
+      rival = team.most(rival);
       if (team.leads) next[team.row] = !undecided(team.row) ? state : rival == ROOT ? OUT : rival ? state : ROOT;
     });
     u8* const stale = states;
@@ -137,36 +198,38 @@ __device__ __forceinline__ int aggregate(Phases& phases, Arena& arena, i64* span
 
 constexpr int STRETCH = 32;  // entries of a row that are merged by comparing all their pairs
 
-struct Tie {
+// An edge to a group.
+struct Edge {
   int label;
   float weight;
 };
 
-__device__ inline Tie* team_ties() {
-  __shared__ Tie ties[THREADS / TEAM][STRETCH + 1];
-  return ties[block_thread() / TEAM];
+// Shared memory with a stretch for each team, and one more Edge to keep the teams in different banks.
+__device__ inline Edge* block_stretches() {
+  __shared__ Edge stretches[THREADS / TEAM * (STRETCH + 1)];
+  return stretches;
 }
 
-// For each STRETCH of the row and each group that it has edges to, one lane calls visit(label, summed weight). It needs
-// the whole warp.
-template <class Visit> __device__ __forceinline__ void each_tie(const Team& team, const int* labels, Visit visit) {
-  Tie* const ties = team_ties();
+// For each STRETCH of the row and each group that it has edges to, one lane calls visit(label, summed weight). The whole
+// warp calls it together, and a lane with nothing to give passes the label -1.
+template <class Visit> __device__ __forceinline__ void each_group_edge(const Team& team, const int* labels, Visit visit) {
+  Edge* const edges = block_stretches() + block_thread() / TEAM * (STRETCH + 1);
 #pragma unroll 1
   for (int first = 0; __any_sync(ALL_LANES, first < team.length); first += STRETCH) {
     const int count = lesser(team.length - first, STRETCH);
     __syncwarp();
 #pragma unroll 4
-    for (int at = team.lane; at < count; at += TEAM) ties[at] = {labels[team.indices[first + at]], team.weights[first + at]};
+    for (int at = team.lane; at < count; at += TEAM) edges[at] = {labels[team.index(first + at)], team.weight(first + at)};
     __syncwarp();
 #pragma unroll 1
-    for (int at = team.lane; at < count; at += TEAM) {
-      const int label = ties[at].label;
+    for (int at = team.lane; __any_sync(ALL_LANES, at < count); at += TEAM) {
+      const int label = at < count ? edges[at].label : -1;
       float sum = 0;
       bool repeats = false;
 #pragma unroll 4
       for (int other = 0; other < count; ++other)
-        if (ties[other].label == label) sum += ties[other].weight, repeats |= other < at;
-      if (!repeats) visit(label, sum);
+        if (edges[other].label == label) sum += edges[other].weight, repeats |= other < at;
+      visit(repeats ? -1 : label, sum);
     }
   }
 }
@@ -188,28 +251,52 @@ __device__ __forceinline__ i64 count_runs(Phases& phases, i64* spans, const Sort
   return phases.last().sum;
 }
 
+constexpr int SUM_BLOCK = 64;  // terms that one thread adds up in a long run
+
+// Kahan's sum, of the weights in keys.
+struct CarefulSum {
+  float sum = 0, lost = 0;
+
+  __device__ void add(u64 key) {
+    const float term = __uint_as_float(unsigned(key)) - lost, next = sum + term;
+    lost = (next - sum) - term, sum = next;
+  }
+};
+
 // Sums each run; call it after count_runs. Calls store(entry, column, weight), numbering the entries from `first`, and
-// turns the rows' `starts` into an indptr.
+// turns the rows' `starts` into an indptr. A run may be as long as the graph. So each aligned block of keys that lies
+// within one is first summed into its first key, then each block of such blocks, and so on.
 template <class Store>
 __device__ __forceinline__ void sum_runs(Phases& phases, const i64* spans, const Sorted& sorted, i64 rows, i64* starts, i64 first,
                                          Store store) {
   u64* const places = sorted.spare;
   write_starts(phases, spans, sorted.count, [&](i64 at) { return starts_run(sorted, at); }, places);
+  const auto is_block = [&](i64 at, i64 keys) { return !(at & (keys - 1)) && at + keys <= sorted.count && places[at + 1] == places[at + keys]; };
+#pragma unroll 1
+  for (i64 keys = SUM_BLOCK; keys <= sorted.longest; keys *= SUM_BLOCK)
+    phases.each(sorted.count / keys, [&](i64 block) {
+      u64* const own = sorted.keys + block * keys;
+      if (!is_block(block * keys, keys)) return;
+      CarefulSum total;
+#pragma unroll 4
+      for (int term = 0; term < SUM_BLOCK; ++term) total.add(own[term * (keys / SUM_BLOCK)]);
+      *own = pair_key(unsigned(*own >> 32), __float_as_uint(total.sum));
+    });
   phases.each(greater(sorted.count, rows + 1), [&](i64 at) {
     if (at <= rows) starts[at] = first + places[starts[at]];
     if (at >= sorted.count || places[at] == places[at + 1]) return;
-    float sum = 0, lost = 0;  // Kahan's sum: a run may be as long as the graph
+    CarefulSum total;
 #pragma unroll 1
-    for (i64 other = at; other < sorted.count && places[other + 1] == places[at + 1]; ++other) {
-      const float term = __uint_as_float(unsigned(sorted.keys[other])) - lost, next = sum + term;
-      lost = (next - sum) - term, sum = next;
+    for (i64 other = at, keys; other < sorted.count && places[other + 1] == places[at + 1]; other += keys) {
+      total.add(sorted.keys[other]);
+      for (keys = 1; is_block(other, keys * SUM_BLOCK);) keys *= SUM_BLOCK;
     }
-    store(first + places[at], int(sorted.keys[at] >> 32), sum);
+    store(first + places[at], int(sorted.keys[at] >> 32), total.sum);
   });
 }
 
 constexpr int ROW_SLICES = 8;  // the most slices of a contraction; each reads every node's label
-constexpr int USUAL_BYTES = 12;  // scratch for each entry: 20 to sort a tie, usually one for two entries, and the result
+constexpr int USUAL_BYTES = 12;  // scratch for each entry: 20 to sort an edge, usually one for two entries, and the result
 
 // The graph between `count` groups, with its indices and weights kept in the arena. If that has no room to sort all the
 // rows, they go a slice at a time. Indices and weights are then interleaved until the end, when their count is known.
@@ -223,12 +310,12 @@ __device__ __forceinline__ Contracted contract(Phases& phases, Arena& arena, i64
   note(rows, (count - 1) / (int(lesser(wanted, ROW_SLICES - 1.0f)) + 1) + 1);
 #pragma unroll 1
   while (first < count) {
-    note(arena.high, top), note(arena.low, bottom + Arena::bytes<Tie>(result.entries));
-    const Sorted& sorted = sort_by_row(phases, arena, spans, lesser(rows, count - first), indptr + first, [&](auto emit) {
+    note(arena.high, top), note(arena.low, bottom + Arena::bytes<Edge>(result.entries));
+    const Sorted& sorted = sort_by_row(phases, arena, spans, lesser(rows, count - first), indptr + first, [&](const Places& places) {
       each_row(phases, graph, [&](int node) { return unsigned(labels[node] - first) < unsigned(rows); }, [&](const Team& team) {
         const int own = labels[team.row];
-        each_tie(team, labels, [&](int label, float weight) {
-          if (label != own) emit(own - first, pair_key(label, __float_as_uint(weight)));
+        each_group_edge(team, labels, [&](int label, float weight) {
+          if (Place place = places.reserve(own - first, label >= 0 && label != own)) place.put(pair_key(label, __float_as_uint(weight)));
         });
       });
     });

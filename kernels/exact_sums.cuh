@@ -29,10 +29,11 @@ struct ExactSum {
     add(term);
   }
 
-  __device__ float value() const {
+  // Of the sums that `lanes` adjacent lanes hold, together. It needs the whole warp.
+  __device__ float value(int lanes) const {
     double sum = 0;
 #pragma unroll 1
-    for (int word = WORDS - 1; word >= 0; --word) sum = sum * 0x1p32 + double(words[word]);
+    for (int word = WORDS - 1; word >= 0; --word) sum = sum * 0x1p32 + double(team_sum(words[word], lanes));
     return float(sum * 0x1p-150);
   }
 };

@@ -14,14 +14,27 @@ struct Pencil {
   const float *degree, *mass;
 };
 
-__device__ inline unsigned tie_bin(const Pencil& level, i64 node) {
+__device__ inline unsigned degree_bin(const Pencil& level, i64 node) {
   return __float_as_uint(fabsf(level.degree[node] / level.mass[node])) >> BIN_SHIFT;
 }
 
 // Selection by histogram: the bin of degree over mass that holds the node with `rank` others below it.
 __device__ __forceinline__ unsigned bin_at(Phases& phases, unsigned* counts, const Pencil& level, i64 rank) {
   phases.each(BINS, [&](i64 bin) { counts[bin] = 0; });
-  phases.each(level.graph.n, [&](i64 node) { atomicAdd(counts + tie_bin(level, node), 1u); });
+  const i64 n = level.graph.n, span = BINS * (n / BINS / SCAN_SPANS + 1);
+  phases.tasks(unsigned((n - 1) / span + 1), [&](unsigned task) {  // most nodes share a few bins, so a block counts its own first
+    unsigned* const own = reinterpret_cast<unsigned*>(block_stretches());
+    static_assert(BINS * sizeof(unsigned) <= THREADS / TEAM * STRETCH * sizeof(Edge));
+#pragma unroll 1
+    for (int bin = block_thread(); bin < BINS; bin += THREADS) own[bin] = 0;
+    __syncthreads();
+#pragma unroll 4
+    for (i64 node = task * span + block_thread(); node < lesser((task + 1) * span, n); node += THREADS) atomicAdd(own + degree_bin(level, node), 1u);
+    __syncthreads();
+#pragma unroll 1
+    for (int bin = block_thread(); bin < BINS; bin += THREADS)
+      if (own[bin]) atomicAdd(counts + bin, own[bin]);
+  });
   phases.tasks(1, [&](unsigned) {
     const int first = block_thread() * (BINS / THREADS);
     i64 own = 0;
@@ -35,34 +48,44 @@ __device__ __forceinline__ unsigned bin_at(Phases& phases, unsigned* counts, con
   return unsigned(phases.last().most);
 }
 
-// Writes the rows of Q. Each lane keeps its heaviest ties to other groups, and the team then picks the heaviest of all.
+// A node's heaviest edges to other groups, as a weight's bits above a label, and its weight to its own group.
+struct Heaviest {
+  u64 keys[PARENTS - 1];
+  float inside, unused;
+
+  __device__ void add(u64 key) {
+#pragma unroll
+    for (u64& kept : keys) {
+      const u64 lighter = lesser(key, kept);
+      kept = greater(key, kept), key = lighter;
+    }
+  }
+};
+
+// Writes the rows of Q.
 __device__ __forceinline__ void choose_parents(Phases& phases, const Pencil& level, const int* labels, float damping,
                                                Parents* parents, Shares* shares) {
   each_row(phases, level.graph, [&](const Team& team) {
     const int own = labels[team.row];
-    u64 best[PARENTS - 1] = {};
-    float inside = 0;
-    each_tie(team, labels, [&](int label, float weight) {
-      if (label == own) return void(inside += weight);
-      u64 key = pair_key(__float_as_uint(weight), label);
+    Heaviest best = {};
+    each_group_edge(team, labels, [&](int label, float weight) {
+      if (label == own) best.inside += weight;
+      else if (label >= 0) best.add(pair_key(__float_as_uint(weight), label));
+    });
+    best = team.combined(best, [](Heaviest ours, const Heaviest& theirs) {
 #pragma unroll
-      for (int at = 0; at < PARENTS - 1; ++at) {
-        const u64 lighter = lesser(key, best[at]);
-        best[at] = greater(key, best[at]), key = lighter;
-      }
+      for (const u64 key : theirs.keys) ours.add(key);
+      return ours.inside += theirs.inside, ours;
     });
     Parents chosen = {{own}};
-    float ties[PARENTS], total = (1 - damping) / damping * level.degree[team.row] + warp_sum<TEAM>(inside);
+    float weights[PARENTS], total = (1 - damping) / damping * level.degree[team.row] + best.inside;
 #pragma unroll
-    for (int slot = 1; slot < PARENTS; ++slot) {
-      const u64 key = warp_max<TEAM>(best[0]);
-      if (key == best[0]) best[0] = best[1], best[1] = best[2], best[2] = 0;
-      chosen.at[slot] = int(unsigned(key)), total += ties[slot] = __uint_as_float(unsigned(key >> 32));
-    }
+    for (int slot = 1; slot < PARENTS; ++slot)
+      chosen.at[slot] = int(unsigned(best.keys[slot - 1])), total += weights[slot] = __uint_as_float(unsigned(best.keys[slot - 1] >> 32));
     Shares parts = {{WHOLE}};
 #pragma unroll
     for (int slot = 1; slot < PARENTS; ++slot) {
-      parts.at[0] -= parts.at[slot] = ties[slot] > 0 ? u8(rintf(ties[slot] / total * WHOLE)) : 0;
+      parts.at[0] -= parts.at[slot] = weights[slot] > 0 ? u8(rintf(weights[slot] / total * WHOLE)) : 0;
       if (!parts.at[slot]) chosen.at[slot] = own;
     }
     if (team.leads) parents[team.row] = chosen, shares[team.row] = parts;
@@ -78,6 +101,7 @@ build_levels(u64* tallies, i64* report, u8* kept_bytes, i64 kept_size, u8* graph
              float most_softening, float* dense) {
   __shared__ Layout level;
   __shared__ Pencil fine;
+  __shared__ Csr children;
   __shared__ Body* bodies;
   __shared__ int* labels;
   __shared__ i64 ends[4], before_sort;
@@ -86,14 +110,18 @@ build_levels(u64* tallies, i64* report, u8* kept_bytes, i64 kept_size, u8* graph
   i64* const spans = reinterpret_cast<i64*>(graph_bytes + graphs_size - FIXED_BYTES);
   unsigned* const bin_counts = reinterpret_cast<unsigned*>(spans + SCAN_SPANS);
   const auto reserve = [&](Arena& arena, i64& field, i64 bytes) { note(field, i64(arena.keep<u8>(bytes) - arena.base)); };
-  note(fine, Pencil{{indptr, indices, weights, n}, degree, mass});
+  note(fine, Pencil{{indptr, indices, weights, n}, degree, mass}), note(level.entries, indptr[n]);
+  find_long_rows(phases, fine.graph, level.entries, [](i64) {});
   int depth = 0;
 #pragma unroll 1
   for (; depth < most_levels && (depth == 0 || fine.graph.n > coarsest); ++depth) {
     n = fine.graph.n, note(graphs.high, graphs_size - FIXED_BYTES);
+    // A block that the rest has no work for leaves, or it would still take its turn at every tally.
+    if (i64(blockIdx.x) * THREADS > level.entries + i64(n) * TEAM) return;
     note(labels, graphs.borrow<int>(n));
+    note(fine.graph.partials, graphs.borrow<Partial>(piece_count(greater(level.entries, i64(n) * PARENTS))));
     const unsigned least_bin = fine.mass == fine.degree ? 0 : bin_at(phases, bin_counts, fine, lesser(guarded, n / 4));
-    const auto is_free = [&](int node) { return !least_bin || tie_bin(fine, node) >= least_bin; };
+    const auto is_free = [&](int node) { return !least_bin || degree_bin(fine, node) >= least_bin; };
     const int count = aggregate(phases, graphs, spans, fine.graph, {strong, steps, chain_steps}, is_free, labels);
     if (graphs.overflows()) break;
 
@@ -107,27 +135,30 @@ build_levels(u64* tallies, i64* report, u8* kept_bytes, i64 kept_size, u8* graph
 
     // Q's transpose. A key holds a node, whether the row is that node's own group, and its share.
     note(before_sort, graphs.high);
-    const Sorted& sorted = sort_by_row(phases, graphs, spans, count, at_offset<i64>(kept_bytes, level.starts), [&](auto emit) {
-      phases.each(i64(n) * PARENTS, [&](i64 at) {
-        if (const u8 share = kept_bytes[level.shares + at])
-          emit(at_offset<int>(kept_bytes, level.parents)[at], pair_key(unsigned(at / PARENTS), (at % PARENTS == 0) << 8 | share));
+    const Sorted& sorted = sort_by_row(phases, graphs, spans, count, at_offset<i64>(kept_bytes, level.starts), [&](const Places& places) {
+      phases.tiles(i64(n) * PARENTS, [&](i64 first) {
+        const i64 at = lesser(first + block_thread(), i64(n) * PARENTS - 1);
+        const u8 share = at == first + block_thread() ? kept_bytes[level.shares + at] : 0;
+        if (Place place = places.reserve(at_offset<int>(kept_bytes, level.parents)[at], share > 0))
+          place.put(pair_key(unsigned(at / PARENTS), (at % PARENTS == 0) << 8 | share));
       });
     });
     reserve(kept, level.children, sorted.count * sizeof(int)), reserve(kept, level.child_shares, sorted.count);
     if (kept.overflows() || graphs.overflows()) break;
-    phases.tiles(i64(count) * TEAM, [&](i64 first) {
-      const i64 group = (first + block_thread()) / TEAM, *const starts = at_offset<i64>(kept_bytes, level.starts);
-      float volume = 0, weight = 0, members = 0;
-      if (group < count)
+    note(children, Csr{at_offset<i64>(kept_bytes, level.starts), nullptr, nullptr, count, 0,
+                       sorted.longest > PIECE ? piece_count(sorted.count) : 0, fine.graph.partials});
+    each_row(phases, children, [&](const Team& team) {
+      struct Totals {
+        float volume, mass, members;
+      } sums = {};
 #pragma unroll 1
-        for (i64 at = starts[group] + block_thread() % TEAM; at < starts[group + 1]; at += TEAM) {
-          const u64 key = sorted.keys[at];
-          at_offset<int>(kept_bytes, level.children)[at] = int(key >> 32), kept_bytes[level.child_shares + at] = u8(key);
-          if (key & 1 << 8) volume += fine.degree[key >> 32], weight += fine.mass[key >> 32], ++members;
-        }
-      volume = warp_sum<TEAM>(volume), weight = warp_sum<TEAM>(weight), members = warp_sum<TEAM>(members);
-      if (group < count && block_thread() % TEAM == 0)
-        bodies[group] = {0, volume, members}, at_offset<float>(kept_bytes, level.mass)[group] = weight;
+      for (i64 at = team.start + team.lane; at < team.start + team.length; at += TEAM) {
+        const u64 key = sorted.keys[at];
+        at_offset<int>(kept_bytes, level.children)[at] = int(key >> 32), kept_bytes[level.child_shares + at] = u8(key);
+        if (key & 1 << 8) sums.volume += fine.degree[key >> 32], sums.mass += fine.mass[key >> 32], ++sums.members;
+      }
+      sums = team.combined(sums, [](Totals a, Totals b) { return Totals{a.volume + b.volume, a.mass + b.mass, a.members + b.members}; });
+      if (team.leads) bodies[team.row] = {0, sums.volume, sums.members}, at_offset<float>(kept_bytes, level.mass)[team.row] = sums.mass;
     });
     note(graphs.high, before_sort);
 
@@ -138,23 +169,24 @@ build_levels(u64* tallies, i64* report, u8* kept_bytes, i64 kept_size, u8* graph
     note(level.weights, i64(reinterpret_cast<u8*>(between.weights) - graph_bytes));
     note(level.n, i64(count)), note(level.entries, between.entries);
     if (blockIdx.x == 0 && block_thread() < FIELDS) report[4 + depth * FIELDS + block_thread()] = reinterpret_cast<i64*>(&level)[block_thread()];
-    note(fine, Pencil{{at_offset<i64>(graph_bytes, level.indptr), between.indices, between.weights, count},
+    note(fine, Pencil{{at_offset<i64>(graph_bytes, level.indptr), between.indices, between.weights, count, 0, 0, children.partials},
                       at_offset<float>(kept_bytes, level.degree), at_offset<float>(kept_bytes, level.mass)});
+    find_long_rows(phases, fine.graph, level.entries, [](i64) {});
     each_row(phases, fine.graph, [&](const Team& team) {
       float cut = 0;
       team.each_entry([&](int, float weight) { cut += weight; });
-      cut = warp_sum<TEAM>(cut);
+      cut = team.sum(cut);
       if (team.leads) bodies[team.row].cut = cut;
     });
     each_row(phases, fine.graph, [&](const Team& team) {
       float sum = 0, *const dense_row = count <= coarsest ? dense + team.row * (coarsest + 1ll) : nullptr;
 #pragma unroll 1
       for (int at = team.lane; at < team.length; at += TEAM) {
-        const float weight = in_series(team.weights[at], bodies[team.row], bodies[team.indices[at]], resistance, most_softening);
-        sum += const_cast<float*>(team.weights)[at] = weight;
-        if (dense_row) dense_row[team.indices[at]] = weight;
+        const float weight = in_series(team.weight(at), bodies[team.row], bodies[team.index(at)], resistance, most_softening);
+        sum += const_cast<float*>(fine.graph.weights)[team.start + at] = weight;
+        if (dense_row) dense_row[team.index(at)] = weight;
       }
-      sum = warp_sum<TEAM>(sum);
+      sum = team.sum(sum);
       if (team.leads) at_offset<float>(kept_bytes, level.degree)[team.row] = sum;
       if (team.leads && dense_row) dense_row[coarsest] = fine.mass[team.row];
     });

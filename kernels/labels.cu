@@ -1,11 +1,13 @@
 // Small steps on node numbers, whatever the weights' type. A thread owns a node, unless it says otherwise.
 // stages: graph
-#include "rows.cuh"
+#include "crews.cuh"
 
-// ROW_LANES lanes own a row.
+// A crew owns a row.
 extern "C" __global__ void entry_rows(const i64* __restrict__ indptr, i64 n, int* __restrict__ rows) {
-  const Row row(indptr, n);
-  for (i64 entry = row.first; entry < row.end; entry += ROW_LANES) rows[entry] = int(row.index);
+  each_crew_of_launch(n, Lengths{indptr}, [&](const Crew& crew) {
+    int* const own = rows + indptr[crew.row];
+    for (int at = crew.lane; at < crew.length; at += crew.lanes) own[at] = int(crew.row);
+  });
 }
 
 // Lists each group's members and where it starts, given the `order` that sorts the labels.

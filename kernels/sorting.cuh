@@ -1,5 +1,6 @@
 // Scratch memory, running sums and a sort, for a launch that runs in phases and learns its sizes as it goes.
 #include "phases.cuh"
+#include "pooling.cuh"
 
 // A buffer that is allocated from both ends. Every block does the same sums, so allocating needs no phase of its own.
 struct Arena {
@@ -68,7 +69,7 @@ template <class Size> __device__ __forceinline__ void add_spans(Phases& phases, 
       sum += own, most = greater(most, own);
     }
     sum = block_running(sum).total, most = warp_max(most);
-    if (block_thread() % WARP == 0) atomicMax(&phases.tally->most, u64(most));
+    if (block_thread() % WARP == 0) raise_to(&phases.tally->most, u64(most));
     if (block_thread() == 0) spans[task] = sum, atomicAdd(&phases.tally->sum, u64(sum));
   });
 }
@@ -100,15 +101,53 @@ __device__ __forceinline__ void write_starts(Phases& phases, const i64* spans, i
 
 // Keys listed by row, ascending within one.
 struct Sorted {
-  i64 count;
-  u64 *keys, *spare;  // `spare` has room for count + 1, and is free for the caller's use
-  int* rows;          // of each key
+  i64 count, longest;  // `longest` is the most keys in a row
+  u64 *keys, *spare;   // `spare` has room for count + 1, and is free for the caller's use
+  int* rows;           // of each key
 };
 
 constexpr int SORT_RUN = 64;  // keys that are ranked by comparing all their pairs; longer rows merge such runs
+constexpr int SORT_WAYS = 4;  // runs that are merged in one pass
 
-// produce(emit) must run one phase, in which emit(row, key) is called for each key; it is run twice. Atomics drop the
-// keys into their rows in any order, and sorting then fixes it. Nothing is valid if the arena overflows.
+// Each pass moves a row to the other buffer, until its runs of `run` keys (0 at first) are one. So that every row ends in
+// `keys`, and a short one can sit out the later passes, this gives the buffer that holds it before a pass.
+__device__ inline bool is_in_spare(unsigned length, i64 run) {
+  bool odd = false;
+#pragma unroll 1
+  for (; run < length; run = run ? SORT_WAYS * run : SORT_RUN) odd = !odd;
+  return odd;
+}
+
+// Room for some keys of a row, or for none while the keys are only being counted.
+struct Place {
+  u64* key;
+  int *row, owner;
+
+  __device__ explicit operator bool() const { return key; }
+  __device__ void put(u64 value) { *key++ = value, *row++ = owner; }
+};
+
+struct Places {
+  const Sorted& sorted;
+  unsigned* sizes;
+  const i64* starts;
+  bool placing;
+
+  // The whole warp must call it. A lane that wants no keys may give any row.
+  __device__ Place reserve(int row, unsigned keys) const {
+    const Pooled<unsigned> pool = pooled(keys ? row : -1, keys);
+    unsigned left = 0;
+    if (lane_index() == pool.leader) left = atomicAdd(sizes + row, placing ? 0 - pool.total : pool.total);
+    if (!placing) return {};
+    left = __shfl_sync(ALL_LANES, left, greater(pool.leader, 0));
+    if (!keys) return {};
+    const i64 at = starts[row] + (left - pool.total + pool.before);
+    return {(is_in_spare(unsigned(starts[row + 1] - starts[row]), 0) ? sorted.spare : sorted.keys) + at, sorted.rows + at, row};
+  }
+};
+
+// produce(places) must run whole phases, which reserve a place for each key and put it there if they get one; it is run
+// twice. The keys fall into their rows in any order, and sorting then fixes it. Nothing is valid if the arena overflows.
 template <class Produce>
 __device__ __forceinline__ const Sorted& sort_by_row(Phases& phases, Arena& arena, i64* spans, i64 n, i64* starts, Produce produce) {
   __shared__ Sorted sorted;
@@ -116,43 +155,40 @@ __device__ __forceinline__ const Sorted& sort_by_row(Phases& phases, Arena& aren
   unsigned* const sizes = arena.borrow<unsigned>(n);
   if (arena.overflows()) return sorted;
   phases.each(n, [&](i64 row) { sizes[row] = 0; });
-  unsigned longest = 0;
 #pragma unroll 1
-  for (int placing = 0;; ++placing) {
-    produce([&](int row, u64 key) {
-      if (!placing) return void(atomicAdd(sizes + row, 1u));
-      const i64 place = starts[row] + atomicSub(sizes + row, 1u) - 1;
-      sorted.keys[place] = key, sorted.rows[place] = row;
-    });
+  for (bool placing = false;; placing = true) {
+    produce(Places{sorted, sizes, starts, placing});
     if (placing) break;
     add_spans(phases, spans, n, [&](i64 row) { return sizes[row]; });
     const i64 count = phases.last().sum;
-    longest = unsigned(phases.last().most);
-    note(sorted, {count, arena.borrow<u64>(count + 1), arena.borrow<u64>(count + 1), arena.borrow<int>(count)});
+    note(sorted, {count, i64(phases.last().most), arena.borrow<u64>(count + 1), arena.borrow<u64>(count + 1), arena.borrow<int>(count)});
     if (arena.overflows()) return sorted;
     write_starts(phases, spans, n, [&](i64 row) { return sizes[row]; }, starts);
   }
 
-  // A thread owns a key, and moves it to its rank: first within its run, and then within each pair of sorted runs.
+  // A thread owns a key, and moves it to its rank: first within its run, and then among SORT_WAYS sorted runs.
 #pragma unroll 1
-  for (unsigned run = 0; run < longest; run = run ? 2 * run : SORT_RUN) {
+  for (i64 run = 0; run < sorted.longest; run = run ? SORT_WAYS * run : SORT_RUN) {
     phases.each(sorted.count, [&](i64 at) {
       const int row = sorted.rows[at];
-      const u64 key = sorted.keys[at], *const keys = sorted.keys + starts[row];
       const unsigned own = unsigned(at - starts[row]), length = unsigned(starts[row + 1] - starts[row]);
+      if (length <= run) return;
+      const bool in_spare = is_in_spare(length, run);
+      const u64 *const keys = (in_spare ? sorted.spare : sorted.keys) + (at - own), key = keys[own];
       const auto precedes = [&](i64 other) { return keys[other] < key || (keys[other] == key && other < own); };
-      unsigned place = own & ~((run ? 2 * run : SORT_RUN) - 1);
+      const i64 width = run ? SORT_WAYS * run : SORT_RUN;
+      const unsigned begin = unsigned(own & -width), end = unsigned(lesser(begin + width, i64(length)));
+      unsigned place = begin;
       if (run) {
-        const unsigned first = lesser((own ^ run) & ~(run - 1), length);
-        place += (own & (run - 1)) + unsigned(first_not(first, lesser(first + run, length), precedes)) - first;
+#pragma unroll 1
+        for (i64 first = begin; first < end; first += run)
+          place += unsigned((first == (own & -run) ? own : first_not(first, lesser(first + run, i64(end)), precedes)) - first);
       } else {
-        const unsigned end = lesser(place + SORT_RUN, length);
 #pragma unroll 4
-        for (unsigned other = place; other < end; ++other) place += precedes(other);
+        for (unsigned other = begin; other < end; ++other) place += precedes(other);
       }
-      sorted.spare[at - own + place] = key;
+      (in_spare ? sorted.keys : sorted.spare)[at - own + place] = key;
     });
-    note(sorted, {sorted.count, sorted.spare, sorted.keys, sorted.rows});
   }
   return sorted;
 }

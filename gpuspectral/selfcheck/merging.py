@@ -3,14 +3,11 @@
 import numpy as np
 
 from ..backends.interface import Graph
-from ..tree import evidence, order
-from ..tree.joining import join_roots
-from ..tree.merging import grow
-from .pair import Pair, close
+from .levels import compare_levels as compare_levels
+from .pair import Pair
 
-GRAIN = (
-    1 / 16
-)  # sums of its multiples are exact, so that no rounding turns a close choice and all that follow
+# Sums of its multiples are exact, so that no rounding turns a close choice and all that follow.
+GRAIN = 1 / 16
 
 
 def compare_merging(pair: Pair, graph: Graph, paris: bool, linked: bool = False) -> None:
@@ -26,21 +23,6 @@ def compare_merging(pair: Pair, graph: Graph, paris: bool, linked: bool = False)
         )
     merges = pair.close("grow_tree", graph, links, mass, None if linked else sizes, paris, scale=0)
     pair.exact("split_forest", merges.parent, random.random(graph.size) < 0.2)
-
-
-def compare_levels(pair: Pair, graph: Graph) -> None:
-    """The order of a tree's levels, their curve and its elbows."""
-    reference, n = pair.reference, graph.size
-    merges = grow(reference, graph, _mass(pair, graph))
-    join_roots(reference, merges)
-    ordered = order.by_weakest_tie(reference, merges, order.Sizes(n, n))
-    for sizes in (merges.size, merges.size[ordered]):
-        pair.exact("waiting_times", sizes, n / 16, n.bit_length())
-    curve = pair.close("level_curve", merges, ordered, scale=0)
-    pair.close("elbows", curve, evidence.LOOKS, evidence.POWER, 0.5, 1.0, scale=n)
-    for level in (0, n // 20, n - 1):
-        found, expected = pair.both("cut_ahead", curve, level, 1.0)
-        close("cut_ahead", np.array([found]), np.array([expected]))
 
 
 def compare_borders(pair: Pair, graph: Graph, count: int) -> None:

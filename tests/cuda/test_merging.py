@@ -15,9 +15,15 @@ def test_merging(pair, name):
     merging.compare_merging(pair, GRAPHS[name](), paris=False)
 
 
-@pytest.mark.parametrize("name", ["one edge", "33 nodes", "fragments", "equal weights"])
+@pytest.mark.parametrize("name", ["one edge", "33 nodes", "fragments", "equal weights", "one hub"])
 def test_merging_by_paris_with_links(pair, name):
     merging.compare_merging(pair, GRAPHS[name](), paris=True, linked=True)
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_wide_rounds_with_rows_of_every_length(pair, linked):
+    ends = 1200 * np.random.default_rng(0).random((2, 3000)) ** [[6], [1]]
+    merging.compare_merging(pair, from_edges(1200, *ends), paris=True, linked=linked)
 
 
 def test_merging_with_weights_of_every_size(pair):
@@ -33,28 +39,10 @@ def test_merging_in_slices_after_running_out_of_room_and_of_phases(pair, name, m
         "NODE_BYTES": 0,
         "MATCHING_BYTES": 0,
         "ENTRY_BYTES": 0,
-        "PHASES_PER_BIT": 16,
+        "LAUNCH_PHASES": 60,
     }.items():
         monkeypatch.setattr(f"gpuspectral.backends.cuda.merging.{limit}", value)
     merging.compare_merging(pair, graph, paris=False)
-
-
-@pytest.mark.parametrize("name", GRAPHS)
-def test_levels(pair, name):
-    merging.compare_levels(pair, GRAPHS[name]())
-
-
-def test_levels_with_several_tiles_to_a_block(pair, monkeypatch):
-    monkeypatch.setattr("gpuspectral.backends.cuda.levels.CURVE_BLOCKS", 3)
-    merging.compare_levels(pair, random_graph(2500, 4000))
-
-
-@pytest.mark.cuda(checked=False)
-def test_waiting_times_of_large_groups_that_come_late(pair):
-    sizes = np.ones(300_000, np.float32)
-    sizes[[5, 262_143, 262_144, 280_000, 299_999]] = 16, 8, 8, 4, 4
-    waits = pair.exact("waiting_times", sizes, 16.0, 3)
-    assert waits[sizes > 1].tolist() == [0, 1, 2, 2, 3] and (waits[sizes == 1] == 3).all()
 
 
 @pytest.mark.parametrize("name", GRAPHS)

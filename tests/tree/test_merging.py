@@ -10,7 +10,6 @@ from gpuspectral.backends import select
 from gpuspectral.backends.interface import Graph
 from gpuspectral.sparse.scores import cluster_totals, normalised_cut
 from gpuspectral.tree import merging
-from gpuspectral.tree.borders import modularity_pull, refine
 from tests.tree.data import from_edges
 
 SIZE = 1500
@@ -38,9 +37,9 @@ def test_rounds_stay_few(backend, name, paris):
     """They are counted on the CPU. A GPU that grows the same tree has taken the same rounds."""
     ours, theirs, weights = AWKWARD[name]
     matrix, cpu = from_edges(ours, theirs, SIZE, weights), select("cpu")
-    with mock.patch.object(cpu, "contract", wraps=cpu.contract) as contract:
+    with mock.patch.object(cpu, "_merge_round", wraps=cpu._merge_round) as rounds:
         expected = merging.grow(cpu, *placed(cpu, matrix), paris=paris).parent
-    assert contract.call_count <= 46 and np.sum(expected == NODES) == (50 if name == "cliques" else 1)
+    assert rounds.call_count <= 46 and np.sum(expected == NODES) == (50 if name == "cliques" else 1)
     with backend.active():
         found = backend.to_host(merging.grow(backend, *placed(backend, matrix), paris=paris).parent)
     assert np.array_equal(found, expected)
@@ -62,7 +61,7 @@ def test_refining_lowers_the_cut_and_empties_no_cluster(backend):
     with backend.active():
         graph, mass = placed(backend, matrix)
         before = backend.from_host(labels)
-        after = refine(backend, graph, mass, before, 31)
+        after = backend.refine_borders(graph, mass, before, 31, 8, 0.0)
         old, new = (cluster_totals(backend, graph, mass, each, 31) for each in (before, after))
     assert new[1].min() > 0 and normalised_cut(*new) < normalised_cut(*old)
     assert np.mean(backend.to_host(after) == NODES // 50) > np.mean(labels == NODES // 50) + 0.04
@@ -76,6 +75,6 @@ def test_refining_by_modularity_leaves_a_small_cluster_no_loosely_tied_node(back
     labels = np.repeat([1, 0, 1, 2], [1, 30, 4, 120]).astype(np.int32)
     with backend.active():
         graph, mass = placed(backend, sparse.csr_array(matrix))
-        pulls = 0.0, modularity_pull(matrix.sum(), 3)
-        found = [int(refine(backend, graph, mass, backend.from_host(labels), 3, pull)[0]) for pull in pulls]
+        problem = graph, mass, backend.from_host(labels), 3, 8
+        found = [int(backend.refine_borders(*problem, pull)[0]) for pull in (0.0, 1 / matrix.sum())]
     assert found == [1, 0]

@@ -100,6 +100,8 @@ class CpuGraphs(Threads):
 
     def stacked(self, parts: list[Graph]) -> Graph:
         """The slices of rows as one graph."""
+        if len(parts) == 1:
+            return Graph(parts[0].indptr.astype(np.int64), parts[0].indices, parts[0].weights)
         firsts = np.cumsum([0, *(part.entries for part in parts)])
         ends = [part.indptr[1:] + first for part, first in zip(parts, firsts, strict=False)]
         indices, weights = np.empty(firsts[-1], np.int32), np.empty(firsts[-1], parts[0].weights.dtype)

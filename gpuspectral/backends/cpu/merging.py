@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..interface import Array, Graph
-from ..interface.merging import BEFORE_ITS_PARTS, LOOSENING, MOST_SLACK, MUCH_SMALLER, SLACK, STALLED, Merges
-from .graphs import CpuGraphs
+from ..interface.merging import JUST_BELOW, MANY, MOST_SLACK, MUCH, SLACK, STALLED, Merges
+from .graphs import CpuGraphs, membership
 from .hashing import salted
-from .rows import first_least, sums_of_rows
-from .slabs import as_matrix, slices_of
-
-ONE = np.float32(1)
+from .rows import best_entries, sums_of_rows
+from .slabs import as_matrix, by_label, rows_of, slices_of, taken
+from .threads import row_slices
 
 
 class Frontier(NamedTuple):
@@ -20,26 +19,28 @@ class Frontier(NamedTuple):
     leaders: np.ndarray
     mass: np.ndarray
     size: np.ndarray
-    weakest: np.ndarray  # the tie of the merge that formed the group, or infinity
+    weakest: np.ndarray  # the linkage of the merge that formed the group, or infinity
 
 
 class CpuMerging(CpuGraphs):
     def grow_tree(
         self, graph: Graph, links: Graph | None, mass: Array, sizes: Array | None, paris: bool
     ) -> Merges:
-        n, slack, rounds = graph.size, SLACK, 0
         if links is not None:
             both = as_matrix(graph) + as_matrix(links)
-            graph = Graph(both.indptr.astype(np.int64), both.indices, both.data)
+            graph = Graph(both.indptr, both.indices, both.data)
+        n, entries, slack, rounds = graph.size, graph.entries, np.float32(SLACK), 0
         sizes = np.ones(n, np.float32) if sizes is None else sizes
         groups = Frontier(np.arange(n), mass, sizes, np.full(n, np.inf, np.float32))
         merges = Merges(np.arange(n, dtype=np.int32), *(np.zeros(n, np.float32) for _ in Merges._fields[1:]))
         while graph.entries:
-            labels, groups = self._merge_round(graph, groups, paris, slack, rounds, merges)
-            before, graph = graph, self.contract(graph, self.group(labels, len(groups.leaders)))
-            stalled = graph.size > STALLED * before.size and graph.entries > STALLED * before.entries
-            slack = min(slack * LOOSENING, MOST_SLACK) if stalled else max(slack / LOOSENING, SLACK)
-            rounds += 1
+            before, rounds = graph, rounds + 1
+            wide = paris and graph.size > MANY and entries / MUCH < graph.entries < graph.size**2 / 2
+            graph, groups = self._merge_round(graph, groups, paris, wide, slack, rounds - 1, merges)
+            if graph.size > STALLED * before.size and graph.entries > STALLED * before.entries:
+                slack = min(slack * slack, np.float32(MOST_SLACK))
+            else:
+                slack = max(np.sqrt(slack), np.float32(SLACK))
         merges.mass[groups.leaders], merges.size[groups.leaders] = groups.mass, groups.size
         return merges
 
@@ -52,50 +53,96 @@ class CpuMerging(CpuGraphs):
         return numbers[top] - 1, int(numbers[-1])
 
     def _merge_round(
-        self, graph: Graph, groups: Frontier, paris: bool, slack: float, salt: int, merges: Merges
-    ) -> tuple[np.ndarray, Frontier]:
-        """Records the round in `merges`, and gives the new group of each old one, and the new groups."""
-        mass, size, every = groups.mass, groups.size, np.arange(graph.size)
-        share = (salted(every, salt) >> 8).astype(np.float32) * np.float32(2.0**-24)
-        choice, weight, cut = self._choices(graph, ONE / (mass * (ONE + np.float32(slack) * share)), paris)
-        other_mass, other_size = mass[choice], size[choice]
-        tie = weight / mass / other_mass if paris else weight / mass + weight / other_mass
+        self, graph: Graph, groups: Frontier, paris: bool, wide: bool, slack: Array, salt: int, merges: Merges
+    ) -> tuple[Graph, Frontier]:
+        """Records the round in `merges`, and gives the new groups and the graph between them."""
+        (leaders, mass, size, weakest), every = groups, np.arange(graph.size)
+        share = (salted(every, salt) >> 8).astype(np.float32) / (1 << 24)
+        choice, weight, cut = self._choices(graph, 1 / (mass * (1 + (slack - 1) * share)), paris)
+        other_mass, other_size, further = mass[choice], size[choice], choice[choice]
+        linkage = weight / mass / other_mass if paris else weight / mass + weight / other_mass
 
-        paired = (choice[choice] == every) & (choice != every)
+        paired = (further == every) & (choice != every)
         gives_way = paired & ((size < other_size) | ((size == other_size) & (every > choice)))
-        as_strong = (size <= other_size) & (tie * (ONE + np.float32(slack)) >= tie[choice])
-        joins = ~paired & paired[choice] & ((size * MUCH_SMALLER <= other_size) | as_strong)
-        inside = np.where(paired, np.minimum(groups.weakest, groups.weakest[choice]), groups.weakest)
-        tie = np.minimum(tie, inside * np.float32(BEFORE_ITS_PARTS))
-
-        moves = gives_way | joins
+        target = np.where(paired[choice], choice, further) if wide else choice
+        reach = max(slack, np.float32(MUCH)) if wide else slack
+        as_strong = (size <= (size + other_size)[target]) & (linkage * reach >= linkage[target])
+        follows = ~paired & paired[target] & (as_strong | (size * MUCH <= size[target]))
+        moves, followers = gives_way | follows, np.flatnonzero(follows)
         moved, stayed = np.flatnonzero(moves), np.flatnonzero(~moves)
-        leaders = groups.leaders[moved]
-        merges.parent[leaders] = groups.leaders[choice[moved]]
-        for column, values in zip(merges[1:], (tie, weight, cut, size, mass, other_mass), strict=True):
-            column[leaders] = values[moved]
-        head = np.where(gives_way, choice, every)
-        labels = (np.cumsum(~moves, dtype=np.int32) - 1)[np.where(joins, head[choice], head)]
+        labels = np.cumsum(~moves, dtype=np.int32) - 1
+        labels = np.where(gives_way, labels[choice], labels)
+        labels[followers] = labels[target[followers]]
+        if wide:
+            self._reconsider(graph, followers, labels, len(stayed), mass)
+            target = np.where(labels == labels[target], target, stayed[labels])
+
+        between, inner = self._contracted(graph, labels, len(stayed), follows)
         new_mass, new_size = (np.bincount(labels, each).astype(np.float32) for each in (mass, size))
-        weakest = np.where(paired, tie[choice], groups.weakest)
-        return labels, Frontier(groups.leaders[stayed], new_mass, new_size, weakest[stayed])
+        joined, own = labels[followers], mass[followers]
+        core, company = np.bincount(labels, mass * ~follows)[joined], np.bincount(joined, own)[joined] - own
+        weight[followers], other_mass[followers] = inner[followers], core + company / 2
+        inside = np.where(paired, np.minimum(weakest, weakest[choice]), weakest)
+        linkage = np.minimum(linkage, inside * np.float32(JUST_BELOW))
+        ended = leaders[moved]
+        merges.parent[ended] = leaders[target[moved]]
+        for column, values in zip(merges[1:], (linkage, weight, cut, size, mass, other_mass), strict=True):
+            column[ended] = values[moved]
+        weakest = np.where(paired, linkage[choice], weakest)
+        return between, Frontier(leaders[stayed], new_mass, new_size, weakest[stayed])
 
     def _choices(self, graph: Graph, pull: np.ndarray, paris: bool) -> tuple[np.ndarray, ...]:
         """Each row's best column (itself, if it has none), that entry's weight, and the row's sum."""
         choice, (weight, cut) = np.arange(graph.size), np.zeros((2, graph.size), np.float32)
 
         def work(rows: slice) -> None:
-            starts = graph.indptr[rows.start : rows.stop + 1]
-            columns, weights = graph.indices[starts[0] : starts[-1]], graph.weights[starts[0] : starts[-1]]
-            starts, lengths = starts - starts[0], np.diff(starts)
-            score = pull.take(columns)
+            part = rows_of(graph, rows)
+            score = pull.take(part.indices)
             if not paris:
-                score += np.repeat(pull[rows], lengths)
-            score *= weights
-            filled = np.flatnonzero(lengths)
-            best = first_least(np.negative(score, out=score), starts[np.r_[filled, -1]])
-            choice[rows][filled], weight[rows][filled] = columns[best], weights[best]
-            cut[rows] = sums_of_rows(weights, starts)
+                score += np.repeat(pull[rows], np.diff(part.indptr))
+            score *= part.weights
+            filled, best = best_entries(part, score)
+            choice[rows][filled], weight[rows][filled] = part.indices[best], part.weights[best]
+            cut[rows][filled] = np.add.reduceat(part.weights, part.indptr[filled])
 
         self.map(work, slices_of(graph))
         return choice, weight, cut
+
+    def _reconsider(self, graph: Graph, followers: Array, labels: Array, count: int, mass: Array) -> None:
+        """Gives each follower the label that suits it best, now that the new groups' masses are known."""
+        matrix, before, held = as_matrix(graph), labels.copy(), np.bincount(labels, mass).astype(np.float32)
+        followers = followers[np.diff(graph.indptr)[followers] <= MANY]
+
+        def work(span: slice) -> None:
+            rows = followers[span]
+            votes = by_label(taken(matrix, rows), before, count)
+            lengths = np.diff(votes.indptr)
+            added = np.repeat(mass[rows], lengths) * (votes.indices != np.repeat(before[rows], lengths))
+            filled, best = best_entries(votes, votes.weights / (held.take(votes.indices) + added))
+            labels[rows[filled]] = votes.indices[best]
+
+        self.map(work, row_slices(len(followers), graph.entries // graph.size))
+
+    def _contracted(self, graph: Graph, labels: Array, count: int, follows: Array) -> tuple[Graph, Array]:
+        """The graph between the labels, with its rows unsorted; and each node's weight to its own label,
+        where an edge to one that `follows` counts half.
+        """
+        columns, weights = np.empty_like(graph.indices), np.empty_like(graph.weights)
+        inner, counted = np.empty(graph.size, np.float32), 1 - follows / np.float32(2)
+
+        def relabel(rows: slice) -> None:
+            part, span = rows_of(graph, rows), slice(graph.indptr[rows.start], graph.indptr[rows.stop])
+            columns[span], weights[span] = labels.take(part.indices), part.weights
+            inside: Array = np.flatnonzero(columns[span] == np.repeat(labels[rows], np.diff(part.indptr)))
+            shares = part.weights[inside] * counted.take(part.indices[inside])
+            inner[rows] = sums_of_rows(shares, inside.searchsorted(part.indptr))
+            weights[span][inside] = 0  # a product leaves out the sums that are 0
+
+        def add_up(rows: slice) -> Graph:
+            merged = as_matrix(rows_of(summing, rows), graph.size) @ whole
+            return Graph(merged.indptr, merged.indices.astype(np.int32, copy=False), merged.data)
+
+        self.map(relabel, slices_of(graph))
+        whole = as_matrix(Graph(graph.indptr, columns, weights), count)
+        summing = membership(self.group(labels, count), weights.dtype)
+        return self.stacked(self.map(add_up, self.few_slices(count, graph.entries))), inner

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ..interface import Graph
+
 
 def sums_of_rows(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Each row's sum, with 0 for an empty row, which `reduceat` alone does not give."""
@@ -10,8 +12,13 @@ def sums_of_rows(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return result
 
 
-def first_least(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The first entry that holds each row's least value. No row is empty."""
-    least = np.minimum.reduceat(values, starts[:-1])
-    hits = np.flatnonzero(values == np.repeat(least, np.diff(starts)))
-    return hits if len(hits) == len(least) else hits[np.searchsorted(hits, starts[:-1])]
+def best_entries(rows: Graph, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that have entries, and in each the entry of highest score; of equals, the lowest column's."""
+    lengths = rows.indptr[1:] - rows.indptr[:-1]
+    filled = lengths.nonzero()[0]
+    starts = rows.indptr[filled]
+    hits = (scores == np.maximum.reduceat(scores, starts).repeat(lengths[filled])).nonzero()[0]
+    if len(hits) > len(filled):
+        keys = rows.indices[hits].astype(np.int64) << 32 | np.arange(len(hits))
+        hits = hits[np.minimum.reduceat(keys, hits.searchsorted(starts)) & 0xFFFFFFFF]
+    return filled, hits

@@ -13,7 +13,7 @@ Slabs = list[tuple[slice, csr_array]]
 
 def as_matrix(graph: Graph, columns: int | None = None) -> csr_array:
     """The graph as a SciPy matrix, without a copy: given a 64-bit indptr, SciPy would widen the indices."""
-    indptr = graph.indptr.astype(np.int32) if graph.entries < 2**31 else graph.indptr
+    indptr = graph.indptr.astype(np.int32, copy=False) if graph.entries < 2**31 else graph.indptr
     shape = (graph.size, graph.size if columns is None else columns)
     return csr_array((graph.weights, graph.indices, indptr), shape)
 
@@ -22,6 +22,22 @@ def rows_of(graph: Graph, rows: slice) -> Graph:
     indptr = graph.indptr[rows.start : rows.stop + 1]
     span = slice(indptr[0], indptr[-1])
     return Graph(indptr - indptr[0], graph.indices[span], graph.weights[span])
+
+
+def taken(matrix: csr_array, rows: np.ndarray) -> Graph:
+    part = matrix[rows]
+    return Graph(part.indptr, part.indices, part.data)
+
+
+def by_label(rows: Graph, labels: np.ndarray, count: int) -> Graph:
+    """Each row's positive weights, summed by the label of their column, in no order.
+
+    A product with the identity sums them in linear time, where `sum_duplicates` would sort each row.
+    """
+    steps = np.arange(rows.size + 1, dtype=np.int32)
+    identity = as_matrix(Graph(steps, steps[:-1], np.ones(rows.size, rows.weights.dtype)))
+    sums = identity @ as_matrix(Graph(rows.indptr, labels.take(rows.indices), rows.weights), count)
+    return Graph(sums.indptr, sums.indices, sums.data)
 
 
 def slab(graph: Graph, rows: slice, columns: int) -> csr_array:

@@ -6,17 +6,18 @@ import numpy as np
 from ..interface import Array, Graph, Groups
 from ..interface.graphs import CHAIN_STEPS, ELECTION_STEPS, MOST_SOFTENING, RESISTANCE, STRONG
 from .graphs import CudaGraphs, parts
-from .launch import kernels
+from .launch import ROW_LANES, kernels
 from .phases import SORT_PHASES, aligned, arena, in_phases, zeroed
 
 TEAM = 4  # as in kernels/coarsening.cuh
 ELECTION = STRONG, ELECTION_STEPS, CHAIN_STEPS
-ELECTION_PHASES = ELECTION_STEPS + 8
+ELECTION_PHASES = 2 * (ELECTION_STEPS + 8)  # long rows take a phase of their own
 SLICE_TRIES = 11  # the most slices of a contraction: kernels/coarsening.cuh's ROW_SLICES, and failed tries
-CONTRACTION_PHASES = SLICE_TRIES * (SORT_PHASES + 3) + 1
+CONTRACTION_PHASES = SLICE_TRIES * (SORT_PHASES + 3) + 2
 FIXED_BYTES = 1 << 15  # scratch that any graph needs: a prefix sum's spans, a histogram and alignment
 NODE_BYTES = 11  # scratch for each node, while groups are chosen
-SORTED_BYTES, ENTRY_BYTES = 20, 8  # for each tie that a contraction sorts, and for each entry that it gives
+PARTIAL_ENTRIES = 8  # for each byte that holds the results of long rows' pieces
+SORTED_BYTES, ENTRY_BYTES = 20, 8  # for each edge that a contraction sorts, and for each entry that it gives
 AMPLE_BYTES = 1 << 27  # scratch up to this size is taken for the worst case, and beyond it for the usual one
 
 
@@ -24,7 +25,7 @@ class CudaAggregation(CudaGraphs):
     def aggregate(self, graph: Graph, free: Array | None) -> tuple[Array, int]:
         labels = cupy.empty(graph.size, np.int32)
         tallies, report = zeroed(ELECTION_PHASES, 1)
-        scratch = arena(FIXED_BYTES + NODE_BYTES * graph.size)
+        scratch = arena(FIXED_BYTES + NODE_BYTES * graph.size + graph.entries // PARTIAL_ENTRIES)
         arguments = report, *scratch, *parts(graph), free, *ELECTION, labels
         in_phases(kernels("aggregate").choose_groups, graph.size * TEAM, tallies, *arguments)
         return labels, int(report[0])
@@ -56,5 +57,5 @@ class CudaAggregation(CudaGraphs):
     def in_series(self, graph: Graph, cut: Array, volume: Array, groups: Groups) -> Array:
         weights = cupy.empty(graph.entries, np.float32)
         bodies = cut, volume, groups.starts, RESISTANCE, MOST_SOFTENING
-        kernels("aggregate").soften.over(graph.size * TEAM, *parts(graph), *bodies, weights)
+        kernels("aggregate").soften.over(graph.size * ROW_LANES, *parts(graph), *bodies, weights)
         return weights

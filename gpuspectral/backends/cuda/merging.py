@@ -1,27 +1,27 @@
 """The steps of the cluster tree, on CUDA."""
 
+from typing import Any
+
 import cupy
 import numpy as np
 
 from ..interface import Array, Graph
-from ..interface import merging as rules
-from ..interface.merging import LONGEST_ROW, Merges
+from ..interface.merging import JUST_BELOW, MANY, MOST_SLACK, MUCH, SLACK, STALLED, Merges
 from .graphs import parts, renumbered
-from .launch import ROW_LANES, kernels
+from .launch import ROW_LANES, THREADS, kernels
 from .phases import arena, in_phases, zeroed
 
 TEAM = 4  # as in kernels/coarsening.cuh
-LACKS_BYTES, LACKS_PHASES = 1, 2  # as in kernels/merging.cu
-MATCHING = rules.MUCH_SMALLER, rules.BEFORE_ITS_PARTS
-SLACKENING = rules.SLACK, rules.MOST_SLACK, rules.LOOSENING, rules.STALLED
-PHASES_PER_BIT = 256  # of the count of nodes; a bit takes two to five rounds of about fifteen phases
-ENTRIES_PER_PHASE = 256  # more for a large graph, whose hubs and slices take many, and where room is cheap
+DONE, PAUSED, PROGRESS_WORDS = 0, 1, 40  # as in kernels/merging.cu
+RULES = MUCH, MANY, JUST_BELOW, SLACK, MOST_SLACK, STALLED
+# A launch pauses after this many phases or sorted entries, well before a display's watchdog would end it.
+LAUNCH_PHASES, LAUNCH_ENTRIES = 4096, 1 << 26
 # Scratch holds two levels at a time and a slice's sort. Merging a shape's nodes leaves about half of its
 # entries. Paris is for features and networks, where few neighbours are shared and nearly all remain.
 NODE_BYTES, ENTRY_BYTES, PARIS_ENTRY_BYTES = 32, 9, 19
 LEAST_BYTES = 1 << 20  # so that a small graph is contracted in one slice
-MATCHING_BYTES = 64  # a node, at most, in the first round; this binds only where nodes have few edges
-CLUSTER_WORDS = 20  # of uint64, in a Cluster of kernels/refining.cu
+MATCHING_BYTES = 90  # a node, at most, in the first round; this binds only where nodes have few edges
+PART_WORDS, MOST_PARTS = 18, 32  # of uint64 in a Part of kernels/refining.cu, and Parts of a cluster
 SWEEP_PHASES = 4
 
 
@@ -32,21 +32,12 @@ class CudaMerging:
         n, entries = graph.size, graph.entries + (0 if links is None else links.entries)
         merges = Merges(cupy.empty(n, np.int32), *(cupy.empty(n, np.float32) for _ in Merges._fields[1:]))
         edges = *parts(graph), *((None,) * 3 if links is None else parts(links)[:3]), entries
-        problem = *edges, mass, sizes, paris, *MATCHING, *SLACKENING, *merges
+        problem = *edges, mass, sizes, paris, *RULES, *merges
         size = NODE_BYTES * n + (PARIS_ENTRY_BYTES if paris else ENTRY_BYTES) * entries
         size = max(size, MATCHING_BYTES * n, LEAST_BYTES)
-        phases = PHASES_PER_BIT * (n + 1).bit_length() + entries // ENTRIES_PER_PHASE
-        while True:
-            tallies, report = zeroed(phases, 1)
-            kernel, threads = kernels("merging").grow, entries + TEAM * n
-            in_phases(kernel, threads, tallies, phases, report, *arena(size), *problem)
-            lacks = int(report[0])
-            if lacks == LACKS_BYTES:
-                size += size // 2
-            elif lacks == LACKS_PHASES:
-                phases *= 4
-            else:
-                return merges
+        while not _grown(entries + TEAM * n, *arena(size), *problem):
+            size += size // 2
+        return merges
 
     def split_forest(self, parent: Array, undone: Array) -> tuple[Array, int]:
         n = len(parent)
@@ -64,26 +55,35 @@ class CudaMerging:
     ) -> Array:
         n, module = graph.size, kernels("borders")
         moved, lives_on = cupy.empty(n, np.int32), cupy.zeros(len(clusters), np.int32)
-        module.move_borders.over(
-            n * ROW_LANES, *parts(graph), labels, nodes, clusters, sweep, pull, LONGEST_ROW, moved, lives_on
-        )
+        problem = *parts(graph), labels, nodes, clusters, len(clusters), sweep, pull
+        module.move_borders.over(n * ROW_LANES, *problem, moved, lives_on)
         module.restore_emptied.over(n, labels, n, lives_on, moved)
         return moved
 
     def refine_borders(
         self, graph: Graph, mass: Array, labels: Array, count: int, sweeps: int, pull: float
     ) -> Array:
-        n, (tallies, clusters) = graph.size, zeroed(1 + SWEEP_PHASES * sweeps, CLUSTER_WORDS * count)
-        totals, leaving = cupy.empty((count, 2), np.float32), cupy.empty(n, np.float32)
-        scratch = clusters.view(np.uint64), totals, leaving, cupy.empty(n, np.int32), cupy.empty(n, np.uint8)
-        refined, problem = (
-            cupy.empty(n, np.int32),
-            (*parts(graph), mass, labels, count, sweeps, pull, LONGEST_ROW),
-        )
-        in_phases(kernels("refining").refine, n, tallies, *problem, *scratch, refined)
+        n, shared = graph.size, min(1 << (graph.size // (count * THREADS)).bit_length(), MOST_PARTS)
+        tallies, sums = zeroed(1 + SWEEP_PHASES * sweeps, PART_WORDS * shared * count)
+        clusters = sums.view(np.uint64), cupy.empty((count, 2), np.float32), cupy.empty(count, np.int32)
+        *nodes, refined = (cupy.empty(n, dtype) for dtype in (np.float32, np.int32, np.uint8, np.int32))
+        problem, threads = (*parts(graph), mass, labels, count, sweeps, pull), n + graph.entries // ROW_LANES
+        in_phases(kernels("refining").refine, threads, tallies, *problem, shared, *clusters, *nodes, refined)
         return refined
 
     def vote(self, edges: Graph, labels: Array) -> Array:
         winners = cupy.empty(edges.size, np.int32)
         kernels("borders").vote.over(edges.size * ROW_LANES, *parts(edges), labels, winners)
         return winners
+
+
+def _grown(threads: int, *arguments: Any) -> bool:
+    """Launches `grow` until it is done, or has found its scratch too small."""
+    resumed = None
+    while True:
+        tallies, report = zeroed(LAUNCH_PHASES, 1 + PROGRESS_WORDS)
+        limits = LAUNCH_PHASES, LAUNCH_ENTRIES
+        in_phases(kernels("merging").grow, threads, tallies, *limits, resumed, report, *arguments)
+        if (outcome := int(report[0])) != PAUSED:
+            return outcome == DONE
+        resumed = report

@@ -18,7 +18,7 @@ from .phases import SORT_PHASES, arena, in_phases, tally_words, zeroed
 from .ritz import HOST_SIZE
 
 LEAST_SHRINKING = 8 / 5  # each level is assumed to have at least this many times the next one's nodes
-LEVEL_PHASES = ELECTION_PHASES + SORT_PHASES + CONTRACTION_PHASES + 7
+LEVEL_PHASES = ELECTION_PHASES + SORT_PHASES + CONTRACTION_PHASES + 13
 HEADER = 4  # int64 values in the kernel's report, ahead of the layouts
 # As on the CPU, but estimated: an H100 builds a small level in 0.2 ms, and iterates on 1M points in 1 ms.
 FREE_SIZE, DENSE_PER_SPARSE = 64, 0.012

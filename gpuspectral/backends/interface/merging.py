@@ -7,21 +7,29 @@ from typing import NamedTuple, Protocol
 
 from .types import Array, Graph
 
-SLACK = 0.02  # ties this close count as equal: small beside the noise of any weight, large beside rounding
+SLACK = (
+    1.02  # linkages within this factor count as equal: small beside any weight's noise, large beside rounding
+)
 STALLED = 0.9  # a round that leaves this share of both the groups and the edges has met a hub or a chain
-LOOSENING = 4  # of the slack after such a round; a few in a row outgrow any range of weights
-MOST_SLACK = 1e6  # masses stay within float32
-MUCH_SMALLER = 8  # a group this many times smaller than its choice barely changes it, and need not wait
-BEFORE_ITS_PARTS = 1 - 2.0**-20  # keeps a merge's tie strictly below those inside its two sides
-LONGEST_ROW = 4096  # entries; counting a larger hub's votes would hold up a whole sweep, so it stays put
+MUCH = 8  # the factor by which a group is much smaller, a linkage much weaker, or a graph much reduced
+MANY = (
+    1024  # groups; fewer are cheap to merge pair by pair, and a GPU's block can count the votes for as many
+)
+# These two only keep the arithmetic within float32.
+MOST_SLACK = 1 << 20
+JUST_BELOW = 1 - 1 / MOST_SLACK  # keeps a merge's linkage strictly below those inside its two sides
 
 
 class Merges(NamedTuple):
     """A forest over the nodes. Each group is led by one of its nodes, which records how the group ended.
 
-    When a group joins one that is at least as large, its leader points to that one's leader. Any set of
+    When a group joins another, as a rule a larger one, its leader points to that one's leader. Any set of
     merges can be undone, by letting those leaders point to themselves. A group that never joined another has
     a leader that points to itself, and 0 for all but its size and mass.
+
+    Each edge counts once in `weight`, and each product of two nodes' masses once in `mass × other_mass`. So
+    their sums over the undone merges give a level's cut and modularity. Groups that join the same one in a
+    round have no order, so each counts half of the others as already there.
     """
 
     parent: Array  # int32
@@ -41,12 +49,19 @@ class MergingOperations(Protocol):
 
         `mass` and `sizes` (1 if None) are positive float32. The linkage is w / (mᵢ mⱼ) if `paris`, and else
         w / mᵢ + w / mⱼ. In a round each group chooses the neighbour of highest linkage, with every mass
-        raised by a hashed share of up to the slack, so that equal ties form no chains. Of two that choose
-        each other the smaller moves, or at equal sizes the later. A group that chooses one of such a pair
-        joins too, if it is MUCH_SMALLER, or if it is no larger and its linkage is within the slack of the
-        pair's. Only the pair's tie bounds later ones. New groups keep the order of those that did not move.
+        raised by a hashed factor of up to the slack, so that equal linkages form no chains. Two that choose
+        each other are a pair, of which the smaller moves, or at equal sizes the later. A group that chooses
+        one of a pair follows it, if it is MUCH smaller than that one, or if it is no larger than the pair and
+        its linkage is within the slack of the pair's. Only the pair's linkage bounds later ones. New groups
+        keep the order of those that did not move.
 
-        The slack is multiplied by LOOSENING after a round that STALLED, and otherwise divided, down to SLACK.
+        Among features and in networks, merging pairs removes few edges. So a `paris` round is wide while the
+        groups are more than MANY, under half of their pairs have an edge, and the graph is not yet MUCH
+        reduced. A group may then follow a pair that is two choices away, with a linkage up to MUCH weaker.
+        Each follower with at most MANY edges then goes, all at once, to the new group for which its weight
+        over the mass, with its own counted in, is highest. Of equals it takes the first.
+
+        The slack is squared after a round that STALLED. Otherwise its root is taken, down to SLACK.
         """
 
     def split_forest(self, parent: Array, undone: Array) -> tuple[Array, int]:
@@ -65,7 +80,7 @@ class MergingOperations(Protocol):
 
         `nodes` is (n, 2) float32, the mass and the weight leaving, and `clusters` their sums by label. Two
         sweeps in a row, from an even one, take complementary halves. A cluster that would lose all of its
-        nodes loses none.
+        nodes loses none. A node stays if both its edges and the clusters are more than MANY.
         """
 
     def refine_borders(
