@@ -42,6 +42,8 @@ class Cluster(Command):
     def choose(self, cloud: files.Cloud) -> tuple[files.Selection, Fields]:
         if cloud.graph is not None and self.parameters.get("metric") != "precomputed":
             self.parameters.setdefault("affinity", "precomputed")
+        elif self.arguments.read_as == "points":  # even if they make a square, symmetric matrix
+            self.parameters.setdefault("affinity", "nearest_neighbors")
         chosen = chosen_rows(cloud, self.arguments, allow_empty=self.tiled)
         return chosen, {} if chosen.weights is None else {"sample_weight": chosen.weights}
 
@@ -90,7 +92,7 @@ class Cluster(Command):
         return {
             "graph": _graph_values(model),
             "n_clusters": int(model.n_clusters_),
-            "levels": getattr(model, "levels_", None),
+            "levels": model.levels_,
             "cluster_sizes": sizes,
             "eigenvalues": model.eigenvalues_.tolist() if affordable else None,
             "eigengaps": None if model.eigengaps_ is None else model.eigengaps_.tolist(),
@@ -112,7 +114,7 @@ class Cluster(Command):
 
     def summary(self, model: Any) -> list[Row]:
         values = [f"{name} {value:.4g}" for name, value in _graph_values(model).items()]
-        levels = [f"{count:,}" for count in getattr(model, "levels_", None) or ()]
+        levels = [f"{count:,}" for count in model.levels_ or ()]
         return [
             ("graph", ", ".join([model.affinity, *values]) * bool(values)),
             ("clusters", f"{model.n_clusters_:,}" + ", chosen from the data" * (model.n_clusters == "auto")),

@@ -35,8 +35,7 @@ def find_geometry(file: pq.ParquetFile, table: pa.Table) -> Geometry | None:
     if not columns:
         return None
     axes: Fields = {}
-    replaced = [column.box for column in columns.values() if column.box]
-    shapes = {}
+    replaced, shapes = [column.box for column in columns.values() if column.box], {}
     for name, column in columns.items():
         found, text = _decoded(table[name], column.encoding)
         axes = axes or found
@@ -81,18 +80,15 @@ def _decoded(column: pa.ChunkedArray, encoding: str) -> tuple[Fields, np.ndarray
 
     from . import geometry
 
-    if encoding == "wkb":
-        shapes = shapely.from_wkb(column.to_numpy())
-    elif encoding == "wkt":
-        shapes = geometry.from_text(column.fill_null("").to_numpy())
+    if encoding in ("wkb", "wkt"):
+        shapes = (shapely.from_wkb if encoding == "wkb" else shapely.from_wkt)(column.to_numpy())
     else:
         offsets = []
         while pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
             offsets.append(np.r_[0, pc.list_value_length(column).fill_null(0).to_numpy().cumsum()])
             column = pc.list_flatten(column)
-        shapes = shapely.from_ragged_array(
-            shapely.GeometryType[encoding.upper()], _vertices(column), offsets[::-1]
-        )
+        kind = shapely.GeometryType[encoding.upper()]
+        shapes = shapely.from_ragged_array(kind, _vertices(column), offsets[::-1])
     text = None if geometry.are_points(shapes) else shapely.to_wkt(shapes, rounding_precision=-1)
     return geometry.coordinates_of(shapes), text
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import laspy
 import numpy as np
-from laspy.point.dims import VERSION_TO_POINT_FMT
+from laspy.point.dims import DIMENSIONS_TO_TYPE, VERSION_TO_POINT_FMT
 
 from .cloud import (
     AXES,
@@ -24,7 +24,7 @@ from .cloud import (
     storable,
 )
 from .las_crs import add_crs, crs_of
-from .las_extent import check_complete, check_header
+from .las_extent import check_complete, checked_head
 from .las_extra_bytes import LONGEST_NAME, declare_ranges, describe, in_pieces, opened_for_laspy
 from .las_waveform import WAVEFORMS, copy_waveforms
 
@@ -37,8 +37,7 @@ _MOST_DECIMALS = 9
 
 
 def read(path: Path) -> Cloud:
-    check_header(path)
-    with opened_for_laspy(path) as file, laspy.open(file, read_evlrs=False) as reader:
+    with opened_for_laspy(path, checked_head(path)) as file, laspy.open(file, read_evlrs=False) as reader:
         check_complete(path, reader.header)
         las = describe(reader.read())
     names = [*AXES, *(name for name in las.point_format.dimension_names if name not in _STORED_AXES)]
@@ -52,10 +51,7 @@ def check(cloud: Cloud) -> None:
 
 def check_name(name: str) -> None:
     """Refuse a name for the label that a reader would take for one of the format's own fields."""
-    formats = map(laspy.PointFormat, laspy.supported_point_formats())
-    if field_key(name) in {
-        field_key(own) for each in formats for own in (*each.dimension_names, *each.dtype().names)
-    }:
+    if field_key(name) in map(field_key, [*DIMENSIONS_TO_TYPE, *laspy.PointFormat(10).dimension_names]):
         raise ValueError(f"LAS has a field {name} of its own: the label needs another name, such as treeID")
 
 
@@ -64,9 +60,7 @@ def write(path: Path, cloud: Cloud, added: Fields) -> None:
     las = _with_fields(_as_las(cloud), {name: values for name, values in added.items() if name != _CLASS})
     if _CLASS in added:  # from another format, classes that do not fit here are among the extra fields
         las[_CLASS] = np.where(np.isin(added[_CLASS], range(256)), added[_CLASS], 0).astype(np.uint8)
-    compress = (
-        path.suffix.lower() == ".laz"
-    )  # by way of memory, since lazrs hides why a write to a file failed
+    compress = path.suffix.lower() == ".laz"  # in memory, since lazrs hides why a write to a file failed
     with io.BytesIO() if compress else path.open("wb") as file:
         # laspy leaves a header's text as bytes where it is not ASCII, and writes those only on "ignore".
         with laspy.LasWriter(file, las.header, compress, closefd=False, encoding_errors="ignore") as writer:
@@ -88,11 +82,8 @@ def _with_fields(las: laspy.LasData, added: Fields) -> laspy.LasData:
     new_names = dict(zip(stored_names, make_room(stored_names, added), strict=True))
     colored = RGB[0] in added
     point_format = laspy.PointFormat(_WITH_COLOR.get(old.id, old.id) if colored else old.id)
-    moved = [d for d in old.dimensions if not d.is_standard or (colored and d.name in RGB)]
-    for dimension in moved:
-        point_format.dimensions += in_pieces(
-            dimension._replace(name=new_names[dimension.name], is_standard=False)
-        )
+    for moved in (d for d in old.dimensions if not d.is_standard or (colored and d.name in RGB)):
+        point_format.dimensions += in_pieces(moved._replace(name=new_names[moved.name], is_standard=False))
     for name in (name for name in added if name not in RGB):
         point_format.add_extra_dimension(laspy.ExtraBytesParams(name, added[name].dtype))
     header = _header_for(las.header, point_format)
@@ -164,9 +155,8 @@ def _put_on_grid(header: laspy.LasHeader, fields: Fields) -> Fields:
         finite = values[np.isfinite(values)].astype(np.float64)
         low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
         offset = np.round((low + high) / 2)
-        finest = min(
-            _MOST_DECIMALS, int(np.floor(np.log10(_GRID_STEPS / max(high - offset, offset - low, 1))))
-        )
+        reach = max(high - offset, offset - low, 1)
+        finest = min(_MOST_DECIMALS, int(np.floor(np.log10(_GRID_STEPS / reach))))
         rounding = 2 * np.spacing(max(abs(low), abs(high)))
         for decimals in range(min(finest, 0), finest + 1):
             scale = 10.0**-decimals
@@ -193,9 +183,8 @@ def _standard_colors(fields: Fields) -> Fields:
 
 def _standard_fields(header: laspy.LasHeader, fields: Fields) -> Fields:
     """Take out of ``fields`` those for which the point format has a place that holds their values."""
-    places = {field_key(d.name): d for d in header.point_format.standard_dimensions}
-    for name in (*AXES, *RGB):
-        places.pop(name, None)
+    own = header.point_format.standard_dimensions
+    places = {field_key(d.name): d for d in own if d.name not in (*_STORED_AXES, *RGB)}
     standard = {}
     for name, values in list(fields.items()):
         place = places.pop(field_key(name), None)
@@ -206,9 +195,7 @@ def _standard_fields(header: laspy.LasHeader, fields: Fields) -> Fields:
 
 def _add_extra_fields(header: laspy.LasHeader, fields: Fields) -> Fields:
     if len(fields) > _MOST_EXTRA_FIELDS:
-        raise ValueError(
-            f"LAS holds {_MOST_EXTRA_FIELDS} extra fields, not {len(fields)}: write .parquet or .npy"
-        )
+        raise ValueError(f"LAS holds {_MOST_EXTRA_FIELDS} extra fields, not {len(fields)}: write .parquet")
     taken = [*header.point_format.dimension_names, *(header.point_format.dtype().names or ())]
     short = [name.encode()[:LONGEST_NAME].decode(errors="ignore") for name in fields]
     names = distinct(make_room(short, taken))

@@ -4,7 +4,6 @@ laspy returns what it finds without an error, and makes up as many records as a 
 lazrs aborts the process on a damaged chunk table.
 """
 
-import os
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,36 +12,36 @@ import lazrs
 
 from .cloud import require_count
 
-VLR_HEADER, VLR_COUNT_AT, _POINTS_OFFSET_AT = 54, 100, 96
-EVLR_HEADER, EVLR_LENGTH_AT = 60, 20
+_VLR_HEADER, _VLR_COUNT_AT, _POINTS_OFFSET_AT = 54, 100, 96
+EVLR_HEADER, _EVLR_LENGTH_AT = 60, 20
 _UNCHUNKED = 1  # the oldest compressor, which has no chunk table
 _OFFSET_SIZE = 8  # compressed points start with the offset of their chunk table
 _OFFSET_AT_END = 2**64 - 1  # left by a writer that could not seek back
 
 
-def check_header(path: Path) -> None:
+def checked_head(path: Path) -> bytes:
+    """The header and the records before the points."""
     with path.open("rb") as file:
         if file.read(4) != b"LASF":
             raise ValueError("a LAS or LAZ file starts with 'LASF'")
-        room = min(read_integer(file, _POINTS_OFFSET_AT, 4), os.fstat(file.fileno()).st_size)
-        if (count := read_integer(file, VLR_COUNT_AT, 4)) * VLR_HEADER > room:
-            raise ValueError(
-                f"the header claims {count:,} records before the points: it is truncated or damaged"
-            )
+        room = min(read_integer(file, _POINTS_OFFSET_AT, 4), path.stat().st_size)
+        if (count := read_integer(file, _VLR_COUNT_AT, 4)) * _VLR_HEADER > room:
+            raise ValueError(f"the header claims {count:,} records: it is truncated or damaged")
+        file.seek(0)
+        return file.read(room)
 
 
 def check_complete(path: Path, header: laspy.LasHeader) -> None:
+    size, position = path.stat().st_size, header.start_of_first_evlr
     with path.open("rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        end = min(size, header.start_of_first_evlr) if header.number_of_evlrs else size
-        if end < header.offset_to_point_data:
-            room = 0
-        elif header.are_points_compressed and header.point_count:
-            room = _compressed_room(file, header, size)
-        else:
-            room = (end - header.offset_to_point_data) // header.point_format.size
-        require_count(header.point_count, min(header.point_count, room))
-        _check_evlrs(file, header, size)
+        room = max((min(size, position) if header.number_of_evlrs else size) - header.offset_to_point_data, 0)
+        compressed = room and header.are_points_compressed and header.point_count
+        held = _compressed_room(file, header, size) if compressed else room // header.point_format.size
+        require_count(header.point_count, min(header.point_count, held))
+        for _ in range(header.number_of_evlrs):  # these may hold the coordinate system
+            position += EVLR_HEADER + read_integer(file, min(position + _EVLR_LENGTH_AT, size), 8)
+            if position > size:
+                raise ValueError("it is truncated in the records that follow its points")
 
 
 def _compressed_room(file: BinaryIO, header: laspy.LasHeader, size: int) -> int:
@@ -61,15 +60,6 @@ def _compressed_room(file: BinaryIO, header: laspy.LasHeader, size: int) -> int:
         if sum(length for _, length in chunks) <= chunk_bytes:
             return sum(points for points, _ in chunks)
     raise ValueError("its compressed points are truncated or damaged")
-
-
-def _check_evlrs(file: BinaryIO, header: laspy.LasHeader, size: int) -> None:
-    """Check that the records after the points are whole, since they may hold the coordinate system."""
-    position = header.start_of_first_evlr
-    for _ in range(header.number_of_evlrs):
-        position += EVLR_HEADER + read_integer(file, min(position + EVLR_LENGTH_AT, size), 8)
-        if position > size:
-            raise ValueError("it is truncated in the records that follow its points")
 
 
 def read_integer(file: BinaryIO, position: int, size: int) -> int:

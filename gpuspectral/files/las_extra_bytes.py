@@ -13,37 +13,26 @@ import numpy as np
 from laspy.vlrs.known import ExtraBytesStruct, ExtraBytesVlr
 
 from .cloud import distinct
-from .las_extent import VLR_COUNT_AT, VLR_HEADER, read_integer
 
 LONGEST_NAME = 30  # of the 32 bytes for a name, two are kept for a number after it
 
 _LONGEST_UNTYPED = 7
-_HEADER_SIZE_AT = 94
-_USER_AT, _LENGTH_AT = 2, 20  # in a variable-length record
 _DESCRIPTIONS = b"LASF_Spec".ljust(16, b"\0") + (4).to_bytes(2, "little")  # their record's user and ID
-_SET_ASIDE = "set aside"
+_LENGTH_AT, _DATA_AT, _SET_ASIDE = 18, 52, "set aside"  # from the user on; and another user, as long
 _RANGE_AT = (64, 88)  # where a description has its minimum and its maximum
 _HAS_RANGE = 0b110  # the options that declare them
 
 
-def opened_for_laspy(path: Path) -> BinaryIO:
+def opened_for_laspy(path: Path, head: bytes) -> BinaryIO:
     """The file, or a copy in which any descriptions that laspy would refuse are hidden until ``describe``."""
-    with path.open("rb") as file:
-        position = read_integer(file, _HEADER_SIZE_AT, 2)
-        for _ in range(read_integer(file, VLR_COUNT_AT, 4)):
-            length = read_integer(file, position + _LENGTH_AT, 2)
-            file.seek(position)
-            record = file.read(VLR_HEADER + length)
-            if record[_USER_AT:].startswith(_DESCRIPTIONS) and any(
-                map(_is_too_long, _parsed(record[VLR_HEADER:]))
-            ):
-                copy = io.BytesIO(path.read_bytes())
-                copy.seek(position + _USER_AT)
-                copy.write(_SET_ASIDE.encode())
-                copy.seek(0)
-                return copy
-            position += VLR_HEADER + length
-    return path.open("rb")
+    record = b"".join(head.partition(_DESCRIPTIONS)[1:])
+    length = int.from_bytes(record[_LENGTH_AT : _LENGTH_AT + 2], "little")
+    if all(
+        each.data_type or each.options <= _LONGEST_UNTYPED for each in _parsed(record[_DATA_AT:][:length])
+    ):
+        return path.open("rb")
+    hidden = _SET_ASIDE.encode() + _DESCRIPTIONS[len(_SET_ASIDE) :]
+    return io.BytesIO(path.read_bytes().replace(_DESCRIPTIONS, hidden, 1))
 
 
 def describe(las: laspy.LasData) -> laspy.LasData:
@@ -52,10 +41,8 @@ def describe(las: laspy.LasData) -> laspy.LasData:
         las.vlrs.remove(record)
         described, point_format = ExtraBytesVlr(), laspy.PointFormat(las.point_format.id)
         described.extra_bytes_structs = _parsed(record.record_data)
-        for description, field in zip(
-            described.extra_bytes_structs, described.type_of_extra_dims(), strict=True
-        ):
-            if not description.data_type:
+        for each, field in zip(described.extra_bytes_structs, described.type_of_extra_dims(), strict=True):
+            if not each.data_type:
                 field.scales = field.offsets = None
             point_format.add_extra_dimension(field)
         if rest := las.point_format.size - point_format.size:
@@ -71,8 +58,7 @@ def in_pieces(dimension: laspy.DimensionInfo) -> list[laspy.DimensionInfo]:
 
     It cannot be left undescribed, because the label comes after it.
     """
-    count = dimension.num_elements
-    sizes = [min(_LONGEST_UNTYPED, count - start) for start in range(0, count, _LONGEST_UNTYPED)]
+    sizes = [min(_LONGEST_UNTYPED, left) for left in range(dimension.num_elements, 0, -_LONGEST_UNTYPED)]
     if len(sizes) == 1:
         return [dimension]
     names = distinct([dimension.name] + [dimension.name[:LONGEST_NAME]] * (len(sizes) - 1))
@@ -84,27 +70,16 @@ def in_pieces(dimension: laspy.DimensionInfo) -> list[laspy.DimensionInfo]:
 
 def declare_ranges(header: laspy.LasHeader, records: np.ndarray) -> None:
     """Set each extra field's true range. laspy would give the first point's value for both ends."""
-    for description in header.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs:
-        if not description.data_type:
-            continue
-        values, no_data = records[description.format_name()], description.no_data
-        valid = [
-            column[(column == column) & (no_data is None or column != no_data[index])]
-            for index, column in enumerate(values.reshape(len(values), -1).T)
-        ]
-        description.options &= ~_HAS_RANGE
-        if all(map(len, valid)):
-            description.options |= _HAS_RANGE
-            for offset, extreme in zip(_RANGE_AT, (np.min, np.max), strict=True):
-                np.frombuffer(description, f"<{values.dtype.kind}8", len(valid), offset)[:] = [
-                    *map(extreme, valid)
-                ]
+    for each in (each for each in header.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs if each.data_type):
+        values, no_data = records[each.format_name()].reshape(len(records), -1), each.no_data
+        valid = (values == values) & (no_data is None or values != no_data)
+        known = valid.any(axis=0).all()
+        each.options = each.options | _HAS_RANGE if known else each.options & ~_HAS_RANGE
+        for offset, extreme in zip(_RANGE_AT, (np.min, np.max) if known else (), strict=False):
+            ends = [extreme(column[rows]) for column, rows in zip(values.T, valid.T, strict=True)]
+            np.frombuffer(each, f"<{values.dtype.kind}8", len(ends), offset)[:] = ends
 
 
 def _parsed(data: bytes) -> list[ExtraBytesStruct]:
     size = ExtraBytesStruct.size()
     return [ExtraBytesStruct.from_buffer_copy(data, start) for start in range(0, len(data) - size + 1, size)]
-
-
-def _is_too_long(description: ExtraBytesStruct) -> bool:
-    return not description.data_type and description.options > _LONGEST_UNTYPED

@@ -69,11 +69,14 @@ def test_a_survey_without_its_ground(run):
     old.classification, old.gps_time = np.repeat([2, 1], [500, 900]), np.arange(1400) / 7
     old.write("tile.laz")
 
-    ground, advice = run("tile.laz -k 3")[1]["note"].splitlines()
+    pdal, ground, advice = run("tile.laz -k 3")[1]["note"].splitlines()
     assert ground == "500 points are ground, which --ignore-class 2 leaves out"
-    assert advice.endswith("gpuspectral segment")
+    assert "use_eb_vlr" in pdal and advice.endswith("gpuspectral segment")
     _, summary, _ = run("tile.laz -k 3 --ignore-class 2,9 --colors -o out.laz")
-    assert (summary["label -1"], summary["note"]) == ("500 of class 2", f"no point is of class 9\n{advice}")
+    assert (summary["label -1"], summary["note"]) == (
+        "500 of class 2",
+        f"no point is of class 9\n{pdal}\n{advice}",
+    )
     new = laspy.read("out.laz")
     for name in old.point_format.dimension_names:
         np.testing.assert_array_equal(new[name], old[name], name)
@@ -148,6 +151,31 @@ def test_whole_coordinates_that_could_be_edges(run):
     np.savetxt("p.txt", (RINGS - RINGS.min()) * 50, "%d")
     assert "--read-as points" in run("p.txt -k 3")[2]
     assert run("p.txt -k 3 --read-as points -o out.npy")[0] == 0 and agrees(np.load("out.npy"))
+
+
+def test_noise_probabilities_and_a_table_of_exemplars(run):
+    rng, truth = np.random.default_rng(0), np.arange(600) % 3
+    points = np.r_[
+        np.full((2, 2), np.nan), 30 * np.eye(3, 2)[truth] + rng.normal(size=(600, 2)), [[400, -300]]
+    ]
+    Path("t.csv").write_text(
+        "\n".join(["x,y,title", *(f"{x},{y},=row {n}" for n, (x, y) in enumerate(points))])
+    )
+    _, summary, errors = run("t.csv -k 3 --noise --probabilities --table c.csv --report r.json -o out.csv")
+    assert not errors and "found to be noise" in summary["label -1"]
+    fields, table = files.read("out.csv").fields, files.read("c.csv", read_as="points").fields
+    labels, report = fields["ClusterID"].astype(int), json.loads(Path("r.json").read_text())
+    assert labels[[0, 1, -1]].tolist() == [-1] * 3 and report["noise"] == np.sum(labels < 0) - 2
+    assert fields["Probability"][:2].tolist() == [0, 0] and np.median(fields["Probability"]) > 0.9
+    assert table["size"].tolist() == np.bincount(labels[labels >= 0]).tolist() == report["cluster_sizes"]
+    assert labels[table["exemplar"].astype(int)].tolist() == table["cluster"].tolist() == [0, 1, 2]
+    assert table["exemplar_title"].tolist() == [f"'=row {row:.0f}" for row in table["exemplar"]]
+
+
+def test_the_levels_that_stand_out_are_shown_and_reported(run, monkeypatch):
+    monkeypatch.setattr(SpectralClustering, "levels_", [3, 12, 1400])
+    assert run("rings.npy -k auto --report r.json")[1]["levels"].startswith("3  12  1,400")
+    assert json.loads(Path("r.json").read_text())["levels"] == [3, 12, 1400]
 
 
 def test_sparse_rows(run):

@@ -7,26 +7,16 @@ import numpy as np
 import pytest
 
 from gpuspectral import datasets, files
-from gpuspectral.cli import main
 from tests.scans import scenes
 
 POINTS, TRUTH = datasets.yard(5000, 2)
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run the command in a folder that holds scan.xyz. Returns its exit status and all that it printed."""
-    monkeypatch.chdir(tmp_path)
+def run(command):
+    """Run the command in a folder that holds scan.xyz."""
     np.savetxt("scan.xyz", POINTS, "%.4f")
-
-    def run(command):
-        try:
-            status = main(["segment", "--device", "cpu", *command.split()])
-        except SystemExit as exit:
-            status = exit.code
-        return status, "".join(capsys.readouterr())
-
-    return run
+    return lambda words: command(f"segment {words}")
 
 
 def labels_in(path):

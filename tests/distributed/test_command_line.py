@@ -8,7 +8,7 @@ import psutil
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from gpuspectral import datasets
+from gpuspectral import datasets, files
 from gpuspectral.cli import main
 from tests.scans import scenes
 
@@ -79,6 +79,37 @@ def test_an_object_has_one_label_across_tiles(run, client, cluster, capsys):
     assert (
         sizes == np.bincount(labels).tolist() == json.loads(Path("report.json").read_text())["segment_sizes"]
     )
+
+
+def test_tiles_in_degrees_give_what_one_file_gives(run, client, cluster, monkeypatch):
+    monkeypatch.setattr("gpuspectral.distributed.segmentation.SMALL_PART", 5000)  # no seam moves a label
+    laspy, pyogrio, _ = map(pytest.importorskip, ["laspy", "pyogrio", "matplotlib"])
+    points, _ = datasets.yard(5000, 2)
+    points = points[points[:, 0].argsort()] / [73_000, 111_000, 1] + [8, 49, 100]
+    for name, rows in {"all": points, "a": points[:2500], "b": points[2500:]}.items():
+        np.savetxt(f"{name}.obj", rows, "v %.11f %.11f %.4f")
+    options = "--crs EPSG:4326 --classify --device cpu -q"
+    assert main(f"segment all.obj {options} -o all.laz --table all.gpkg".split()) == 0
+    options += f" --scheduler {cluster.scheduler_address} -o out --table tiles.gpkg --plot p.png"
+    assert main(f"segment a.obj b.obj {options}".split()) == 0 and Path("p.png").stat().st_size > 10_000
+    whole, tiles = laspy.read("all.laz"), [files.read(f"out/{name}.ply").fields for name in "ab"]
+    for name in ("ClusterID", "classification", "HeightAboveGround"):
+        np.testing.assert_allclose(np.concatenate([tile[name] for tile in tiles]), whole[name], atol=1e-3)
+    ours, theirs = (pyogrio.raw.read(name)[3] for name in ("tiles.gpkg", "all.gpkg"))
+    np.testing.assert_allclose(np.array(ours, float), np.array(theirs, float), atol=1e-3)
+
+
+def test_tiles_get_noise_probabilities_a_table_and_a_picture(run, client, cluster):
+    pytest.importorskip("matplotlib")
+    np.savetxt("east.xyz", np.r_[np.full((9, 3), np.nan), SCAN[~WEST], SCAN[:1] + 500], "%.4f")
+    options = "--noise --probabilities --table c.csv --plot p.png -o out"
+    status, summary, errors = run(f"west.xyz east.xyz --scheduler {cluster.scheduler_address} {options}")
+    assert (errors, status) == ("", 0) and "found to be noise" in summary and Path("p.png").exists()
+    written = {name: np.loadtxt(f"out/{name}") for name in ("west.xyz", "east.xyz")}
+    assert written["east.xyz"][-1, 3] == -1 and np.median(written["west.xyz"][:, 4]) > 0.9
+    table = files.read("c.csv", read_as="points").fields
+    rows = zip(table["exemplar_file"], table["exemplar"].astype(int), strict=True)
+    assert [written[name][row, 3] for name, row in rows] == [0, 1, 2]
 
 
 def test_a_local_cluster_listens_on_loopback_only(client, cluster):
