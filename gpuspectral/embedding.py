@@ -40,7 +40,7 @@ def embed(operator: DeviceOperator, settings: Settings, report: Report) -> Eigen
     with report.stage("eigenvectors"):
         spectrum, pencil = found.spectrum, operator.pencil(settings)
         if found.set_aside:  # strays have no part in the sums that scale the coordinates
-            kept = ~operator.stray_nodes(count)
+            kept = ~operator.outlier_nodes(count)
             pencil = replace(
                 pencil, level=Level(pencil.level.graph, pencil.level.degree * kept, pencil.level.mass * kept)
             )

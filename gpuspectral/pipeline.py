@@ -1,11 +1,10 @@
-"""Points → neighbours → graph → tree or eigenvectors → count → labels.
+"""Points → graph → eigenvectors and k-means, or a level of the cluster tree → labels.
 
-Both ways to labels minimise the normalised cut (Shi and Malik, 2000): the tree from below, by merging, and
-the eigenvectors from above, with k-means (Ng, Jordan and Weiss, 2001). The decisions are made here, once. The
-work is done by an `Operator`, which one device or a Dask cluster supplies.
+A few clusters, given, come from the eigenvectors (Shi and Malik, 2000; Ng, Jordan and Weiss, 2001). Many, or
+none given, come from the tree. The work is done by an `Operator`, which one device or a Dask cluster supplies.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,14 +16,6 @@ from .graph.search import search_points
 from .operators.interface import Eigenvectors, Labelling, Operator
 from .report import Report
 from .settings import Settings
-from .sparse.scores import merit, normalised_cut
-from .tree.evidence import choose
-from .tree.order import CHEAPER, SMALL
-
-UNEVEN = 4.0  # between two clusters' volumes; past this k-means gives the small one the large one's outskirts
-TIGHT = 0.05  # the rows' mean squared distance from their centres, under which they are as good as indicators
-SMOOTH = 1e-3  # an eigenvalue so low, on no small group, is a mesh's, which neither rival improves on
-CRACKS = 2.0  # the tree can find a cut this many times lower than a right one, just by following chance gaps
 
 
 @dataclass(frozen=True)
@@ -53,47 +44,32 @@ def build_network(
 
 
 def cluster(
-    operator: Operator, settings: Settings, report: Report, known: Eigenvectors | None = None
+    operator: Operator,
+    settings: Settings,
+    report: Report,
+    known: Eigenvectors | None = None,
+    listed: bool = False,
 ) -> tuple[Clustering, Eigenvectors | None]:
-    """With the eigenvectors, if there are any. `known` ones, of the same problem, are used if they serve."""
-    found, vectors = _cluster(operator, settings, report, known)
-    return replace(found, levels=None if found.evidence is None else (found.n_clusters,)), vectors
+    """The clusters, and any eigenvectors. `known` ones, of the same problem, are used if they are enough.
 
-
-def _cluster(
-    operator: Operator, settings: Settings, report: Report, known: Eigenvectors | None
-) -> tuple[Clustering, Eigenvectors | None]:
-    k, evidence = count_clusters(operator, settings, report)
-    count = max(k, settings.n_components or 0)
-    if known is not None and not (known.spectrum.converged and len(known.spectrum.values) >= count):
+    `listed` says that the number of clusters is one of the levels that an earlier choice listed.
+    """
+    k, evidence, levels = settings.n_clusters, None, None
+    chosen = k is None or listed
+    apart = chosen and settings.parts_components
+    if k is None:
+        k, evidence, levels = operator.evidence(report, apart).choice(settings, operator.size)
+    if known is not None and not known.serve(max(k, settings.n_components or 0)):
         known = None
-    if not settings.regularization and operator.pieces_are_clusters(k):
-        return Clustering(k, operator.piece_labels(), None, evidence), known
-    if settings.by_tree(k) or k == 1:
-        return Clustering(k, operator.cut_tree(k, report), None, evidence), known
-    regularised = None
-    if known is None and _regularises(operator, settings) and operator.suits_regularisation(k, settings):
-        regularised = _regularised(operator, k, settings, report)
-        if not _in_doubt(operator, regularised, k, of_shape=False):
-            return Clustering(k, operator.refined(regularised.labels, k, report), None, evidence), None
-    vectors = eigenvectors(operator, count, k, settings, report, known)
-    if not vectors.tell_clusters_apart(k):
-        return Clustering(k, operator.cut_tree(k, report), None, evidence), vectors
-    found = operator.assign(vectors, k, settings, report)
-    of_shape = operator.of_shapes or _is_mesh(operator, vectors, k)
-    doubtful = not vectors.spread_out or _in_doubt(operator, found, k, of_shape)
-    if settings.compares and not settings.regularization and doubtful:
-        found = _best(operator, vectors, found, regularised, k, settings, report)
-    return Clustering(k, found.labels, found.centres, evidence), vectors
-
-
-def count_clusters(operator: Operator, settings: Settings, report: Report) -> tuple[int, np.ndarray | None]:
-    """The number that was given, or else the one that the tree favours, with the evidence for each."""
-    if settings.n_clusters is not None:
-        return settings.n_clusters, None
-    best, evidence = operator.evidence(report)
-    most = min(settings.max_clusters or operator.size, operator.size)
-    return choose(evidence, best, settings.min_clusters, most, settings.detail), evidence[:most]
+    if not settings.regularization and operator.components_are_clusters(k):
+        found = Labelling(operator.component_labels())
+    elif settings.by_tree(k, chosen) or k == 1:
+        found = Labelling(operator.cut_tree(k, report, apart))
+    else:
+        known = eigenvectors(operator, max(k, settings.n_components or 0), k, settings, report, known)
+        found = _from_eigenvectors(operator, known, k, settings, report)
+    found = operator.with_min_size(found, k)
+    return Clustering(k, found.labels, found.centres, evidence, levels), known
 
 
 def eigenvectors(
@@ -104,72 +80,31 @@ def eigenvectors(
     report: Report,
     known: Eigenvectors | None = None,
 ) -> Eigenvectors:
-    """Of the graph without the strays that it has at k clusters, each of which would take an eigenvector.
+    """Those of the graph without the outliers that it has at k clusters, each of which would take one.
 
-    It takes the tree to find those, so the whole graph is tried first, unless a small piece dooms that.
+    Only the tree can find outliers. So the whole graph is tried first, unless it has a small component.
     """
     whole = known if known is not None and known.set_aside == 0 else None
-    if not settings.repairs or not operator.has_small_piece(k):
+    if not settings.repairs or not operator.has_small_component(k):
         whole = whole or operator.solve(count, None, settings, report)
         if not settings.repairs or not operator.is_localised(whole, k):
-            return replace(whole, spread_out=True)
-    strays = operator.strays(k, report)
-    if known is not None and known.set_aside == strays:
-        return replace(known, spread_out=False)
-    if strays == 0:
+            return whole
+    outliers = operator.outliers(k, report)
+    if known is not None and known.set_aside == outliers:
+        return known
+    if outliers == 0:
         return whole or operator.solve(count, None, settings, report)
     return operator.solve(count, k, settings, report)
 
 
-def _regularises(operator: Operator, settings: Settings) -> bool:
-    """Whether regularised eigenvectors may give the labels, though the caller did not ask for them."""
-    able = settings.laplacian != "unnormalized" and settings.eigen_solver != "raft"
-    return operator.is_network and able and settings.compares and not settings.regularization
-
-
-def _regularised(operator: Operator, k: int, settings: Settings, report: Report) -> Labelling:
-    """No isolated or dangling node takes one of these eigenvectors, so they need no tree to find strays."""
-    settings = replace(settings, regularization="auto")
-    return operator.assign(operator.solve(k, None, settings, report), k, settings, report)
-
-
-def _is_mesh(operator: Operator, vectors: Eigenvectors, k: int) -> bool:
-    return operator.is_network and vectors.spread_out and vectors.spectrum.values[k - 1] < SMOOTH
-
-
-def _in_doubt(operator: Operator, found: Labelling, k: int, of_shape: bool) -> bool:
-    """Whether the tree may do better than k-means, which favours even clusters and overlooks small ones."""
-    lone_points_count = SMALL * operator.size <= k  # and no eigenvector sees a lone point
-    blurred = found.spread > TIGHT and not of_shape
-    return found.unevenness > UNEVEN or lone_points_count or blurred
-
-
-def _best(
-    operator: Operator,
-    vectors: Eigenvectors,
-    found: Labelling,
-    regularised: Labelling | None,
-    k: int,
-    settings: Settings,
-    report: Report,
+def _from_eigenvectors(
+    operator: Operator, vectors: Eigenvectors, k: int, settings: Settings, report: Report
 ) -> Labelling:
-    """Of the eigenvectors' labels and the tree's. On a network, regularised eigenvectors compete too."""
-    by_tree = operator.cut_tree(k, report)
-    ours = operator.totals(by_tree, k)
-    # So small a cluster with so thin a cut is a separate group, or in a shape perhaps only a sparse one.
-    separate = (ours[1] < SMALL * ours[1].mean()) & (ours[0] <= CHEAPER * ours[1])
-    if separate.any() and not (operator.of_shapes and vectors.spread_out):
-        return Labelling(by_tree)
-    refined = operator.refined(found.labels, k, report)
-    theirs = operator.totals(refined, k)
-    if operator.of_shapes:
-        handicap = CRACKS if vectors.spread_out and found.spread < TIGHT else 1
-        return Labelling(by_tree) if handicap * normalised_cut(*ours) < normalised_cut(*theirs) else found
-    rivals = [
-        (Labelling(refined) if operator.is_network else found, theirs),
-        (Labelling(by_tree), ours),
-    ]
-    if _regularises(operator, settings) and not _is_mesh(operator, vectors, k):
-        labels = (regularised or _regularised(operator, k, settings, report)).labels
-        rivals.append((Labelling(labels), operator.totals(labels, k)))
-    return max(rivals, key=lambda rival: merit(*rival[1]))[0]
+    """k-means on the eigenvectors. If its clusters are in doubt, the tree's replace them if they cut better."""
+    if not vectors.tell_clusters_apart(k):
+        return Labelling(operator.cut_tree(k, report))
+    found = operator.assign(vectors, k, settings, report)
+    if not settings.compares or not operator.in_doubt(found, vectors, k):
+        return found
+    rivals = operator.refined(found.labels, k, report), operator.cut_tree(k, report)
+    return Labelling(max(rivals, key=lambda labels: operator.quality(labels, k)))

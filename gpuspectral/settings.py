@@ -46,13 +46,24 @@ class Settings:
         return self.min_cluster_size != 1
 
     @property
+    def free_route(self) -> bool:
+        """Whether the caller has left it open how the labels are found."""
+        return self.assign_labels == "auto" and self.n_components is None
+
+    @property
     def compares(self) -> bool:
         """Whether the tree's labels may replace those of the eigenvectors."""
-        return self.assign_labels == "auto" and self.n_components is None and self.repairs
+        return self.free_route and self.repairs and not self.regularization
 
-    def by_tree(self, k: int) -> bool:
-        """Whether k clusters need no eigenvectors."""
-        return self.assign_labels == "tree" or (self.compares and k > FEW_CLUSTERS)
+    def by_tree(self, k: int, chosen: bool = False) -> bool:
+        """Whether k clusters need no eigenvectors. `chosen` says that the tree gave their number."""
+        many = k > FEW_CLUSTERS or (chosen and not self.regularization)
+        return self.assign_labels == "tree" or (self.free_route and many)
+
+    @property
+    def parts_components(self) -> bool:
+        """Whether each component of a network has a cluster of its own, when their number is chosen."""
+        return self.by_tree(0, True) and self.max_clusters is None and (self.min_cluster_size or 1) == 1
 
     @property
     def eigenvectors(self) -> int:

@@ -1,4 +1,4 @@
-// Putting the tree's levels in order, and the evidence for each; backends/interface/levels.py defines them.
+// Putting the tree's levels in order, and measuring them; backends/interface/levels.py defines them.
 // A thread owns a merge, unless it says otherwise. Running sums are taken in a fixed order, and never by subtraction,
 // which would lose the faint cuts at the top of the tree.
 // stages: tree
@@ -107,40 +107,17 @@ extern "C" __global__ void sum_merges(const int* __restrict__ order, i64 n, i64 
     if (threadIdx.x == 0) totals[column * gridDim.x + blockIdx.x] = before[column];
 }
 
-// With the same blocks, adds what came before each. `counts` holds the chance until it is written.
+// With the same blocks, adds what came before each.
 extern "C" __global__ void finish_curve(i64 n, i64 span, const double* __restrict__ totals, double* __restrict__ bits,
-                                        double* __restrict__ cut, double* __restrict__ counts) {
+                                        double* __restrict__ cut, double* __restrict__ chance) {
   double before[3] = {};
 #pragma unroll
   for (int column = 0; column < 3; ++column) {
     for (unsigned block = threadIdx.x; block < blockIdx.x; block += THREADS) before[column] += totals[column * gridDim.x + block];
     before[column] = block_sums(before[column]).total;
   }
-  for (i64 at = blockIdx.x * span + threadIdx.x; at < lesser((blockIdx.x + 1) * span, n); at += THREADS)
-    bits[at] += before[0], cut[at] = (before[1] + cut[at]) / greater(before[2] + counts[at], TINY), counts[at] = double(at + 1);
-}
-
-// The cut `look` bits past a level, by linear interpolation.
-__device__ inline double cut_after(const double* bits, const double* cut, i64 n, i64 level, double look) {
-  const double aim = bits[level] + look;
-  const i64 past = first_not(level + 1, n, [&](i64 at) { return bits[at] <= aim; });
-  if (past == n) return cut[n - 1];
-  return cut[past - 1] + (cut[past] - cut[past - 1]) * ((aim - bits[past - 1]) / (bits[past] - bits[past - 1]));
-}
-
-// One thread.
-extern "C" __global__ void cut_ahead(const double* __restrict__ bits, const double* __restrict__ cut, i64 n, i64 level,
-                                     double look, double* __restrict__ result) {
-  *result = cut_after(bits, cut, n, level, look);
-}
-
-// One look's part of the evidence, which `adds` to that of the earlier ones.
-extern "C" __global__ void elbows(const double* __restrict__ counts, const double* __restrict__ bits,
-                                  const double* __restrict__ cut, i64 n, double look, double power, double margin,
-                                  double by_count, bool adds, double* __restrict__ evidence) {
-  const i64 at = thread_index();
-  if (at >= n) return;
-  const double root = sqrt(look), expected = cut[at] * exp2(root * (margin + by_count / counts[at]));
-  const double part = (pow(cut_after(bits, cut, n, at, look), power) - pow(expected, power)) / root * bits[at];
-  evidence[at] = adds ? evidence[at] + part : part;
+  for (i64 at = blockIdx.x * span + threadIdx.x; at < lesser((blockIdx.x + 1) * span, n); at += THREADS) {
+    const double half_chance = before[2] + chance[at];
+    bits[at] += before[0], cut[at] = (before[1] + cut[at]) / greater(half_chance, TINY), chance[at] = 2 * half_chance;
+  }
 }

@@ -31,17 +31,16 @@ extern "C" __global__ void tuned_weights(const int* __restrict__ indices, const 
                                          i64 n, int k, const float* __restrict__ own_width,
                                          const float* __restrict__ own_reach, const float* __restrict__ own_strength,
                                          const float* __restrict__ width, const float* __restrict__ reach,
-                                         const float* __restrict__ strength, float sharpness, float one_way,
-                                         float unreached, float least, float* weights) {
+                                         const float* __restrict__ strength, float sharpness, bool ends,
+                                         float least, float* weights) {
   const i64 row = thread_index() / ROW_LANES;
   if (row >= n) return;
   const float row_width = own_width[row], row_reach = own_reach[row], row_strength = own_strength[row];
   for (i64 entry = row * k + threadIdx.x % ROW_LANES; entry < (row + 1) * k; entry += ROW_LANES) {
     const int other = indices[entry];
     const float distance = squared[entry];
-    float weight = expf(distance / (width[other] * row_width) * -sharpness);
-    const float factor = distance > row_reach ? unreached : one_way;
-    if (factor != 1 && distance > reach[other]) weight *= factor;
+    const bool beyond = ends && distance > row_reach && distance > reach[other];
+    const float weight = beyond ? 0 : expf(distance / (width[other] * row_width) * -sharpness);
     weights[entry] = (weight + least) * lesser(strength[other], row_strength);
   }
 }

@@ -39,9 +39,9 @@ def cocluster(
             f"among n_samples={shape[0]}"
         )
     operator = DeviceOperator.of(backend, network, settings)
-    if operator.has_small_piece(k) and (strays := operator.strays(k, report)):
+    if operator.has_small_component(k) and (strays := operator.outliers(k, report)):
         report.note(f"{strays:,} stray rows and columns were set aside, and joined the largest cluster")
-        network = network.restricted(backend, ~operator.stray_nodes(k))
+        network = network.restricted(backend, ~operator.outlier_nodes(k))
         operator = DeviceOperator.of(backend, network, settings)
 
     rows = backend.count(network.row_of_node < shape[0])

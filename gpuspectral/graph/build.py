@@ -9,7 +9,7 @@ from ..backends.interface import Backend, Graph, Neighbours
 from ..settings import Settings
 from ..sparse.memory import approve_graph
 from . import defaults, weights
-from .network import Network, Nodes
+from .network import NEAR, Network, Nodes
 from .weights import Kernel
 
 
@@ -18,14 +18,15 @@ def choose_kernel(
 ) -> Kernel:
     """It may use fewer neighbours than were found; `weights.nearest` drops the rest."""
     squared = weights.sample(backend, neighbours)
-    measured = max(1.0, min(weights.measured_dimension(squared), dimensions or math.inf))
-    if (dimensions is None or dimensions > defaults.SHAPE_DIMENSIONS) and measured <= defaults.SURFACE:
-        dimensions, squared = 2, squared[:, : settings.n_neighbors or defaults.SHAPES.neighbours]
+    measured = weights.measured_dimension(squared, dimensions)
     kind = "gaussian" if settings.affinity == "rbf" else settings.weights
     recipe = defaults.recipe(dimensions, settings.laplacian, measured)
-    kernel = Kernel(settings.affinity, kind, squared.shape[1], recipe, measured, scale=scale)
+    squared = squared[:, : settings.n_neighbors or recipe.neighbours]
+    kernel = Kernel(
+        settings.affinity, kind, squared.shape[1], recipe, measured, scale=scale, keeps_near=settings.noise
+    )
     if kind == "self_tuning":
-        kernel = replace(kernel, typical=weights.usual_width(squared, recipe.leeway))
+        kernel = replace(kernel, typical=weights.usual_width(squared))
     if kind == "gaussian":
         gamma = settings.gamma
         width = weights.typical_width(squared) if gamma is None else scale / gamma * scale
@@ -44,6 +45,7 @@ def connect(
     """With `consume`, the weights may overwrite the distances, which lowers the peak of memory."""
     neighbours = weights.nearest(backend, kernel, neighbours)
     xp, space, scales = backend.xp, nodes.space, weights.local_scales(backend, kernel, neighbours)
+    near = neighbours.squared[:, :NEAR].copy() if kernel.keeps_near else None
     if nodes.size == 1:
         graph = Graph(xp.zeros(2, np.int64), xp.empty(0, np.int32), xp.empty(0, np.float32))
     elif space is None or kernel.squared_radius is None:
@@ -57,7 +59,7 @@ def connect(
         )
         graph = pairs.with_weights(weights.pair_weights(backend, kernel, pairs, scales))
     parts = (getattr(nodes, each.name) for each in fields(Nodes))
-    return Network(*parts, graph=graph, kernel=kernel, scales=scales)
+    return Network(*parts, graph=graph, kernel=kernel, scales=scales, near=near)
 
 
 def squared_length(distance: float, metric: str, scale: float) -> float:

@@ -11,6 +11,8 @@ from ..points.cloud import Frame
 from ..points.order import inverse
 from .weights import Kernel, take_scales
 
+NEAR = 5
+
 
 @dataclass(frozen=True)
 class Nodes:
@@ -57,6 +59,14 @@ class Nodes:
             self.frame,
         ), nodes
 
+    def merged(self, backend: Backend, kept: Array) -> "Nodes":
+        """Those that are `kept`, each with the weight of the others that are nearest to it."""
+        every = backend.xp.arange(self.size, dtype=np.int32)
+        left, _ = replace(self, node_of_row=every).only(backend, kept)
+        counts = backend.xp.ones(self.size) if self.counts is None else self.counts.astype(float)
+        counts = backend.group_sums(backend.group(left.node_of_row, left.size), counts).astype(np.float32)
+        return replace(left, node_of_row=backend.take_rows(left.node_of_row, self.node_of_row), counts=counts)
+
     def to_rows(self, backend: Backend, values: Array, unplaced: float = 0) -> Array:
         """A value for each node as one for each of the caller's rows; rows with no node get `unplaced`."""
         if self.space is not None or self.size == len(self.node_of_row):
@@ -73,6 +83,7 @@ class Network(Nodes):
     graph: Graph  # symmetric, with no diagonal
     kernel: Kernel | None = None  # that made the weights from distances, unless the graph was given
     scales: Scales | None = None  # of each node, if the weights are self-tuning
+    near: Array | None = None  # (nodes, up to NEAR) squared distances to the nearest others, to judge noise
     weight_unit: float = 1.0  # what a weight of 1 in `graph` was in the caller's graph
     given: Graph | None = None  # the caller's graph, symmetrised, with its nodes of zero weight
 
@@ -86,7 +97,8 @@ class Network(Nodes):
         """Without the nodes that are not `kept`."""
         left, nodes = self.only(backend, kept)
         graph, scales = backend.subgraph(self.graph, nodes), take_scales(backend, self.scales, nodes)
-        return replace(self, **vars(left), graph=graph, scales=scales)
+        near = None if self.near is None else backend.take_rows(self.near, nodes)
+        return replace(self, **vars(left), graph=graph, scales=scales, near=near)
 
     def weighted(self, backend: Backend) -> tuple[Graph, Array | None]:
         """The graph as if every copy of a point had its own edges, and the weight among a node's copies."""

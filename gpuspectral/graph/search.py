@@ -12,7 +12,7 @@ from ..points.rounding import rounding_steps
 from ..report import Report
 from ..settings import Settings
 from ..sparse.memory import approve_graph
-from . import defaults
+from . import defaults, near_copies, weights
 from .network import Nodes
 
 
@@ -28,7 +28,24 @@ def search_points(
         steps = rounding_steps(backend, nodes.space.points, neighbours)
         if steps.any():
             frame = replace(frame, dither=steps)
-            return _search_in(backend, rows, frame, np.float32, sample_weight, settings, report)
+            nodes, neighbours = _search_in(backend, rows, frame, np.float32, sample_weight, settings, report)
+    if by_count and isinstance(nodes.space, PointSpace):
+        with report.stage("neighbours"):
+            sample = weights.sample(backend, neighbours)
+            radius = near_copies.copy_radius(sample) if settings.repairs else 0
+            kept = near_copies.originals(backend, nodes.space, neighbours, radius) if radius else None
+            if kept is not None and (left := backend.count(kept)) >= settings.fewest_clusters:
+                report.note(f"{nodes.size - left:,} near-copies were merged")
+                nodes = nodes.merged(backend, kept)
+                neighbours = nearest_nodes(backend, nodes, settings, report)
+                sample = weights.sample(backend, neighbours)
+            measured = weights.measured_dimension(sample, nodes.dimensions)
+            if (
+                not settings.n_neighbors
+                and defaults.neighbour_count(nodes.size, nodes.dimensions, measured) > sample.shape[1]
+            ):
+                del neighbours
+                neighbours = nearest_nodes(backend, nodes, settings, report, measured)
     return nodes, neighbours
 
 
@@ -44,7 +61,6 @@ def _search_in(
     """Goes on to float64 if float32 cannot tell neighbours apart."""
     with report.stage("points"):
         cloud = make_cloud(backend, rows, frame, dtype, sample_weight, collapse=settings.repairs)
-        cloud = canonical.in_order(backend, cloud)
         space = PointSpace(backend, cloud.points, settings.neighbor_search, settings.seed)
         nodes, reach = Nodes(cloud.node_of_row, cloud.row_of_node, cloud.counts, space, frame), cloud.reach
         if sample_weight is not None and (kept := with_weight(nodes)) is not None:
@@ -85,19 +101,32 @@ def with_weight(nodes: Nodes) -> Array | None:
 
 
 def check_enough(nodes: Nodes, settings: Settings) -> None:
+    name = "n_clusters" if settings.n_clusters else "min_clusters"
     if nodes.size < settings.fewest_clusters:
-        name = "n_clusters" if settings.n_clusters else "min_clusters"
         raise ValueError(
             f"{name}={settings.fewest_clusters} needs at least as many distinct points, "
             f"got {nodes.size} among n_samples={len(nodes.node_of_row)}"
         )
+    least, total = settings.min_cluster_size or 1, nodes.size
+    if least * settings.fewest_clusters > total and nodes.counts is not None:
+        total = round(float(nodes.counts.sum(dtype=float)))
+    if least > 1 and least * settings.fewest_clusters > total:
+        raise ValueError(
+            f"{name}={settings.fewest_clusters} with min_cluster_size={least} needs at least "
+            f"{least * settings.fewest_clusters:,} points, got {total:,}"
+        )
 
 
-def nearest_nodes(backend: Backend, nodes: Nodes, settings: Settings, report: Report) -> Neighbours:
+def nearest_nodes(
+    backend: Backend, nodes: Nodes, settings: Settings, report: Report, measured: float = np.inf
+) -> Neighbours:
     check_enough(nodes, settings)
     if nodes.space is None or nodes.size == 1:  # it is its own neighbour, and `connect` gives it no edge
         return Neighbours(backend.xp.zeros((1, 1), np.int32), backend.xp.ones((1, 1), np.float32))
-    k = min(settings.n_neighbors or defaults.neighbour_count(nodes.size, nodes.dimensions), nodes.size - 1)
+    k = min(
+        settings.n_neighbors or defaults.neighbour_count(nodes.size, nodes.dimensions, measured),
+        nodes.size - 1,
+    )
     entries, columns = nodes.size * k * 5 // 4, settings.eigenvectors
     approve_graph(backend, nodes.size, entries, f"n_neighbors={k}", columns, tree=not columns)
     neighbours, report.recall = nodes.space.neighbours(k)

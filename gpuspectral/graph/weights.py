@@ -17,11 +17,12 @@ from .defaults import Recipe
 
 FLOOR = 1e-5  # a neighbour always counts for something, so that no eigenvalue is too small to resolve
 NEGLIGIBLE = 1e-9  # the fully connected graph drops weights below this
-WIDE = 1.5  # times the usual distance to the last neighbour; within this a jump only marks near-copies
+LEEWAY = 1.3  # Edges fade past this many times the median width, which one random point in twenty has.
+# A neighbourhood that is 1 + 1/d times as wide as usual ends where its distances jump by 1 + 2/d, in d
+# dimensions. Past this many, real data varies more than random points do, so the factors fall no further.
+HIGH_DIMENSION = 8
 GAMMA_RANK = 7  # one bandwidth for all points is the median distance to this neighbour
 RADIUS_SHARE = 0.75  # of the points have all their neighbours within the default radius
-# The width that one point in twenty exceeds, over the median: 1.2 to 1.4 on an evenly sampled shape.
-EVEN, UNEVEN = 1.4, 1.5
 FEWEST_TO_MEASURE = 8  # neighbours; fewer say nothing of the dimension
 SAMPLE = 1024  # points; enough to place a quantile within a few per cent
 
@@ -35,10 +36,11 @@ class Kernel:
     n_neighbors: int
     recipe: Recipe
     dimension: float  # of the data, as measured; at most its columns
-    typical: float = 1.0  # the width past which edges fade, if the weights are self-tuning
+    typical: float = 1.0  # the usual width, if the weights are self-tuning
     width: float | None = None  # 1 / gamma, if they are Gaussian
     squared_radius: float | None = None
     scale: float = 1.0  # the engine's lengths over the caller's
+    keeps_near: bool = False  # whether the network keeps its `near` distances
 
 
 def sample(backend: Backend, neighbours: Neighbours) -> np.ndarray:
@@ -53,24 +55,22 @@ def sample(backend: Backend, neighbours: Neighbours) -> np.ndarray:
     return backend.to_host(squared).astype(float)
 
 
-def usual_width(squared: np.ndarray, leeway: float) -> float:
-    """The mean distance to its neighbours past which a point is in sparse data.
-
-    That is the median, with `leeway` as far as the widths vary no more than chance makes them.
-    """
-    widths = np.sqrt(squared).mean(axis=1).clip(1 / WIDTH_LIMIT, WIDTH_LIMIT)
-    median, wide = _quantiles(widths, 0.5, 0.95)
-    return float(median * np.interp(wide / median, (EVEN, UNEVEN), (leeway, 1)))
+def usual_width(squared: np.ndarray) -> float:
+    """The median of the points' mean distances to their neighbours."""
+    return float(np.median(np.sqrt(squared).mean(axis=1).clip(1 / WIDTH_LIMIT, WIDTH_LIMIT)))
 
 
-def measured_dimension(squared: np.ndarray) -> float:
+def measured_dimension(squared: np.ndarray, columns: int | None) -> float:
     """The power of the radius that the count of neighbours grows as (Karger and Ruhl, 2002)."""
     k = squared.shape[1]
     if k < FEWEST_TO_MEASURE:
-        return math.inf
-    near, far = squared[:, k // 2 - 1], squared[:, -1]
-    growth = _quantiles(np.log(far[near > 0] / near[near > 0]), 0.5)[0] / 2 if near.any() else 0
-    return math.log(k / (k // 2)) / growth if growth > 0 else math.inf
+        return columns or math.inf
+    # A small cluster's edge would pass for a low dimension, so two doublings of the count must both show one.
+    radii = squared[:, [k // 4 - 1, k // 2 - 1, k - 1]]
+    radii = radii[radii[:, 0] > 0]
+    growth = np.median(np.diff(np.log(radii)), axis=0) / 2 if len(radii) else np.zeros(2)
+    slowest = (growth / np.diff(np.log([k // 4, k // 2, k]))).min()
+    return max(1.0, min(1 / slowest if slowest > 0 else math.inf, columns or math.inf))
 
 
 def typical_width(squared: np.ndarray) -> float:
@@ -95,8 +95,9 @@ def local_scales(backend: Backend, kernel: Kernel, neighbours: Neighbours) -> Sc
         return None
     used, recipe = nearest(backend, kernel, neighbours), kernel.recipe
     usual_reach = kernel.typical * (1 + 1 / kernel.dimension)  # as a ball's radius is to its mean distance
-    wide = (WIDE * usual_reach) ** 2 if _ends_early(kernel) else math.inf
-    return backend.local_scales(used, kernel.typical, recipe.fading, recipe.faintest, wide)
+    step = 1 / min(kernel.dimension, HIGH_DIMENSION)
+    wide, jump = (usual_reach * (1 + step)) ** 2, (1 + 2 * step) ** 2
+    return backend.local_scales(used, LEEWAY * kernel.typical, recipe.fading, recipe.faintest, wide, jump)
 
 
 def take_scales(backend: Backend, scales: Scales | None, nodes: Array) -> Scales | None:
@@ -114,9 +115,8 @@ def neighbour_weights(
     """A positive float32 weight for each neighbour, given the scales of the queries and of the points."""
     if own is None or theirs is None:
         return _fixed_weights(backend, kernel, neighbours.squared) + np.float32(NEGLIGIBLE)
-    recipe = kernel.recipe
-    factors = recipe.one_way, 0 if _ends_early(kernel) else recipe.one_way
-    return backend.tuned_weights(neighbours, own, theirs, recipe.sharpness, *factors, FLOOR, out)
+    ends = kernel.squared_radius is None  # within a radius every pair counts, whatever the neighbourhoods
+    return backend.tuned_weights(neighbours, own, theirs, kernel.recipe.sharpness, ends, FLOOR, out)
 
 
 def query_weights(backend: Backend, kernel: Kernel, neighbours: Neighbours, fitted: Scales | None) -> Array:
@@ -130,12 +130,7 @@ def pair_weights(backend: Backend, kernel: Kernel, pairs: Graph, scales: Scales 
     if own is None or scales is None:
         return _fixed_weights(backend, kernel, pairs.weights)
     each = Neighbours(pairs.indices[:, None], pairs.weights[:, None])
-    return backend.tuned_weights(each, own, scales, kernel.recipe.sharpness, 1, 1, FLOOR).ravel()
-
-
-def _ends_early(kernel: Kernel) -> bool:
-    """Within a radius every pair counts, whatever the neighbourhoods."""
-    return kernel.recipe.ends_early and kernel.squared_radius is None
+    return backend.tuned_weights(each, own, scales, kernel.recipe.sharpness, False, FLOOR).ravel()
 
 
 def _fixed_weights(backend: Backend, kernel: Kernel, squared: Array) -> Array:
@@ -148,8 +143,3 @@ def _fixed_weights(backend: Backend, kernel: Kernel, squared: Array) -> Array:
 def _without_copies(squared: np.ndarray, share: float) -> float:
     """A quantile, leaving out the distances to copies."""
     return float(np.quantile(squared[squared > 0], share, method="lower")) if squared.any() else 1.0
-
-
-def _quantiles(values: np.ndarray, *shares: float) -> np.ndarray:
-    """As `np.quantile`, whose checks take longer than sorting a sample."""
-    return np.interp(np.multiply(shares, len(values) - 1), np.arange(len(values)), np.sort(values))

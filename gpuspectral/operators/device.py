@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ..backends.interface import Array, Backend, Graph
 from ..eigen.pencil import Pencil, Spectrum
@@ -17,19 +18,21 @@ from ..labels.assign import assign
 from ..labels.bisect import bisect
 from ..neighbours.links import links_between
 from ..report import Report
-from ..settings import Settings
+from ..settings import FEW_CLUSTERS, Settings
 from ..sparse.memory import approve_graph
 from ..sparse.pieces import Pieces
 from ..sparse.scores import cluster_totals
-from ..tree.borders import modularity_pull, refine, unweighted
+from ..tree.borders import connected, refine
+from ..tree.evidence import Evidence, NoStructure
+from ..tree.filling import filled
 from ..tree.joining import faint_edges, join_roots
-from ..tree.levels import Evidence, Levels
+from ..tree.levels import Levels
 from ..tree.merging import grow
+from ..tree.networks import degree_noise, through_flow
 from ..tree.order import FEWEST, Sizes
 from .interface import Eigenvectors, Labelling, Operator
 
 ACROSS_GAP = 1.1 * FLOOR  # an edge no heavier than this has next to nothing but the floor
-HUB = 5  # times the mean count of edges; no node of a mesh has so many
 ISOLATED = 1e-6  # of the mean degree: the volume of a node with no edges
 
 
@@ -59,73 +62,76 @@ class DeviceOperator(Operator):
     def kernel(self) -> Kernel | None:
         return self.network.kernel
 
-    def evidence(self, report: Report) -> Evidence:
+    def evidence(self, report: Report, apart: bool = False) -> Evidence:
         with report.stage("tree"):
-            return self.levels.with_each_node() if self._is_of_piles() else self.levels.evidence
+            found = self._levels(apart).evidence
+            if self._is_of_piles() and (found.best == 1 or self.size <= FEW_CLUSTERS):
+                by_count = np.pad(found.by_count, (0, self.size - len(found.by_count)))
+                return Evidence(np.r_[by_count[:-1], by_count.max() + 1])
+            return found
 
-    def cut_tree(self, k: int, report: Report) -> Array:
+    def cut_tree(self, k: int, report: Report, apart: bool = False) -> Array:
         if k == 1:
             return self.backend.xp.zeros(self.size, np.int32)
         with report.stage("tree"):
-            tree = self.levels.tree
-        if (pieces := self.pieces.number) > k:
+            labels = self._levels(apart).cut(k)
+        if (number := self.pieces.number) > k:
             how = (
                 "the smallest joined the largest" if self.network.space is None else "the nearest were joined"
             )
-            report.note(f"the graph had {pieces:,} separate pieces, so {how}")
-        return self.refined(tree.cut(self.backend, k), k, report)
+            report.note(f"the graph had {number:,} separate components, so {how}")
+        return self.refined(labels, k, report)
 
     def refined(self, labels: Array, k: int, report: Report) -> Array:
         with report.stage("labels"):
-            backend, graph, volume = self.backend, self.weighted[0], self.volume
-            if self.counts_edges(k):
-                graph = unweighted(backend, graph, volume)
-            pull = modularity_pull(self._whole_volume, k) if self.by_modularity(k) else 0.0
-            return refine(backend, graph, volume, labels, k, pull)
+            labels = refine(self.backend, *self.tree_graph, labels, k)
+            return connected(self.backend, *self.tree_graph, labels, k) if self.is_network else labels
+
+    def with_min_size(self, found: Labelling, k: int) -> Labelling:
+        backend, least = self.backend, self.sizes.least or 1
+        if least == 1 or float(self._sizes_of(Pieces(found.labels, k)).min()) >= least:
+            return found
+        graph = self.weighted[0]
+        *parts, points, labels = map(
+            backend.to_host, (graph.weights, graph.indices, graph.indptr, self._points, found.labels)
+        )
+        matrix = csr_array(tuple(parts), (self.size, self.size))
+        return Labelling(backend.from_host(filled(matrix, points, labels, k, least)))
 
     def totals(self, labels: Array, k: int) -> np.ndarray:
-        return cluster_totals(self.backend, self.weighted[0], self.volume, labels, k)
+        return cluster_totals(self.backend, *self.tree_graph, labels, k)
 
     @property
-    def piece_count(self) -> int:
+    def component_count(self) -> int:
         return self.pieces.number
 
-    def suits_regularisation(self, k: int, settings: Settings) -> bool:
-        """So it is with isolated or dangling nodes, but not on a mesh, where they converge slowly."""
-        xp, graph = self.backend.xp, self.network.graph
-        lengths = xp.diff(graph.indptr)
-        fewest, most = self.backend.to_host(xp.stack([lengths.min(), lengths.max()]))
-        if not graph.entries or (fewest > 1 and not self.has_small_piece(k)):
-            return False
-        return most > HUB * graph.entries / graph.size or self.pencil(settings).is_rough()
-
-    def piece_labels(self) -> Array:
+    def component_labels(self) -> Array:
         return self.pieces.labels
 
-    def stray_count(self, k: int) -> int:
-        return self.backend.count(self.stray_nodes(k))
+    def outlier_count(self, k: int) -> int:
+        return self.backend.count(self.outlier_nodes(k))
 
-    def solve(self, count: int, strays_at: int | None, settings: Settings, report: Report) -> Eigenvectors:
+    def solve(self, count: int, outliers_at: int | None, settings: Settings, report: Report) -> Eigenvectors:
         with report.stage("eigenvectors"):
-            if strays_at is None:
+            if outliers_at is None:
                 return Eigenvectors(self._spectrum(count, settings, report), 0, self._apart(settings))
-            body = self.without_strays(strays_at, report)
+            body = self.without_outliers(outliers_at, report)
             spectrum = body._spectrum(count, settings, report)
             vectors = body.network.to_rows(self.backend, spectrum.vectors)
             return Eigenvectors(
                 replace(spectrum, vectors=vectors), self.size - body.size, body._apart(settings)
             )
 
-    def stray_nodes(self, k: int) -> Array:
-        return self.levels.tree.strays(self.backend, k, self.sizes)
+    def outlier_nodes(self, k: int) -> Array:
+        return self.levels.tree.outliers(self.backend, k, self.sizes)
 
-    def without_strays(self, k: int, report: Report) -> "DeviceOperator":
+    def without_outliers(self, k: int, report: Report) -> "DeviceOperator":
         """The operator of the other nodes. Its rows are this one's nodes."""
         backend, nodes = self.backend, self.backend.xp.arange(self.size, dtype=np.int32)
         body = replace(self.network, node_of_row=nodes, row_of_node=nodes).restricted(
-            backend, ~self.stray_nodes(k)
+            backend, ~self.outlier_nodes(k)
         )
-        note_strays(report, self.size - body.size)
+        note_outliers(report, self.size - body.size)
         return replace(self, network=body)
 
     def most_leverage(self, vectors: Eigenvectors, k: int) -> float:
@@ -168,19 +174,43 @@ class DeviceOperator(Operator):
 
     @cached_property
     def levels(self) -> Levels:
-        backend, network, graph = self.backend, self.network, self.weighted[0]
+        backend, network, (graph, mass) = self.backend, self.network, self.tree_graph
         links, paris = None, not (self.of_shapes or self.by_size)
         if network.space is not None and self.pieces.number > 1:
             links = faint_edges(backend, links_between(backend, network.space, self.pieces), self.size)
-        merges = grow(backend, graph, self.volume, network.counts, paris, links)
+        merges = grow(backend, graph, mass, network.counts, paris, links)
         if network.space is None:
             join_roots(backend, merges)
-        kernel = network.kernel
-        # A tight group's own edges have their full weight, and its others are one-way and at the floor.
-        dimension, tight_cut = (
-            (None, 0) if kernel is None else (kernel.dimension, FLOOR * kernel.n_neighbors / 2)
-        )
-        return Levels(backend, graph, self.volume, merges, self.sizes, paris, dimension, tight_cut)
+        return Levels(backend, graph, links, mass, self._points, merges, self.sizes, self._null, paris)
+
+    def _levels(self, apart: bool) -> Levels:
+        return self._levels_apart if apart and self.is_network and self.pieces.number > 1 else self.levels
+
+    @cached_property
+    def _levels_apart(self) -> Levels:
+        return replace(self.levels, apart=self.pieces.number - 1)
+
+    @cached_property
+    def tree_graph(self) -> tuple[Graph, Array]:
+        """The graph that the tree is grown and refined on, and each node's volume there."""
+        if not self.is_network or self.by_size:
+            return self.weighted[0], self.volume
+        graph = through_flow(self.backend, self.weighted[0])
+        degree = self.backend.row_sums(graph)
+        return graph, degree + ISOLATED * (float(degree.mean()) or 1.0)
+
+    @property
+    def _null(self) -> NoStructure:
+        kernel, nodes = self.kernel, self.sizes.nodes
+        if kernel is None:
+            return NoStructure(nodes, math.inf, degree_noise(self.backend, self.tree_graph[0]), 1, False)
+        reach = (kernel.n_neighbors / 2 / nodes) ** (1 / min(kernel.dimension, nodes))
+        return NoStructure(nodes, kernel.dimension, kernel.n_neighbors**-0.5, reach, self.of_shapes)
+
+    @property
+    def _points(self) -> Array:
+        counts = self.network.counts
+        return self.backend.xp.ones(self.size, np.float32) if counts is None else counts
 
     def _is_of_piles(self) -> bool:
         """Whether all points have so many copies that they may be categories, not samples of a shape."""
@@ -209,7 +239,7 @@ class DeviceOperator(Operator):
         if not vectors.set_aside:
             known = vectors.spectrum if vectors.pieces == 1 else None
             return bisect(self.backend, self.network, k, settings, report, known)
-        body = self.without_strays(k, report).network
+        body = self.without_outliers(k, report).network
         labels = bisect(self.backend, body, k, settings, report, None)
         return body.to_rows(self.backend, labels, int(self.backend.xp.bincount(labels, body.counts).argmax()))
 
@@ -229,19 +259,16 @@ class DeviceOperator(Operator):
 
     @cached_property
     def volume(self) -> Array:
-        """Each node's volume in the tree. Its affinity to itself counts, so a lone point is barely tied."""
+        """Each node's volume in the tree. One ordinary edge to itself counts, so a lone point is barely linked."""
         network, degree = self.network, self.degree
         counts = np.float32(1) if network.counts is None else network.counts
         if network.kernel is not None and not self.by_size:
-            return degree + counts * (np.float32(1) if network.scales is None else network.scales.strength)
+            edge = np.float32(math.exp(-network.kernel.recipe.sharpness))
+            return degree + counts * edge * (1 if network.scales is None else network.scales.strength)
         mean = float(degree.sum()) / self.sizes.total or 1.0
         return (
             self.backend.xp.zeros_like(degree) + mean * counts if self.by_size else degree + ISOLATED * mean
         )
-
-    @cached_property
-    def _whole_volume(self) -> float:
-        return float(self.volume.sum(dtype=float))
 
     @cached_property
     def sizes(self) -> Sizes:
@@ -249,7 +276,7 @@ class DeviceOperator(Operator):
         return Sizes(self.size if counts is None else float(counts.sum()), self.size, self.min_cluster_size)
 
     @cached_property
-    def smallest_piece(self) -> float:
+    def smallest_component(self) -> float:
         least = math.inf if self.pieces.number == 1 else float(self._sizes_of(self.pieces).min())
         if self.across_gaps.number == self.pieces.number:
             return least
@@ -263,5 +290,5 @@ class DeviceOperator(Operator):
         )
 
 
-def note_strays(report: Report, count: int) -> None:
+def note_outliers(report: Report, count: int) -> None:
     report.note(f"{count:,} stray point{'s were' if count > 1 else ' was'} left out of the eigenvectors")

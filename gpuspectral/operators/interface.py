@@ -14,24 +14,30 @@ import numpy as np
 from ..eigen.pencil import Spectrum
 from ..graph.weights import Kernel
 from ..report import Report
-from ..settings import FEW_CLUSTERS, Settings
-from ..tree.levels import Evidence
-from ..tree.order import Sizes
+from ..settings import Settings
+from ..sparse.scores import quality
+from ..tree.evidence import Evidence
+from ..tree.order import MOST_OUTLIERS, Sizes
 
-MOST_STRAYS = 0.2  # of the nodes; more are not noise but what the data is made of, such as a scan's lines
-# In a cluster of fewer neighbourhoods than this, a point's neighbours outside may outvote those inside.
-ROOMY = 3
+UNEVEN = (
+    4.0  # Past this ratio of two clusters' volumes, k-means gives the small one the large one's outskirts.
+)
+TIGHT = (
+    0.05  # Rows within this mean squared distance of their centres are as good as the clusters' indicators.
+)
 
 
 @dataclass(frozen=True)
 class Eigenvectors:
     spectrum: Spectrum  # with a row for every node; one that was set aside has its nearest neighbour's
-    set_aside: int = 0  # how many nodes were strays
-    pieces: int = 1  # of the graph that was solved
-    spread_out: bool = False  # whether it is known that none of them lives on a small group
+    set_aside: int = 0  # how many nodes were outliers
+    pieces: int = 1  # the connected components of the graph that was solved
+
+    def serve(self, count: int) -> bool:
+        return self.spectrum.converged and len(self.spectrum.values) >= count
 
     def tell_clusters_apart(self, k: int) -> bool:
-        """With k pieces or more they are only the pieces' indicators, in no useful order."""
+        """With k components or more they are only the components' indicators, in no useful order."""
         return self.pieces < k
 
 
@@ -54,36 +60,30 @@ class Operator(ABC):
     def is_network(self) -> bool:
         return self.kernel is None
 
-    def by_modularity(self, k: int) -> bool:
-        """Whether borders go by modularity: in a network, and among features if no eigenvectors serve."""
-        return self.is_network or (not self.of_shapes and k > FEW_CLUSTERS)
-
-    def counts_edges(self, k: int) -> bool:
-        """Whether borders go by the count of their edges: in a shape, where no eigenvectors place them."""
-        if self.kernel is None or self.kernel.squared_radius is not None or self.size < self.sizes.nodes:
-            return False
-        return self.of_shapes and FEW_CLUSTERS < k <= self.size / (ROOMY * self.kernel.n_neighbors)
-
-    def has_small_piece(self, k: int) -> bool:
+    def has_small_component(self, k: int) -> bool:
         """Whether a connected component is too small to be sure of being one of k clusters."""
-        return self.smallest_piece < self.sizes.small_below(k)
+        return self.smallest_component < self.sizes.small_below(k)
 
-    def suits_regularisation(self, k: int, settings: Settings) -> bool:
-        """Whether regularised eigenvectors are known to come sooner than plain ones without strays."""
-        return False
+    def components_are_clusters(self, k: int) -> bool:
+        return self.component_count == k and not self.has_small_component(k)
 
-    def pieces_are_clusters(self, k: int) -> bool:
-        return self.piece_count == k and not self.has_small_piece(k)
-
-    def strays(self, k: int, report: Report) -> int:
+    def outliers(self, k: int, report: Report) -> int:
         """How many nodes `solve` should set aside at k clusters."""
         with report.stage("tree"):
-            count = self.stray_count(k)
-        return count if count <= min(MOST_STRAYS * self.size, self.size - 2 * k) else 0
+            count = self.outlier_count(k)
+        return count if count <= min(MOST_OUTLIERS * self.size, self.size - 2 * k) else 0
 
     def is_localised(self, vectors: Eigenvectors, k: int) -> bool:
         """Whether one of the first k lives on a group that is small for k clusters."""
         return self.most_leverage(vectors, k) * self.sizes.small_below(k) > 1
+
+    def in_doubt(self, found: Labelling, vectors: Eigenvectors, k: int) -> bool:
+        """Whether k-means may have failed. It favours even clusters, and overlooks small ones."""
+        blurred = found.spread > TIGHT and not self.of_shapes  # along a shape, right clusters are spread too
+        return blurred or found.unevenness > UNEVEN or self.has_small_component(k)
+
+    def quality(self, labels: Any, k: int) -> float:
+        return quality(*self.totals(labels, k), self.of_shapes)
 
     @property
     @abstractmethod
@@ -101,38 +101,42 @@ class Operator(ABC):
 
     @property
     @abstractmethod
-    def piece_count(self) -> int:
-        """The number of connected components."""
+    def component_count(self) -> int: ...
 
     @property
     @abstractmethod
-    def smallest_piece(self) -> float:
-        """The points of the smallest component, or of a smaller group across a gap, strays apart."""
+    def smallest_component(self) -> float:
+        """The points of the smallest component, or of a smaller group across a gap, lone outliers apart."""
 
     @abstractmethod
-    def piece_labels(self) -> Any: ...
+    def component_labels(self) -> Any: ...
 
     @abstractmethod
-    def evidence(self, report: Report) -> Evidence: ...
+    def evidence(self, report: Report, apart: bool = False) -> Evidence:
+        """With `apart`, each component of a network has a cluster of its own at every level."""
 
     @abstractmethod
-    def cut_tree(self, k: int, report: Report) -> Any:
+    def cut_tree(self, k: int, report: Report, apart: bool = False) -> Any:
         """The labels of a level of the cluster tree, with refined borders."""
 
     @abstractmethod
     def refined(self, labels: Any, k: int, report: Report) -> Any: ...
 
     @abstractmethod
+    def with_min_size(self, found: Labelling, k: int) -> Labelling:
+        """The labelling, changed if need be so that every cluster has the caller's `min_cluster_size`."""
+
+    @abstractmethod
     def totals(self, labels: Any, k: int) -> np.ndarray:
         """(2, k): the weight that leaves each cluster, and its volume."""
 
     @abstractmethod
-    def stray_count(self, k: int) -> int:
-        """The nodes in small, loosely tied groups that the tree gives no cluster at this level."""
+    def outlier_count(self, k: int) -> int:
+        """The nodes in small, loosely linked groups that the tree gives no cluster at this level."""
 
     @abstractmethod
-    def solve(self, count: int, strays_at: int | None, settings: Settings, report: Report) -> Eigenvectors:
-        """The smallest eigenpairs of the whole graph, or of what is left without a level's strays."""
+    def solve(self, count: int, outliers_at: int | None, settings: Settings, report: Report) -> Eigenvectors:
+        """The smallest eigenpairs of the whole graph, or of what is left without a level's outliers."""
 
     @abstractmethod
     def most_leverage(self, vectors: Eigenvectors, k: int) -> float:

@@ -8,8 +8,7 @@ larger ones, and on sparse rows, the two differ by rounding.
 import numpy as np
 
 from ..backends.interface import Array, Backend, SparseRows
-from ..backends.interface.points import TREE_DIMENSIONS
-from .cloud import SAMPLE, Cloud
+from .cloud import SAMPLE
 
 
 def distinct_rows(backend: Backend, rows: Array, sample_weight: Array | None) -> Array:
@@ -20,18 +19,6 @@ def distinct_rows(backend: Backend, rows: Array, sample_weight: Array | None) ->
     host = host if sample_weight is None else host[backend.to_host(sample_weight) > 0]
     host = host[_by_bytes(host)]
     return backend.from_host(host[np.r_[True, (host[1:] != host[:-1]).any(axis=1)]])
-
-
-def in_order(backend: Backend, cloud: Cloud) -> Cloud:
-    """A small cloud with its nodes sorted by their bytes.
-
-    Those of few dimensions are in Morton order already.
-    """
-    if len(cloud.node_of_row) > SAMPLE or cloud.points.shape[1] <= TREE_DIMENSIONS:
-        return cloud
-    if isinstance(cloud.points, SparseRows):
-        return cloud
-    return cloud.reordered(backend, backend.from_host(_by_bytes(backend.to_host(cloud.points))))
 
 
 def _by_bytes(rows: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from ..backends.interface import Array, Backend, Graph, Neighbours, SparseRows
 from ..backends.interface.points import TREE_DIMENSIONS, Standardised
 from ..sparse.memory import approve_points
-from .order import CACHED_POINTS, cell_order, inverse, spatial_order
+from .order import inverse, projected_order, spatial_order
 from .rounding import dithered, has_ties
 from .rows import as_dense, as_sparse, take, without_zeros
 
@@ -120,9 +120,10 @@ def make_cloud(
     cloud = Cloud(points, reach, node_of_row, row_of_node, counts)
     if crowded:
         return cloud.reordered(backend, spatial_order(backend, points))
-    if not spatial and not frame.sparse and len(points) > CACHED_POINTS:
-        return cloud.reordered(backend, cell_order(backend, points))
-    return cloud
+    if spatial or frame.sparse:
+        return cloud
+    del placed, compared, nodes
+    return cloud.reordered(backend, projected_order(backend, points))
 
 
 def float32_suffices(backend: Backend, reach: Array, neighbours: Neighbours) -> bool:

@@ -27,10 +27,20 @@ def spatial_order(backend: Backend, points: Array) -> Array:
     return order
 
 
-def cell_order(backend: Backend, points: Array) -> Array:
-    """The points by k-means cell, int32. In many dimensions a Morton curve keeps no neighbours together."""
-    centres, _ = cell_centres(backend, points, ORDER_CELLS, np.random.default_rng(0))
-    return nearest_cells(backend, centres, points).members
+def projected_order(backend: Backend, points: Array) -> Array:
+    """An order of points of many dimensions that depends on neither their unit nor the order they came in.
+
+    They are sorted along a fixed direction. A Morton curve would keep no neighbours together here, so a large
+    set is then also grouped by k-means cell.
+    """
+    xp, random = backend.xp, np.random.default_rng(0)
+    direction = backend.from_host(random.standard_normal(points.shape[1]).astype(points.dtype))
+    order = xp.argsort(points @ direction, kind="stable").astype(np.int32)
+    if len(points) <= CACHED_POINTS:
+        return order
+    sample = backend.take_rows(points, order[:: len(points) // CACHED_POINTS * ORDER_CELLS].copy())
+    cells = nearest_cells(backend, cell_centres(backend, sample, ORDER_CELLS, random)[0], points).labels
+    return backend.take_rows(order, backend.group(backend.take_rows(cells, order), ORDER_CELLS).members)
 
 
 def inverse(backend: Backend, permutation: Array) -> Array:

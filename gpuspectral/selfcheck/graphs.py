@@ -9,9 +9,10 @@ from .pair import Pair
 def compare_weights(pair: Pair, neighbours: Neighbours) -> np.ndarray:
     """For the lists of points among themselves."""
     typical = float(np.sqrt(np.median(neighbours.squared))) or 1.0
-    pair.close("local_scales", neighbours, typical, 2.0, 1e-6, np.inf, scale=0)
-    scales = pair.close("local_scales", neighbours, typical, 8.0, 0.01, typical**2, scale=0)
-    weights = pair.close("tuned_weights", neighbours, scales, scales, 3.0, 0.05, 0.0, 1e-5, scale=0)
+    pair.close("local_scales", neighbours, typical, 2.0, 1e-6, np.inf, 4.0, scale=0)
+    scales = pair.close("local_scales", neighbours, typical, 8.0, 0.01, typical**2, 1.5, scale=0)
+    weights = pair.close("tuned_weights", neighbours, scales, scales, 3.0, True, 1e-5, scale=0)
+    pair.close("tuned_weights", neighbours, scales, scales, 1.0, False, 1e-5, scale=0)
     graph = pair.reference.symmetrise(neighbours.indices, weights, False)
     for values in (graph.weights, graph.weights.astype(float)):
         pair.close("weigh_by_counts", graph.with_weights(values), 1 + scales.strength, scale=0)

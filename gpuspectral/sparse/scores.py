@@ -6,8 +6,6 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Groups
 
-THINNESS = 0.15  # the exponent in `merit`; at 0, two halves of a large cluster beat a small one well apart
-
 
 class CutScores(NamedTuple):
     """Lower is better. With cut(A) the weight that leaves a cluster A, and vol(A) the sum of its degrees:"""
@@ -54,15 +52,9 @@ def normalised_cut(cuts: np.ndarray, volumes: np.ndarray) -> float:
     return float(_share(cuts, volumes).sum())
 
 
-def merit(cuts: np.ndarray, volumes: np.ndarray) -> float:
-    """The modularity (Newman and Girvan, 2004), with a little credit for a thin cut; higher is better.
-
-    Among features and in networks it ranks labellings better than the normalised cut, whose lowest values
-    only snip off small tight groups.
-    """
+def quality(cuts: np.ndarray, volumes: np.ndarray, shapes: bool) -> float:
     shares, cut = volumes / volumes.sum(), cuts.sum() / volumes.sum()
-    by_chance = 1 - shares @ shares
-    return float((by_chance - cut) * (by_chance / (cut + 1e-12)) ** THINNESS)
+    return -normalised_cut(cuts, volumes) if shapes else float(1 - shares @ shares - cut)
 
 
 def _crossing(backend: Backend, graph: Graph, labels: Array) -> Array:

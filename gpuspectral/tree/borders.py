@@ -1,38 +1,51 @@
-"""Moving border nodes to the cluster that suits them best.
-
-By default a move must lower the normalised cut (Dhillon, Guan and Kulis, 2007). Among features and in
-networks that lets a small cluster take any loosely tied node, so there a move can instead raise modularity.
-"""
+"""Moving border nodes to the cluster that suits them best."""
 
 import math
 
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
+from ..sparse.scores import cluster_totals
 
-SWEEPS = 8  # each offers half of the nodes a move; the tree's borders are seldom more than a few nodes off
-VOTING = 1e-5  # of a node's volume; an edge that is lighter still lies across a gap
+SWEEPS = 8  # Each offers half of the nodes a move. The tree's borders are seldom more than a few nodes off.
 
 
-def refine(
-    backend: Backend, graph: Graph, mass: Array, labels: Array, count: int, pull: float = 0.0
-) -> Array:
-    """The same `count` clusters with better borders. Neighbours that moved together could swap for ever."""
+def refine(backend: Backend, graph: Graph, mass: Array, labels: Array, count: int) -> Array:
+    """The same `count` clusters, after moves that raise their modularity."""
     if count < 2:
         return labels
     graph = graph.with_weights(graph.weights.astype(np.float32, copy=False))
+    pull = modularity_pull(*cluster_totals(backend, graph, mass, labels, count))
     return backend.refine_borders(graph, mass.astype(np.float32, copy=False), labels, count, SWEEPS, pull)
 
 
-def modularity_pull(volume: float, count: int) -> float:
-    """The resolution over the whole volume. At a fixed one, many small clusters would eat each other."""
-    return math.sqrt(count) / 2 / volume
+def modularity_pull(cuts: np.ndarray, volumes: np.ndarray) -> float:
+    """The resolution at which modularity is the likelihood of these clusters (Newman, 2016), over the volume.
 
-
-def unweighted(backend: Backend, graph: Graph, mass: Array) -> Graph:
-    """With 1 for each edge that lies across no gap, and 0 for the rest.
-
-    Where clusters touch, the lowest cut winds through chance gaps. A count of the edges straightens it.
+    It is the logarithmic mean of the edges' density inside the clusters and between them.
     """
-    least = backend.take_rows((mass * VOTING).astype(np.float32, copy=False), backend.entry_rows(graph))
-    return graph.with_weights((graph.weights > least).astype(np.float32))
+    volume, tiny = volumes.sum(), np.finfo(np.float32).tiny
+    cut, by_chance = cuts.sum() / volume, (volumes @ volumes) / volume**2
+    inside, between = (1 - cut) / by_chance, max(cut / max(1 - by_chance, tiny), tiny)
+    resolution = (inside - between) / math.log(inside / between) if inside > between else 1
+    return float(resolution / volume)
+
+
+def connected(backend: Backend, graph: Graph, mass: Array, labels: Array, count: int) -> Array:
+    """Each cluster keeps its largest connected part, and its other parts join clusters that they touch."""
+    xp, take = backend.xp, backend.take_rows
+    inside = take(labels, backend.entry_rows(graph)) == take(labels, graph.indices)
+    parts = backend.group(*backend.components(graph.with_weights(graph.weights * inside)))
+    if parts.count == count:
+        return labels
+    between, label = backend.contract(graph, parts), labels[parts.members[parts.starts[:-1]]]
+    by_size = xp.argsort(-backend.group_sums(parts, mass), kind="stable")
+    by_label = by_size[xp.argsort(label[by_size], kind="stable")]
+    settled = xp.zeros(parts.count, np.float32)
+    settled[by_label[xp.searchsorted(label[by_label], xp.arange(count, dtype=np.int32))]] = 1
+    while True:
+        votes = between.with_weights(between.weights * take(settled, between.indices))
+        joins = (backend.row_sums(votes) > 0) & (settled == 0)
+        if not backend.count(joins):
+            return take(label, parts.labels)
+        label, settled = xp.where(joins, backend.vote(votes, label), label), settled + joins

@@ -1,74 +1,118 @@
-"""The evidence for each number of clusters.
+"""The evidence for each number of clusters, and the choice among them.
 
-Walk down the tree's levels, and plot the share of the weight that is cut against the entropy of the clusters'
-volumes. While real clusters are being parted the cut hardly grows, and once they are being halved it grows
-fast: the right level is at that elbow. Data with no structure has none. Its cut grows evenly, by 2^(1/d) for
-each bit in d dimensions, so only growth beyond that is evidence.
+Walk down the tree's levels, and plot the weight that is cut against the entropy of the clusters' volumes, in
+bits. While real clusters are being parted the cut hardly grows, and once they are being halved it grows fast.
+So a level's evidence is how fast the cut grows just after it:
+
+- Among features and in networks that growth is multiplied by the level's modularity (Newman and Girvan, 2004).
+- Any patch of a shape has a high modularity. So there the growth counts only as far as it exceeds that among
+  random points, whose cut grows by 2^(1/d) for each bit in d dimensions. Such a level is an elbow.
 """
 
 import math
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
-from ..backends.interface import Array, Backend
-from ..backends.interface.levels import Curve
-from ..backends.interface.merging import Merges
+from ..settings import Settings
 
-LOOKS = (0.1, 0.5)  # bits ahead: the first places a sharp elbow exactly, and the second sees a blunt one
-POWER = 0.25  # of the cut. Near 0 the widest gap wins however few it parts; near 1 the finest level does
-# In bits of growth for each root of a bit ahead, what chance gives: in any dimension, then over the
-# dimension, and then more over the count too, since the first few cuts of a shape are the most irregular.
-MARGIN, BY_DIMENSION, BY_COUNT = 0.2, 2.0, 2.0
-BY_NODES = 200.0  # and more over the number of nodes: a few dozen random points have wide gaps among them
-POINTS_EACH = 3  # the fewest that clusters are taken to have on average
-SPLINTER = 0.3  # of the slope past the elbow; parting real clusters costs less for each bit
-NEARBY = 1.5  # `detail` takes the best count within this factor of its aim
-
-
-def curve_of_merges(backend: Backend, merges: Merges, order: Array) -> Curve:
-    """From what the merges recorded, in one pass for all the levels."""
-    return backend.level_curve(merges, order[: len(order) // 2 + 2])
+LOOK = 1.0  # The growth is measured over this many bits, which halve every cluster.
+NEGLIGIBLE_CUT = 0.02  # It is added to both cuts, since among features a thinner one is no more telling.
+# A random graph has a modularity of 0.97 ⟨√d⟩ / ⟨d⟩ (Reichardt and Bornholdt, 2006), and a small one has more.
+BY_CHANCE = 1.2
+ELBOW_LOOKS = (0.1, 0.5)  # In bits: the first places a sharp elbow exactly, and the second sees a blunt one.
+POWER = 0.25  # Cuts are compared at this power. Near 0 the widest gap would win, and near 1 the finest level.
+# An elbow must grow by this many bits more than random points, for each root of a bit ahead. The margin is
+# wider in few dimensions, and there for the first few cuts and for few points, which are the most irregular.
+MARGIN, BY_DIMENSION, BY_NODES = 0.2, 2.0, 200.0
+NEARBY = 1.5  # Counts within this factor of each other are the same level.
+LEVELS = 4
 
 
-def evidence_of(backend: Backend, curve: Curve, dimension: float | np.ndarray, nodes: float) -> Array:
-    """For each level of the curve; positive where it stands out, and 0 for one cluster.
+class Curve(NamedTuple):
+    """Some levels of a tree, from the coarsest. It is on the host."""
 
-    It is weighted by the level's bits, so that of two equally sharp elbows the one that says more wins.
-    """
-    margin = MARGIN + (BY_DIMENSION + BY_NODES / nodes) / dimension
-    return backend.elbows(curve, LOOKS, POWER, margin, BY_COUNT / dimension)
+    counts: np.ndarray
+    bits: np.ndarray  # the entropy of the clusters' shares of the volume
+    cut: np.ndarray  # the share of the weight that is cut, over `chance`
+    chance: np.ndarray  # the share that a random labelling with clusters of those volumes would cut
 
-
-def sharpened(evidence: np.ndarray, bits: np.ndarray, cut: np.ndarray) -> np.ndarray:
-    """The evidence with its peak moved back to where the elbow starts. The arrays are on the host.
-
-    In many dimensions the cut soon stops growing faster, so the peak can lie a few splinters too far down.
-    A level just above it is better if what follows costs, for each bit, much of what the levels ahead do.
-    """
-    peak, look = int(evidence.argmax()), LOOKS[-1]
-    slope = (np.interp(bits[peak] + look, bits, cut) - cut[peak]) / look
-    near = slice(max(int(np.searchsorted(bits, bits[peak] - look)), 1), peak + 1)
-    start = near.start + int((SPLINTER * slope * bits[near] - cut[near]).argmax())
-    moved = evidence.copy()
-    moved[[start, peak]] = evidence[[peak, start]]
-    return moved
+    def ahead(self, look: float) -> np.ndarray:
+        """For each level, the cut this many bits further down."""
+        return np.interp(self.bits + look, self.bits, self.cut)
 
 
-def evidence_of_gap(share: float, halving: float) -> float:
-    """What `evidence_of` would give for parting this share of the points at no cost."""
-    bits = -sum(part * math.log2(part) for part in (share, 1 - share) if part > 0)
-    return bits * halving**POWER * sum(look**-0.5 for look in LOOKS)
+@dataclass(frozen=True)
+class NoStructure:
+    """What a graph like this one would show if it had no clusters, by which its levels are judged."""
+
+    nodes: int
+    dimension: float  # infinite for a network that is not like a graph of points
+    noise: float  # ⟨√d⟩ / ⟨d⟩ of the degrees
+    reach: float  # a neighbour's distance over that of any two points, or 1 if there is no geometry
+    of_shapes: bool
+
+    def evidence(self, curve: Curve) -> np.ndarray:
+        """For each level of the curve. If none stands out, none is positive and the first has the most."""
+        elbows = self._elbows(curve)
+        if self.of_shapes and (self.reach < 1 or elbows.max() > 0):
+            return elbows
+        modularity = curve.chance * (1 - curve.cut)
+        found = modularity * (curve.ahead(LOOK) + NEGLIGIBLE_CUT) / (curve.cut + NEGLIGIBLE_CUT)
+        by_chance = 1 - self.reach * (1 - BY_CHANCE * self.noise * np.sqrt(curve.chance))
+        if (modularity > by_chance).any() or elbows.max() > 0:
+            return found
+        return np.r_[0, found[1:] - 2 * np.abs(found).max()]
+
+    def _elbows(self, curve: Curve) -> np.ndarray:
+        """Weighted by the level's bits, so that of two equally sharp elbows the one that says more wins."""
+        margin = MARGIN + (BY_DIMENSION * (1 + 1 / curve.counts) + BY_NODES / self.nodes) / self.dimension
+        found = np.zeros(len(margin))
+        for look in ELBOW_LOOKS:
+            expected = curve.cut * np.exp2(math.sqrt(look) * margin)
+            found += (curve.ahead(look) ** POWER - expected**POWER) / math.sqrt(look)
+        return found * curve.bits
 
 
-def choose(evidence: np.ndarray, best: int, fewest: int, most: int, detail: float) -> int:
-    """The count with the most evidence within the bounds, or with `detail`, near that multiple of it."""
+class Choice(NamedTuple):
+    count: int
+    evidence: np.ndarray  # entry i is for i + 1 clusters
+    levels: tuple[int, ...]  # ascending, with `count` among them
 
-    def strongest(low: float, high: float, otherwise: float) -> int:
-        low, high = max(math.ceil(low), fewest), min(math.floor(high), most)
-        window = evidence[low - 1 : high]
-        found = low + int(window.argmax()) if len(window) and window.max() > 0 else round(otherwise)
-        return min(max(found, fewest), most)
 
-    count = best if fewest <= best <= most else strongest(fewest, most, fewest if best < fewest else most)
-    aim = count * detail
-    return count if detail == 1 else strongest(aim / NEARBY, aim * NEARBY, aim)
+class Evidence(NamedTuple):
+    by_count: np.ndarray  # entry i is for `apart` + i + 1 clusters
+    apart: int = 0  # the components that every level keeps apart from the largest
+
+    @property
+    def best(self) -> int:
+        return self.apart + int(self.by_count.argmax()) + 1
+
+    def choice(self, settings: Settings, nodes: int) -> Choice:
+        """The count with the most evidence within the bounds or, with `detail`, near that multiple of it."""
+        fewest = max(settings.min_clusters - self.apart, 1)
+        most = min(settings.max_clusters or nodes, nodes) - self.apart
+        found = self.by_count[:most]
+
+        def strongest(low: float, high: float, otherwise: float, floor: float) -> int:
+            low, high = max(math.ceil(low), fewest), min(math.floor(high), most)
+            window = found[low - 1 : high]
+            count = low + int(window.argmax()) if len(window) and window.max() > floor else round(otherwise)
+            return min(max(count, fewest), most)
+
+        count = strongest(fewest, most, fewest, -math.inf)
+        if settings.detail != 1:
+            aim = count * settings.detail
+            count = strongest(aim / NEARBY, aim * NEARBY, aim, 0)
+        levels = [count]
+        peaks = np.flatnonzero((found > 0) & (found == maximum_filter1d(found, 3)))
+        peaks = peaks[peaks + 1 >= fewest]
+        peaks = peaks[np.argsort(-found[peaks], kind="stable")] + 1
+        while len(levels) < LEVELS and len(
+            peaks := peaks[abs(np.log(peaks / levels[-1])) >= math.log(NEARBY)]
+        ):
+            levels.append(int(peaks[0]))
+        evidence = np.r_[np.full(self.apart, found.min() - 1), found]
+        return Choice(self.apart + count, evidence, tuple(sorted(self.apart + each for each in levels)))

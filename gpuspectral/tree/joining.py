@@ -24,6 +24,13 @@ def faint_edges(backend: Backend, links: Links, size: int) -> Graph:
     return backend.assemble(*ends, xp.concatenate([faint, faint]), size)
 
 
+def with_links(backend: Backend, graph: Graph, links: Graph) -> Graph:
+    """The sum of the two, which copies both."""
+    entries = [(backend.entry_rows(each), each.indices, each.weights) for each in (graph, links)]
+    rows, columns, weights = map(backend.xp.concatenate, zip(*entries, strict=True))
+    return backend.assemble(rows, columns, weights, graph.size)
+
+
 def join_roots(backend: Backend, merges: Merges) -> None:
     """Without geometry no piece is nearest, so the others join the largest, the smallest first."""
     xp = backend.xp

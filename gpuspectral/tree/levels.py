@@ -1,40 +1,25 @@
 """A graph's cluster tree, with its levels in order and the evidence for each."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
-from ..backends.interface.levels import Curve
 from ..backends.interface.merging import Merges
 from ..points.order import inverse
-from ..sparse.scores import cluster_totals
 from . import order
 from .borders import refine
-from .evidence import POINTS_EACH, curve_of_merges, evidence_of, evidence_of_gap, sharpened
-from .joining import join_roots
+from .evidence import LOOK, Curve, Evidence, NoStructure
+from .joining import join_roots, with_links
 from .merging import grow
-from .networks import network_evidence
+from .networks import like_points
 from .order import Sizes, Tree
 
-UNASKED = 10  # points; "auto" counts a smaller separate group only if it is tight, unlike scattered strays
-# Of a separate group's own evidence. A blob can show less by chance; two that touch show several times more.
-OUTWEIGHED = 0.3
-# The second look starts from FINER times the likely count, and at least FEWEST_FINER, to have levels ahead.
-FINER, FEWEST_FINER = 2, 16
-# It may lower the count this many times. A count lower still is another level, and no correction of this one.
-MOST_SPLINTERS = 5
-PILES = 0.5  # the evidence for piles of copies; random points show less, and two separate blobs more
-FEW_PILES = 20  # so few fall into groups by chance
-LISTED = 8  # times the best count, and at least LEAST_LISTED, have their evidence brought to the host
-LEAST_LISTED = 64
-
-
-class Evidence(NamedTuple):
-    best: int  # the number of clusters that it favours
-    by_count: np.ndarray  # entry i is for i + 1 clusters
+FINER = 4  # The top of the tree is grown again from a level with this many times the likely clusters.
+STEP = 1.002  # between the counts that are brought to the host, which are all of them up to 500
+LISTED = 32  # The evidence is listed up to this many times the best count, and 64 at least.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,111 +28,98 @@ class Levels:
 
     backend: Backend
     graph: Graph
+    links: Graph | None  # between its components
     mass: Array
+    points: Array  # that each node stands for
     merges: Merges  # with one root
     sizes: Sizes
-    paris: bool  # the linkage
-    dimension: float | None  # None if the graph came without geometry
-    tight_cut: float  # the most that a tight group across a gap cuts, as a share of one node's volume
+    null: NoStructure
+    regrows: bool
+    apart: int = 0  # the components that every level keeps apart from the largest: all of them, or none
 
-    @cached_property
+    @property
     def tree(self) -> Tree:
-        ordered = self._order
-        if self._any_separate:
-            ordered = order.after_real_cuts(self.backend, self.merges, ordered, self._separate, self._real)
-        return Tree(self.merges, inverse(self.backend, ordered))
+        return self._ranked[0]
 
     @cached_property
     def evidence(self) -> Evidence:
-        """With the separate groups that follow the real cuts counted too, if they are large or tight."""
-        if not self._any_separate:
-            return self._of_cuts
-        backend, sizes, real, by_count = self.backend, self.sizes, self._real, self._of_cuts.by_count
-        large = self.merges.size >= (sizes.least or UNASKED * sizes.per_node)
-        late = self._separate & (self.tree.rank >= real)
-        groups, counted = (
-            backend.count(late),
-            backend.count(late & (large | order.cut_within(self.merges, sizes, self.tight_cut))),
+        found = self._ranked[1]
+        if self._top_count:
+            top = self._top[0].evidence.by_count[: self._top_count // 2]
+            found = np.r_[top, np.minimum(found[len(top) :], top.max())]
+        return Evidence(found, self.apart)
+
+    def cut(self, count: int) -> Array:
+        """The labels of a level, before its borders are refined."""
+        if count - self.apart > self._top_count // 2:
+            return self.tree.cut(self.backend, count)
+        top, groups = self._top
+        return self.backend.take_rows(top.cut(count), groups)
+
+    @cached_property
+    def _ranked(self) -> tuple[Tree, np.ndarray]:
+        """The tree in its final order, and the evidence for 1, 2, … clusters beside those kept apart."""
+        backend, merges, sizes = self.backend, self.merges, self.sizes
+        gaps, size = order.across_gaps(merges, sizes), merges.size
+        if sizes.least is None and backend.count(gaps) > 2:
+            size = order.without_specks(backend, merges, gaps, self.points)
+        ordered = order.by_weakest_linkage(backend, merges, sizes, size)
+        if self.apart:
+            ordered = order.moved_up(backend, merges, ordered, merges.tie == 0, 1)
+        curve = self._curve(ordered)
+        null = like_points(self.null, curve, self.graph) if self.null.reach == 1 else self.null
+        found = null.evidence(curve)
+        usable = len(ordered) if sizes.least is None else max(backend.count(size >= sizes.least), 1)
+        usable = max(min(usable - self.apart, (sizes.nodes - self.apart) // 2), 1)
+        best = int(found[curve.counts <= usable].argmax())
+        real = self.apart + int(curve.counts[best])
+        listed = np.arange(min(LISTED * max(curve.counts[best], 2), usable)) + 1
+        found = np.interp(listed, curve.counts, found)
+
+        separate = order.separate_groups(backend, merges, sizes, gaps, curve.ahead(LOOK)[best])
+        if late := backend.count(separate[ordered[real:]]):
+            ordered = order.moved_up(backend, merges, ordered, separate, real)
+            # Each separate group adds a little to the best level's evidence.
+            added = max(found.max(), 1e-3) * np.linspace(1, 1.01, late + 1)[1:]
+            found = np.insert(found, real - self.apart, added)[: len(ordered) - self.apart]
+        return Tree(merges, inverse(backend, ordered)), found
+
+    def _curve(self, ordered: Array) -> Curve:
+        backend, length = self.backend, min(len(ordered), (self.sizes.nodes + self.apart) // 2 + 2)
+        steps = np.arange(math.ceil(math.log(length - self.apart, STEP)) + 1)
+        counts = np.unique(np.minimum(np.round(STEP**steps), length - self.apart)).astype(np.int32)
+        rows, columns = (
+            backend.from_host(counts + (self.apart - 1)),
+            backend.level_curve(self.merges, ordered[:length]),
         )
-        # Each group that is counted adds a little to the best evidence, and the smaller ones have none.
-        added = max(by_count.max(), 1e-3) * np.linspace(1, 1.01, counted + 1)[1:]
-        listed = np.r_[by_count[:real], added, np.zeros(groups - counted), by_count[real:]]
-        length = min(max(LISTED * (real + counted), LEAST_LISTED), self.graph.size)
-        return Evidence(real + counted, listed[:length])
-
-    def with_each_node(self) -> Evidence:
-        """The evidence if each node is a pile of copies: those are the clusters, unless they form some."""
-        size, (best, found) = self.graph.size, self.evidence
-        by_count = np.r_[found, np.zeros(size - len(found))]
-        by_count[-1] = PILES
-        return Evidence(best if found.max() > PILES and size > FEW_PILES else size, by_count)
+        return Curve(
+            counts, *backend.to_host(backend.xp.stack([backend.take_rows(c, rows) for c in columns]))
+        )
 
     @cached_property
-    def _real(self) -> int:
-        """The number of clusters that come before the separate groups: none, if its evidence is too weak."""
-        best, by_count = self._of_cuts
-        rest = self._order[best:]
-        largest = float((self.merges.size[rest] * self._separate[rest]).max()) if len(rest) else 0.0
-        share = min(largest, self.sizes.small_below(best)) / self.sizes.total
-        return best if by_count[best - 1] >= OUTWEIGHED * evidence_of_gap(share, self._halving) else 1
+    def _top_count(self) -> int:
+        """The clusters of the level above which the tree is grown again, or 0 if it is not."""
+        if not self.regrows:
+            return 0
+        size = self.graph.size - self.apart
+        count = max(FINER * (int(self._ranked[1].argmax()) + 1), 2 * math.isqrt(size))
+        return count if count <= size // 2 else 0
 
     @cached_property
-    def _order(self) -> Array:
-        return order.by_weakest_tie(self.backend, self.merges, self.sizes)
+    def _top(self) -> tuple["Levels", Array]:
+        """The levels above a fine one whose borders were refined, and each node's cluster in that one.
 
-    @cached_property
-    def _separate(self) -> Array:
-        return order.separate_groups(self.backend, self.merges, self.sizes, lambda: self._halving)
-
-    @cached_property
-    def _any_separate(self) -> bool:
-        return self.backend.count(self._separate) > 1  # the root is one
-
-    @cached_property
-    def _halving(self) -> float:
-        """What one more bit of clusters would cut, after the real ones."""
-        return self.backend.cut_ahead(self._curve, self._of_cuts.best - 1, 1.0)
-
-    @cached_property
-    def _curve(self) -> Curve:
-        return curve_of_merges(self.backend, self.merges, self._order)
-
-    @cached_property
-    def _of_cuts(self) -> Evidence:
-        backend, most = self.backend, max(self.graph.size // (POINTS_EACH if self.dimension else 2), 1)
-        found = evidence_of(backend, self._curve, self.dimension or np.inf, self.sizes.nodes)[:most]
-        best = int(found.argmax()) + 1
-        if self.dimension is not None:
-            first = Evidence(best, backend.to_host(found[: max(LISTED * best, LEAST_LISTED)]))
-            return self._second_look(first, self.dimension) if self.paris and best > 1 else first
-        tree = Tree(self.merges, inverse(backend, self._order))
-
-        def measure(count: int) -> np.ndarray:
-            return cluster_totals(backend, self.graph, self.mass, self._refined(tree, count), count)
-
-        by_count = network_evidence(backend, self.graph, measure, best)
-        return Evidence(int(by_count.argmax()) + 1, by_count)
-
-    def _second_look(self, first: Evidence, dimension: float) -> Evidence:
-        """Among features the first merges misplace some points, which blunts the elbow and moves it too far
-        down. So a finer level is refined, and the evidence is read again from a tree of its clusters.
+        Among features and in networks the first merges misplace many nodes, which blurs every level above.
+        Moving those nodes before merging further is the step of Louvain (Blondel and others, 2008).
         """
-        backend, count = self.backend, min(max(FINER * first.best, FEWEST_FINER), self.graph.size // 2)
-        groups = backend.group(self._refined(Tree(self.merges, inverse(backend, self._order)), count), count)
-        between, sizes = (
-            backend.contract(self.graph, groups),
-            backend.xp.diff(groups.starts) * (self.sizes.total / self.graph.size),
-        )
-        merges = grow(backend, between, backend.group_sums(groups, self.mass), sizes, paris=True)
+        backend, count = self.backend, self.apart + self._top_count
+        labels = refine(backend, self.graph, self.mass, self.tree.cut(backend, count), count)
+        groups = backend.group(labels, count)
+        graph = backend.contract(self.graph, groups)
+        if self.links is not None:
+            graph = with_links(backend, graph, backend.contract(self.links, groups))
+        mass, points = (backend.group_sums(groups, each) for each in (self.mass, self.points))
+        merges = grow(backend, graph, mass, points, paris=True)
         join_roots(backend, merges)
-        curve = backend.level_curve(merges, order.by_weakest_tie(backend, merges, self.sizes))
-        found = backend.to_host(evidence_of(backend, curve, dimension, self.sizes.nodes))[
-            : len(first.by_count)
-        ]
-        if found.max() <= 0 or found.argmax() + 1 < first.best / MOST_SPLINTERS:
-            return first
-        found = sharpened(found, backend.to_host(curve.bits), backend.to_host(curve.cut))
-        return Evidence(int(found.argmax()) + 1, np.r_[found, np.minimum(first.by_count[len(found) :], 0)])
-
-    def _refined(self, tree: Tree, count: int) -> Array:
-        return refine(self.backend, self.graph, self.mass, tree.cut(self.backend, count), count)
+        top = replace(self, graph=graph, links=None, mass=mass, points=points, merges=merges, regrows=False)
+        return top, labels

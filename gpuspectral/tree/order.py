@@ -1,12 +1,11 @@
 """The order in which merges are undone, which makes the levels of the tree.
 
-The weakest tie goes first, with one exception. A group that is small for the number of clusters gives way to
-the cuts that the evidence says are real. After those it comes first if it is plainly separate, and otherwise
-waits until the clusters are so many that it is no longer small. So strays take no cluster, and no blob is
-halved while a separate group has none.
+The weakest linkage goes first, with one exception. A group that is small for the number of clusters gives way
+to the cuts of the best level. After those it comes first if it is plainly separate, and otherwise it waits
+until the clusters are so many that it is no longer small. So outliers take no cluster, and no blob is halved
+while a separate group has none.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,34 +13,26 @@ import numpy as np
 from ..backends.interface import Array, Backend
 from ..backends.interface.merging import Merges
 
-SMALL = 1 / 16  # of a fair share, n / k; real classes are seldom smaller, and chance clumps seldom larger
-FEWEST = 3  # points of a separate group; one or two are strays however far away they are
-# So few points may be only outliers that lie together, so they are small up to a larger share.
-HUDDLE, SMALL_HUDDLE = 32, 1 / 6
-GAP = 3e-4  # of one node's volume; a gap takes the weights across it to their floor, and this is a few dozen
-CHEAPER = 0.1  # of what halving a cluster costs; no part of a plain blob comes off for under a fifth of it
-LOOSE = 0.02  # a cut under this share of the volume is an eigenvalue low enough to compete with the clusters'
+SMALL = 1 / 16  # A group is small under this part of a fair share, n / k. Real classes seldom are.
+FEWEST = 3  # A separate group has at least this many points. One or two are outliers, however far away.
+GAP = 5e-3  # A group lies across a gap if its cut is under this share of one node's volume.
+CHEAPER = 0.1  # A group is also separate if its conductance is under this share of half a cluster's.
+LOOSE = 0.02  # A small group of lower conductance than this would take one of the eigenvectors.
+MOST_OUTLIERS = (
+    0.2  # Small groups that hold more of the points are what the data is made of, as scan lines are.
+)
 
 
 @dataclass(frozen=True)
 class Sizes:
     """How many points a cluster is expected to have."""
 
-    total: float  # of all the nodes
+    total: float  # the points of all the nodes
     nodes: int
     least: int | None = None  # the caller's own limit, which holds at every level
 
     def small_below(self, count: int) -> float:
-        fair = self.total / count
-        return self.least or max(SMALL * fair, min(SMALL_HUDDLE * fair, self.huddles_below))
-
-    @property
-    def strays_below(self) -> float:
-        return (FEWEST - 0.5) * self.per_node
-
-    @property
-    def huddles_below(self) -> float:
-        return (HUDDLE - 0.5) * self.per_node
+        return self.least or SMALL * self.total / count
 
     @property
     def per_node(self) -> float:
@@ -56,57 +47,57 @@ class Tree:
     def cut(self, backend: Backend, count: int) -> Array:
         return backend.split_forest(self.merges.parent, self.rank < count)[0]
 
-    def strays(self, backend: Backend, count: int, sizes: Sizes) -> Array:
-        """Which nodes are in small, loosely tied groups that have no cluster at this level."""
+    def outliers(self, backend: Backend, count: int, sizes: Sizes) -> Array:
+        """Which nodes are in small, loosely linked groups that have no cluster at this level."""
         merges = self.merges
-        stray = (self.rank >= count) & (merges.size < sizes.small_below(count))
-        stray &= merges.cut <= LOOSE * merges.mass
-        labels, groups = backend.split_forest(merges.parent, stray)
-        return labels != labels[self.rank.argmin()] if groups > 1 else stray
+        loose = (self.rank >= count) & (merges.size < sizes.small_below(count))
+        loose &= merges.cut <= LOOSE * merges.mass
+        labels, groups = backend.split_forest(merges.parent, loose)
+        return labels != labels[self.rank.argmin()] if groups > 1 else loose
 
 
-def by_weakest_tie(backend: Backend, merges: Merges, sizes: Sizes) -> Array:
-    """The nodes in the order in which their merges are undone, with the small groups waiting."""
-    xp, n = backend.xp, len(merges.tie)
-    is_root = merges.parent == xp.arange(n, dtype=np.int32)
-    # Pieces that no link joins all have the tie 0, and the larger are to be parted first.
+def by_weakest_linkage(backend: Backend, merges: Merges, sizes: Sizes, size: Array) -> Array:
+    """The nodes in the order in which their merges are undone, where a group waits while its `size` is small."""
+    xp = backend.xp
+    is_root = merges.parent == xp.arange(len(size), dtype=np.int32)
+    # Components that no link joins all have the linkage 0, and the larger are to be parted first.
     key = xp.where(is_root, -np.inf, xp.where(merges.tie > 0, merges.tie, -merges.size))
     order = xp.argsort(key, kind="stable").astype(np.int32)
-    size = backend.take_rows(xp.where(is_root, np.float32(np.inf), merges.size), order)
+    size = backend.take_rows(xp.where(is_root, np.float32(np.inf), size), order)
     if sizes.least is not None:
         waits = (size < sizes.least).astype(np.int32)
-    else:  # the doublings of the count of clusters after which each is large enough, and among the weakest
-        size = xp.where(size < sizes.huddles_below, size * np.float32(SMALL / SMALL_HUDDLE), size)
+    else:  # the doublings of the number of clusters after which each is large enough, and among the weakest
         waits = backend.waiting_times(size, SMALL * sizes.total, max(sizes.nodes // 4, 1).bit_length() + 1)
     return backend.take_rows(order, xp.argsort(waits, kind="stable").astype(np.int32))
 
 
-def cut_within(merges: Merges, sizes: Sizes, share: float) -> Array:
-    """Which merges took in a group whose whole cut is within this share of one of its nodes' volume."""
-    return merges.cut * merges.size <= share * sizes.per_node * merges.mass
+def across_gaps(merges: Merges, sizes: Sizes) -> Array:
+    """Which merges took in a group that lies across a gap. The root counts as one."""
+    return merges.cut * merges.size <= GAP * sizes.per_node * merges.mass
 
 
-def separate_groups(backend: Backend, merges: Merges, sizes: Sizes, halving: Callable[[], float]) -> Array:
-    """Which merges took in a plainly separate group: one across a gap, or far cheaper to cut off than half
-    of a cluster, whose conductance `halving` gives.
+def without_specks(backend: Backend, merges: Merges, gaps: Array, points: Array) -> Array:
+    """Each merged group's size, where specks across gaps from each other do not add up to a large group."""
+    parts = backend.group(*backend.split_forest(merges.parent, gaps))
+    own = backend.take_rows(backend.group_sums(parts, points), parts.labels)
+    speck = own < SMALL * own.max()
+    few = (points * speck).sum() <= MOST_OUTLIERS * points.sum()
+    return backend.xp.where(speck & few, backend.xp.minimum(own, merges.size), merges.size)
 
-    It must also outnumber the strays that lie across a gap. Where there are many of those, as among a real
-    network's isolated nodes, the larger bits are only the tail of the same debris.
+
+def separate_groups(backend: Backend, merges: Merges, sizes: Sizes, gaps: Array, halving: float) -> Array:
+    """Which merges took in a plainly separate group. `halving` is the conductance of half a cluster.
+
+    Such a group must also outnumber the lone outliers. Where those are many, as a real network's isolated
+    nodes are, the slightly larger groups are only more of the same debris.
     """
-    gap, least = cut_within(merges, sizes, GAP), float(sizes.least or 0)
-    if not least:
-        fewest = sizes.strays_below
-        least = max(fewest, backend.count(gap & (merges.size < fewest)) * sizes.per_node)
-
-    def cut_under(share: float) -> Array:
-        return (gap | (merges.cut <= share * merges.mass)) & (merges.size >= least)
-
-    possible = cut_under(CHEAPER)  # no conductance passes 1; a network often stops here, with only its root
-    return cut_under(CHEAPER * halving()) if backend.count(possible) > 1 else possible
+    fewest = (FEWEST - 0.5) * sizes.per_node
+    least = sizes.least or max(fewest, backend.count(gaps & (merges.size < fewest)) * sizes.per_node)
+    return (gaps | (merges.cut <= CHEAPER * halving * merges.mass)) & (merges.size >= least)
 
 
-def after_real_cuts(backend: Backend, merges: Merges, order: Array, separate: Array, real: int) -> Array:
-    """The order with the `separate` groups moved up, the largest first, to follow `real` clusters."""
-    xp, rest = backend.xp, order[real:]
-    key = xp.where(separate[rest], -merges.size[rest], 0)
-    return xp.concatenate([order[:real], rest[xp.argsort(key, kind="stable")]])
+def moved_up(backend: Backend, merges: Merges, order: Array, which: Array, after: int) -> Array:
+    """The order with the merges that `which` marks moved up to follow the first few, the largest first."""
+    xp, rest = backend.xp, order[after:]
+    key = xp.where(which[rest], -merges.size[rest], 0)
+    return xp.concatenate([order[:after], rest[xp.argsort(key, kind="stable")]])

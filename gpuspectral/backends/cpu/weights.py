@@ -3,13 +3,13 @@
 import numpy as np
 
 from ..interface import Array, Graph, Neighbours
-from ..interface.weights import JUMP, WIDTH_LIMIT, Scales
+from ..interface.weights import WIDTH_LIMIT, Scales
 from .threads import Threads, row_slices
 
 
 class CpuWeights(Threads):
     def local_scales(
-        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, wide: float
+        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, wide: float, jump: float
     ) -> Scales:
         size, k = neighbours.squared.shape
         scales = Scales(*(np.empty(size, np.float32) for _ in Scales._fields))
@@ -23,7 +23,7 @@ class CpuWeights(Threads):
                 if k > 2:
                     far = np.flatnonzero(squared[:, -1] > np.float32(wide))
                     before, after = squared[far, 1:-1], squared[far, 2:]
-                    ends = np.where(after > np.float32(JUMP) * before, before, after[:, -1:])
+                    ends = np.where(after > np.float32(jump) * before, before, after[:, -1:])
                     scales.reach[rows][far] = ends.min(axis=1)
 
         self.map(work, row_slices(size, k))
@@ -35,8 +35,7 @@ class CpuWeights(Threads):
         own: Scales,
         theirs: Scales,
         sharpness: float,
-        one_way: float,
-        unreached: float,
+        ends: bool,
         floor: float,
         out: Array | None = None,
     ) -> Array:
@@ -47,11 +46,10 @@ class CpuWeights(Threads):
             with np.errstate(over="ignore", under="ignore"):
                 squared = neighbours.squared[rows].astype(np.float32, copy=False)
                 values = np.exp(squared / (theirs.width.take(others) * own.width[rows, None]) * -sharpness)
-                if one_way != 1:
-                    values *= np.where(squared > theirs.reach.take(others), np.float32(one_way), 1)
+            if ends:
                 short = np.flatnonzero(squared[:, -1] > own.reach[rows])  # few rows pass their own reach
                 reach = np.maximum(theirs.reach.take(others[short]), own.reach[rows][short, None])
-                values[short] *= np.where(squared[short] > reach, np.float32(unreached / one_way), 1)
+                values[short] *= squared[short] <= reach
             values += floor
             weights[rows] = values * np.minimum(theirs.strength.take(others), own.strength[rows, None])
 

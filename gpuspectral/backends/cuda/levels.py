@@ -1,12 +1,9 @@
 """Putting the tree's levels in order, and measuring them, on CUDA."""
 
-from collections.abc import Sequence
-
 import cupy
 import numpy as np
 
 from ..interface import Array
-from ..interface.levels import Curve
 from ..interface.merging import Merges
 from .launch import THREADS, WARP, kernels
 
@@ -24,24 +21,11 @@ class CudaLevels:
         module.waiting_times.over(n, sizes, n, small, steps, lasts, waits)
         return waits
 
-    def level_curve(self, merges: Merges, order: Array) -> Curve:
+    def level_curve(self, merges: Merges, order: Array) -> tuple[Array, Array, Array]:
         n, module = len(order), kernels("levels")
         span = THREADS * -(-n // (THREADS * CURVE_BLOCKS))
-        blocks, (counts, bits, cut) = -(-n // span), (cupy.empty(n) for _ in range(3))
+        blocks, (bits, cut, chance) = -(-n // span), (cupy.empty(n) for _ in range(3))
         recorded, totals = (merges.weight, merges.mass, merges.other_mass), cupy.empty((3, blocks))
-        module.sum_merges(blocks, THREADS, order, n, span, *recorded, bits, cut, counts, totals)
-        module.finish_curve(blocks, THREADS, n, span, totals, bits, cut, counts)
-        return Curve(counts, bits, cut)
-
-    def cut_ahead(self, curve: Curve, level: int, look: float) -> float:
-        result = cupy.empty(())
-        kernels("levels").cut_ahead(1, 1, curve.bits, curve.cut, len(curve.bits), level, look, result)
-        return float(result)
-
-    def elbows(
-        self, curve: Curve, looks: Sequence[float], power: float, margin: float, by_count: float
-    ) -> Array:
-        n, evidence = len(curve.counts), cupy.empty(len(curve.counts))
-        for at, look in enumerate(looks):
-            kernels("levels").elbows.over(n, *curve, n, look, power, margin, by_count, at > 0, evidence)
-        return evidence
+        module.sum_merges(blocks, THREADS, order, n, span, *recorded, bits, cut, chance, totals)
+        module.finish_curve(blocks, THREADS, n, span, totals, bits, cut, chance)
+        return bits, cut, chance

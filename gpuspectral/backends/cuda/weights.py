@@ -4,30 +4,18 @@ import cupy
 import numpy as np
 
 from ..interface import Array, Graph, Neighbours
-from ..interface.weights import JUMP, WIDTH_LIMIT, Scales
+from ..interface.weights import WIDTH_LIMIT, Scales
 from .launch import ROW_LANES, kernels
 
 
 class CudaWeights:
     def local_scales(
-        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, wide: float
+        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, wide: float, jump: float
     ) -> Scales:
         size, k = neighbours.squared.shape
         scales = Scales(*(cupy.empty(size, np.float32) for _ in Scales._fields))
-        kernels("weights").local_scales.over(
-            size * ROW_LANES,
-            _single(neighbours),
-            size,
-            k,
-            typical,
-            fading,
-            faintest,
-            wide,
-            JUMP,
-            1 / WIDTH_LIMIT,
-            WIDTH_LIMIT,
-            *scales,
-        )
+        rules = typical, fading, faintest, wide, jump, 1 / WIDTH_LIMIT, WIDTH_LIMIT
+        kernels("weights").local_scales.over(size * ROW_LANES, _single(neighbours), size, k, *rules, *scales)
         return scales
 
     def tuned_weights(
@@ -36,8 +24,7 @@ class CudaWeights:
         own: Scales,
         theirs: Scales,
         sharpness: float,
-        one_way: float,
-        unreached: float,
+        ends: bool,
         floor: float,
         out: Array | None = None,
     ) -> Array:
@@ -45,7 +32,7 @@ class CudaWeights:
         weights = cupy.empty((size, k), np.float32) if out is None else out
         lists = neighbours.indices, _single(neighbours), size, k
         kernels("weights").tuned_weights.over(
-            size * ROW_LANES, *lists, *own, *theirs, sharpness, one_way, unreached, floor, weights
+            size * ROW_LANES, *lists, *own, *theirs, sharpness, ends, floor, weights
         )
         return weights
 

@@ -1,18 +1,9 @@
 """Putting the tree's levels in order, and measuring them. tree/order.py and tree/evidence.py say why."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from .merging import Merges
 from .types import Array
-
-
-class Curve(NamedTuple):
-    """Levels of the tree, from the coarsest, in float64. The first is one cluster."""
-
-    counts: Array
-    bits: Array  # the entropy of the clusters' shares of the volume
-    cut: Array  # the weight that is cut, over what a random labelling with those shares would cut
 
 
 class LevelOperations(Protocol):
@@ -22,16 +13,8 @@ class LevelOperations(Protocol):
         The result is int32, and at most `steps`, which is under 32.
         """
 
-    def level_curve(self, merges: Merges, order: Array) -> Curve:
-        """The levels as these nodes' merges are undone in turn. `order` is int32, and starts at the root."""
+    def level_curve(self, merges: Merges, order: Array) -> tuple[Array, Array, Array]:
+        """The `bits`, `cut` and `chance` of `tree.evidence.Curve`, in float64, as merges are undone in turn.
 
-    def cut_ahead(self, curve: Curve, level: int, look: float) -> float:
-        """The cut `look` bits past the level of this index: interpolated linearly, or the last."""
-
-    def elbows(
-        self, curve: Curve, looks: Sequence[float], power: float, margin: float, by_count: float
-    ) -> Array:
-        """For each level, its bits times the sum over `looks` of (ahead^power − expected^power) / √look.
-
-        `ahead` is `cut_ahead`; `expected` is the cut, grown by √look (margin + by_count / count) bits.
+        `order` has their nodes in int32, and starts at the root.
         """

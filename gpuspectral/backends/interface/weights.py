@@ -5,7 +5,6 @@ from typing import NamedTuple, Protocol
 from .types import Array, Graph, Neighbours
 
 WIDTH_LIMIT = 1e18  # widths stay between this and its inverse, so that the product of two fits in float32
-JUMP = 4.0  # in a point's sorted squared distances; the neighbours before such a jump are its own group
 
 
 class Scales(NamedTuple):
@@ -18,11 +17,12 @@ class Scales(NamedTuple):
 
 class WeightOperations(Protocol):
     def local_scales(
-        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, wide: float
+        self, neighbours: Neighbours, typical: float, fading: float, faintest: float, wide: float, jump: float
     ) -> Scales:
         """The strength is (typical / width)^fading, between `faintest` and 1.
 
-        A reach that would pass `wide` stops at the first JUMP after the second neighbour.
+        A reach that would pass `wide` stops where the squared distances first grow by the factor `jump`,
+        after the second neighbour.
         """
 
     def tuned_weights(
@@ -31,15 +31,14 @@ class WeightOperations(Protocol):
         own: Scales,
         theirs: Scales,
         sharpness: float,
-        one_way: float,
-        unreached: float,
+        ends: bool,
         floor: float,
         out: Array | None = None,
     ) -> Array:
         """A float32 weight for each neighbour j (of `theirs`) of each query i (of `own`):
 
-        (exp(−sharpness d² / (widthᵢ widthⱼ)) × factor + floor) × min(strengthᵢ, strengthⱼ). The factor is 1
-        up to d² = reachⱼ, then `one_way` up to reachᵢ, and `unreached` past both.
+        (exp(−sharpness d² / (widthᵢ widthⱼ)) + floor) × min(strengthᵢ, strengthⱼ). If neighbourhoods have
+        `ends`, only the floor is left where d² passes both reachᵢ and reachⱼ.
         `out` may be the float32 squared distances themselves.
         """
 

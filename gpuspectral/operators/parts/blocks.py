@@ -56,7 +56,7 @@ def eigenpairs(
         report.graph_passes += passes
         return Spectrum(values, parts.halo.scatter(vectors), converged)
     grid = tasks.one(lambda backend, given: Multigrid(Pencil(backend, *given), width), pencil)
-    pieces = components.piece_labels()
+    pieces = components.component_labels()
     ritz = HostRitz(width, components.pieces)
     operator = BlocksInParts(tasks, levels, groups, pencil, grid, pieces, ritz, problem.unit, report)
     tolerance = max(settings.eigen_tol or TOLERANCE, FINEST_TOLERANCE)

@@ -79,8 +79,8 @@ class Gathered:
         by_part = self.halo.exchange(self.halo.scatter(values))
         return self.tasks.each(lambda backend, each, groups: each[groups.labels], by_part, self.groups)
 
-    def piece_labels(self) -> Spread:
-        return self.to_nodes(self.submit(DeviceOperator.piece_labels))
+    def component_labels(self) -> Spread:
+        return self.to_nodes(self.submit(DeviceOperator.component_labels))
 
 
 def connectivity(backend: Backend, part: Part, gaps: bool) -> tuple[Part, Array]:

@@ -9,10 +9,10 @@ from ...eigen.pencil import Spectrum
 from ...graph.weights import Kernel
 from ...report import Report
 from ...settings import Settings
-from ...tree.borders import SWEEPS, modularity_pull, unweighted
-from ...tree.levels import Evidence
+from ...tree.borders import SWEEPS, modularity_pull
+from ...tree.evidence import Evidence
 from ...tree.order import Sizes
-from ..device import DeviceOperator, note_strays
+from ..device import DeviceOperator, note_outliers
 from ..interface import Eigenvectors, Labelling, Operator
 from . import blocks, centres
 from .gathered import Gathered, Problem, connectivity, subtrees
@@ -62,11 +62,11 @@ class PartsOperator(Operator):
         groups = self.tasks.each(subtrees, self.parts.each, share=share, paris=paris)
         return Gathered(self.parts, self.problem, groups)
 
-    def evidence(self, report: Report) -> Evidence:
+    def evidence(self, report: Report, apart: bool = False) -> Evidence:
         with report.stage("tree"):
             return self.top.ask(DeviceOperator.evidence, Report(""))
 
-    def cut_tree(self, k: int, report: Report) -> Spread:
+    def cut_tree(self, k: int, report: Report, apart: bool = False) -> Spread:
         with report.stage("tree"):
             if k > self.top.size:
                 raise ValueError(f"the tree has {self.top.size:,} leaves, too few for {k:,} clusters")
@@ -79,9 +79,9 @@ class PartsOperator(Operator):
     def refined(self, labels: Spread, k: int, report: Report) -> Spread:
         """Refine the clusters' borders as tree/borders.py does, with a halo exchange for each sweep."""
         with report.stage("labels"):
-            each = self.tasks.each(_unweighted, self.parts.each) if self.counts_edges(k) else self.parts.each
+            each = self.parts.each
             labels, nodes, totals = self._measure_cuts(each, labels, k)
-            pull = modularity_pull(totals[:, 0].sum(), k) if self.by_modularity(k) else 0.0
+            pull = modularity_pull(totals[:, 1], totals[:, 0])
             for sweep in range(SWEEPS if k > 1 else 0):
                 moved = self.tasks.each(_move, each, labels, nodes, totals=totals, sweep=sweep, pull=pull)
                 moved, moved_nodes, moved_totals = self._measure_cuts(each, moved, k)
@@ -89,29 +89,36 @@ class PartsOperator(Operator):
                     labels, nodes, totals = moved, moved_nodes, moved_totals
         return labels
 
+    def with_min_size(self, found: Labelling, k: int) -> Labelling:
+        """Only the gathered tree can be filled, so its labels replace any that have too small a cluster."""
+        tasks, least = self.tasks, self.sizes.least or 1
+        if least == 1 or tasks.total(tasks.each(_sizes, self.parts.each, found.labels, k=k)).min() >= least:
+            return found
+        return Labelling(self.top.to_nodes(self.top.submit(_filled_level, k)))
+
     def totals(self, labels: Spread, k: int) -> np.ndarray:
         return self._measure_cuts(self.parts.each, labels, k)[2].T[::-1]
 
     @property
-    def piece_count(self) -> int:
+    def component_count(self) -> int:
         return self.components.pieces
 
     @cached_property
-    def smallest_piece(self) -> float:
-        return self.components.ask(lambda operator: operator.smallest_piece)
+    def smallest_component(self) -> float:
+        return self.components.ask(lambda operator: operator.smallest_component)
 
-    def piece_labels(self) -> Spread:
-        return self.components.piece_labels()
+    def component_labels(self) -> Spread:
+        return self.components.component_labels()
 
-    def stray_count(self, k: int) -> int:
+    def outlier_count(self, k: int) -> int:
         return self.size - self.tasks.total(self.tasks.each(_count, self._kept(k), self.parts.halo.sizes))
 
-    def solve(self, count: int, strays_at: int | None, settings: Settings, report: Report) -> Eigenvectors:
+    def solve(self, count: int, outliers_at: int | None, settings: Settings, report: Report) -> Eigenvectors:
         """The spectrum's `vectors` are a pair: the `Parts` that were solved, and each one's rows."""
         with report.stage("eigenvectors"):
             body = self
-            if strays_at is not None:
-                body = PartsOperator(self.parts.only(self._kept(strays_at)), self.problem)
+            if outliers_at is not None:
+                body = PartsOperator(self.parts.only(self._kept(outliers_at)), self.problem)
             parts, components = body.parts, body.components
             if (pieces := components.pieces) >= count:  # only the null space, which gives no labels
                 spectrum = Spectrum(np.zeros(count), {})
@@ -119,7 +126,7 @@ class PartsOperator(Operator):
                 spectrum = blocks.eigenpairs(parts, components, self.problem, count, settings, report)
         report.converged &= spectrum.converged
         if strays := self.size - body.size:
-            note_strays(report, strays)
+            note_outliers(report, strays)
         spectrum = Spectrum(spectrum.values, (body.parts, spectrum.vectors), spectrum.converged)
         return Eigenvectors(spectrum, strays, pieces)
 
@@ -144,7 +151,7 @@ class PartsOperator(Operator):
     def _kept(self, k: int) -> Spread:
         """A mask of the nodes and ghosts that are not strays at k clusters. The last one is cached."""
         if k not in self._kept_at:
-            self._kept_at = {k: self.top.to_nodes(self.top.submit(lambda top: ~top.stray_nodes(k)))}
+            self._kept_at = {k: self.top.to_nodes(self.top.submit(lambda top: ~top.outlier_nodes(k)))}
         return self._kept_at[k]
 
     def _measure_cuts(self, each: Spread, labels: Spread, k: int) -> tuple[Spread, Spread, np.ndarray]:
@@ -167,14 +174,19 @@ def _cut_tree(operator: DeviceOperator, k: int) -> tuple[Array, list[str]]:
     return operator.cut_tree(k, report), report.repairs
 
 
+def _filled_level(operator: DeviceOperator, k: int) -> Array:
+    return operator.with_min_size(Labelling(operator.cut_tree(k, Report(""))), k).labels
+
+
+def _sizes(backend: Backend, part: Part, labels: Array, k: int) -> np.ndarray:
+    counts = part.counts[: part.own].astype(float)
+    return backend.to_host(backend.group_sums(backend.group(labels[: part.own], k), counts))
+
+
 def _measure_cuts(backend: Backend, part: Part, labels: Array, k: int) -> tuple[Array, np.ndarray]:
     nodes = backend.xp.column_stack([part.volume, backend.leaving(part.graph, labels)])
     sums = backend.group_sums(backend.group(labels[: part.own], k), nodes[: part.own].astype(float))
     return nodes, backend.to_host(sums)
-
-
-def _unweighted(backend: Backend, part: Part) -> Part:
-    return part._replace(graph=unweighted(backend, part.graph, part.volume))
 
 
 def _move(
@@ -206,5 +218,5 @@ def _of_leaves(backend: Backend, labels: Array, groups: Groups, leaves: int) -> 
 def _of_nearest(operator: DeviceOperator, labels: Spread, k: int) -> Array:
     """A label for every leaf of the gathered tree: its own, or for a stray that of the nearest kept leaf."""
     backend = operator.backend
-    body, kept = operator.network.only(backend, ~operator.stray_nodes(k))
+    body, kept = operator.network.only(backend, ~operator.outlier_nodes(k))
     return body.to_rows(backend, backend.xp.concatenate(in_order(labels))[kept])
