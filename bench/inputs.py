@@ -103,6 +103,24 @@ def power_law(n: int, clusters: int, degree: int = 20, mixing: float = 0.15) -> 
     return directed + directed.T, labels[np.argsort(names)]
 
 
+def mesh(n: int, hub: bool) -> tuple[Any, np.ndarray]:
+    """A square grid of four quarters, which are joined by a tenth of their borders' edges.
+
+    The `hub` is one more node that is joined to all, so lightly that the quarters stay the clusters.
+    """
+    side = math.isqrt(n) // 2 * 2
+    nodes = np.arange(side**2, dtype=np.int32).reshape(side, side)
+    first, second = np.r_[nodes[1:].flat, nodes[:, 1:].flat], np.r_[nodes[:-1].flat, nodes[:, :-1].flat]
+    labels = (np.arange(side)[:, None] * 2 // side * 2 + np.arange(side) * 2 // side).ravel()
+    kept = (labels[first] == labels[second]) | ((first // side + first % side) % 10 == 0)
+    weights = np.ones(np.count_nonzero(kept), np.float32)
+    directed = scipy.sparse.csr_matrix((weights, (first[kept], second[kept])), (side**2, side**2))
+    if not hub:
+        return directed + directed.T, labels
+    spokes = scipy.sparse.csr_matrix(np.full((1, side**2), 1 / side**2, np.float32))
+    return scipy.sparse.bmat([[directed + directed.T, spokes.T], [spokes, None]], "csr"), np.r_[labels, -1]
+
+
 def fashion_mnist(n: int) -> Labelled:
     """The first n of 70,000 pictures of clothes, of 784 pixels each (Xiao, Rasul and Vollgraf, 2017)."""
     if not FASHION_MNIST.is_dir():

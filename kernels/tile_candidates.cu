@@ -46,7 +46,8 @@ extern "C" __global__ void halve(const Real* __restrict__ points, int dimensions
   error = sqrtf(warp_sum(error)) - SMALL_HALF_ERROR * sqrtf(float(dimensions));
   if (lane_index()) return;
   norms[position] = norm;
-  if (error > 0 && norm > 0) atomicMax(rounding, __float_as_uint(error * rsqrtf(norm)));
+  const unsigned ratio = error > 0 && norm > 0 ? __float_as_uint(error * rsqrtf(norm)) : 0;
+  if (ratio > *static_cast<volatile unsigned*>(rounding)) atomicMax(rounding, ratio);  // few points set a record
 }
 
 extern "C" __global__ void clear_shortlists(int queries, int width, u64* keys, u64* limits, int* counts) {
