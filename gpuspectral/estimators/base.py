@@ -126,16 +126,19 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
     def _check_features(self, X: Any, source: Any, reset: bool) -> None:
         validate_data(self, X if hasattr(X, "columns") else source, reset=reset, skip_check_array=True)
 
-    def _on_new_rows(
-        self, X: Any, method: Callable[[Fitted, Edges], Array], columns: int = 1, on_host: bool = False
-    ) -> Any:
+    def _on_new_rows(self, X: Any, method: Callable[[Fitted, Edges], Array], columns: int = 1) -> Any:
         """`method` gives at most `columns` numbers for each row."""
-        state, source = self._state, arrays.recognise(X)
-        self._check_features(X, source, reset=False)
-        destination = Destination() if on_host else Destination.of(source, self.output_type)
+        state, source = self._state, self._new_rows(X)
+        destination = Destination.of(source, self.output_type)
         with running(state.backend):
             destination.approve(state.backend, source.shape[0], columns)
-            return destination.array(state.backend, inputs.in_batches(state, source, method, columns))
+            found = inputs.in_batches(state, source, lambda data: method(state, state.edges(data)), columns)
+            return destination.array(state.backend, found)
+
+    def _new_rows(self, X: Any) -> Any:
+        source = arrays.recognise(X)
+        self._check_features(X, source, reset=False)
+        return source
 
     def _rebuild(self, backend: Backend, flat: dict[str, Any]) -> Fitted:
         return stored.rebuild(backend, stored.migrate(flat))

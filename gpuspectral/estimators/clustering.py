@@ -11,13 +11,13 @@ from sklearn.utils import ClassifierTags, Tags
 from ..graph.pairwise import Pairwise
 from ..graph.search import check_enough
 from ..membership import edits
-from ..model import results
+from ..model import results, score
 from ..model.fitted import Fitted
 from ..report import Report
 from ..settings import Settings
 from ..sparse.scores import cut_scores
 from ..tree.export import ClusterTree
-from . import parameters
+from . import inputs, parameters
 from .base import SpectralEstimator
 from .results import Destination
 from .running import running
@@ -177,8 +177,13 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         return self._on_new_rows(X, Fitted.shares_at, self._state.clusters.n_clusters)
 
     def score(self, X: Any, y: None = None) -> float:
-        """How well the clusters suit new rows. It needs no labels, and higher is better."""
-        return results.score(self._state, self._on_new_rows(X, results.scored_at, 2, on_host=True))
+        """How well the clusters suit new rows: their modularity, times their silhouette if X is dense points.
+
+        It needs no labels. Higher is better, and one cluster scores 0.
+        """
+        state, source = self._state, self._new_rows(X)
+        with running(state.backend):
+            return score.total(state.backend.to_host(inputs.in_batches(state, source, score.terms(state), 3)))
 
     def recut(self, n_clusters: int | str = "auto", **changes: Any) -> "SpectralClustering":
         """A new fitted model on the same graph and tree, and on the same eigenvectors if they are enough.
@@ -254,7 +259,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     def normalized_cut_(self) -> float:
         """The normalised cut of `labels_` on `affinity_matrix_`, without any noise. Lower is better."""
 
-        def score(state: Fitted) -> float:
+        def measure(state: Fitted) -> float:
             backend, labels = state.backend, state.row_labels()
             graph = state.network.affinities(backend)
             if state.noise is not None:
@@ -262,7 +267,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
                 graph, labels = backend.subgraph(graph, rows), labels[rows]
             return cut_scores(backend, graph, labels, self.n_clusters_).normalized_cut
 
-        return self._once("normalized_cut", score)
+        return self._once("normalized_cut", measure)
 
     def __sklearn_tags__(self) -> Tags:
         """scikit-learn's checks read a classifier's tags from any estimator that has `predict_proba`."""

@@ -11,7 +11,6 @@ from ..bandwidth import searched_network
 from ..graph.network import Network
 from ..graph.pairwise import Pairwise
 from ..model.fitted import Fitted
-from ..model.queries import Edges
 from ..pipeline import build_network
 from ..points.rows import all_zero, take, take_csr
 from ..report import Report
@@ -107,15 +106,15 @@ def weightless(
     return rows, take_csr(backend, data, rows) if isinstance(data, Graph) else take(backend, data, rows)
 
 
-def in_batches(state: Fitted, source: Any, method: Callable[[Fitted, Edges], Array], columns: int) -> Array:
-    """Apply `method` to the rows' edges in batches, so that only one batch is on the device at a time."""
+def in_batches(state: Fitted, source: Any, method: Callable[[Any], Array], columns: int) -> Array:
+    """Apply `method` to the rows in batches, so that only one batch is on the device at a time."""
     size, width = source.shape
     backend, frame = state.backend, state.network.frame
     if arrays.is_sparse(source) and state.pairwise is None and (frame is None or frame.sparse):
         width = source.nnz // size  # it stays sparse
 
     def answer(rows: Any) -> Array:
-        return method(state, state.edges(uploaded(backend, rows, state.settings, state.pairwise)))
+        return method(uploaded(backend, rows, state.settings, state.pairwise))
 
     step = max(1, BATCH_VALUES // (width + state.edges_per_query + columns))
     if size <= step:

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..backends.interface import Array, Backend, Graph
+from ..backends.interface import Array, Backend, Graph, SparseRows
+from ..graph.network import Network
+from ..neighbours.spaces import PointSpace
 from .walks import TINY, Walk
 
 COLUMNS = [
@@ -70,6 +72,14 @@ def node_sums(backend: Backend, graph: Graph, walk: Walk, labels: Array, count: 
     return NodeSums(backend.to_host(volume), between)
 
 
+def dense_points(network: Network) -> Array | None:
+    """The nodes' coordinates, unless they have none or sparse ones."""
+    space = network.space
+    return (
+        space.points if isinstance(space, PointSpace) and not isinstance(space.points, SparseRows) else None
+    )
+
+
 def coordinate_sums(
     backend: Backend, points: Array, counts: Array | None, labels: Array, count: int
 ) -> Array:
@@ -80,14 +90,23 @@ def coordinate_sums(
     return backend.xp.column_stack([backend.multiply(summing, points), backend.row_sums(summing)])
 
 
-def closeness(backend: Backend, points: Array, labels: Array, sums: Array) -> Array:
-    """One over each point's distance from the mean of its cluster, given the `coordinate_sums`."""
-    xp, step = backend.xp, max(1, BATCH_VALUES // points.shape[1])
-    means, squared = xp.ascontiguousarray(sums[:, :-1] / sums[:, -1:], points.dtype), []
+def means_of(backend: Backend, sums: Array, dtype: np.dtype) -> Array:
+    return backend.xp.ascontiguousarray(sums[:, :-1] / sums[:, -1:], dtype)
+
+
+def squared_offsets(backend: Backend, points: Array, labels: Array, means: Array) -> Array:
+    """Each point's squared distance from the mean of its cluster."""
+    step, squared = max(1, BATCH_VALUES // points.shape[1]), []
     for start in range(0, len(points), step):
         offsets = points[start : start + step] - backend.take_rows(means, labels[start : start + step])
-        squared.append(xp.einsum("ij,ij->i", offsets, offsets))
-    return (1 / xp.sqrt(xp.concatenate(squared) + TINY)).astype(np.float32)
+        squared.append(backend.xp.einsum("ij,ij->i", offsets, offsets))
+    return backend.xp.concatenate(squared)
+
+
+def closeness(backend: Backend, points: Array, labels: Array, sums: Array) -> Array:
+    """One over each point's distance from the mean of its cluster, given the `coordinate_sums`."""
+    squared = squared_offsets(backend, points, labels, means_of(backend, sums, points.dtype))
+    return (1 / backend.xp.sqrt(squared + TINY)).astype(np.float32)
 
 
 def row_sums(

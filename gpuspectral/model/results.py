@@ -4,13 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..backends.interface import Array, SparseRows
+from ..backends.interface import Array
 from ..membership import table, walks
 from ..membership.dendrogram import tree_of_labels
-from ..neighbours.spaces import PointSpace
 from ..tree.export import ClusterTree
 from .fitted import Fitted
-from .queries import Edges
 
 
 def probabilities(state: Fitted) -> Array:
@@ -21,10 +19,10 @@ def probabilities(state: Fitted) -> Array:
 def clusters(state: Fitted) -> table.Table:
     backend, operator = state.backend, state.body.operator
     count, labels = state.clusters.n_clusters, state.clusters.labels
-    walk, space = _first_step(state), operator.network.space
-    if isinstance(space, PointSpace) and not isinstance(space.points, SparseRows):
-        sums = table.coordinate_sums(backend, space.points, operator.network.counts, labels, count)
-        centrality = table.closeness(backend, space.points, labels, sums)
+    walk, points = _first_step(state), table.dense_points(operator.network)
+    if points is not None:
+        sums = table.coordinate_sums(backend, points, operator.network.counts, labels, count)
+        centrality = table.closeness(backend, points, labels, sums)
     else:
         centrality = walk.degree
     sure = walks.second_step(backend, walk, walk.stays)
@@ -44,17 +42,6 @@ def tree(state: Fitted, exemplars: np.ndarray) -> ClusterTree:
     labels = backend.to_host(state.row_labels())
     found, leaders = tree_of_labels(operator, state.clusters.labels, nodes[exemplars], state.settings)
     return replace(found, node_of_row=np.where((nodes < 0) & (labels >= 0), leaders[labels], nodes))
-
-
-def scored_at(state: Fitted, edges: Edges) -> Array:
-    """Each new row's label, and the share of its weight that goes to that cluster."""
-    return state.backend.xp.column_stack([state.labels_at(edges), state.agreement_at(edges)])
-
-
-def score(state: Fitted, scored: np.ndarray) -> float:
-    labels, agreement = scored[scored[:, 0] >= 0].T
-    shares = np.bincount(labels.astype(int)) / max(len(labels), 1)
-    return float(agreement.sum() / max(len(labels), 1) - shares @ shares)
 
 
 def _first_step(state: Fitted) -> walks.Walk:

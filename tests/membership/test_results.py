@@ -78,7 +78,7 @@ def test_the_tree_is_nested_around_the_labels(fit):
     assert ari(far_apart.tree_.labels(4), truth) == 1
 
 
-@pytest.mark.parametrize("columns, count", [(20, 5)])
+@pytest.mark.parametrize("columns, count", [(2, 3), (2, 7), (20, 5)])
 def test_a_grid_search_finds_the_count_of_blobs(columns, count):
     X = make_blobs(150 * count, columns, centers=count, center_box=(-40, 40), random_state=2)[0]
     grid, folds = {"n_clusters": [2, count - 1, count, count + 1, 2 * count]}, KFold(2)
