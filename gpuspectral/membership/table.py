@@ -59,17 +59,13 @@ class RowSums(NamedTuple):
 
 def node_sums(backend: Backend, graph: Graph, walk: Walk, labels: Array, count: int, own: int) -> NodeSums:
     """Of the first `own` nodes, which have all the edges."""
-    xp = backend.xp
-    cut = xp.flatnonzero(walk.inside.weights == 0)
-    rows = xp.searchsorted(graph.indptr, cut, side="right") - 1
-    found = backend.assemble(
-        labels[rows], labels[graph.indices[cut]], graph.weights[cut].astype(float), count
-    )
-    between = csr_array(
-        tuple(map(backend.to_host, (found.weights, found.indices, found.indptr))), (count, count)
-    )
-    volume = backend.group_sums(backend.group(labels[:own], count), walk.degree[:own].astype(float))
-    return NodeSums(backend.to_host(volume), between)
+    groups = backend.group(labels, count)
+    found = backend.contract(graph.with_weights(graph.weights.astype(np.float32, copy=False)), groups)
+    weights, indices, indptr = map(backend.to_host, (found.weights, found.indices, found.indptr))
+    degree = walk.degree.astype(float)
+    degree[own:] = 0
+    volume = backend.to_host(backend.group_sums(groups, degree))
+    return NodeSums(volume, csr_array((weights.astype(float), indices, indptr), (count, count)))
 
 
 def dense_points(network: Network) -> Array | None:
@@ -85,9 +81,10 @@ def coordinate_sums(
 ) -> Array:
     """(count, d + 1): the sum of each cluster's points, and then their number."""
     groups = backend.group(labels, count)
-    weights = backend.xp.ones(len(labels), points.dtype) if counts is None else counts.astype(points.dtype)
-    summing = Graph(groups.starts, groups.members, backend.take_rows(weights, groups.members))
-    return backend.xp.column_stack([backend.multiply(summing, points), backend.row_sums(summing)])
+    if counts is None:
+        return backend.xp.column_stack([backend.group_sums(groups, points), backend.xp.diff(groups.starts)])
+    weighted = points * counts[:, None], counts.astype(float)
+    return backend.xp.column_stack([backend.group_sums(groups, each) for each in weighted])
 
 
 def means_of(backend: Backend, sums: Array, dtype: np.dtype) -> Array:

@@ -1,6 +1,6 @@
 """How well a clustering suits new rows, without their labels.
 
-Modularity (Newman and Girvan, 2004) asks that a row's edges stay in its cluster more than they would by chance.
+Modularity (Newman and Girvan, 2004) asks that a row's edges stay in its cluster more than by chance.
 In few dimensions any patch of a blob does that, so where there are coordinates it is multiplied by the
 silhouette (Rousseeuw, 1987), which asks that a row be much nearer to its own cluster than to the next.
 """
@@ -29,7 +29,7 @@ def terms(state: Fitted) -> Callable[[Any], Array]:
         variances, centres = table.means_of(backend, sums, points.dtype)[:, 0], PointSpace(backend, means)
 
     def silhouettes(rows: Array, labels: Array) -> Array:
-        """By the root of the mean squared distance to a cluster's points, which its mean and variance give."""
+        """By the root mean squared distance to a cluster's points, which its mean and variance give."""
         assert network.frame is not None
         rows = network.frame.place_queries(backend, rows, means.dtype)
         own = xp.sqrt(table.squared_offsets(backend, rows, labels, means) + variances[labels])
@@ -49,7 +49,7 @@ def terms(state: Fitted) -> Callable[[Any], Array]:
 
 
 def total(rows: np.ndarray) -> float:
-    """From the `terms` of all the rows. A row of noise adds nothing, and a negative silhouette counts as 0."""
+    """From all the rows' `terms`. A row of noise adds nothing, and a negative silhouette counts as 0."""
     labels, staying, apart = rows[rows[:, 0] >= 0].T
     shares = np.bincount(labels.astype(int)) / len(rows)
     return float((staying.sum() / len(rows) - shares @ shares) * max(apart.sum() / len(rows), 0))
