@@ -7,7 +7,7 @@
 extern "C" __global__ void move_borders(const i64* __restrict__ indptr, const int* __restrict__ indices,
                                         const float* __restrict__ weights, i64 n, const int* __restrict__ labels,
                                         const float* __restrict__ nodes, const float* __restrict__ clusters, int count,
-                                        unsigned sweep, float pull, int* __restrict__ moved, int* lives_on) {
+                                        unsigned sweep, float pull, int* __restrict__ moved, u8* lives_on) {
   const auto settle = [&](i64 node, int label) {
     moved[node] = label;
     if (label == labels[node]) keep_alive(lives_on, label);
@@ -24,7 +24,7 @@ extern "C" __global__ void move_borders(const i64* __restrict__ indptr, const in
 }
 
 // A thread owns a node.
-extern "C" __global__ void restore_emptied(const int* __restrict__ labels, i64 n, const int* __restrict__ lives_on,
+extern "C" __global__ void restore_emptied(const int* __restrict__ labels, i64 n, const u8* __restrict__ lives_on,
                                            int* __restrict__ moved) {
   const i64 node = thread_index();
   if (node < n && !lives_on[labels[node]]) moved[node] = labels[node];

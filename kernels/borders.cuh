@@ -28,7 +28,7 @@ __device__ inline i64 offered_length(const i64* indptr, i64 node, float leaving,
 }
 
 // Marks a cluster in which some node stays.
-__device__ inline void keep_alive(volatile int* lives_on, int label) {
+__device__ inline void keep_alive(volatile u8* lives_on, int label) {
   if (!lives_on[label]) lives_on[label] = 1;
 }
 

@@ -31,8 +31,7 @@ struct Level {
 // A sum over a group's followers. It is kept in whole ticks, so that atomics give the same bits in any order. The size of
 // a tick follows from the largest term, or from the head's own value, which spares most terms an atomic maximum.
 struct Followers {
-  u64 ticks[2];  // of mass, and of size
-  unsigned largest[2];
+  u64 ticks[2], largest[2];  // of mass, and of size
 };
 
 // A value for each group of the level. A head is the group that another ends the round in.
@@ -96,12 +95,12 @@ struct Round {
   __device__ void announce(int own, int head) const {
 #pragma unroll
     for (int which = 0; which < 2; ++which)
-      if (amount(own, which) > amount(head, which)) raise_to(matching.followers[head].largest + which, __float_as_uint(amount(own, which)));
+      if (amount(own, which) > amount(head, which)) raise_to(matching.followers[head].largest + which, u64(__float_as_uint(amount(own, which))));
   }
 
   // A power of two. The sum of one term for each group stays under 2^63 ticks.
   __device__ double tick(int head, int which, int power = 1) const {
-    const int exponent = greater(matching.followers[head].largest[which], __float_as_uint(amount(head, which))) >> 23;
+    const int exponent = greater(unsigned(matching.followers[head].largest[which]), __float_as_uint(amount(head, which))) >> 23;
     return __longlong_as_double(i64(1023 + power * (exponent - 127 - 30 - __clz(level.graph.n))) << 52);
   }
   __device__ double core(int head, int which) const { return double(amount(head, which)) + (paired(head) ? amount(of(head), which) : 0); }

@@ -18,7 +18,7 @@ struct Part {
 // `leaving`, `wishes` and `stale` are scratch.
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 refine(u64* tallies, const i64* indptr, const int* indices, const float* weights, int n, const float* mass, const int* given,
-       int count, int sweeps, float pull, int parts, u64* part_words, float* totals, int* lives_on, float* leaving, int* wishes,
+       int count, int sweeps, float pull, int parts, u64* part_words, float* totals, u8* lives_on, float* leaving, int* wishes,
        u8* stale, int* labels) {
   Phases phases(tallies);
   const Labelled graph = {indptr, indices, weights, labels};
@@ -80,7 +80,8 @@ refine(u64* tallies, const i64* indptr, const int* indices, const float* weights
       Part& from = part_of(labels[node], node);
       if (!pull) from.cut.remove(leaving[node]);
       from.volume.remove(mass[node]), part_of(wishes[node], node).volume.add(mass[node]);
-      labels[node] = wishes[node], leaving[node] = 0, marks[node] = 1;
+      labels[node] = wishes[node], leaving[node] = 0;
+      marks[node] = 1;
     });
   }
 }

@@ -20,7 +20,7 @@ LAUNCH_PHASES, LAUNCH_ENTRIES = 4096, 1 << 26
 # entries. Paris is for features and networks, where few neighbours are shared and nearly all remain.
 NODE_BYTES, ENTRY_BYTES, PARIS_ENTRY_BYTES = 32, 9, 19
 LEAST_BYTES = 1 << 20  # so that a small graph is contracted in one slice
-MATCHING_BYTES = 90  # a node, at most, in the first round; this binds only where nodes have few edges
+MATCHING_BYTES = 98  # a node, at most, in the first round; this binds only where nodes have few edges
 PART_WORDS, MOST_PARTS = 18, 32  # of uint64 in a Part of kernels/refining.cu, and Parts of a cluster
 SWEEP_PHASES = 4
 
@@ -54,7 +54,7 @@ class CudaMerging:
         self, graph: Graph, labels: Array, nodes: Array, clusters: Array, sweep: int, pull: float
     ) -> Array:
         n, module = graph.size, kernels("borders")
-        moved, lives_on = cupy.empty(n, np.int32), cupy.zeros(len(clusters), np.int32)
+        moved, lives_on = cupy.empty(n, np.int32), cupy.zeros(len(clusters), np.uint8)
         problem = *parts(graph), labels, nodes, clusters, len(clusters), sweep, pull
         module.move_borders.over(n * ROW_LANES, *problem, moved, lives_on)
         module.restore_emptied.over(n, labels, n, lives_on, moved)
@@ -65,7 +65,7 @@ class CudaMerging:
     ) -> Array:
         n, shared = graph.size, min(1 << (graph.size // (count * THREADS)).bit_length(), MOST_PARTS)
         tallies, sums = zeroed(1 + SWEEP_PHASES * sweeps, PART_WORDS * shared * count)
-        clusters = sums.view(np.uint64), cupy.empty((count, 2), np.float32), cupy.empty(count, np.int32)
+        clusters = sums.view(np.uint64), cupy.empty((count, 2), np.float32), cupy.empty(count, np.uint8)
         *nodes, refined = (cupy.empty(n, dtype) for dtype in (np.float32, np.int32, np.uint8, np.int32))
         problem, threads = (*parts(graph), mass, labels, count, sweeps, pull), n + graph.entries // ROW_LANES
         in_phases(kernels("refining").refine, threads, tallies, *problem, shared, *clusters, *nodes, refined)
