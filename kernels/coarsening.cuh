@@ -311,11 +311,13 @@ __device__ __forceinline__ Contracted contract(Phases& phases, Arena& arena, i64
 #pragma unroll 1
   while (first < count) {
     note(arena.high, top), note(arena.low, bottom + Arena::bytes<Edge>(result.entries));
-    const Sorted& sorted = sort_by_row(phases, arena, spans, lesser(rows, count - first), indptr + first, [&](const Places& places) {
+    const i64 expected = i64(float(graph.indptr[graph.n]) * rows / count);
+    const Sorted& sorted = sort_by_row(phases, arena, spans, lesser(rows, count - first), indptr + first, expected, [&](const Places& places) {
       each_row(phases, graph, [&](int node) { return unsigned(labels[node] - first) < unsigned(rows); }, [&](const Team& team) {
         const int own = labels[team.row];
         each_group_edge(team, labels, [&](int label, float weight) {
-          if (Place place = places.reserve(own - first, label >= 0 && label != own)) place.put(pair_key(label, __float_as_uint(weight)));
+          if (Place place = places.reserve(own - first, label >= 0 && label != own, unsigned(team.start / PIECE)))
+            place.put(pair_key(label, __float_as_uint(weight)));
         });
       });
     });

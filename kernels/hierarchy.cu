@@ -135,7 +135,7 @@ build_levels(u64* tallies, i64* report, u8* kept_bytes, i64 kept_size, u8* graph
 
     // Q's transpose. A key holds a node, whether the row is that node's own group, and its share.
     note(before_sort, graphs.high);
-    const Sorted& sorted = sort_by_row(phases, graphs, spans, count, at_offset<i64>(kept_bytes, level.starts), [&](const Places& places) {
+    const Sorted& sorted = sort_by_row(phases, graphs, spans, count, at_offset<i64>(kept_bytes, level.starts), 0, [&](const Places& places) {
       phases.tiles(i64(n) * PARENTS, [&](i64 first) {
         const i64 at = lesser(first + block_thread(), i64(n) * PARENTS - 1);
         const u8 share = at == first + block_thread() ? kept_bytes[level.shares + at] : 0;

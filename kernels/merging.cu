@@ -269,7 +269,7 @@ __device__ __forceinline__ i64 contract_slice(Phases& phases, Arena& arena, i64*
   if (fitting * MOST_SLICES < next.graph.n) return -1;
   note(rows, int(lesser(lesser(fitting, i64(most / length) + 1), i64(lesser(rows, next.graph.n - first)))));
 
-  const Sorted& sorted = sort_by_row(phases, arena, spans, rows, starts(), [&](const Places& places) {
+  const Sorted& sorted = sort_by_row(phases, arena, spans, rows, starts(), 0, [&](const Places& places) {
     each_row(phases, level.graph, [&](int group) { return unsigned(progress.labels[group] - first) < unsigned(rows); }, [&](const Team& team) {
       const int own = progress.labels[team.row];
       const auto each_key = [&](auto visit) {

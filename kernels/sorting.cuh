@@ -104,6 +104,7 @@ struct Sorted {
   i64 count, longest;  // `longest` is the most keys in a row
   u64 *keys, *spare;   // `spare` has room for count + 1, and is free for the caller's use
   int* rows;           // of each key
+  i64 stride;          // from one copy of the rows' counters to the next
 };
 
 constexpr int SORT_RUN = 64;  // keys that are ranked by comparing all their pairs; longer rows merge such runs
@@ -127,17 +128,22 @@ struct Place {
   __device__ void put(u64 value) { *key++ = value, *row++ = owner; }
 };
 
+// Few rows would each get many atomics. So the counters have several copies, each with its own cache lines and keys.
+constexpr int MOST_COPIES = 256;
+constexpr int COPY_KEYS = 1024;  // expected, for each row of a copy
+
 struct Places {
   const Sorted& sorted;
   unsigned* sizes;
   const i64* starts;
+  int copies;
   bool placing;
 
-  // The whole warp must call it. A lane that wants no keys may give any row.
-  __device__ Place reserve(int row, unsigned keys) const {
+  // The whole warp must call it. A lane that wants no keys may give any row. `source` picks the copy of the counters.
+  __device__ Place reserve(int row, unsigned keys, unsigned source = 0) const {
     const Pooled<unsigned> pool = pooled(keys ? row : -1, keys);
     unsigned left = 0;
-    if (lane_index() == pool.leader) left = atomicAdd(sizes + row, placing ? 0 - pool.total : pool.total);
+    if (lane_index() == pool.leader) left = atomicAdd(sizes + source % copies * sorted.stride + row, placing ? 0 - pool.total : pool.total);
     if (!placing) return {};
     left = __shfl_sync(ALL_LANES, left, greater(pool.leader, 0));
     if (!keys) return {};
@@ -148,22 +154,31 @@ struct Places {
 
 // produce(places) must run whole phases, which reserve a place for each key and put it there if they get one; it is run
 // twice. The keys fall into their rows in any order, and sorting then fixes it. Nothing is valid if the arena overflows.
+// `expected` is about the most keys in all, or 0 if the rows are many.
 template <class Produce>
-__device__ __forceinline__ const Sorted& sort_by_row(Phases& phases, Arena& arena, i64* spans, i64 n, i64* starts, Produce produce) {
+__device__ __forceinline__ const Sorted& sort_by_row(Phases& phases, Arena& arena, i64* spans, i64 n, i64* starts, i64 expected,
+                                                     Produce produce) {
   __shared__ Sorted sorted;
-  note(sorted, {});
-  unsigned* const sizes = arena.borrow<unsigned>(n);
+  note(sorted, {0, 0, nullptr, nullptr, nullptr, (n + WARP - 1) & -i64(WARP)});
+  const int copies = int(lesser(float(expected) / COPY_KEYS / n + 1, float(MOST_COPIES)));
+  unsigned* const sizes = arena.borrow<unsigned>(copies * sorted.stride);
   if (arena.overflows()) return sorted;
-  phases.each(n, [&](i64 row) { sizes[row] = 0; });
+  const auto size = [&](i64 row) { return sizes[(copies - 1) * sorted.stride + row]; };
+  phases.each(copies * sorted.stride, [&](i64 at) { sizes[at] = 0; });
 #pragma unroll 1
   for (bool placing = false;; placing = true) {
-    produce(Places{sorted, sizes, starts, placing});
+    produce(Places{sorted, sizes, starts, copies, placing});
     if (placing) break;
-    add_spans(phases, spans, n, [&](i64 row) { return sizes[row]; });
+    add_spans(phases, spans, n, [&](i64 row) {  // each copy's count becomes the end of its keys in the row
+#pragma unroll 1
+      for (i64 at = row + sorted.stride; at < copies * sorted.stride; at += sorted.stride) sizes[at] += sizes[at - sorted.stride];
+      return size(row);
+    });
     const i64 count = phases.last().sum;
-    note(sorted, {count, i64(phases.last().most), arena.borrow<u64>(count + 1), arena.borrow<u64>(count + 1), arena.borrow<int>(count)});
+    note(sorted, {count, i64(phases.last().most), arena.borrow<u64>(count + 1), arena.borrow<u64>(count + 1), arena.borrow<int>(count),
+                  sorted.stride});
     if (arena.overflows()) return sorted;
-    write_starts(phases, spans, n, [&](i64 row) { return sizes[row]; }, starts);
+    write_starts(phases, spans, n, size, starts);
   }
 
   // A thread owns a key, and moves it to its rank: first within its run, and then among SORT_WAYS sorted runs.
