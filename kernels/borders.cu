@@ -13,13 +13,14 @@ extern "C" __global__ void move_borders(const i64* __restrict__ indptr, const in
     if (label == labels[node]) keep_alive(lives_on, label);
   };
   const auto offered = [&](i64 node) {
-    const i64 length = offered_length(indptr, node, nodes[2 * node + 1], sweep, count);
+    const i64 length = offered_length(indptr, node, nodes[2 * node + 1] > 0, sweep, count);
     if (length == UNWANTED) settle(node, labels[node]);
     return length;
   };
   each_crew_of_launch(n, offered, [&](const Crew& crew) {
-    const int best = best_label(crew, {indptr, indices, weights, labels}, clusters, nodes[2 * crew.row], nodes[2 * crew.row + 1], pull);
-    if (crew.leads) settle(crew.row, best);
+    const auto volume = [&](i64 label) { return clusters[2 * label]; };
+    const Wish wish = best_label(crew, {indptr, indices, weights, labels}, nodes[2 * crew.row], pull, volume);
+    if (crew.leads) settle(crew.row, wish.label);
   });
 }
 
@@ -37,7 +38,12 @@ extern "C" __global__ void vote(const i64* __restrict__ indptr, const int* __res
   const Labelled graph = {indptr, indices, weights, labels};
   each_crew_of_launch(n, Lengths{indptr}, [&](const Crew& crew) {
     int last = 0;
-    const float total = graph.weight_to(crew, [&](int label) { return last = greater(last, label), true; });
+    float total = 0;
+    for (int at = crew.lane; at < crew.length; at += crew.lanes) {
+      const Ballot cast = graph.ballot(indptr[crew.row] + at);
+      last = greater(last, cast.label), total += cast.weight;
+    }
+    total = crew.sum(total);
     const bool whole = crew.length <= MOST_LABELS;
     last = crew.combined(whole ? 0 : last / MOST_LABELS, [](int a, int b) { return greater(a, b); });
     Winner best = {0, 0};

@@ -1,6 +1,6 @@
 // Every sweep of moving border nodes, in one launch; backends/interface/merging.py has the rules. A crew owns a row.
-// Only the first sweep reads the whole graph. After it a row is read only if it is on a border or beside a node that
-// moved, and the clusters' totals are kept up to date by exact sums.
+// Only the first two sweeps read the whole graph. After them a row is read only if it is on a border or beside a node
+// that moved, and the clusters' volumes are kept up to date by exact sums.
 // stages: tree
 #include "borders.cuh"
 #include "exact_sums.cuh"
@@ -9,79 +9,62 @@
 
 constexpr int RESIDENT = 3;  // blocks on a multiprocessor, as backends/cuda/phases.py launches them
 
-// Where the clusters are few, each is kept in several parts, so that their atomics do not all queue in one place.
-struct Part {
-  ExactSum volume, cut;
-};
-
-// `part_words` is `parts` of a Part for each cluster, all 0; `parts` is a power of two, up to WARP. `totals`, `lives_on`,
-// `leaving`, `wishes` and `stale` are scratch.
+// Where the clusters are few, each one's volume is kept in several `parts`, so that their atomics do not all queue in one
+// place. `part_words` is an ExactSum for each, all 0, and `parts` is a power of two, up to WARP. `volumes`, `lives_on`,
+// `wishes` and `on_border` are scratch.
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 refine(u64* tallies, const i64* indptr, const int* indices, const float* weights, int n, const float* mass, const int* given,
-       int count, int sweeps, float pull, int parts, u64* part_words, float* totals, u8* lives_on, float* leaving, int* wishes,
-       u8* stale, int* labels) {
+       int count, int sweeps, float pull, int parts, u64* part_words, float* volumes, u8* lives_on, int* wishes, u8* on_border,
+       int* labels) {
   Phases phases(tallies);
-  const Labelled graph = {indptr, indices, weights, labels};
-  const Lengths length = {indptr};
-  const auto part_of = [&](i64 label, i64 node) -> Part& {
-    return reinterpret_cast<Part*>(part_words)[label * parts + (node / WARP & (parts - 1))];
+  const auto part_of = [&](i64 label, i64 node) -> ExactSum& {
+    return reinterpret_cast<ExactSum*>(part_words)[label * parts + (node / WARP & (parts - 1))];
   };
   phases.tiles(n, [&](i64 first) {
     const i64 node = lesser(first + block_thread(), n - 1ll);
     const bool exists = first + block_thread() < n;
-    if (exists) labels[node] = given[node], leaving[node] = 0, stale[node] = 1;
+    if (exists) labels[node] = given[node], on_border[node] = 1;
     ExactSum::Term term(mass[node]);
     const i64 key = exists ? i64(given[node]) * ExactSum::WORDS + term.word : -1;
     const Pooled<u64> low = pooled(key, term.low);
     term.low = low.total, term.high = pooled(key, term.high).total;
-    if (lane_index() == low.leader) part_of(given[node], node).volume.add(term);
+    if (lane_index() == low.leader) part_of(given[node], node).add(term);
   });
 
   // After two sweeps with no wish, from an even one, every node has declined and nothing can change.
   bool wished = false;
 #pragma unroll 1
   for (int sweep = 0; sweep < sweeps; ++sweep) {
-    each_crew_of_phase(phases, n, indptr[n], [&](i64 node) { return stale[node] ? length(node) : UNWANTED; }, [&](const Crew& crew) {
-      const int own = labels[crew.row];
-      const float sum = graph.weight_to(crew, [&](int label) { return label != own; });
-      if (!crew.leads) return;
-      ExactSum& cut = part_of(own, crew.row).cut;  // modularity does not read it
-      if (!pull && sum != leaving[crew.row]) cut.remove(leaving[crew.row]), cut.add(sum);
-      leaving[crew.row] = sum, stale[crew.row] = 0;
-    });
     phases.tiles(i64(count) * parts, [&](i64 first) {
       const i64 at = first + block_thread(), label = lesser(at >> (__ffs(parts) - 1), count - 1ll);
-      const Part& part = part_of(label, at * WARP);
-      const float volume = part.volume.value(parts), cut = part.cut.value(parts);
-      if (at == label * parts) totals[2 * label] = volume, totals[2 * label + 1] = cut, lives_on[label] = 0;
+      const float volume = part_of(label, at * WARP).value(parts);
+      if (at == label * parts) volumes[label] = volume, lives_on[label] = 0;
     });
 
     const auto offered = [&](i64 node) {
-      const i64 entries = offered_length(indptr, node, leaving[node], sweep, count);
+      const i64 entries = offered_length(indptr, node, on_border[node], sweep, count);
       if (entries == UNWANTED) keep_alive(lives_on, wishes[node] = labels[node]);
       return entries;
     };
     each_crew_of_phase(phases, n, indptr[n], offered, [&](const Crew& crew) {
-      const int best = best_label(crew, graph, totals, mass[crew.row], leaving[crew.row], pull);
+      const Wish wish = best_label(crew, {indptr, indices, weights, labels}, mass[crew.row], pull, [&](int label) { return volumes[label]; });
       if (!crew.leads) return;
-      if ((wishes[crew.row] = best) == labels[crew.row]) keep_alive(lives_on, best);
+      wishes[crew.row] = wish.label, on_border[crew.row] = wish.on_border;
+      if (wish.label == labels[crew.row]) keep_alive(lives_on, wish.label);
       else raise_to(&phases.tally->most, 1ull);
     });
     wished = phases.last().most || (sweep % 2 && wished);
     if (sweep % 2 && !wished) break;
     if (!phases.last().most) continue;
 
-    const auto moving = [&](i64 node) { return wishes[node] != labels[node] && lives_on[labels[node]] ? length(node) : UNWANTED; };
+    const auto moving = [&](i64 node) { return wishes[node] != labels[node] && lives_on[labels[node]] ? Lengths{indptr}(node) : UNWANTED; };
     each_crew_of_phase(phases, n, indptr[n], moving, [&](const Crew& crew) {
-      volatile u8* const marks = stale;
+      volatile u8* const marks = on_border;
       const i64 node = crew.row;
       for (int at = crew.lane; at < crew.length; at += crew.lanes) marks[indices[indptr[node] + at]] = 1;
       if (!crew.leads) return;
-      Part& from = part_of(labels[node], node);
-      if (!pull) from.cut.remove(leaving[node]);
-      from.volume.remove(mass[node]), part_of(wishes[node], node).volume.add(mass[node]);
-      labels[node] = wishes[node], leaving[node] = 0;
-      marks[node] = 1;
+      part_of(labels[node], node).remove(mass[node]), part_of(wishes[node], node).add(mass[node]);
+      labels[node] = wishes[node];
     });
   }
 }

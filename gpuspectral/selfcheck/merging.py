@@ -31,12 +31,11 @@ def compare_borders(pair: Pair, graph: Graph, count: int) -> None:
     nodes = np.stack([_mass(pair, graph), pair.close("leaving", graph, labels, scale=0)], axis=1)
     clusters = pair.reference.group_sums(pair.reference.group(labels, count), nodes)
     pull = 2.0 ** -round(np.log2(clusters[:, 0].sum()))  # a power of 2 rounds nothing
-    for sweep, each in ((2, 0.0), (3, 0.0), (2, pull)):
-        pair.exact("move_borders", graph, labels, nodes, clusters, sweep, each)
+    for sweep in (2, 3):
+        pair.exact("move_borders", graph, labels, nodes, clusters, sweep, pull)
     pair.exact("vote", graph, labels)
     graph = _coarse(graph)
-    for each in (0.0, pull):
-        pair.exact("refine_borders", graph, _mass(pair, graph), labels, count, 8, each)
+    pair.exact("refine_borders", graph, _mass(pair, graph), labels, count, 8, pull)
 
 
 def _coarse(graph: Graph) -> Graph:

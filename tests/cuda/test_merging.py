@@ -59,11 +59,12 @@ def test_refining_is_its_sweeps_one_by_one_at_any_scale(pair, scale):
     graph, cpu = random_graph(150, 500), pair.reference
     graph = graph.with_weights(graph.weights * np.float32(scale))
     mass, labels = cpu.row_sums(graph) + np.float32(scale), np.arange(150, dtype=np.int32) % 40
-    refined = pair.exact("refine_borders", graph, mass, labels, 40, 30, 0.0)
+    pull = 2.0**-7 / scale
+    refined = pair.exact("refine_borders", graph, mass, labels, 40, 30, pull)
     for sweep in range(30):
         nodes = np.c_[mass, cpu.leaving(graph, labels)]
         labels = cpu.move_borders(
-            graph, labels, nodes, cpu.group_sums(cpu.group(labels, 40), nodes), sweep, 0.0
+            graph, labels, nodes, cpu.group_sums(cpu.group(labels, 40), nodes), sweep, pull
         )
     identical("labels", refined, labels)
 

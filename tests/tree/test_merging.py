@@ -61,13 +61,13 @@ def test_refining_lowers_the_cut_and_empties_no_cluster(backend):
     with backend.active():
         graph, mass = placed(backend, matrix)
         before = backend.from_host(labels)
-        after = backend.refine_borders(graph, mass, before, 31, 8, 0.0)
+        after = backend.refine_borders(graph, mass, before, 31, 8, 1 / matrix.sum())
         old, new = (cluster_totals(backend, graph, mass, each, 31) for each in (before, after))
     assert new[1].min() > 0 and normalised_cut(*new) < normalised_cut(*old)
     assert np.mean(backend.to_host(after) == NODES // 50) > np.mean(labels == NODES // 50) + 0.04
 
 
-def test_refining_by_modularity_leaves_a_small_cluster_no_loosely_tied_node(backend):
+def test_a_stronger_pull_favours_the_smaller_cluster(backend):
     """Node 0 has four edges into a clique of 30, and three into a clique of 4."""
     matrix = sparse.block_diag([np.zeros((1, 1)), 1 - np.eye(30), 1 - np.eye(4), 1 - np.eye(120)]).tolil()
     ends = [1, 2, 3, 4, 31, 32, 33]
@@ -76,5 +76,5 @@ def test_refining_by_modularity_leaves_a_small_cluster_no_loosely_tied_node(back
     with backend.active():
         graph, mass = placed(backend, sparse.csr_array(matrix))
         problem = graph, mass, backend.from_host(labels), 3, 8
-        found = [int(backend.refine_borders(*problem, pull)[0]) for pull in (0.0, 1 / matrix.sum())]
-    assert found == [1, 0]
+        found = [int(backend.refine_borders(*problem, pull / matrix.sum())[0]) for pull in (1, 10)]
+    assert found == [0, 1]

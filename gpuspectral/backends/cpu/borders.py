@@ -28,7 +28,9 @@ class CpuBorders(Threads):
         sums = np.empty(graph.size, graph.weights.dtype)
 
         def work(rows: slice) -> None:
-            sums[rows] = _leaving(rows_of(graph, rows), labels[rows], labels)
+            part = rows_of(graph, rows)
+            crossing = labels.take(part.indices) != labels[rows].repeat(np.diff(part.indptr))
+            sums[rows] = sums_of_rows(part.weights * crossing, part.indptr)
 
         self.map(work, slices_of(graph))
         return sums
@@ -36,9 +38,10 @@ class CpuBorders(Threads):
     def move_borders(
         self, graph: Graph, labels: Array, nodes: Array, clusters: Array, sweep: int, pull: float
     ) -> Array:
-        (mass, leaving), moved = nodes.T, labels.copy()
-        offered = _offered(graph, np.flatnonzero(leaving > 0), sweep, len(clusters))
-        movers, targets, _ = self._offer(as_matrix(graph), offered, labels, mass, leaving, clusters.T, pull)
+        (mass, leaving), moved, (volume, _) = nodes.T, labels.copy(), clusters.T
+        offered = np.flatnonzero((leaving > 0) & (_turns(graph, sweep, len(volume)) == sweep % 2))
+        members = np.bincount(labels, minlength=len(volume))
+        movers, targets, _ = self._offer(as_matrix(graph), offered, labels, mass, volume, members, pull)
         moved[movers] = targets
         return moved
 
@@ -47,44 +50,35 @@ class CpuBorders(Threads):
     ) -> Array:
         """Only the rows of nodes that could gain by a move are read.
 
-        By modularity, each node has a `margin`, which is at most what a move would cost it. A neighbour's
-        move wears that down, and so does `crowding`: how much its cluster has grown, beyond any other.
+        Each node has a `margin`, which is at most what a move would cost it. A neighbour's move wears that
+        down, and so does `crowding`: how much more its cluster has grown than the one that grew least.
         """
         matrix, labels, leaving = as_matrix(graph), labels.copy(), self.leaving(graph, labels)
-        volume, crowding, share = np.bincount(labels, mass, count), np.zeros(count), np.float32(pull) * mass
-        degree, idle = ROUNDED_DOWN * sums_of_rows(graph.weights, graph.indptr), 0
-        margin = degree - 2 * leaving - share * (volume - volume.min()).astype(np.float32).take(labels)
+        volume, members = np.bincount(labels, mass, count), np.bincount(labels, minlength=count)
+        on_border, share, crowding = leaving > 0, np.float32(pull) * mass, np.zeros(count, np.float32)
+        margin = ROUNDED_DOWN * sums_of_rows(graph.weights, graph.indptr) - 2 * leaving
+        margin -= share * (volume - volume.min()).astype(np.float32).take(labels)
+        idle = 0  # sweeps in a row
         for sweep in range(sweeps):
-            border = np.flatnonzero(leaving > 0)
-            offered = _offered(graph, border, sweep, count)
-            if pull:
-                cut = volume  # it is not read
-                offered = offered[margin[offered] <= share[offered] * crowding[labels[offered]]]
-            else:
-                cut = np.bincount(labels[border], leaving[border], count)
-                offered = offered[
-                    (degree[offered] - 2 * leaving[offered]) <= (cut / volume).max() * mass[offered]
-                ]
-            clusters = np.array([volume, cut], np.float32)
-            movers, targets, losses = self._offer(matrix, offered, labels, mass, leaving, clusters, pull)
-            margin[offered] = losses + share[offered] * crowding[labels[offered]]
+            if sweep % 2 == 0:
+                turns = _turns(graph, sweep, count)
+            crowded = share * crowding.take(labels)
+            offered = np.flatnonzero(on_border & (turns == sweep % 2) & (margin <= crowded))
+            movers, targets, losses = self._offer(matrix, offered, labels, mass, volume, members, pull)
+            margin[offered] = losses + crowded[offered]
             idle = 0 if len(movers) else idle + 1
             if idle >= 2 and sweep % 2:  # every node has declined, so nothing can change
                 break
             sources, edges = labels[movers], taken(matrix, movers)
             growth = np.bincount(targets, mass[movers], count) - np.bincount(sources, mass[movers], count)
+            members += np.bincount(targets, minlength=count) - np.bincount(sources, minlength=count)
             volume += growth
-            labels[movers] = targets
-            if pull:
-                crowding += growth - growth.min()
-                theirs, lengths = labels.take(edges.indices), np.diff(edges.indptr)
-                worn = edges.weights * (theirs != targets.repeat(lengths))
-                np.subtract.at(margin, edges.indices, worn + worn * (theirs == sources.repeat(lengths)))
-                leaving[edges.indices[worn > 0]], margin[movers] = 1, -np.inf  # it need only be positive
-            else:
-                stale = np.zeros(graph.size, bool)
-                stale[movers] = stale[edges.indices] = True
-                self._measure_again(matrix, np.flatnonzero(stale), labels, leaving)
+            crowding += growth - growth.min()
+            labels[movers], margin[movers] = targets, -np.inf
+            theirs, lengths = labels.take(edges.indices), np.diff(edges.indptr)
+            worn = edges.weights * (theirs != targets.repeat(lengths))
+            np.subtract.at(margin, edges.indices, worn + worn * (theirs == sources.repeat(lengths)))
+            on_border[edges.indices[worn > 0]] = True
         return labels
 
     def vote(self, edges: Graph, labels: Array) -> Array:
@@ -93,63 +87,49 @@ class CpuBorders(Threads):
         winners[heard] = votes.indices[best]
         return winners
 
-    def _measure_again(self, matrix: csr_array, nodes: Array, labels: Array, leaving: Array) -> None:
-        def work(span: slice) -> None:
-            rows = nodes[span]
-            leaving[rows] = _leaving(taken(matrix, rows), labels[rows], labels)
-
-        self.map(work, row_slices(len(nodes), matrix.nnz // len(labels)))
-
     def _offer(
         self,
         matrix: csr_array,
         offered: Array,
         labels: Array,
         masses: Array,
-        leavings: Array,
-        clusters: Array,
+        volume: Array,
+        members: Array,
         pull: float,
     ) -> Offer:
-        """`clusters` is their volumes and then their cuts. Each offered node has an edge of some weight."""
-        (volume, cut), wishes, losses = clusters, labels[offered], np.zeros(len(offered), np.float32)
-        ratio, smallest = cut / volume, volume.min()
+        """Each offered node has an edge of some weight."""
+        volume, wishes, losses = (
+            volume.astype(np.float32),
+            labels[offered],
+            np.empty(len(offered), np.float32),
+        )
 
         def work(span: slice) -> None:
             rows = offered[span]
             votes = by_label(taken(matrix, rows), labels, len(volume))
             own, mass, lengths, others = labels[rows], masses[rows], np.diff(votes.indptr), votes.indices
             at_home: Array = np.flatnonzero(others == own.repeat(lengths))
-            staying, rest = np.zeros(len(rows), np.float32), volume[own] - mass
+            share, rest, staying = (
+                np.float32(pull) * mass,
+                volume[own] - mass,
+                np.zeros(len(rows), np.float32),
+            )
             staying[np.diff(at_home.searchsorted(votes.indptr)) > 0] = votes.weights[at_home]
-            if pull:
-                share = np.float32(pull) * mass
-                departure = staying - share * rest
-                arrival = votes.weights - share.repeat(lengths) * volume.take(others)
-            else:  # cut / volume changes by (the cut's gain − ratio × the volume's gain) / the new volume
-                with np.errstate(divide="ignore", invalid="ignore"):
-                    departure = (staying - leavings[rows] + ratio[own] * mass) / rest
-                mass, degree = mass.repeat(lengths), (staying + leavings[rows]).repeat(lengths)
-                arrival = (2 * votes.weights - degree + ratio[others] * mass) / (volume[others] + mass)
-            arrival[at_home] = -np.inf
-            best = best_entries(votes, arrival)[1]
-            wishes[span] = np.where((rest > 0) & (arrival[best] > departure), others[best], own)
-            if pull:  # a cluster that is no neighbour yet may become one
-                losses[span] = (
-                    ROUNDED_DOWN * staying - share * rest - np.maximum(arrival[best], -share * smallest)
-                )
+            worth = votes.weights - share.repeat(lengths) * volume.take(others)
+            worth[at_home] = -np.inf
+            best = best_entries(votes, worth)[1]
+            wishes[span] = np.where((rest > 0) & (worth[best] > staying - share * rest), others[best], own)
+            rival = np.maximum(worth[best], -share * volume.min())  # any cluster may become a neighbour
+            losses[span] = ROUNDED_DOWN * staying - share * rest - rival
 
         self.map(work, row_slices(len(offered), matrix.nnz // len(labels)))
         own = labels[offered]
-        members, leavers = (np.bincount(each, minlength=len(volume)) for each in (labels, own[wishes != own]))
-        moves = (wishes != own) & (leavers < members)[own]
+        moves = wishes != own
+        moves &= (np.bincount(own[moves], minlength=len(volume)) < members)[own]
         return Offer(offered[moves], wishes[moves], losses)
 
 
-def _offered(graph: Graph, border: np.ndarray, sweep: int, count: int) -> np.ndarray:
-    border = border[(salted(border, sweep // 2) & 1) == sweep % 2]
-    return border[graph.indptr[border + 1] - graph.indptr[border] <= MANY] if count > MANY else border
-
-
-def _leaving(rows: Graph, own: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    crossing: Array = np.flatnonzero(labels.take(rows.indices) != np.repeat(own, np.diff(rows.indptr)))
-    return sums_of_rows(rows.weights[crossing], crossing.searchsorted(rows.indptr))
+def _turns(graph: Graph, sweep: int, count: int) -> np.ndarray:
+    """For each node, which sweep of this pair offers it a move: 0 the even one, 1 the odd, and −1 neither."""
+    turns = (salted(np.arange(graph.size, dtype=np.uint32), sweep // 2) & 1).astype(np.int8)
+    return turns if count <= MANY else np.where(np.diff(graph.indptr) <= MANY, turns, -1)

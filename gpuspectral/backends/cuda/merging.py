@@ -21,8 +21,8 @@ LAUNCH_PHASES, LAUNCH_ENTRIES = 4096, 1 << 26
 NODE_BYTES, ENTRY_BYTES, PARIS_ENTRY_BYTES = 32, 9, 19
 LEAST_BYTES = 1 << 20  # so that a small graph is contracted in one slice
 MATCHING_BYTES = 98  # a node, at most, in the first round; this binds only where nodes have few edges
-PART_WORDS, MOST_PARTS = 18, 32  # of uint64 in a Part of kernels/refining.cu, and Parts of a cluster
-SWEEP_PHASES = 4
+SUM_WORDS = 9  # of uint64, in an ExactSum of kernels/exact_sums.cuh
+MOST_PARTS, SWEEP_PHASES = 32, 3  # as in kernels/refining.cu
 
 
 class CudaMerging:
@@ -64,9 +64,9 @@ class CudaMerging:
         self, graph: Graph, mass: Array, labels: Array, count: int, sweeps: int, pull: float
     ) -> Array:
         n, shared = graph.size, min(1 << (graph.size // (count * THREADS)).bit_length(), MOST_PARTS)
-        tallies, sums = zeroed(1 + SWEEP_PHASES * sweeps, PART_WORDS * shared * count)
-        clusters = sums.view(np.uint64), cupy.empty((count, 2), np.float32), cupy.empty(count, np.uint8)
-        *nodes, refined = (cupy.empty(n, dtype) for dtype in (np.float32, np.int32, np.uint8, np.int32))
+        tallies, sums = zeroed(1 + SWEEP_PHASES * sweeps, SUM_WORDS * shared * count)
+        clusters = sums.view(np.uint64), cupy.empty(count, np.float32), cupy.empty(count, np.uint8)
+        *nodes, refined = (cupy.empty(n, dtype) for dtype in (np.int32, np.uint8, np.int32))
         problem, threads = (*parts(graph), mass, labels, count, sweeps, pull), n + graph.entries // ROW_LANES
         in_phases(kernels("refining").refine, threads, tallies, *problem, shared, *clusters, *nodes, refined)
         return refined

@@ -75,8 +75,8 @@ class MergingOperations(Protocol):
     ) -> Array:
         """New labels, where each of a hashed half of the nodes has made its best move, if any gains.
 
-        With a `pull` of 0 the gain is the fall of the normalised cut. Otherwise it is that of the modularity:
-        a cluster is worth the node's weight to it, less pull × the node's mass × the mass of its other nodes.
+        The gain is in modularity: a cluster to which the node has some weight is worth that weight, less
+        `pull` × the node's mass × the mass of the cluster's other nodes. Of equals it takes the lowest.
 
         `nodes` is (n, 2) float32, the mass and the weight leaving, and `clusters` their sums by label. Two
         sweeps in a row, from an even one, take complementary halves. A cluster that would lose all of its
