@@ -3,6 +3,7 @@
 // `status` starts as zeros, and gathers all that the host needs to know, so that it waits only once.
 // stages: graph
 // instances: Real=float,double
+#include "pooling.cuh"
 #include "rows.cuh"
 
 enum Status { COPIES, OUT_OF_RANGE, CROWDED };
@@ -30,8 +31,8 @@ extern "C" __global__ void find_copies(const Real* __restrict__ points, const fl
   const u64 hash = hashes[row];
   const unsigned mine = ~unsigned(row), slots = unsigned(2 * n);
   for (unsigned slot = __umulhi(unsigned(hash >> 32), slots);; slot = slot + 1 < slots ? slot + 1 : 0) {
-    const unsigned held = atomicCAS(table + slot, 0u, mine);
-    if (!held) return;
+    unsigned held = *static_cast<volatile unsigned*>(table + slot);  // so that copies do not queue for one atomic
+    if (!held && !(held = atomicCAS(table + slot, 0u, mine))) return;
     if (hashes[~held] != hash || !same_point(points, d, ~held, row)) continue;
     slot_of_copy[~(held > mine ? mine : lesser(atomicMax(table + slot, mine), mine))] = slot + 1;
     atomicAdd(status + COPIES, 1u);
@@ -95,10 +96,12 @@ extern "C" __global__ void place_nodes(const Real* __restrict__ points, const fl
 // A thread owns one of the `copies`, and gives it the node of its first row. `counts` is zeros before.
 extern "C" __global__ void join_copies(const int* __restrict__ copies, i64 count, const unsigned* __restrict__ table,
                                        const unsigned* __restrict__ slot_of_copy, int* node_of_row, int* counts) {
-  if (thread_index() >= count) return;
-  const int row = copies[thread_index()], node = node_of_row[~table[slot_of_copy[row] - 1]];
-  node_of_row[row] = node;
-  atomicAdd(counts + node, 1);
+  int node = -1;
+  if (thread_index() < count) {
+    const int row = copies[thread_index()];
+    node_of_row[row] = node = node_of_row[~table[slot_of_copy[row] - 1]];
+  }
+  if (const auto joined = pooled(node, 1); joined.leader == lane_index()) atomicAdd(counts + node, joined.total);
 }
 
 extern "C" __global__ void total_counts(const int* __restrict__ copies, i64 n, float* __restrict__ counts) {

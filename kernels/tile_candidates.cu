@@ -4,6 +4,7 @@
 //
 // instances: Real=float,double
 
+#include "pooling.cuh"
 #include "tile_halves.cuh"
 #include "tile_instructions.cuh"
 #include "tile_shortlists.cuh"
@@ -46,8 +47,7 @@ extern "C" __global__ void halve(const Real* __restrict__ points, int dimensions
   error = sqrtf(warp_sum(error)) - SMALL_HALF_ERROR * sqrtf(float(dimensions));
   if (lane_index()) return;
   norms[position] = norm;
-  const unsigned ratio = error > 0 && norm > 0 ? __float_as_uint(error * rsqrtf(norm)) : 0;
-  if (ratio > *static_cast<volatile unsigned*>(rounding)) atomicMax(rounding, ratio);  // few points set a record
+  if (error > 0 && norm > 0) raise_to(rounding, __float_as_uint(error * rsqrtf(norm)));
 }
 
 extern "C" __global__ void clear_shortlists(int queries, int width, u64* keys, u64* limits, int* counts) {

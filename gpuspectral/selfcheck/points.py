@@ -5,6 +5,7 @@ import numpy as np
 from ..backends.interface import Graph, Neighbours
 from ..backends.interface.points import TREE_DIMENSIONS
 from ..points.rows import as_sparse
+from .graphs import compare_weights as compare_weights
 from .pair import ROUNDINGS, OnHost, Pair, close, identical, require
 
 KEY_BITS = 48  # of a Morton key's 64, leaving room for its prefix
@@ -103,18 +104,6 @@ def compare_within(
     disputed = _squared_distances(points, queries, *np.divmod(np.setxor1d(keys, expected_keys), len(points)))
     margin = ROUNDINGS * np.finfo(points.dtype).eps * squared_radius
     require(abs(disputed - squared_radius) < margin, f"{operation}: {len(disputed)} pairs missing or extra")
-
-
-def compare_weights(pair: Pair, neighbours: Neighbours) -> np.ndarray:
-    """For the lists of points among themselves."""
-    typical = float(np.sqrt(np.median(neighbours.squared))) or 1.0
-    pair.close("local_scales", neighbours, typical, 2.0, 1e-6, np.inf, scale=0)
-    scales = pair.close("local_scales", neighbours, typical, 8.0, 0.01, typical**2, scale=0)
-    weights = pair.close("tuned_weights", neighbours, scales, scales, 3.0, 0.05, 0.0, 1e-5, scale=0)
-    graph = pair.reference.symmetrise(neighbours.indices, weights, False)
-    for values in (graph.weights, graph.weights.astype(float)):
-        pair.close("weigh_by_counts", graph.with_weights(values), 1 + scales.strength, scale=0)
-    return weights
 
 
 def _pair_keys(graph: Graph, columns: int) -> np.ndarray:

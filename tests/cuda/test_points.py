@@ -5,7 +5,7 @@ import pytest
 
 from gpuspectral.points.order import spatial_order
 from gpuspectral.selfcheck import points as compare
-from gpuspectral.selfcheck.graphs import compare_symmetrisation
+from gpuspectral.selfcheck.graphs import compare_symmetrisation, compare_weights
 from tests.cuda.awkward import AROUND_BOUNDARIES, CLOUDS, scattered
 from tests.emulator.state import configured
 
@@ -76,7 +76,7 @@ def test_neighbours_around_boundaries(pair, n):
 @pytest.mark.parametrize("cloud", CLOUDS)
 def test_neighbours_in_awkward_clouds(pair, cloud):
     lists = compare.compare_neighbours(pair, "tree_neighbours", CLOUDS[cloud](), 5)
-    compare.compare_weights(pair, lists)
+    compare_weights(pair, lists)
 
 
 @pytest.mark.parametrize(
