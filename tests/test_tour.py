@@ -25,9 +25,11 @@ def test_the_tour_runs_in_a_kernel(tmp_path):
     assert [float(score) > 0.98 for score in re.findall(r"ARI ([\d.]+)", text)] == [True, True]
     assert text.count("ground: ") == 1 and text.count("object: ") == 3 and "pairs touch" in text
     assert "6 clusters" in text and "ClusterID" in text and "Warning" not in text
+    assert len(re.findall(r"topic \d: my card", text)) == 2 and len(re.findall(r"topic \d", text)) == 4
+    assert re.search(r"please help: label \d", text) and "soup: label -1" in text
     assert "eigenvectors" in text or any("application/vnd.jupyter.widget-view+json" in data for data in shown)
-    assert sum("<table>" in data.get("text/html", "") for data in shown) == 1
-    assert sum("image/png" in data for data in shown) == 5
+    assert sum("<table>" in data.get("text/html", "") for data in shown) == 2
+    assert sum("image/png" in data for data in shown) == 6
     assert not list(tmp_path.iterdir())
 
 
