@@ -1,6 +1,7 @@
 """SpectralClustering of a Dask array."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import dask.array as da
@@ -14,6 +15,7 @@ from ..eigen.pencil import block_width
 from ..estimators import clustering, parameters
 from ..graph import defaults
 from ..graph.search import note_repairs
+from ..model.fitted import listed_levels
 from ..operators.device import DeviceOperator
 from ..operators.parts.operator import PartsOperator
 from ..report import Report
@@ -53,6 +55,8 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
     """
 
     __init__ = clustering.SpectralClustering.__init__
+    _found: pipeline.Clustering
+    _settings: Settings
     _made: dict[str, Any]  # attributes that are made when first asked for
 
     def fit(self, X: Any, y: None = None, sample_weight: None = None) -> "SpectralClustering":
@@ -82,7 +86,8 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
         for name in ("_whole", "_body", "part_size_", "n_features_in_"):
             setattr(model, name, getattr(self, name))
         with self._whole.nodes.chunks.reporting(self.verbose) as report:
-            return model._cluster(checked_settings(model.get_params(deep=False)), report)
+            settings = checked_settings(model.get_params(deep=False))
+            return model._cluster(settings, report, listed_levels(self._found, self._settings, settings))
 
     @property
     def eigenvalues_(self) -> np.ndarray:
@@ -97,13 +102,15 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
     @property
     def probabilities_(self) -> da.Array:
         if "probabilities" not in self._made:
-            self._made["probabilities"] = self._body.to_rows(self._body.walk(self._labels)[2], np.float32(0))
+            self._made["probabilities"] = self._body.to_rows(
+                self._body.walk(self._found.labels)[2], np.float32(0)
+            )
         return self._made["probabilities"]
 
     @property
     def clusters_(self) -> np.ndarray:
         if "clusters" not in self._made:
-            self._made["clusters"] = self._body.clusters(self._labels, self.n_clusters_)
+            self._made["clusters"] = self._body.clusters(self._found.labels, self.n_clusters_)
         return self._made["clusters"]
 
     @property
@@ -123,18 +130,27 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out the graph, which lives on the workers behind a client that cannot be pickled."""
         return {
-            name: value for name, value in vars(self).items() if name not in ("_whole", "_body", "_labels")
+            name: value for name, value in vars(self).items() if name not in ("_whole", "_body", "_found")
         }
 
-    def _cluster(self, settings: Settings, report: Report) -> "SpectralClustering":
+    def _cluster(
+        self, settings: Settings, report: Report, levels: tuple[int, ...] | None = None
+    ) -> "SpectralClustering":
+        rows, least = self._whole.nodes.chunks.rows, settings.min_cluster_size or 1
+        if least > 1 and least * settings.fewest_clusters > rows:
+            raise ValueError(
+                f"{settings.fewest_clusters} clusters with min_cluster_size={least} need at least "
+                f"{least * settings.fewest_clusters:,} points, got {rows:,}"
+            )
         if not settings.noise:
             self._body = self._whole
         elif self._body is self._whole:
             with report.stage("graph"):
                 self._body = self._whole.without_noise(self.part_size_, settings)
-        found, vectors = pipeline.cluster(self._body.operator, settings, report)
+        found, vectors = pipeline.cluster(self._body.operator, settings, report, listed=bool(levels))
+        found = replace(found, levels=levels or found.levels)
         with report.stage("labels"):
-            self._labels, self.labels_ = found.labels, self._body.to_rows(found.labels)
+            self._found, self.labels_ = found, self._body.to_rows(found.labels)
         self.n_clusters_, self.eigengaps_, self.report_ = found.n_clusters, found.evidence, report
         self.levels_ = None if found.levels is None else [int(count) for count in found.levels]
         self._settings, self._made = (

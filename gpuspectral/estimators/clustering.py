@@ -1,7 +1,7 @@
 """SpectralClustering."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ from sklearn.base import ClusterMixin
 from sklearn.utils import ClassifierTags, Tags
 
 from ..graph.pairwise import Pairwise
-from ..graph.search import check_enough
 from ..membership import edits
 from ..model import results, score
 from ..model.fitted import Fitted
@@ -28,6 +27,7 @@ OF_LABELS = (*OF_COUNT, "n_components", "assign_labels", "cut_objective", "n_ini
 OF_SPECTRUM = ("noise", "regularization", "eigen_solver", "eigen_tol")
 
 
+@dataclass(repr=False, eq=False)
 class SpectralClustering(ClusterMixin, SpectralEstimator):
     """Clusters points, or the nodes of a graph, by the normalised cut of their affinities.
 
@@ -87,68 +87,36 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         The device, the time of each stage, the work, and what was repaired.
     """
 
-    def __init__(
-        self,
-        n_clusters: int | str = 8,
-        *,
-        min_clusters: int = 1,
-        max_clusters: int | None = None,
-        detail: float = 1.0,
-        affinity: Any = "nearest_neighbors",
-        weights: str = "self_tuning",
-        n_neighbors: int | None = None,
-        gamma: float | str | None = None,
-        radius: float | None = None,
-        metric: str = "euclidean",
-        neighbor_search: str = "auto",
-        min_cluster_size: int | str = "auto",
-        noise: bool = False,
-        laplacian: str = "symmetric",
-        regularization: float | str | None = None,
-        n_components: int | None = None,
-        eigen_solver: str | None = "auto",
-        eigen_tol: float | str = "auto",
-        assign_labels: str = "auto",
-        cut_objective: str = "auto",
-        n_init: int | str = 10,
-        degree: float = 3,
-        coef0: float = 1,
-        kernel_params: dict[str, Any] | None = None,
-        device: str = "auto",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool | int = False,
-        output_type: str | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.min_clusters = min_clusters
-        self.max_clusters = max_clusters
-        self.detail = detail
-        self.affinity = affinity
-        self.weights = weights
-        self.n_neighbors = n_neighbors
-        self.gamma = gamma
-        self.radius = radius
-        self.metric = metric
-        self.neighbor_search = neighbor_search
-        self.min_cluster_size = min_cluster_size
-        self.noise = noise
-        self.laplacian = laplacian
-        self.regularization = regularization
-        self.n_components = n_components
-        self.eigen_solver = eigen_solver
-        self.eigen_tol = eigen_tol
-        self.assign_labels = assign_labels
-        self.cut_objective = cut_objective
-        self.n_init = n_init
-        self.degree = degree
-        self.coef0 = coef0
-        self.kernel_params = kernel_params
-        self.device = device
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
-        self.output_type = output_type
+    n_clusters: int | str = 8
+    _: KW_ONLY
+    min_clusters: int = 1
+    max_clusters: int | None = None
+    detail: float = 1.0
+    affinity: Any = "nearest_neighbors"
+    weights: str = "self_tuning"
+    n_neighbors: int | None = None
+    gamma: float | str | None = None
+    radius: float | None = None
+    metric: str = "euclidean"
+    neighbor_search: str = "auto"
+    min_cluster_size: int | str = "auto"
+    noise: bool = False
+    laplacian: str = "symmetric"
+    regularization: float | str | None = None
+    n_components: int | None = None
+    eigen_solver: str | None = "auto"
+    eigen_tol: float | str = "auto"
+    assign_labels: str = "auto"
+    cut_objective: str = "auto"
+    n_init: int | str = 10
+    degree: float = 3
+    coef0: float = 1
+    kernel_params: dict[str, Any] | None = None
+    device: str = "auto"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: bool | int = False
+    output_type: str | None = None
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> "SpectralClustering":
         """X is an array, data frame or sparse matrix, on the host or a GPU.
@@ -198,7 +166,6 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         names = ["seed" if name == "random_state" else name for name in changes]
         settings = replace(state.settings, **{name: getattr(asked, name) for name in names})
         parameters.check_bounds(settings)
-        check_enough(state.network, settings)
         same = all(getattr(settings, name) == getattr(state.settings, name) for name in OF_SPECTRUM)
         known = state.solved if same else None
         return self._copy(lambda report: state.clustered(settings, known, report), changes)

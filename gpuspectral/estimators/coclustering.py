@@ -1,5 +1,6 @@
 """SpectralCoclustering."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from sklearn.base import BaseEstimator, BiclusterMixin
@@ -24,6 +25,7 @@ OWN_RULES = {
 }
 
 
+@dataclass(repr=False, eq=False)
 class SpectralCoclustering(Saved, BiclusterMixin, BaseEstimator):
     """Clusters the rows and the columns of a table together (Dhillon, 2001; Zha et al., 2001).
 
@@ -50,36 +52,20 @@ class SpectralCoclustering(Saved, BiclusterMixin, BaseEstimator):
     report_ : Report
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 3,
-        *,
-        n_components: int | None = None,
-        min_cluster_size: int | str = "auto",
-        eigen_tol: float | str = "auto",
-        svd_method: str = "randomized",
-        n_svd_vecs: int | None = None,
-        mini_batch: bool = False,
-        init: str = "k-means++",
-        n_init: int | str = 10,
-        device: str = "auto",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.n_components = n_components
-        self.min_cluster_size = min_cluster_size
-        self.eigen_tol = eigen_tol
-        self.svd_method = svd_method
-        self.n_svd_vecs = n_svd_vecs
-        self.mini_batch = mini_batch
-        self.init = init
-        self.n_init = n_init
-        self.device = device
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    n_clusters: int = 3
+    _: KW_ONLY
+    n_components: int | None = None
+    min_cluster_size: int | str = "auto"
+    eigen_tol: float | str = "auto"
+    svd_method: str = "randomized"
+    n_svd_vecs: int | None = None
+    mini_batch: bool = False
+    init: str = "k-means++"
+    n_init: int | str = 10
+    device: str = "auto"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: bool | int = False
 
     def fit(self, X: Any, y: None = None) -> "SpectralCoclustering":
         """X is dense or sparse. A dense X with negative entries is shifted up until its least is 0."""

@@ -1,6 +1,6 @@
 """SpectralEmbedding."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from ..embedding import embed
@@ -12,6 +12,7 @@ from . import parameters
 from .base import SpectralEstimator
 
 
+@dataclass(repr=False, eq=False)
 class SpectralEmbedding(SpectralEstimator):
     """Coordinates from the smallest eigenvectors of a graph Laplacian: Laplacian eigenmaps.
 
@@ -43,52 +44,28 @@ class SpectralEmbedding(SpectralEstimator):
         As in `SpectralClustering`.
     """
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        scaling: str | None = None,
-        diffusion_time: float = 1.0,
-        drop_first: bool = True,
-        affinity: Any = "nearest_neighbors",
-        weights: str = "self_tuning",
-        n_neighbors: int | None = None,
-        gamma: float | None = None,
-        radius: float | None = None,
-        metric: str = "euclidean",
-        neighbor_search: str = "auto",
-        min_cluster_size: int | str = "auto",
-        laplacian: str = "random_walk",
-        regularization: float | str | None = None,
-        eigen_solver: str | None = "auto",
-        eigen_tol: float | str = "auto",
-        device: str = "auto",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool | int = False,
-        output_type: str | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.scaling = scaling
-        self.diffusion_time = diffusion_time
-        self.drop_first = drop_first
-        self.affinity = affinity
-        self.weights = weights
-        self.n_neighbors = n_neighbors
-        self.gamma = gamma
-        self.radius = radius
-        self.metric = metric
-        self.neighbor_search = neighbor_search
-        self.min_cluster_size = min_cluster_size
-        self.laplacian = laplacian
-        self.regularization = regularization
-        self.eigen_solver = eigen_solver
-        self.eigen_tol = eigen_tol
-        self.device = device
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
-        self.output_type = output_type
+    n_components: int = 2
+    _: KW_ONLY
+    scaling: str | None = None
+    diffusion_time: float = 1.0
+    drop_first: bool = True
+    affinity: Any = "nearest_neighbors"
+    weights: str = "self_tuning"
+    n_neighbors: int | None = None
+    gamma: float | None = None
+    radius: float | None = None
+    metric: str = "euclidean"
+    neighbor_search: str = "auto"
+    min_cluster_size: int | str = "auto"
+    laplacian: str = "random_walk"
+    regularization: float | str | None = None
+    eigen_solver: str | None = "auto"
+    eigen_tol: float | str = "auto"
+    device: str = "auto"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: bool | int = False
+    output_type: str | None = None
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> "SpectralEmbedding":
         """X is an array, data frame or sparse matrix, on the host or a GPU.

@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import pipeline
 from ..backends.interface import Array, Backend
+from ..graph.search import check_enough
 from ..operators.device import DeviceOperator
 from ..pipeline import Clustering
 from ..report import Report
@@ -33,6 +34,7 @@ def split(
         settings, n_clusters=parts, min_clusters=2, max_clusters=None, detail=1.0, n_components=None
     )
     subset = Subset.of(operator, inside, settings)
+    check_enough(subset.operator.network, settings)
     within, _ = pipeline.cluster(subset.operator, settings, report)
     sizes = backend.to_host(backend.xp.bincount(within.labels, subset.operator.network.counts))
     count = found.n_clusters + within.n_clusters - 1

@@ -53,11 +53,15 @@ class Scale(NamedTuple):
 
 
 def find(backend: Backend, network: Network, least: int | None) -> Noise:
-    if network.space is None or network.size == 1:
+    if network.kernel is None or network.size == 1 or (network.near is None and network.space is None):
         return _of_graph(backend, network, least or FEWEST)
-    logs = log_spacing(backend, network.space.neighbours(min(NEAR, network.size - 1))[0].squared)
-    dimension = math.inf if network.kernel is None else network.kernel.dimension
-    scale = Scale.of(sample(backend, logs, network.size), network.dimensions or min(dimension, network.size))
+    squared = network.near
+    if squared is None and network.space is not None:  # the fit did not ask for noise
+        squared = network.space.neighbours(min(NEAR, network.kernel.n_neighbors))[0].squared
+    logs = log_spacing(backend, squared)
+    scale = Scale.of(
+        sample(backend, logs, network.size), network.dimensions or min(network.kernel.dimension, network.size)
+    )
     groups = backend.group(*terraces(backend, network.graph, logs, scale))
     sizes = backend.xp.diff(groups.starts).astype(np.float32)
     limits = flood(
@@ -68,7 +72,7 @@ def find(backend: Backend, network: Network, least: int | None) -> Noise:
 
 
 def check_enough_left(left: int, size: int, settings: Settings) -> None:
-    if left < settings.fewest_clusters:
+    if left < size and left < settings.fewest_clusters:
         raise ValueError(
             f"noise=True leaves {left} of the {size} distinct points, too few for {settings.fewest_clusters} "
             "clusters"

@@ -12,6 +12,7 @@ from ..eigen.pencil import Spectrum
 from ..graph.network import Network
 from ..graph.pairwise import Pairwise, equal_rows
 from ..graph.regularisation import gained_degrees
+from ..graph.search import check_enough
 from ..membership import outliers, walks
 from ..membership.subset import Subset
 from ..operators.device import DeviceOperator
@@ -20,6 +21,14 @@ from ..report import Report
 from ..settings import ROTATIONS, Settings
 from .nystrom import Extension, extension
 from .queries import Edges, edges_of
+
+
+def listed_levels(
+    found: pipeline.Clustering | None, before: Settings, after: Settings
+) -> tuple[int, ...] | None:
+    """The levels of an earlier choice, if the count that is now asked for is one of them."""
+    levels = found.levels if found and before.noise == after.noise else None
+    return levels if after.n_clusters in (levels or ()) else None
 
 
 @dataclass(frozen=True)
@@ -68,6 +77,7 @@ class Fitted:
     def clustered(self, settings: Settings, known: Eigenvectors | None, report: Report) -> "Fitted":
         """This network clustered under these settings. `known` eigenvectors are used if they serve."""
         state = replace(self, settings=settings)
+        levels = listed_levels(self.clustering, self.settings, settings)
         if settings.noise and self.noise is None:
             with report.stage("graph"):
                 noise = outliers.find(self.backend, self.network, settings.min_cluster_size)
@@ -78,8 +88,9 @@ class Fitted:
         elif self.noise is not None and not settings.noise:
             state, known = replace(state, noise=None, body=Subset(self.operator)), None
         outliers.check_enough_left(state.body.operator.size, self.operator.size, settings)
-        clustering, solved = pipeline.cluster(state.body.operator, settings, report, known)
-        return replace(state, clustering=clustering, solved=solved)
+        check_enough(state.body.operator.network, settings)
+        found, solved = pipeline.cluster(state.body.operator, settings, report, known, listed=bool(levels))
+        return replace(state, clustering=replace(found, levels=levels or found.levels), solved=solved)
 
     def edited(self, clustering: pipeline.Clustering) -> "Fitted":
         """With a cluster split or some merged. A row of zero weight follows a node that has its label now."""

@@ -1,5 +1,6 @@
 """The edges from new rows to a fitted network's nodes, weighted as the network's own are."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..graph.network import Network
 from ..membership.outliers import log_faintness, log_spacing
 from ..neighbours.spaces import DistanceSpace, PointSpace
 from ..points.cloud import FLOAT32_REACH, refuse_rows
+from ..points.rows import all_zero
 from ..sparse.memory import approve_graph
 
 SAME = 1e-8  # a squared distance under this share of the last neighbour's is rounding: the point is a copy
@@ -46,15 +48,12 @@ def _from_points(backend: Backend, network: Network, space: PointSpace, rows: Ar
     queries = network.frame.place_queries(backend, rows, space.points.dtype)
     neighbours = space.query(queries, min(kernel.n_neighbors, space.size))
     own = xp.where(neighbours.squared[:, 0] <= SAME * neighbours.squared[:, -1], neighbours.indices[:, 0], -1)
-    if kernel.squared_radius is None:
-        return Edges(
-            _to_neighbours(backend, network, neighbours), own, log_spacing(backend, neighbours.squared)
-        )
-    cause = f"affinity={kernel.affinity!r}"
-    pairs = space.within(
-        kernel.squared_radius, lambda entries: approve_graph(backend, len(rows), entries, cause), queries
-    )
-    return _to_pairs(backend, network, neighbours, pairs, own)
+    approve = partial(approve_graph, backend, len(rows), cause=f"affinity={kernel.affinity!r}")
+    pairs = None if kernel.squared_radius is None else space.within(kernel.squared_radius, approve, queries)
+    edges = _weighed(backend, network, neighbours, pairs, own)
+    if network.frame.cosine and (zero := all_zero(backend, rows)) is not None:  # it is like nothing
+        return edges._replace(spacing=xp.where(zero, np.float32(np.inf), edges.spacing))
+    return edges
 
 
 def _from_distances(backend: Backend, network: Network, distances: Array) -> Edges:
@@ -64,12 +63,9 @@ def _from_distances(backend: Backend, network: Network, distances: Array) -> Edg
     own = xp.where(distances.min(axis=1) == 0, network.node_of_row[distances.argmin(axis=1)], -1)
     squared = xp.ascontiguousarray(_squared(backend, distances[:, network.row_of_node], kernel.scale))
     neighbours = backend.least_in_rows(squared, min(kernel.n_neighbors, network.graph.size))
-    if kernel.squared_radius is None:
-        return Edges(
-            _to_neighbours(backend, network, neighbours), own, log_spacing(backend, neighbours.squared)
-        )
-    pairs = DistanceSpace(backend, squared).within(kernel.squared_radius, lambda entries: None)
-    return _to_pairs(backend, network, neighbours, pairs, own)
+    radius = kernel.squared_radius
+    pairs = None if radius is None else DistanceSpace(backend, squared).within(radius, lambda entries: None)
+    return _weighed(backend, network, neighbours, pairs, own)
 
 
 def _from_listed(backend: Backend, network: Network, distances: Graph) -> Edges:
@@ -81,14 +77,13 @@ def _from_listed(backend: Backend, network: Network, distances: Graph) -> Edges:
     order, starts = precomputed.by_distance(backend, rows, values, xp.arange(len(rows)), size)
     slots = starts[:-1, None] + xp.arange(network.kernel.n_neighbors)
     chosen = order[xp.minimum(slots, starts[1:, None] - 1)]
-    nodes, squared = (
-        network.node_of_row[columns[chosen]],
-        _squared(backend, values[chosen], network.kernel.scale),
-    )
-    graph = _to_neighbours(backend, network, Neighbours(xp.maximum(nodes, 0), squared))
+    nodes = network.node_of_row[columns[chosen]]
+    squared = _squared(backend, values[chosen], network.kernel.scale)
+    own = xp.where(squared[:, 0] == 0, nodes[:, 0], -1)
+    graph, _, spacing = _weighed(backend, network, Neighbours(xp.maximum(nodes, 0), squared), None, own)
     real = (slots < starts[1:, None]) & (nodes >= 0)
     return Edges(
-        graph.with_weights(graph.weights * real.ravel()), xp.where(squared[:, 0] == 0, nodes[:, 0], -1)
+        graph.with_weights(graph.weights * real.ravel()), own, None if network.near is None else spacing
     )
 
 
@@ -102,25 +97,25 @@ def _from_affinities(backend: Backend, network: Network, affinities: Array | Gra
     return Edges(graph, xp.full(size, -1, np.int32))
 
 
-def _to_neighbours(backend: Backend, network: Network, neighbours: Neighbours) -> Graph:
+def _weighed(
+    backend: Backend, network: Network, neighbours: Neighbours, pairs: Graph | None, own: Array
+) -> Edges:
+    """Edges to the neighbours, or to the `pairs` within a radius. A query with none goes with its nearest."""
     assert network.kernel is not None
-    size, k = neighbours.indices.shape
-    values = weights.query_weights(backend, network.kernel, neighbours, network.scales)
-    return Graph(backend.xp.arange(size + 1, dtype=np.int64) * k, neighbours.indices.ravel(), values.ravel())
-
-
-def _to_pairs(backend: Backend, network: Network, neighbours: Neighbours, pairs: Graph, own: Array) -> Edges:
-    """A query with nothing within the radius goes with its nearest node, as a stray does."""
-    assert network.kernel is not None
-    xp, kernel = backend.xp, network.kernel
+    xp, kernel, spacing = backend.xp, network.kernel, log_spacing(backend, neighbours.squared)
+    if pairs is None:
+        size, k = neighbours.indices.shape
+        values = weights.query_weights(backend, kernel, neighbours, network.scales).ravel()
+        return Edges(
+            Graph(xp.arange(size + 1, dtype=np.int64) * k, neighbours.indices.ravel(), values), own, spacing
+        )
     scales = weights.local_scales(backend, kernel, neighbours)
     if scales is not None:
         scales = weights.take_scales(backend, scales, backend.entry_rows(pairs))
     each = Neighbours(pairs.indices[:, None], pairs.weights[:, None])
     values = weights.neighbour_weights(backend, kernel, each, scales, network.scales).ravel()
     alone = (xp.diff(pairs.indptr) == 0) & (own < 0)
-    own = xp.where(alone, neighbours.indices[:, 0], own)
-    return Edges(pairs.with_weights(values), own, log_spacing(backend, neighbours.squared))
+    return Edges(pairs.with_weights(values), xp.where(alone, neighbours.indices[:, 0], own), spacing)
 
 
 def _squared(backend: Backend, distances: Array, scale: float) -> Array:

@@ -1,5 +1,7 @@
 """What goes in, and where the results come out."""
 
+from types import MappingProxyType
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -162,3 +164,35 @@ def test_new_points_never_visit_the_host(blobs, counters):
     counters.reset()
     model.predict(X), model.transform(X), model.embedding_
     assert counters.largest_transfer < 180 and counters.syncs <= 10
+
+
+def test_an_anndata_gives_its_principal_components(blobs):
+    class Annotated:
+        obs, X, obsm = None, np.zeros((len(blobs[0]), 9)), MappingProxyType({"X_pca": blobs[0]})
+
+    model = SpectralClustering(3, device="cpu", random_state=0)
+    np.testing.assert_array_equal(model.fit(Annotated()).predict(Annotated()), model.fit_predict(blobs[0]))
+
+
+def test_an_object_that_is_no_array_is_refused_without_being_read():
+    class Endless:
+        def __len__(self):
+            return 10**9
+
+        def __getitem__(self, index):
+            raise AssertionError("it was read")
+
+    with pytest.raises(TypeError, match=r"X must be an array, .* got Endless"):
+        SpectralClustering().fit(Endless())
+
+
+def test_a_square_sparse_symmetric_matrix_is_a_graph(communities, device):
+    W, model = scipy.sparse.csr_array(communities[0]), SpectralClustering(3, device=device, random_state=0)
+    expected = SpectralClustering(3, affinity="precomputed", device=device, random_state=0).fit(W)
+    np.testing.assert_array_equal(model.fit(W).predict(W[:9]), expected.predict(W[:9]))
+    assert model.n_neighbors_ is None and "taken as a graph" in model.report_.repairs[0]
+    lopsided = W.copy()
+    lopsided.data[0] *= 2
+    assert model.set_params(device="cpu").fit(lopsided).n_neighbors_ is not None
+    assert model.fit(W.toarray()).n_neighbors_ is not None
+    assert model.set_params(metric="cosine").fit(W).n_neighbors_ is not None

@@ -63,10 +63,10 @@ def test_recut_reuses_the_graph_and_what_it_can_of_the_spectrum(blobs, device):
     assert model.recut(3, regularization=1.0).eigenvalues_[1] > 2 * model.eigenvalues_[1]
 
 
-def test_recut_of_separate_pieces_joins_the_nearest():
+def test_recut_of_separate_components_joins_the_nearest():
     X, truth = datasets.make_blobs(200, centers=[[0, 0], [30, 0], [200, 0], [260, 0]], random_state=0)
     model = fit(X, 2, "cpu")
-    assert ari(truth // 2, model.labels_) == 1 and "4 separate pieces" in model.report_.repairs[0]
+    assert ari(truth // 2, model.labels_) == 1 and "4 separate components" in model.report_.repairs[0]
     four = model.recut(4)
     assert ari(truth, four.labels_) == 1 and four.report_.repairs == []
     three = four.recut(3)

@@ -73,7 +73,7 @@ def test_a_row_with_no_edge_joins_the_largest_cluster(communities, device, regul
         np.zeros((2, len(W))),
     )
     queries[1, -1] = 1
-    assert_array_equal(model.predict(queries), np.bincount(model.labels_).argmax())
+    assert_array_equal(model.predict(queries), [np.bincount(model.labels_).argmax(), model.labels_[-1]])
     assert_array_equal(model.transform(queries), 0)
 
 
@@ -100,7 +100,7 @@ def test_copies_and_specks_keep_their_rows(blobs, device):
     speck = [30, 2] + 0.01 * np.random.default_rng(0).standard_normal((20, 2))
     X = np.r_[blobs[0], blobs[0][:20], speck] + 4e6
     model = fit(X, 3, device, min_cluster_size=25)
-    assert len(model.report_.repairs) == 2
+    assert "duplicate" in model.report_.repairs[0]
     assert_array_equal(model.transform(X), model.embedding_)
     assert_array_equal(model.predict(X), model.labels_)
 

@@ -56,7 +56,7 @@ def test_recut_turns_noise_on_and_off():
     assert_array_equal(noisy.recut(7).labels_ < 0, noisy.labels_ < 0)
 
 
-@pytest.mark.parametrize("listed", [False])
+@pytest.mark.parametrize("listed", [False, True])
 def test_distances_find_the_same_noise(listed):
     X, truth = scattered(240, 2, 20)
     distances = kneighbors_graph(X, 14, mode="distance") if listed else cdist(X, X)
@@ -74,6 +74,13 @@ def test_rows_from_other_topics_are_rejected():
         X[known][300:]
     )
     assert np.mean(model.predict(X[known][:300]) < 0) < 0.1 and np.mean(model.predict(X[~known]) < 0) > 0.5
+
+
+def test_a_row_of_zeros_has_no_direction_and_is_noise(fit):
+    X = np.random.default_rng(0).normal(size=(60, 30))
+    X[0] = 0
+    model = fit(X, 2, metric="cosine", noise=True)
+    assert model.labels_[0] == model.predict(sparse.csr_array(X[:1]))[0] == -1
 
 
 def test_even_data_and_a_point_with_many_copies_are_not_noise():

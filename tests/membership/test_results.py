@@ -90,4 +90,6 @@ def test_a_grid_search_finds_the_count_of_blobs(columns, count):
 
 def test_levels_are_known_only_after_auto(fit):
     model = fit(make_blobs(150, centers=[[0, 0], [12, 0], [0, 12]], random_state=0)[0], "auto")
-    assert 3 in model.levels_ and model.recut(2).levels_ is None and model.split(0, 2).levels_ is None
+    assert_array_equal(model.recut(3).labels_, model.labels_)
+    assert model.recut(3).levels_ == model.levels_ and 3 in model.levels_
+    assert model.recut(77).levels_ is None and model.split(0, 2).levels_ is None
