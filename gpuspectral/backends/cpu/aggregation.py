@@ -5,6 +5,7 @@ import numpy as np
 from ..interface import Array, Graph, Groups
 from ..interface.graphs import CHAIN_STEPS, ELECTION_STEPS, MOST_SOFTENING, RESISTANCE, STRONG
 from .hashing import mix32
+from .rows import lengths_of, taken
 from .slabs import rows_of, slices_of
 from .threads import Threads, row_slices
 
@@ -102,9 +103,8 @@ class CpuAggregation(Threads):
 
 
 def _edges_of(graph: Graph, nodes: np.ndarray) -> Edges:
-    lengths = graph.indptr[nodes + 1] - graph.indptr[nodes]
-    entries = np.repeat(graph.indptr[nodes + 1] - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
-    return np.repeat(nodes, lengths), graph.indices[entries], graph.weights[entries]
+    part = taken(graph, nodes)
+    return nodes.repeat(lengths_of(part)), part.indices, part.weights
 
 
 def _join_heaviest(parent: np.ndarray, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> None:

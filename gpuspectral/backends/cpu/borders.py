@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ..interface import Array, Graph
 from ..interface.merging import MANY
 from .hashing import salted
-from .rows import best_entries, sums_of_rows
-from .slabs import as_matrix, by_label, rows_of, slices_of, taken
+from .rows import best_entries, by_label, lengths_of, sums_of_rows, taken
+from .slabs import rows_of, slices_of
 from .threads import Threads, row_slices
 
 ROUNDED_DOWN = np.float32(0.999)  # of a row's sum, whatever the order of its terms
@@ -29,7 +28,7 @@ class CpuBorders(Threads):
 
         def work(rows: slice) -> None:
             part = rows_of(graph, rows)
-            crossing = labels.take(part.indices) != labels[rows].repeat(np.diff(part.indptr))
+            crossing = labels.take(part.indices) != labels[rows].repeat(lengths_of(part))
             sums[rows] = sums_of_rows(part.weights * crossing, part.indptr)
 
         self.map(work, slices_of(graph))
@@ -41,7 +40,7 @@ class CpuBorders(Threads):
         (mass, leaving), moved, (volume, _) = nodes.T, labels.copy(), clusters.T
         offered = np.flatnonzero((leaving > 0) & (_turns(graph, sweep, len(volume)) == sweep % 2))
         members = np.bincount(labels, minlength=len(volume))
-        movers, targets, _ = self._offer(as_matrix(graph), offered, labels, mass, volume, members, pull)
+        movers, targets, _ = self._offer(graph, offered, labels, mass, volume, members, pull)
         moved[movers] = targets
         return moved
 
@@ -53,7 +52,7 @@ class CpuBorders(Threads):
         Each node has a `margin`, which is at most what a move would cost it. A neighbour's move wears that
         down, and so does `crowding`: how much more its cluster has grown than the one that grew least.
         """
-        matrix, labels, leaving = as_matrix(graph), labels.copy(), self.leaving(graph, labels)
+        labels, leaving = labels.copy(), self.leaving(graph, labels)
         volume, members = np.bincount(labels, mass, count), np.bincount(labels, minlength=count)
         on_border, share, crowding = leaving > 0, np.float32(pull) * mass, np.zeros(count, np.float32)
         margin = ROUNDED_DOWN * sums_of_rows(graph.weights, graph.indptr) - 2 * leaving
@@ -64,18 +63,18 @@ class CpuBorders(Threads):
                 turns = _turns(graph, sweep, count)
             crowded = share * crowding.take(labels)
             offered = np.flatnonzero(on_border & (turns == sweep % 2) & (margin <= crowded))
-            movers, targets, losses = self._offer(matrix, offered, labels, mass, volume, members, pull)
+            movers, targets, losses = self._offer(graph, offered, labels, mass, volume, members, pull)
             margin[offered] = losses + crowded[offered]
             idle = 0 if len(movers) else idle + 1
             if idle >= 2 and sweep % 2:  # every node has declined, so nothing can change
                 break
-            sources, edges = labels[movers], taken(matrix, movers)
+            sources, edges = labels[movers], taken(graph, movers)
             growth = np.bincount(targets, mass[movers], count) - np.bincount(sources, mass[movers], count)
             members += np.bincount(targets, minlength=count) - np.bincount(sources, minlength=count)
             volume += growth
             crowding += growth - growth.min()
             labels[movers], margin[movers] = targets, -np.inf
-            theirs, lengths = labels.take(edges.indices), np.diff(edges.indptr)
+            theirs, lengths = labels.take(edges.indices), lengths_of(edges)
             worn = edges.weights * (theirs != targets.repeat(lengths))
             np.subtract.at(margin, edges.indices, worn + worn * (theirs == sources.repeat(lengths)))
             on_border[edges.indices[worn > 0]] = True
@@ -89,7 +88,7 @@ class CpuBorders(Threads):
 
     def _offer(
         self,
-        matrix: csr_array,
+        graph: Graph,
         offered: Array,
         labels: Array,
         masses: Array,
@@ -106,8 +105,8 @@ class CpuBorders(Threads):
 
         def work(span: slice) -> None:
             rows = offered[span]
-            votes = by_label(taken(matrix, rows), labels, len(volume))
-            own, mass, lengths, others = labels[rows], masses[rows], np.diff(votes.indptr), votes.indices
+            votes = by_label(taken(graph, rows), labels, len(volume))
+            own, mass, lengths, others = labels[rows], masses[rows], lengths_of(votes), votes.indices
             at_home: Array = np.flatnonzero(others == own.repeat(lengths))
             share, rest, staying = (
                 np.float32(pull) * mass,
@@ -122,7 +121,7 @@ class CpuBorders(Threads):
             rival = np.maximum(worth[best], -share * volume.min())  # any cluster may become a neighbour
             losses[span] = ROUNDED_DOWN * staying - share * rest - rival
 
-        self.map(work, row_slices(len(offered), matrix.nnz // len(labels)))
+        self.map(work, row_slices(len(offered), graph.entries // len(labels)))
         own = labels[offered]
         moves = wishes != own
         moves &= (np.bincount(own[moves], minlength=len(volume)) < members)[own]
@@ -132,4 +131,4 @@ class CpuBorders(Threads):
 def _turns(graph: Graph, sweep: int, count: int) -> np.ndarray:
     """For each node, which sweep of this pair offers it a move: 0 the even one, 1 the odd, and −1 neither."""
     turns = (salted(np.arange(graph.size, dtype=np.uint32), sweep // 2) & 1).astype(np.int8)
-    return turns if count <= MANY else np.where(np.diff(graph.indptr) <= MANY, turns, -1)
+    return turns if count <= MANY else np.where(lengths_of(graph) <= MANY, turns, -1)

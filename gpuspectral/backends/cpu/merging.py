@@ -8,8 +8,8 @@ from ..interface import Array, Graph
 from ..interface.merging import JUST_BELOW, MANY, MOST_SLACK, MUCH, SLACK, STALLED, Merges
 from .graphs import CpuGraphs, membership
 from .hashing import salted
-from .rows import best_entries, sums_of_rows
-from .slabs import as_matrix, by_label, rows_of, slices_of, taken
+from .rows import best_entries, by_label, fits_table, lengths_of, sums_of_rows, tabled, taken
+from .slabs import as_matrix, rows_of, slices_of
 from .threads import row_slices
 
 
@@ -99,7 +99,7 @@ class CpuMerging(CpuGraphs):
             part = rows_of(graph, rows)
             score = pull.take(part.indices)
             if not paris:
-                score += np.repeat(pull[rows], np.diff(part.indptr))
+                score += pull[rows].repeat(lengths_of(part))
             score *= part.weights
             filled, best = best_entries(part, score)
             choice[rows][filled], weight[rows][filled] = part.indices[best], part.weights[best]
@@ -110,14 +110,14 @@ class CpuMerging(CpuGraphs):
 
     def _reconsider(self, graph: Graph, followers: Array, labels: Array, count: int, mass: Array) -> None:
         """Gives each follower the label that suits it best, now that the new groups' masses are known."""
-        matrix, before, held = as_matrix(graph), labels.copy(), np.bincount(labels, mass).astype(np.float32)
-        followers = followers[np.diff(graph.indptr)[followers] <= MANY]
+        before, held = labels.copy(), np.bincount(labels, mass).astype(np.float32)
+        followers = followers[lengths_of(graph)[followers] <= MANY]
 
         def work(span: slice) -> None:
             rows = followers[span]
-            votes = by_label(taken(matrix, rows), before, count)
-            lengths = np.diff(votes.indptr)
-            added = np.repeat(mass[rows], lengths) * (votes.indices != np.repeat(before[rows], lengths))
+            votes = by_label(taken(graph, rows), before, count)
+            lengths = lengths_of(votes)
+            added = mass[rows].repeat(lengths) * (votes.indices != before[rows].repeat(lengths))
             filled, best = best_entries(votes, votes.weights / (held.take(votes.indices) + added))
             labels[rows[filled]] = votes.indices[best]
 
@@ -133,7 +133,7 @@ class CpuMerging(CpuGraphs):
         def relabel(rows: slice) -> None:
             part, span = rows_of(graph, rows), slice(graph.indptr[rows.start], graph.indptr[rows.stop])
             columns[span], weights[span] = labels.take(part.indices), part.weights
-            inside: Array = np.flatnonzero(columns[span] == np.repeat(labels[rows], np.diff(part.indptr)))
+            inside: Array = np.flatnonzero(columns[span] == labels[rows].repeat(lengths_of(part)))
             shares = part.weights[inside] * counted.take(part.indices[inside])
             inner[rows] = sums_of_rows(shares, inside.searchsorted(part.indptr))
             weights[span][inside] = 0  # a product leaves out the sums that are 0
@@ -143,6 +143,9 @@ class CpuMerging(CpuGraphs):
             return Graph(merged.indptr, merged.indices.astype(np.int32, copy=False), merged.data)
 
         self.map(relabel, slices_of(graph))
-        whole = as_matrix(Graph(graph.indptr, columns, weights), count)
+        relabelled = Graph(graph.indptr, columns, weights)
+        if fits_table(count, count, graph.entries) and graph.entries < MANY**2:
+            return tabled(relabelled, labels, count, count), inner
+        whole = as_matrix(relabelled, count)
         summing = membership(self.group(labels, count), weights.dtype)
         return self.stacked(self.map(add_up, self.few_slices(count, graph.entries))), inner

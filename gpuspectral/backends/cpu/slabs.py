@@ -24,22 +24,6 @@ def rows_of(graph: Graph, rows: slice) -> Graph:
     return Graph(indptr - indptr[0], graph.indices[span], graph.weights[span])
 
 
-def taken(matrix: csr_array, rows: np.ndarray) -> Graph:
-    part = matrix[rows]
-    return Graph(part.indptr, part.indices, part.data)
-
-
-def by_label(rows: Graph, labels: np.ndarray, count: int) -> Graph:
-    """Each row's positive weights, summed by the label of their column, in no order.
-
-    A product with the identity sums them in linear time, where `sum_duplicates` would sort each row.
-    """
-    steps = np.arange(rows.size + 1, dtype=np.int32)
-    identity = as_matrix(Graph(steps, steps[:-1], np.ones(rows.size, rows.weights.dtype)))
-    sums = identity @ as_matrix(Graph(rows.indptr, labels.take(rows.indices), rows.weights), count)
-    return Graph(sums.indptr, sums.indices, sums.data)
-
-
 def slab(graph: Graph, rows: slice, columns: int) -> csr_array:
     """A read-only view of some rows. It is filled in by hand, as SciPy's constructor would copy them."""
     part = rows_of(graph, rows)
