@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from ..files import Cloud, Selection
 
 _FORMATS = (
-    "a scan (LAS, LAZ, PLY, PCD, E57, PTX, OBJ, XYZ, PTS, KITTI's .bin), a table or an edge list "
-    "(CSV, TSV, Parquet), or a matrix (.npy, .npz, .mtx, .safetensors, .h5ad); text may be gzipped"
+    "a scan (LAS, LAZ, PLY, PCD, E57, PTX, OBJ, XYZ, PTS, KITTI's .bin), a table or an edge list (CSV, TSV, "
+    "Parquet), a network (GML, GraphML, Pajek), or a matrix (.npy, .npz, .mtx, .safetensors, .h5ad); "
+    "text may be gzipped"
 )
 
 
@@ -22,7 +23,7 @@ def add_cluster_input(add: Callable[..., Any]) -> None:
     add("inputs", nargs="+", type=Path, metavar="IN", help=_FORMATS)
     add(
         "--read-as",
-        choices=["auto", "points", "graph"],
+        choices=["auto", "points", "graph", "bipartite"],
         default="auto",
         help="whether the rows of a table are points or edges; an edge's --columns are its nodes and weight",
     )
@@ -39,8 +40,8 @@ def add_scan_input(add: Callable[..., Any]) -> None:
 def read(source: Path, arguments: argparse.Namespace) -> "Cloud":
     from .. import files
 
-    read_as = getattr(arguments, "read_as", "points")
-    return files.read(source, read_as=read_as, columns=arguments.columns, bin_width=arguments.bin_width)
+    options = {name: getattr(arguments, name) for name in ("columns", "header", "decimal", "bin_width")}
+    return files.read(source, read_as=getattr(arguments, "read_as", "points"), **options)
 
 
 def chosen_rows(cloud: "Cloud", arguments: argparse.Namespace, allow_empty: bool = False) -> "Selection":
@@ -64,6 +65,8 @@ def _add_rows(add: Callable[..., Any]) -> None:
         metavar="A,B,C",
         help="names, positions from 0, or ranges such as 3-5 (default: x, y and z where the file has them)",
     )
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a table's first row is its header")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="a text table's decimal mark: . or ,")
     add("--bin-width", type=int, metavar="N", help="the float32 numbers that a .bin file has for each point")
     add(
         "--ignore-class",

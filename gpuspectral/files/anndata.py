@@ -11,7 +11,6 @@ def is_anndata(data: Any) -> bool:
 
 def matrix_of(adata: Any) -> Any:
     """The principal components if there are any, and else X, which is loaded if it is backed by a file."""
-    matrix = adata.obsm[REDUCED] if REDUCED in adata.obsm else adata.X
-    if matrix is None:
+    if (matrix := adata.obsm.get(REDUCED)) is None and (matrix := adata.X) is None:
         raise ValueError(f"the AnnData has neither X nor obsm[{REDUCED!r}]: pass the matrix itself")
     return matrix[:] if getattr(adata, "isbacked", False) else matrix

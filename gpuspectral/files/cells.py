@@ -1,159 +1,119 @@
-"""Turn the rows of a text table into columns, with ``pyarrow.csv``."""
+"""What the cells of a text table hold: numbers, amounts such as $50 or 12 kg, vectors, shapes or text."""
 
+import itertools
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
-from .layout import MISSING, WHITESPACE, Kind, Layout, Row
-from .rows import Body, cells_of, concatenated, decoded, encoded, joined
+MISSING = re.compile(r"(?i)^\s*(|na|n/a|#n/a|null|none|<na>)\s*$")
+GEOMETRY = re.compile(r"(MULTI)?(POINT|LINESTRING|POLYGON) ?(Z|M|ZM)? ?(\(.*\)|EMPTY)", re.DOTALL)
+# A number with either decimal mark, and perhaps a currency or a unit. "4 Oak", "12B" and "4th" are none.
+NUMBER = re.compile(
+    r"[-+−(<>≤≥~']?(?P<before>[A-Z]{0,2}[$£¥₠-₿\udc80\udca3] ?|(USD|EUR|GBP|CHF) )?[-−(]?(?P<digits>"
+    r"(\d{1,3}([.,'’ \xa0\u202f]\d{3})+|\d+|(?=\.\d))([.,]\d+|\.(?![a-z]{2}))?([eE][-+]?\d+)?|(?i:nan|inf)\b)"
+    r"(?P<after>M|\s?(?!st|nd|rd|th|[ap]m$)[a-zµμ°%$£¥₠-₿][a-zA-Z/²³]{0,4}|\s[A-Z]{1,3})?[-)]?"
+)
+CELLS_JUDGED = 200  # a column's first cells show its kind
 
-_BLOCK_BYTES = 1 << 23  # what one of the parser's threads takes; a block must hold the longest row
-_QUOTED = '"(?:[^"]|"")*"'
-_TOTALS = ("total", "totals", "grand total", "sum")
-
-
-def read_columns(body: Body, layout: Layout) -> tuple[list[np.ndarray], dict[int, tuple[int, str]]]:
-    """The columns, and for each that stays text because of a bad cell: that cell's row and what it lacks."""
-    table = pa.concat_tables(
-        _split(body, rows, layout) for rows in body.batches() if body.is_data[rows].any()
-    )
-    columns, faults = [], {}
-    for index, (kind, unit, cells) in enumerate(zip(layout.kinds, layout.units, table.columns, strict=True)):
-        try:
-            if kind in (Kind.INTEGER, Kind.REAL):
-                columns.append(_numbers(cells, layout, unit))
-            else:
-                columns.append(_vectors(cells) if kind is Kind.VECTOR else _texts(cells))
-        except _BadCell as bad:
-            columns.append(_texts(cells))
-            faults[index] = bad.row, bad.wanted
-    last = int(np.flatnonzero(body.is_data)[-1])
-    _refuse_totals(body.lines[last], cells_of(body.text, last, layout), columns)
-    return columns, faults
+_VECTOR = re.compile(r"\[\s*[-+.\d][-+.,\deE\s]*\]")
+_IDENTIFIER = re.compile(r"0\d+|-?\d{16,}")  # a float would lose its leading zeros or its last digits
+_SPACE = "(?: |\xa0|\u202f)"
+Converted = tuple[np.ndarray, tuple[int, str] | None]  # the values; a bad cell's row and what it should be
+_PLAIN = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 
 
-class _BadCell(Exception):
-    def __init__(self, row: int, wanted: str) -> None:
-        self.row, self.wanted = row, wanted
+def decoded(text: bytes) -> str:
+    """Decode so that bytes which are not UTF-8, in names and text, are written back as they came."""
+    return text.decode("utf-8", "surrogateescape")
 
 
-def _split(body: Body, rows: slice, layout: Layout) -> pa.Table:
-    """The cells of the rows that are data, as bytes."""
-    width, text = len(layout.kinds), body.text[rows]
-    if body.is_empty[rows].any():
-        text = pc.if_else(body.is_empty[rows], layout.separator.join(['""'] * width), text)
-    text = joined(_without_padding(pc.filter(text, body.is_data[rows]), layout.separator), "\n")
-    names, longest = list(map(str, range(width))), pc.max(pc.binary_length(text)).as_py()
-    try:
-        table = pyarrow.csv.read_csv(
-            concatenated(text),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=max(_BLOCK_BYTES, 2 * longest)),
-            pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
-        )
-    except pa.ArrowInvalid:
-        _refuse_uneven_row(body, rows, layout)
-        raise
-    if len(table) != len(text):
-        raise ValueError(f"a quotation mark after line {body.lines[rows][0] - 1} is not closed properly")
-    return table
+def encoded(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
 
 
-def _without_padding(text: pa.Array, separator: str) -> pa.Array:
-    """Strip padding: the parser takes every space for a separator, and a quote only at a cell's start."""
-    has_quotes = ord('"') in np.frombuffer(concatenated(text), np.uint8)
-    if separator == WHITESPACE:
-        text = pc.ascii_trim_whitespace(text)
-        if has_quotes:
-            return _replaced(text, rf"({_QUOTED}|[^ \t]+)[ \t]+", r"\1 ")
-        return pc.binary_join(pc.ascii_split_whitespace(text), pa.scalar(WHITESPACE, text.type))
-    text = pc.ascii_rtrim(text, "\r\n")
-    if has_quotes and pc.any(pc.match_substring(text, f'{separator} "')).as_py():
-        return _replaced(text, rf"(^|[{separator}]) *({_QUOTED})", r"\1\2")
-    return text
+def values_among(cells: Iterable[str]) -> list[str]:
+    """A column's values if they are at least half of it, so that a mistyped number does not make it text."""
+    filled = [cell.strip() for cell in cells if not MISSING.match(cell)]
+    values = [cell for cell in filled if any(kind.fullmatch(cell) for kind in (NUMBER, _VECTOR, GEOMETRY))]
+    return values if 2 * len(values) >= len(filled) else []
 
 
-def _replaced(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
-    """A regex replacement on the bytes, since the text need not be UTF-8."""
-    return pc.replace_substring_regex(text.view(pa.large_binary()), pattern, replacement).view(text.type)
+def decimal_mark(cells: list[str], separator: str) -> str:
+    """The decimal mark that most numbers show, or "" if they leave it open, as 1,234 does."""
+    numbers = [match["digits"] for match in map(NUMBER.fullmatch, cells) if match]
+    commas = [number for number in numbers if number.rfind(",") > number.rfind(".")]
+    points = sum(number.rfind(".") > number.rfind(",") for number in numbers)
+    if all(re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", number) for number in commas):
+        has_dollars = any("$" in cell for cell in cells)  # $1,200 is no price with three decimals
+        # Spreadsheets write semicolons where the comma is the decimal mark, and scanners group no digits.
+        return "." if points or has_dollars else "," if commas and separator in "; " else ""
+    return "," if len(commas) >= points else "."
 
 
-def _refuse_uneven_row(body: Body, rows: slice, layout: Layout) -> None:
-    """Find and name the row of the wrong width, since the parser's threads do not know their line numbers."""
-    for index in rows.start + np.flatnonzero(body.is_data[rows] & ~body.is_empty[rows]):
-        row = cells_of(body.text, index, layout)
-        if len(row) != len(layout.kinds):
-            raise ValueError(
-                f"line {body.lines[index]} has {len(row)} columns where the others have {len(layout.kinds)}: "
-                f"{layout.separator.join(row)[:60]!r}"
-            )
+def texts(cells: pa.ChunkedArray) -> np.ndarray:
+    coded = cells.combine_chunks().dictionary_encode()  # each distinct cell is decoded once
+    return np.fromiter(map(decoded, coded.dictionary.to_pylist()), object)[coded.indices.to_numpy()]
 
 
-def _texts(cells: pa.ChunkedArray) -> np.ndarray:
-    return np.fromiter(map(decoded, cells.to_numpy()), object, len(cells))
+def converted(cells: pa.ChunkedArray, decimal: str, are_names: bool) -> Converted:
+    """A column of bytes as numbers, vectors or text. Names become numbers only where nothing is lost."""
+    first = cells[:CELLS_JUDGED].to_pylist()
+    if all(MISSING.match(decoded(cell)) for cell in first):
+        first = cells.unique()[:CELLS_JUDGED].to_pylist()
+    values = values_among(map(decoded, first))
+    if values and all(cell.lstrip("-").isdecimal() for cell in values):
+        with suppress(pa.ArrowInvalid):
+            if (integers := cells.cast(pa.int64())).cast(pa.string()).cast(cells.type).equals(cells):
+                return integers.to_numpy().copy(), None
+        are_names = are_names or any(map(_IDENTIFIER.fullmatch, values))
+    if are_names or not values or GEOMETRY.fullmatch(values[0]):
+        return texts(cells), None
+    number = NUMBER.fullmatch(values[0])
+    unit = number and (number["before"] or number["after"])
+    return _numbers(cells, decimal, (unit or "").strip()) if number else _vectors(cells)
 
 
-def _numbers(cells: pa.ChunkedArray, layout: Layout, unit: str) -> np.ndarray:
-    """The cells as float64, with NaN for a missing value. A percentage becomes its fraction."""
-    if layout.decimal == "." and not unit:
-        with suppress(pa.ArrowInvalid):  # most columns are clean
-            return np.require(cells.cast(pa.float64()).to_numpy(), requirements="W")
-    text = pc.replace_substring_regex(cells, r"^\s+|\s+$", "")
-    missing = pc.match_substring_regex(text, f"(?i)^({'|'.join(map(re.escape, MISSING))})$")
-    # Among percentages, a bare 0.5 could be a half or half a per cent.
-    lacks_unit = pc.invert(pc.match_substring(text, "%" if unit == "%" else ""))
-    text = _plain(text, layout, unit)
-    point = re.escape(layout.decimal)
-    number = rf"(?i)^[-+]?((\d+{point}?\d*|{point}\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
-    bad = pc.and_not(pc.or_(pc.invert(pc.match_substring_regex(text, number)), lacks_unit), missing)
-    if (row := pc.index(bad, True).as_py()) >= 0:
-        raise _BadCell(row, f"a plain number of {unit}" if unit else "a plain number, such as -1234.5")
-    text = pc.if_else(missing, b"nan", pc.replace_substring(text, layout.decimal, "."))
-    return text.cast(pa.float64()).to_numpy() / (100 if unit == "%" else 1)
+def _has(cells: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
+    return pc.match_substring_regex(cells, encoded(pattern))
 
 
-def _plain(text: pa.ChunkedArray, layout: Layout, unit: str) -> pa.ChunkedArray:
-    """The cells without their unit or thousands marks, and with any form of minus as "-"."""
-    text = pc.replace_substring(text, "−", "-")
-    if unit:
-        space = encoded("( |\xa0|\u202f)*")
-        text = pc.replace_substring_regex(
-            text, space + re.escape(encoded(unit)) + space, "", max_replacements=1
-        )
-    text = pc.replace_substring_regex(text, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")  # as accountants write it
-    if layout.thousands:
-        thousands, point = re.escape(encoded(layout.thousands)), re.escape(encoded(layout.decimal))
-        grouped = pc.match_substring_regex(
-            text, rb"^[-+]?[1-9]\d{0,2}(%b\d{3})+(%b\d+)?$" % (thousands, point)
-        )
-        text = pc.if_else(grouped, pc.replace_substring(text, encoded(layout.thousands), ""), text)
-    return text
+def _numbers(written: pa.ChunkedArray, decimal: str, unit: str) -> Converted:
+    """The cells as float64, with NaN for a missing value. Every number but 0 must have the unit."""
+    if unit and pc.any(lacks := pc.and_not(_has(written, "[1-9]"), _has(written, re.escape(unit)))).as_py():
+        return texts(written), (pc.index(lacks, True).as_py(), f"a number of {unit}, as the first is")
+    cells = written
+    if decimal == ",":  # a point then groups digits, as an apostrophe does
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "'"), ",", ".")
+    for repair in itertools.chain([None], _repairs(written, decimal, unit)):  # most columns need none
+        cells = pc.replace_substring_regex(cells, *map(encoded, repair)) if repair else cells
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.float64()).to_numpy().copy(), None
+    row = pc.index(_has(cells, _PLAIN), False).as_py()
+    return texts(written), (row, "a plain number, such as -1234.5 (--decimal .) or -1234,5 (--decimal ,)")
 
 
-def _vectors(cells: pa.ChunkedArray) -> np.ndarray:
+def _repairs(cells: pa.ChunkedArray, decimal: str, unit: str) -> Iterator[tuple[str, str]]:
+    """Patterns and their replacements, which in turn make the numbers plain."""
+    yield from [(MISSING.pattern, "nan"), (r"^\s+|\s+$", ""), ("−", "-")]
+    yield from [(f"{_SPACE}*{re.escape(unit)}{_SPACE}*", "e-2" if unit == "%" else "")] if unit else []
+    yield r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2"  # as accountants write a loss
+    if not pc.any(_has(cells, r"^\D*[1-9]\d{3}")).as_py():  # all long numbers have groups of digits, or none
+        group = f"(?:{_SPACE}|'|’{'|,' if decimal else ''})([0-9]{{3}})"
+        yield rf"^(-?[1-9]\d?\d?){group}(?:{group})?(?:{group})?(\.\d*)?$", r"\1\2\3\4\5"
+
+
+def _vectors(cells: pa.ChunkedArray) -> Converted:
     """A matrix from cells such as "[0.1, 0.2]", which is how pandas writes a column of embeddings."""
     text = pc.replace_substring(cells, ",", " ").cast(options=pc.CastOptions.unsafe(pa.large_string()))
     lists = pc.ascii_split_whitespace(pc.ascii_trim(text, "[] \r\n"))
     lengths = pc.list_value_length(lists).to_numpy()
     length = int(np.bincount(lengths).argmax())
-    try:
+    with suppress(pa.ArrowInvalid, UnicodeError):
         if (lengths == length).all():
-            return pc.list_flatten(lists).cast(pa.float64()).to_numpy().reshape(-1, length).copy()
-        row = int(np.argmax(lengths != length))
-    except (pa.ArrowInvalid, UnicodeError):
-        number = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)$"
-        words = pc.list_flatten(lists).cast(pa.large_binary())
-        row = pc.index(pc.match_substring_regex(words, number), False).as_py() // length
-    raise _BadCell(row, f"a list of {length:,} numbers, as the others are")
-
-
-def _refuse_totals(line: int, row: Row, columns: list[np.ndarray]) -> None:
-    """Refuse a spreadsheet's last row of sums, which would be clustered as a far point."""
-    named = any(cell.strip(" :").lower() in _TOTALS for cell in row)
-    numeric = (column for column in columns if column.dtype.kind == "f" and column.ndim == 1)
-    if named and any(np.isclose(column[-1], np.nansum(column[:-1]), rtol=1e-3) for column in numeric):
-        raise ValueError(f"line {line} is a row of totals, not a point: delete it")
+            return pc.list_flatten(lists).cast(pa.float64()).to_numpy().reshape(-1, length).copy(), None
+    is_bad = (lengths != length) | [not _VECTOR.fullmatch(cell.strip()) for cell in texts(cells)]
+    return texts(cells), (int(is_bad.argmax()), f"a list of {length:,} numbers, as the others are")

@@ -9,18 +9,13 @@ GZIP = ".gz"
 SCAN_TABLES = (".xyz", ".xyzi", ".xyzn", ".xyzrgb", ".pts", ".asc")  # the first three numbers are x, y and z
 OTHER_TABLES = (".csv", ".tsv", ".txt")
 EDGE_TABLES = (".edges", ".edgelist", ".ncol")
-TEXT_TABLES = (*SCAN_TABLES, *OTHER_TABLES, *EDGE_TABLES)
 
 _GZIP_LEVEL = 6  # the gzip program's own default; Python's 9 takes three times as long to save 1 %
 
 
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == GZIP
-
-
 def unzipped(path: Path) -> Path:
     """The name without ``.gz``."""
-    return path.with_suffix("") if is_gzipped(path) else path
+    return path.with_suffix("") if path.suffix.lower() == GZIP else path
 
 
 def extension(path: Path) -> str:
@@ -29,7 +24,11 @@ def extension(path: Path) -> str:
 
 
 def open_bytes(path: Path, mode: Literal["rb", "wb"] = "rb") -> BinaryIO:
-    return cast(BinaryIO, gzip.open(path, mode, _GZIP_LEVEL) if is_gzipped(path) else path.open(mode))
+    return cast(BinaryIO, path.open(mode) if path == unzipped(path) else gzip.open(path, mode, _GZIP_LEVEL))
+
+
+def read_text(path: Path) -> str:
+    return read_bytes(path).decode("utf-8-sig", "surrogateescape")
 
 
 def read_bytes(path: Path) -> bytes:

@@ -1,10 +1,9 @@
 """Which module reads and writes each extension.
 
-A format's module has ``read(path)``, perhaps ``write(path, cloud, added)``, and perhaps ``check(cloud)``,
-which raises if the format cannot hold the cloud. It is imported on first use, so its libraries are optional.
+A format's module has ``read``, perhaps ``write(path, cloud, added)``, and perhaps ``check(cloud)``, which
+raises if the format cannot hold the cloud. It is imported on first use, so its libraries are optional.
 """
 
-import importlib
 import importlib.util
 import os
 import platform
@@ -19,41 +18,29 @@ from numpy.typing import ArrayLike
 
 from ..extras import needs_extra
 from . import edges
-from .cloud import LABEL_FIELD, RGB, Cloud, Fields, file_version
+from .cloud import LABEL_FIELD, Cloud, Options, file_version
 from .colors import cluster_colors
-from .extensions import EDGE_TABLES, GZIP, OTHER_TABLES, SCAN_TABLES, extension, is_gzipped, unzipped
+from .extensions import EDGE_TABLES, GZIP, OTHER_TABLES, SCAN_TABLES, extension, unzipped
+from .fields import RGB, Fields
 from .output import check_writable, whole_file
 
-WRITERS = {
-    **dict.fromkeys([".las", ".laz"], "las"),
-    ".ply": "ply",
-    ".pcd": "pcd",
-    ".e57": "e57",
-    **dict.fromkeys([*SCAN_TABLES, *OTHER_TABLES], "text"),
-    ".parquet": "parquet",
-    ".h5ad": "h5ad",
-    ".npy": "arrays",
+WRITERS = {".las": "las", ".laz": "las", ".ply": "ply", ".pcd": "pcd", ".e57": "e57", ".parquet": "parquet"}
+WRITERS |= {".h5ad": "h5ad", ".npy": "arrays"} | dict.fromkeys([*SCAN_TABLES, *OTHER_TABLES], "text")
+# The formats that are only read, each with its module and the nearest format that has a place for a label.
+_READ_ONLY = {
+    ".ptx": ("ptx", ".ply"),
+    ".obj": ("obj", ".ply"),
+    ".bin": ("kitti", ".ply"),
+    ".geoparquet": ("parquet", ".parquet"),
+    **dict.fromkeys([".npz", ".safetensors", ".mtx"], ("arrays", ".npy")),
+    **dict.fromkeys(EDGE_TABLES, ("text", ".csv")),
+    **dict.fromkeys([".gml", ".graphml", ".net", ".pajek"], ("networks", ".csv")),
 }
-READERS = WRITERS | {
-    ".ptx": "ptx",
-    ".obj": "obj",
-    ".bin": "kitti",
-    ".geoparquet": "parquet",
-    **dict.fromkeys([".npz", ".safetensors"], "arrays"),
-    ".mtx": "matrix_market",
-    **dict.fromkeys(EDGE_TABLES, "text"),
-}
-READ_AS = ("auto", "points", "graph")
+READERS = WRITERS | {suffix: module for suffix, (module, _) in _READ_ONLY.items()}
+READ_AS = ("auto", "points", "graph", "bipartite")
 
 _SCANS = (".las", ".laz", ".ply", ".pcd", ".e57", ".ptx", ".obj", ".bin", *SCAN_TABLES)
 _WITHOUT_PYE57 = ("aarch64", "ARM64")  # Linux and Windows on Arm, where the files extra leaves it out
-_MAY_BE_GZIPPED = ("text", "ptx", "obj", "matrix_market")
-# For a format that has no place for a label, the nearest that has. The others get the labels alone.
-_STAND_INS = {
-    **dict.fromkeys([".ptx", ".obj", ".bin"], ".ply"),
-    ".geoparquet": ".parquet",
-    **dict.fromkeys(EDGE_TABLES, ".csv"),
-}
 
 PathLike = str | os.PathLike[str]
 
@@ -63,35 +50,39 @@ def read(
     *,
     read_as: str = "auto",
     columns: Sequence[str | int] | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
     bin_width: int | None = None,
 ) -> Cloud:
-    """Read a scan, a table or a graph, in the format that its extension names. Nothing is unpickled.
+    """Read a scan, a table or a graph, by what its extension and header declare. Nothing is unpickled.
 
-    ``read_as="points"`` or ``"graph"`` settles what a table or a square sparse matrix holds.
-    ``columns`` are those that will be used. Of an edge list they are the two nodes, and perhaps the weight.
-    ``bin_width`` is the count of numbers that a ``.bin`` file has for each point.
+    The keywords settle what a file leaves open. ``read_as`` is "points", "graph" or "bipartite", and makes a
+    file of any other extension a text table. ``columns`` are those that will be used: of an edge list, the
+    two nodes and perhaps the weight. ``header`` says whether a text table's first row names its columns,
+    ``decimal`` is its decimal mark, and ``bin_width`` is how many numbers a ``.bin`` file has for each point.
     """
-    path = Path(path)
-    if read_as not in READ_AS:
-        raise ValueError(f"read_as must be one of {', '.join(READ_AS)}, got {read_as!r}")
-    with path.open("rb") as file:
-        if not file.read(1):
-            raise ValueError(f"cannot read {path}: the file is empty")
-    module, version = _module(path, READERS, "read"), file_version(path)
-    if bin_width is not None and extension(path) != ".bin":
+    path, suffix = Path(path), extension(Path(path))
+    for name, value, choices in [("read_as", read_as, READ_AS), ("decimal", decimal, (None, ".", ","))]:
+        if value not in choices:
+            raise ValueError(f"{name} must be one of {choices}, got {value!r}")
+    if bin_width is not None and suffix != ".bin":
         raise ValueError(f"--bin-width is only for .bin files, got {path}")
-    if read_as == "auto" and extension(path) in EDGE_TABLES:
-        read_as = "graph"
+    path.open("rb").close()  # a file that is missing or locked is not to be called damaged
+    if not (version := file_version(path))[0]:
+        raise ValueError(f"cannot read {path}: the file is empty")
+    if read_as == "auto" and suffix not in READERS and not path.name.startswith("out."):  # as KONECT's are
+        advice = "For a text table of another name, give --read-as points or --read-as graph"
+        raise ValueError(f"cannot read {path}: the extension must be one of {' '.join(READERS)}. {advice}")
+    if read_as == "auto" and (suffix in (*_SCANS, *EDGE_TABLES) or suffix not in READERS):
+        read_as = "points" if suffix in _SCANS else "graph"
+    module = _module(path, name := READERS.get(suffix, "text"), "read")
+    options = Options(read_as, [str(column).strip() for column in columns or ()], header, decimal)
     with needs_extra("files", f"reading {path}"), _read_errors(path):
-        cloud = module.read(path) if bin_width is None else module.read(path, bin_width)
+        arguments = [options] if name in ("text", "arrays", "networks") else [bin_width] * (name == "kitti")
+        cloud = module.read(path, *arguments)
         if not len(cloud):
             raise ValueError("it holds no points")
-        if read_as == "graph":
-            cloud = edges.as_graph(cloud, columns)
-        elif read_as == "points":
-            cloud = edges.as_points(cloud)
-        elif not is_scan(path):
-            cloud = edges.as_detected(cloud, columns)
+        cloud = edges.interpreted(cloud, options)
     return replace(cloud, path=path.absolute(), version=version)
 
 
@@ -111,34 +102,29 @@ def write(
     """
     path, labels = Path(path), np.asarray(labels)
     if labels.shape != (len(cloud),) or labels.dtype.kind not in "iu":
-        raise ValueError(
-            f"labels must be one integer for each of the {len(cloud):,} rows (see Selection.expand), "
-            f"got {labels.dtype} of shape {labels.shape}"
-        )
+        wanted = f"one integer for each of the {len(cloud):,} rows (see Selection.expand)"
+        raise ValueError(f"labels must be {wanted}, got {labels.dtype} of shape {labels.shape}")
     check_output(path, [cloud.path] if cloud.path else [])
     added = {label_field: labels.astype(np.int32)}  # the label comes first
-    for name, values in (extra or {}).items():
+    colours = zip(RGB, cluster_colors(labels).T, strict=True) if colors else ()
+    for name, values in [*(extra or {}).items(), *colours]:
         if np.shape(values) != labels.shape or name in added:
             raise ValueError(f"the field {name!r} needs a name of its own and one number for each row")
         added[name] = np.asarray(values)
-    if colors:
-        added.update(zip(RGB, cluster_colors(labels).T, strict=True))
-    with needs_extra("files", f"writing {path}"), whole_file(path) as scratch, _write_errors():
-        _module(path, WRITERS, "write").write(scratch, cloud, added)
+    with needs_extra("files", f"writing {path}"), whole_file(path) as scratch:
+        _writer(path).write(scratch, cloud, added)
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse an output that is one of the inputs, is unwritable, or has no writer on this machine."""
     check_writable(Path(path), map(Path, inputs))
-    _module(Path(path), WRITERS, "write")
+    _writer(Path(path))
 
 
 def check_fields(path: PathLike, cloud: Cloud) -> None:
     """Refuse an output whose format would lose one of the cloud's fields."""
-    module = _module(Path(path), WRITERS, "write")
-    if hasattr(module, "check"):
-        with needs_extra("files", f"writing {path}"):
-            module.check(cloud)
+    with needs_extra("files", f"writing {path}"):
+        getattr(_writer(Path(path)), "check", lambda _: None)(cloud)
 
 
 def is_scan(path: Path) -> bool:
@@ -148,29 +134,30 @@ def is_scan(path: Path) -> bool:
 
 def output_name(source: Path) -> tuple[str, str]:
     """The stem and the extension of the file that best holds ``source`` with labels."""
-    plain = unzipped(source)
-    if extension(source) in WRITERS:
-        return plain.stem, source.name.removeprefix(plain.stem)
-    return plain.stem, _STAND_INS.get(extension(source), ".npy")
+    plain, suffix = unzipped(source), extension(source)
+    if suffix not in READERS:
+        return plain.name, ".csv"
+    stem = plain.stem.removesuffix(".copc").removesuffix(".pcd")
+    return stem, source.name.removeprefix(plain.stem) if suffix in WRITERS else _READ_ONLY[suffix][1]
 
 
-def _module(path: Path, modules: dict[str, str], verb: str) -> ModuleType:
+def _writer(path: Path) -> ModuleType:
+    if extension(path) not in WRITERS:
+        raise ValueError(f"cannot write {path}: the extension must be one of {' '.join(WRITERS)}")
+    if path.stem.lower().endswith(".copc"):
+        raise ValueError(f"cannot write {path} with a COPC index: write .laz, and convert it with PDAL")
+    return _module(path, WRITERS[extension(path)], "write")
+
+
+def _module(path: Path, name: str, verb: str) -> ModuleType:
     suffix = extension(path)
-    if suffix not in modules:
-        raise ValueError(f"cannot {verb} {path}: the extension must be one of {' '.join(modules)}")
-    if is_gzipped(path) and modules[suffix] not in _MAY_BE_GZIPPED:
+    if path != unzipped(path) and name not in ("text", "ptx", "obj", "networks") and suffix != ".mtx":
         raise ValueError(f"cannot {verb} {path}: only text may be gzipped, so use {suffix} without {GZIP}")
-    if (
-        modules[suffix] == "e57"
-        and platform.machine() in _WITHOUT_PYE57
-        and not importlib.util.find_spec("pye57")
-    ):
-        raise ImportError(
-            f"the {suffix} format needs pye57, which has no wheel for this machine: "
-            "install a C++ compiler and Xerces-C, then run pip install pye57"
-        )
-    with needs_extra("files", f"the {suffix} format"):
-        return importlib.import_module(f"{__package__}.{modules[suffix]}")
+    if name == "e57" and platform.machine() in _WITHOUT_PYE57 and not importlib.util.find_spec("pye57"):
+        advice = "install a C++ compiler and Xerces-C, then run pip install pye57"
+        raise ImportError(f"the {suffix} format needs pye57, which has no wheel for this machine: {advice}")
+    with needs_extra("networks" if name == "networks" else "files", f"the {suffix} format"):
+        return importlib.import_module(f"{__package__}.{name}")
 
 
 @contextmanager
@@ -183,22 +170,7 @@ def _read_errors(path: Path) -> Iterator[None]:
     except MemoryError as error:
         raise MemoryError(f"cannot read {path}: it is damaged or too large for memory ({error})") from error
     except BaseException as error:
-        cause = _first_line(error)
+        cause = str(error).strip().split("\n")[0] or type(error).__name__
         if type(error) is not ValueError:
             cause = f"it is damaged, truncated or not a {path.suffix} file ({cause})"
         raise ValueError(f"cannot read {path}: {cause}") from error
-
-
-@contextmanager
-def _write_errors() -> Iterator[None]:
-    """Turn the compiled libraries' own exceptions, which they raise on a full disk, into OSError."""
-    try:
-        yield
-    except (ValueError, OSError, ImportError, MemoryError):
-        raise
-    except Exception as error:
-        raise OSError(f"{_first_line(error)}; the disk may be full") from error
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().split("\n")[0] or type(error).__name__

@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from .cloud import AXES, Fields
+from .fields import AXES, Fields
 
 
 def coordinates_of(shapes: np.ndarray) -> Fields:

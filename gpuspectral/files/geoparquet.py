@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from .cloud import AXES, Fields
+from .fields import AXES, Fields
 
 _EXTENSION_NAME, _EXTENSION_METADATA = b"ARROW:extension:name", b"ARROW:extension:metadata"
 _DEFAULT_CRS = "OGC:CRS84"  # GeoParquet's, where a column names none: longitude and latitude

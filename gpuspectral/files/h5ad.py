@@ -4,7 +4,6 @@ The anndata package is not used because it would hold back its user's version of
 """
 
 import shutil
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,35 +14,29 @@ import scipy.sparse
 
 from .anndata import REDUCED
 from .arrays import checked_sparse
-from .cloud import Cloud, Fields, is_numeric, make_room
+from .cloud import Cloud
+from .fields import Fields, is_numeric, make_room
 
+_GROUPS = ("obsm", "layers", "obsp")  # of matrices with a row for each observation
 _SPARSE = {"csr_matrix": scipy.sparse.csr_array, "csc_matrix": scipy.sparse.csc_array}
-
-
-@dataclass(frozen=True)
-class _Annotated:
-    """Marks a cloud as read from this format."""
 
 
 def read(path: Path) -> Cloud:
     with h5py.File(path, "r") as file:
-        obs = file.get("obs")
-        if not isinstance(obs, h5py.Group) or "_index" not in obs.attrs:
+        if not isinstance(obs := file.get("obs"), h5py.Group) or "_index" not in obs.attrs:
             raise ValueError("it is not AnnData 0.7 or later: open it with anndata and write it again")
         fields = {name: _column(obs[name]) for name in [obs.attrs["_index"], *obs.attrs["column-order"]]}
-        places = {"X": "X"} if "X" in file else {}
-        for group in ("obsm", "layers"):
-            places |= {name: f"{group}/{name}" for name in file.get(group, ())}
-        places = {name: place for name, place in places.items() if _is_matrix(file[place])}
+        places = {"X": "X"} | {name: f"{group}/{name}" for group in _GROUPS for name in file.get(group, ())}
+        places = {name: place for name, place in places.items() if place in file and _is_matrix(file[place])}
     if not places:
         raise ValueError("it has no matrix in X, obsm or layers")
     names = sorted(places, key=lambda name: name != REDUCED)
     loaders: dict[str, Any] = {name: partial(_matrix, path.absolute(), places[name]) for name in names}
-    return Cloud(fields, measurements=loaders, native=_Annotated())
+    return Cloud(fields, measurements=loaders, native="h5ad")
 
 
 def check(cloud: Cloud) -> None:
-    if not isinstance(cloud.native, _Annotated):
+    if not isinstance(cloud.native, str):
         raise ValueError("only an .h5ad input can be written as .h5ad: write .csv, .parquet or .npy")
 
 
@@ -54,8 +47,7 @@ def write(path: Path, cloud: Cloud, added: Fields) -> None:
     with h5py.File(path, "r+") as file:
         obs = file["obs"]
         old = list(obs.attrs["column-order"])
-        new = make_room(old, added)
-        for old_name, new_name in zip(old, new, strict=True):
+        for old_name, new_name in zip(old, new := make_room(old, added), strict=True):
             obs.move(old_name, new_name)
         for name, values in added.items():
             obs[name] = values
@@ -65,38 +57,27 @@ def write(path: Path, cloud: Cloud, added: Fields) -> None:
 
 def _column(element: Any) -> np.ndarray:
     """A column of `obs`. A missing value is NaN among numbers, and None among text."""
-    if isinstance(element, h5py.Dataset) and "categories" in element.attrs:  # as AnnData 0.7 wrote them
-        return _categories(element[:], element.file[element.attrs["categories"]])
+    if "categories" in element.attrs:  # as AnnData 0.7 wrote them
+        element = {"codes": element, "categories": element.file[element.attrs["categories"]]}
     if isinstance(element, h5py.Dataset):
         return element.asstr()[:] if h5py.check_string_dtype(element.dtype) else element[:]
-    if "codes" in element:
-        return _categories(element["codes"][:], element["categories"])
+    if "codes" in element:  # of which -1 means missing
+        return np.array([*_column(element["categories"]).tolist(), None], object)[element["codes"][:]]
     values, missing = _column(element["values"]), element["mask"][:]
-    return (
-        np.where(missing, np.array(np.nan if is_numeric(values) else None), values)
-        if missing.any()
-        else values
-    )
-
-
-def _categories(codes: np.ndarray, categories: Any) -> np.ndarray:
-    """The code -1 means missing."""
-    return np.array([*_column(categories).tolist(), None], object)[codes]
+    filler = np.array(np.nan if is_numeric(values) else None)
+    return np.where(missing, filler, values) if missing.any() else values
 
 
 def _is_matrix(element: Any) -> bool:
-    if isinstance(element, h5py.Dataset):
-        return element.ndim == 2 and is_numeric(element)
-    return element.attrs.get("encoding-type") in _SPARSE
+    is_dense = isinstance(element, h5py.Dataset) and element.ndim == 2 and is_numeric(element)
+    return is_dense or element.attrs.get("encoding-type") in _SPARSE
 
 
 def _matrix(path: Path, place: str) -> Any:
     """Load a matrix. Only the chosen one is loaded, since the counts can be far larger than their PCA."""
     with h5py.File(path, "r") as file:
-        element = file[place]
-        if isinstance(element, h5py.Dataset):
+        if isinstance(element := file[place], h5py.Dataset):
             return element[:]
         parts = tuple(element[part][:] for part in ("data", "indices", "indptr"))
-        return checked_sparse(
-            _SPARSE[element.attrs["encoding-type"]](parts, shape=tuple(element.attrs["shape"]))
-        )
+        kind, shape = _SPARSE[element.attrs["encoding-type"]], tuple(element.attrs["shape"])
+        return checked_sparse(kind(parts, shape=shape))

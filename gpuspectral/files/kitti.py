@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .cloud import AXES, Cloud
+from .cloud import Cloud
+from .fields import AXES
 
 _NAMES = {4: (*AXES, "intensity"), 5: (*AXES, "intensity", "ring")}  # of KITTI and of nuScenes
 _FARTHEST = 1e7  # metres, with room for map coordinates; other bytes read as floats go far beyond it

@@ -8,21 +8,8 @@ import laspy
 import numpy as np
 from laspy.point.dims import DIMENSIONS_TO_TYPE, VERSION_TO_POINT_FMT
 
-from .cloud import (
-    AXES,
-    RGB,
-    Cloud,
-    Fields,
-    color_fields,
-    distinct,
-    field_key,
-    flattened,
-    holds,
-    make_room,
-    rescaled_colors,
-    spatial_fields,
-    storable,
-)
+from .cloud import Cloud, color_fields, rescaled_colors, spatial_fields, storable
+from .fields import AXES, RGB, Fields, distinct, field_key, flattened, holds, make_room
 from .las_crs import add_crs, crs_of
 from .las_extent import check_complete, checked_head
 from .las_extra_bytes import LONGEST_NAME, declare_ranges, describe, in_pieces, opened_for_laspy

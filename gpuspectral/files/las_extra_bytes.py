@@ -12,7 +12,7 @@ import laspy
 import numpy as np
 from laspy.vlrs.known import ExtraBytesStruct, ExtraBytesVlr
 
-from .cloud import distinct
+from .fields import distinct
 
 LONGEST_NAME = 30  # of the 32 bytes for a name, two are kept for a number after it
 

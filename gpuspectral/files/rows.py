@@ -1,40 +1,23 @@
-"""The rows of a text table as they stand in the file: where each begins, and which of them are data."""
+"""The rows of a text table as they stand in the file: where each begins, which are data, and their cells."""
 
 import codecs
 import csv
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
-from .extensions import read_bytes
-from .layout import Layout, Row, is_comment, is_count, split_rows
+from .cells import decoded
+from .layout import MARK, WHITESPACE, Layout, split_rows
 
-_SAMPLE_ROWS = 200
-_SAMPLE_CHARACTERS = 200_000  # rows of embeddings are long, and a few of them tell as much
-_LEAST_SAMPLE_ROWS = 30
-_MOST_SAMPLE_LINES = 10_000  # a stray quotation mark makes all that follows it look like one row
 _BYTES_AT_ONCE = 1 << 25
-
-
-def decoded(text: bytes) -> str:
-    """Decode so that bytes which are not UTF-8, in names and text, are written back as they came."""
-    return text.decode("utf-8", "surrogateescape")
-
-
-def encoded(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
-
-
-def concatenated(texts: pa.Array) -> pa.Buffer:
-    """The entries of an array of large strings, end to end, with no copy."""
-    _, offsets, data = texts.buffers()
-    start, stop = np.frombuffer(offsets, np.int64)[[texts.offset, texts.offset + len(texts)]]
-    return data[start:stop]
+_BLOCK_BYTES = 1 << 23  # what one of the parser's threads takes; a block must hold the longest row
+_QUOTED = '"(?:[^"]|"")*"'
+_SPACED = (rf"({_QUOTED}|[^ \t]+)[ \t]+", r"\1 ")  # a cell and its padding, and what replaces them
 
 
 def joined(*parts: pa.Array | str) -> pa.Array:
@@ -43,112 +26,90 @@ def joined(*parts: pa.Array | str) -> pa.Array:
     return pc.binary_join_element_wise(*columns)
 
 
-class Lines:
-    """A whole file in memory. A line ends with LF, CR LF or CR, and includes that ending."""
+def concatenated(texts: pa.Array) -> pa.Buffer:
+    """The entries of a new array of large strings, end to end, with no copy."""
+    return texts.buffers()[2][: np.frombuffer(texts.buffers()[1], np.int64)[len(texts)]]
 
-    def __init__(self, path: Path) -> None:
-        self.data = read_bytes(path)
-        self.byte_order_mark = codecs.BOM_UTF8 if self.data.startswith(codecs.BOM_UTF8) else b""
-        characters = np.frombuffer(self.data, np.uint8)
+
+class Table:
+    """A text table whose bytes are ``data``. A line ends with LF, CR LF or CR, and includes that ending."""
+
+    def __init__(self, data: bytes, suffix: str, layout: Layout) -> None:
+        self.data, self.suffix, self.layout, self.has_quotes = data, suffix, layout, b'"' in data
+        characters = np.frombuffer(data, np.uint8)
         ends = characters == ord("\n")
-        if b"\r" in self.data:
+        if b"\r" in data:
             ends[:-1] |= (characters[:-1] == ord("\r")) & ~ends[1:]
-        ends[-1:] = True
-        # Of each line, and then the end.
-        self.starts = np.r_[len(self.byte_order_mark), np.flatnonzero(ends) + 1]
+        ends[-1] = True
+        self.starts = np.r_[3 * data.startswith(codecs.BOM_UTF8), np.flatnonzero(ends) + 1]  # of each line
+        bounds = self._row_bounds()
+        self.text, self.lines = self._spans(bounds), bounds[:-1] + 1  # each row below the header; its line
+        # A row of bare separators is how pandas writes NaN. It is data, unless it trails the table.
+        self.is_data, self.is_empty = np.ones(len(self.text), bool), np.zeros(len(self.text), bool)
+        self.counts = 0  # the sum of the counts, of which PTS has one before each scan
+        count = r"|^\s*\d+\s*$" if suffix == ".pts" else ""
+        unusual = rf'^{MARK.pattern}|^[\s"{re.escape(layout.separator)}]*${count}'  # these get a closer look
+        for index in pc.indices_nonzero(pc.match_substring_regex(self.text, unusual)).to_pylist():
+            row = layout.cells(line := self.row(index))
+            self.counts += int(line) if line.strip().isdecimal() else 0
+            self.is_empty[index] = is_empty = len(row) > 1 and not any(row)
+            self.is_data[index] = is_empty or bool(MARK.match(line) and not layout.is_comment(line))
+        self.is_data[np.flatnonzero(self.is_data & ~self.is_empty)[-1] + 1 :] = False
 
-    def __len__(self) -> int:
-        return len(self.starts) - 1
+    def row(self, index: int) -> str:
+        return decoded(self.text[index].as_buffer().to_pybytes())
 
-    def __getitem__(self, line: int) -> str:
-        return decoded(self.data[self.starts[line] : self.starts[line + 1]])
+    def batches(self) -> Iterator[slice]:
+        """Ranges of rows, small enough that a few copies of one cost little memory."""
+        step = max(1, len(self.text) * _BYTES_AT_ONCE // len(self.data))
+        return (slice(start, start + step) for start in range(0, len(self.text), step))
 
-    def onward(self, first: int = 0) -> Iterator[str]:
-        return map(self.__getitem__, range(first, len(self)))
+    def columns(self) -> list[pa.ChunkedArray]:
+        """The cells of the rows that are data, as bytes."""
+        return pa.concat_tables(self._split(at) for at in self.batches() if self.is_data[at].any()).columns
 
-    def spans(self, bounds: np.ndarray) -> pa.Array:
+    def _spans(self, bounds: np.ndarray) -> pa.Array:
         """The text from each of these lines to the next of them, with no copy."""
         buffers = [None, pa.py_buffer(self.starts[bounds].astype(np.int64)), pa.py_buffer(self.data)]
         return pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, buffers)
 
-    def sample(self) -> list[str]:
-        """Enough of the first lines to show the layout."""
-        lines: list[str] = []
-        rows = size = quotes = 0
-        for line in self.onward():
-            lines.append(line)
-            size, quotes = size + len(line), quotes + line.count('"')
-            rows += quotes % 2 == 0
-            enough = _LEAST_SAMPLE_ROWS if size > _SAMPLE_CHARACTERS else _SAMPLE_ROWS
-            if rows >= enough or len(lines) >= _MOST_SAMPLE_LINES:
-                break
-        return lines
+    def _row_bounds(self) -> np.ndarray:
+        """The line on which each row starts, from 0, and then the end. A quoted cell may span lines."""
+        numbers = np.arange(self.layout.first_line, len(self.starts))
+        lines, starts = self._spans(numbers), [-1]
+        if not self.has_quotes or not (pc.count_substring(lines, '"').to_numpy() % 2).any():
+            return numbers
+        with suppress(csv.Error):
+            text = map(decoded, lines.view(pa.large_binary()).to_pylist())
+            starts.extend(start for start, _ in split_rows(text, self.layout.separator, strict=True))
+            return numbers[[*starts[1:], -1]]
+        raise ValueError(f"a quotation mark after line {numbers[starts[-1] + 1]} is not closed properly")
 
-
-@dataclass(frozen=True)
-class Body:
-    """The rows below the header.
-
-    Attributes:
-        text: Each row with its line ending. A quoted cell may make a row of several lines.
-        lines: The line on which each row starts, from 1.
-        is_data: False for blank lines, comments and the counts in PTS.
-        is_empty: Rows of bare separators, which is how pandas writes NaN. They are data, except at the end
-            of the table, where spreadsheets leave them.
-        counts: The sum of the counts, of which PTS has one before each scan.
-    """
-
-    text: pa.Array
-    lines: np.ndarray
-    is_data: np.ndarray
-    is_empty: np.ndarray
-    counts: int
-
-    @classmethod
-    def of(cls, lines: Lines, layout: Layout, has_counts: bool) -> "Body":
-        bounds = _row_bounds(lines, layout)
-        text = lines.spans(bounds)
-        is_data, is_empty, counts = np.ones(len(text), bool), np.zeros(len(text), bool), 0
-        for index in _unusual_rows(text, layout, has_counts):
-            row = cells_of(text, index, layout)
-            is_a_count = has_counts and len(row) == 1 and is_count(row)
-            counts += int(row[0]) if is_a_count else 0
-            is_empty[index] = len(row) > 1 and not any(map(str.strip, row))
-            is_data[index] = bool(row) and not is_a_count and not is_comment(row, layout.kinds)
-        is_data[np.flatnonzero(is_data & ~is_empty)[-1] + 1 :] = False
-        return cls(text, bounds[:-1] + 1, is_data, is_empty & is_data, counts)
-
-    def batches(self) -> Iterator[slice]:
-        """Ranges of rows, small enough that a few copies of one cost little memory."""
-        step = max(1, len(self.text) * _BYTES_AT_ONCE // concatenated(self.text).size)
-        return (slice(start, start + step) for start in range(0, len(self.text), step))
-
-
-def cells_of(text: pa.Array, index: int, layout: Layout) -> Row:
-    """One row's cells; none for a blank line."""
-    row = decoded(text[index].as_buffer().to_pybytes())
-    return next((cells for _, cells in split_rows([row], layout.separator)), [])
-
-
-def _row_bounds(lines: Lines, layout: Layout) -> np.ndarray:
-    """The line on which each row starts, from 0, and then the number of lines."""
-    every_line = np.arange(layout.first_line, len(lines) + 1)
-    if b'"' not in lines.data or not (pc.count_substring(lines.spans(every_line), '"').to_numpy() % 2).any():
-        return every_line
-    starts = []
-    try:
-        for offset, _ in split_rows(
-            lines.onward(layout.first_line), layout.separator, blank=True, strict=True
-        ):
-            starts.append(layout.first_line + offset)
-    except csv.Error as error:
-        line = (starts[-1] + 1) if starts else layout.first_line
-        raise ValueError(f"a quotation mark after line {line} is not closed properly ({error})") from error
-    return np.array([*starts, len(lines)])
-
-
-def _unusual_rows(text: pa.Array, layout: Layout, has_counts: bool) -> list[int]:
-    """The few rows that may be blank, empty, a comment or a count, and so need a closer look."""
-    pattern = rf'^[\s"]*(#|//|%)|^[\s"{re.escape(layout.separator.strip())}]*$' + r"|^\s*\d+\s*$" * has_counts
-    matches = pc.match_substring_regex(text.view(pa.large_binary()), pattern)
-    return pc.indices_nonzero(matches).to_pylist()
+    def _split(self, rows: slice) -> pa.Table:
+        separator, width, text = self.layout.separator, self.layout.width, self.text[rows]
+        if self.is_empty[rows].any():
+            text = pc.if_else(self.is_empty[rows], separator.join(['""'] * width), text)
+        padding = " \t\r\n" if separator == WHITESPACE else "\r\n"
+        text = pc.ascii_trim(pc.filter(text, self.is_data[rows]), padding)
+        # The parser takes every space for a separator, and a quotation mark only at the start of a cell.
+        if separator == WHITESPACE and not self.has_quotes:
+            text = pc.binary_join(pc.ascii_split_whitespace(text), pa.scalar(WHITESPACE, text.type))
+        elif separator == WHITESPACE or (self.has_quotes and f'{separator} "'.encode() in self.data):
+            padded = _SPACED if separator == WHITESPACE else (rf"(^|[{separator}]) *({_QUOTED})", r"\1\2")
+            text = pc.replace_substring_regex(text.view(pa.large_binary()), *padded).view(text.type)
+        names, longest = list(map(str, range(width))), pc.max(pc.binary_length(text)).as_py()
+        with suppress(pa.ArrowInvalid):
+            table = pyarrow.csv.read_csv(
+                concatenated(joined(text, "\n")),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=max(_BLOCK_BYTES, 2 * longest)),
+                pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_binary())),
+            )
+            if len(table) == len(text):
+                return table
+        # The parser's threads do not know their line numbers, so the row at fault is looked for here.
+        for index in rows.start + np.flatnonzero(self.is_data[rows] & ~self.is_empty[rows]):
+            if len(row := self.layout.cells(self.row(index))) != width:
+                found = f"line {self.lines[index]} has {len(row)} columns where the others have {width}"
+                raise ValueError(f"{found}: {separator.join(row)[:60]!r}")
+        raise ValueError(f"a quotation mark after line {self.lines[rows][0] - 1} is not closed properly")

@@ -21,13 +21,13 @@ def labels():
 def load(tmp_path):
     """Read a file that holds this text, these bytes or this array."""
 
-    def load(name, content):
+    def load(name, content, **options):
         path = tmp_path / name
         if isinstance(content, np.ndarray):
             np.save(path, content)
         else:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return files.read(path)
+        return files.read(path, **options)
 
     return load
 

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ pq = pytest.importorskip("pyarrow.parquet")
 BANNER = "%%MatrixMarket matrix coordinate real general\n% a comment, with words\n"
 
 
-@pytest.mark.parametrize("columns", [1, 3, 64])
+@pytest.mark.parametrize("columns", [1, 4, 64])
 def test_npy_is_mapped_and_not_copied(columns, load):
     array = np.random.default_rng(0).random((20, columns), np.float32)
     X = files.select(load("a.npy", array)).X
@@ -185,6 +186,49 @@ def test_embeddings_in_safetensors(kind, load):
     np.testing.assert_array_equal(files.select(load("a.safetensors", data)).X, X)
     with pytest.raises(ValueError, match="truncated"):
         load("b.safetensors", data[:-1])
+
+
+IDS, VECTORS = np.arange(60).reshape(2, 30), np.array([[1.5, 2, 3, 4], [5, 6, 7, 8]])
+
+
+@pytest.mark.parametrize(
+    ("arrays", "columns", "expected"),
+    [
+        ({"input_ids": IDS, "sentence_embeddings": VECTORS}, None, VECTORS),
+        ({"rgba": VECTORS, "xyz": XYZ}, None, XYZ),
+        ({"faces": np.ones((9, 3), int), "vertices": XYZ}, None, XYZ),
+        ({"train": np.ones((9, 4)), "test": VECTORS}, ["test"], VECTORS),
+    ],
+    ids=["token ids", "colours", "faces", "named"],
+)
+def test_an_archive_s_array_is_chosen_by_name_and_not_by_size(arrays, columns, expected, tmp_path):
+    np.savez(tmp_path / "a.npz", **arrays)
+    cloud = files.read(tmp_path / "a.npz", columns=columns)
+    np.testing.assert_array_equal(files.select(cloud, columns).X, expected)
+
+
+def test_matrices_with_no_telling_name_are_asked_about(tmp_path):
+    np.savez(tmp_path / "a.npz", first=IDS, second=VECTORS)
+    pq.write_table(pa.table({"first": list(IDS), "second": list(VECTORS)}), tmp_path / "a.parquet")
+    for name in ("a.npz", "a.parquet"):
+        with pytest.raises(ValueError, match=r"first, second could each .* --columns first"):
+            files.select(files.read(tmp_path / name))
+
+
+def test_an_archive_of_edges_and_features_is_asked_about(tmp_path):
+    np.savez(tmp_path / "a.npz", edge_index=[[0, 1, 1], [1, 0, 1]], x=VECTORS)
+    with pytest.raises(ValueError, match=re.escape("graph (--read-as graph) or points (--columns x)")):
+        files.read(tmp_path / "a.npz")
+    assert files.read(tmp_path / "a.npz", read_as="graph").graph.toarray().tolist() == [[0, 1], [1, 1]]
+    assert files.select(files.read(tmp_path / "a.npz", columns=["x"]), ["x"]).X.shape == (2, 4)
+
+
+def test_more_nodes_than_the_memory_holds_are_refused_unallocated(load, tmp_path):
+    with pytest.raises(MemoryError, match="900,000,000,000 rows need over"):
+        load("a.mtx", BANNER + "900000000000 900000000000 1\n1 2 1\n")
+    np.savez(tmp_path / "a.npz", format="coo", shape=[9 * 10**11] * 2, data=[1.0], row=[0], col=[1])
+    with pytest.raises(MemoryError, match="rows need over"):
+        files.read(tmp_path / "a.npz")
 
 
 def test_prices_that_parquet_stores_as_text_are_not_passed_over(tmp_path):

@@ -112,13 +112,22 @@ def test_every_form_reads_the_same_and_is_written_back(name, load, save):
         ("a.csv", "a,b\n1.5,2\n3.5,inf\n", "line 3: 'inf' in the column 'b' is not a finite number"),
         ("a.csv", 'n,a\n"two\nlines",1.5\nb,2.5\nc,oops\n', "line 5: 'oops' in the column 'a'"),
         ("a.csv", "a,price\n1.5,$5\n2.5,$6\n3.5,€7\n", "line 4: '€7' in the column 'price'"),
-        ("a.csv", "a,mass\n1.5,5 kg\n2.5,300 g\n3.5,2 t\n", "line 3: '300 g' in the column 'mass'"),
-        ("a.csv", "a,views\n1.5,5k\n2.5,6k\n3.5,300\n", "line 2: '5k' in the column 'views'"),
+        (
+            "a.csv",
+            "a,mass\n1.5,5 kg\n2.5,300 g\n3.5,2 t\n",
+            "line 3: '300 g' in the column 'mass' is not a number of kg",
+        ),
+        ("a.csv", "a,views\n1.5,5k\n2.5,6k\n3.5,300\n", "line 4: '300' in the column 'views'"),
+        ("a.csv", "name,2019,2020,2021,2022\np,1.5,2,3,4\nq,5,6,7,8\n", "--header.*--no-header"),
         ("a.csv", "a,sales\n1.5,$5.5M\n2.5,$6M\n", r"line 2: '\$5.5M' in the column 'sales'"),
         ("a.csv", "a,lead\n1.5,<0.1\n2.5,<0.1\n3.5,0.4\n", "line 2: '<0.1' in the column 'lead'"),
         ("a.csv", "a,share\n1.5,5%\n2.5,6%\n3.5,0.5\n", "line 4: '0.5' in the column 'share'"),
         ("a.csv", "n,a\np,1.5\nq,\nr,\ns,\n", "line 3: the missing value in the column 'a'"),
-        ("a.txt", SPACED.replace("\n", " 70 2\n"), "--columns 0,1,2 or --columns 0,1,2,3,4"),
+        (
+            "a.txt",
+            SPACED.replace("\n", " 70 2\n"),
+            r"scan \(--columns 0,1,2\) or features \(--columns 0,1,2,3,4",
+        ),
         ("a.pts", "4\n" + SPACED, "claims 4 points but the file holds 3"),
         ("a.csv", "x,y,z\n", "no rows of numbers"),
         ("a.csv", CLEAN.encode("utf-16"), "UTF-8"),
@@ -177,11 +186,33 @@ def test_a_column_of_lists_is_a_matrix(load):
     assert (chosen.columns, chosen.X.tolist()) == (("embedding",), [[0.1, -2e-5], [0.3, 4.0]])
 
 
-def test_an_input_that_changed_since_it_was_read_is_not_mislabelled(load, save, tmp_path):
+def test_an_input_that_changed_since_it_was_read_is_written_as_it_was(load, save, tmp_path):
     cloud = load("a.csv", CLEAN)
     (tmp_path / "a.csv").write_text(CLEAN + "1,2,3\n")
-    with pytest.raises(ValueError, match="has changed"):
-        save("b.csv", cloud, [0, 1, 2])
+    assert files.select(files.read(save("b.csv", cloud, [0, 1, 2]))).X.tolist() == POINTS
+
+
+@pytest.mark.parametrize(("decimal", "first"), [(".", 1234), (",", 1.234)])
+def test_the_option_settles_the_decimal_mark(decimal, first, load):
+    assert load("a.tsv", "a\tb\n1,234\t5\n567\t6\n", decimal=decimal).fields["a"].tolist() == [first, 567]
+
+
+@pytest.mark.parametrize(("header", "rows"), [(True, 2), (False, 3)])
+def test_the_option_settles_the_header(header, rows, load):
+    assert len(load("a.csv", "2019,2020,2021,2022\n1.5,2,3,4\n5,6,7,8\n", header=header)) == rows
+
+
+def test_numbers_below_many_empty_cells_are_not_passed_over_as_text(load):
+    with pytest.raises(ValueError, match="line 2: the missing value in the column 'b'"):
+        files.select(load("a.csv", "a,b\n" + "1.5,\n" * 900 + "2.5,3\n"))
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xyz", ".ply", ".pcd", ".e57", ".parquet"])
+def test_a_chosen_label_and_more_fields_are_written(suffix, load, save):
+    cloud, heights = load("a.csv", SEMICOLONS.replace(".", ",")), np.array([0.25, np.nan, -3], "f4")
+    again = files.read(save("b" + suffix, cloud, [2, -1, 0], label_field="treeID", extra={"Height": heights}))
+    assert again.fields["treeID"].tolist() == [2, -1, 0]
+    np.testing.assert_array_equal(again.fields["Height"], heights)
 
 
 @pytest.mark.parametrize(
@@ -199,7 +230,7 @@ def test_an_input_that_changed_since_it_was_read_is_not_mislabelled(load, save, 
     ids=["dollars", "euros", "thousands", "losses", "code", "percent", "mass", "pounds in Windows-1252"],
 )
 def test_a_column_of_amounts_is_clustered_and_written_as_it_was(cells, numbers, load, save):
-    rows = [f'{n};"{cell}"' for n, cell in zip([7, 3, 9, 5], cells, strict=True)]
+    rows = [f'{n};"{cell}"' for n, cell in zip([-7, 3, 9, 5], cells, strict=True)]
     cloud = load("a.csv", "\n".join(["a;amount", *rows]).encode("utf-8", "surrogateescape"))
     chosen = files.select(cloud)
     assert (chosen.columns, chosen.X[:, 1].tolist()) == (("a", "amount"), numbers)
@@ -262,12 +293,9 @@ ECHO = RNG.integers(-2000, 2000, (60, 1))
     ("columns", "names"),
     [
         ([XYZ, BYTES], "red green blue"),
-        ([XYZ, BYTES * 257], "red green blue"),
-        ([XYZ, BYTES / 255], "red green blue"),
         ([XYZ * 1000, BYTES], "red green blue"),
-        ([XYZ, ECHO], "intensity"),
         ([XYZ, abs(ECHO), BYTES], "intensity red green blue"),
-        ([XYZ, BYTES, ECHO % 4], "red green blue column_6"),
+        ([XYZ, BYTES, ECHO % 4], "column_3 column_4 column_5 column_6"),
         ([UNIT / 2, UNIT], "nx ny nz"),
         ([XYZ, BYTES, UNIT], "red green blue nx ny nz"),
     ],
@@ -279,6 +307,17 @@ def test_a_scan_with_no_header_is_clustered_by_position(columns, names, suffix, 
     cloud = load("a" + suffix, text.getvalue())
     assert list(cloud.fields) == ["x", "y", "z", *names.split()]
     np.testing.assert_allclose(files.select(cloud).X, columns[0], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("more", "names"), [(BYTES * 257, "red green blue"), (BYTES / 255, "red green blue"), (ECHO, "intensity")]
+)
+def test_columns_that_could_be_features_are_a_scan_s_only_by_its_extension(more, names, load):
+    text = io.StringIO()
+    np.savetxt(text, np.c_[XYZ, more], "%.6f")
+    assert list(load("a.xyz", text.getvalue()).fields) == ["x", "y", "z", *names.split()]
+    with pytest.raises(ValueError, match="could be a scan"):
+        files.select(load("a.txt", text.getvalue()))
 
 
 @pytest.mark.parametrize("table", [RNG.normal(size=(60, 6)), RNG.random((60, 6)), np.c_[BYTES, BYTES[::-1]]])
