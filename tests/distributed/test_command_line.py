@@ -99,6 +99,18 @@ def test_tiles_in_degrees_give_what_one_file_gives(run, client, cluster, monkeyp
     np.testing.assert_allclose(np.array(ours, float), np.array(theirs, float), atol=1e-3)
 
 
+@pytest.mark.parametrize(("second", "used"), [("2 3 40", [2, 3, 40]), ("1 1 30", "one for each point")])
+def test_each_tile_brings_its_viewpoint(run, client, cluster, second, used):
+    for name, points, place in zip(
+        "ab", np.split(datasets.yard(2000, 2)[0], 2), ["2 3 40", second], strict=True
+    ):
+        header = "VERSION 0.7\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 1000\nHEIGHT 1\n"
+        header += f"VIEWPOINT {place} 1 0 0 0\nPOINTS 1000\nDATA ascii"
+        np.savetxt(f"{name}.pcd", points, "%.4f", header=header, comments="")
+    assert main(f"segment a.pcd b.pcd --scheduler {cluster.scheduler_address} --report r.json".split()) == 0
+    assert json.loads(Path("r.json").read_text())["viewpoint"] == used
+
+
 def test_tiles_get_noise_probabilities_a_table_and_a_picture(run, client, cluster):
     pytest.importorskip("matplotlib")
     np.savetxt("east.xyz", np.r_[np.full((9, 3), np.nan), SCAN[~WEST], SCAN[:1] + 500], "%.4f")
