@@ -85,7 +85,7 @@ def test_features_by_name(run, names):
 
 
 @pytest.mark.parametrize(
-    ("command", "message"),
+    ("words", "message"),
     [
         ("scan.xyz --columns x,y", "needs x, y and z"),
         ("scan.xyz --features colour", "no 'colour'"),
@@ -97,7 +97,7 @@ def test_features_by_name(run, names):
         ("scan.xyz --table t.csv --adjacency t.csv", "two purposes"),
     ],
 )
-def test_refusals_write_nothing(run, command, message):
-    status, text = run(command)
+def test_refusals_write_nothing(run, words, message):
+    status, text = run(words)
     assert status != 0 and message in text
     assert [path.name for path in Path().iterdir()] == ["scan.xyz"]
