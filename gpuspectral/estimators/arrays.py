@@ -2,6 +2,7 @@
 
 import sys
 from collections import deque
+from contextlib import AbstractContextManager
 from numbers import Number
 from typing import Any
 
@@ -70,7 +71,7 @@ def move(backend: Backend, array: Any) -> Array:
         return array
     if backend.device == "cpu":
         return array.get()
-    with array.device:  # the copy runs on the other device, which knows nothing of this one's stream
+    with _using(gpu):  # the copy runs on the other device, which knows nothing of this one's stream
         backend.xp.cuda.get_current_stream().synchronize()
     return backend.xp.array(array)
 
@@ -133,7 +134,7 @@ def csr(backend: Backend, source: Any) -> Graph:
         indptr, indices = (move(backend, part) for part in (source.indptr, source.indices))
         values = floats(backend, source.data)
         return Graph(indptr.astype(np.int64, copy=False), indices.astype(np.int32, copy=False), values)
-    with source.data.device:
+    with _using(source.data.device.id):
         entries = source.tocoo()
     rows, columns = (move(backend, part).astype(np.int32) for part in (entries.row, entries.col))
     return backend.assemble(rows, columns, floats(backend, entries.data), source.shape[0])
@@ -180,6 +181,12 @@ def _refuse_other_objects(X: Any, name: str) -> None:
         )
 
 
+def _using(gpu: int) -> AbstractContextManager[None]:
+    from ..backends.cuda.card import using  # it imports CuPy
+
+    return using(gpu)
+
+
 def _canonical(source: Any) -> Any:
     if source.dtype.kind != "f":
         source = source.astype(np.promote_types(source.dtype, np.float32))  # before repeats are summed
@@ -205,7 +212,7 @@ def _unwrapped(X: Any) -> Any:
     if hasattr(kind, "__dlpack_device__") and X.__dlpack_device__()[0] in DLPACK_CUDA:
         import cupy
 
-        with cupy.cuda.Device(X.__dlpack_device__()[1]):
+        with _using(X.__dlpack_device__()[1]):
             return cupy.from_dlpack(X)
     if hasattr(X, "__cuda_array_interface__"):
         import cupy

@@ -80,8 +80,8 @@ def evidence(model: Any, ax: Axes | None = None) -> Axes:
     else:
         ax.semilogx(counts, values, color="0.5", linewidth=1)
     for level in model.levels_:
-        style = {"color": "C1"} if level == chosen else {"color": "C0", "linestyle": "--"}
-        ax.axvline(level, linewidth=1.5, label=f"k = {level:,}", **style)
+        color, style = ("C1", "-") if level == chosen else ("C0", "--")
+        ax.axvline(level, color=color, linestyle=style, linewidth=1.5, label=f"k = {level:,}")
     ax.set(title="Evidence for each count", xlabel="clusters")
     ax.legend(loc="best")
     return ax

@@ -183,3 +183,19 @@ def test_a_title_is_text_and_not_mathematics(topics):
 def test_a_comparison_has_a_panel_for_each_labelling():
     figure = plot.comparison(sheet(0, 10), {"first": np.zeros(100, int), "second": np.ones(100, int)})
     assert [(ax.get_title(), visible_labels(ax).max()) for ax in figure.axes] == [("first", 0), ("second", 1)]
+
+
+def test_names_and_levels_go_on_the_pictures_and_noise_is_drawn():
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.normal(size=(150, 2)) + 20 * np.eye(3, 2).repeat(50, axis=0), [[200, 200]]]
+    model = SpectralClustering("auto", noise=True, device="cpu").fit(X)
+    assert model.labels_[-1] == -1 and len(plot.overview(model, X).axes) == 3
+    assert [
+        line.get_xdata()[0] for line in plot.evidence(model).lines[-len(model.levels_) :]
+    ] == model.levels_
+    assert plot.sizes(model).patches[0].get_data().values.sum() == np.sum(model.labels_ >= 0)
+    for n_leaves in (None, 9):
+        ax = plot.tree(model, names={0: "$5 or $6", 2: "c"}, n_leaves=n_leaves)
+        assert [label.get_text() for label in ax.get_xticklabels()] == ["$5 or $6", "1", "c"]
+    with pytest.raises(ValueError, match="one name for each of the 3 clusters, got 2"):
+        plot.tree(model, names=["a", "b"])
