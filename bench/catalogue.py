@@ -30,7 +30,7 @@ PREFIXES: dict[str, Callable[[Case], Case]] = {
 GROUPS = {
     "quick": "scene-1k scene-10k embeddings128-5k powerlaw-10k clusters200-10k auto200-10k segment-20k "
     "predict100-10k recut200-10k knn-100k",
-    "h100": " ".join(GPU_SECONDS),
+    "h100": " ".join(GPU_SECONDS) + " mesh-1m hub-1m automesh-1m autohub-1m",
     "cpu-docs": "scene-1k scene-10k scene-100k scene-1m embeddings128-50k powerlaw-100k alone-fashion-70k "
     "alone-onehot-50k alone-isotropic48-50k clusters200-100k alone-clusters10000-1m auto200-50k "
     "alone-auto10000-1m segment-120k segment-1200k knn-1m embed200-100k predict100-100k recut200-100k "
@@ -38,6 +38,9 @@ GROUPS = {
     "shapes": "chain-1m discs-1m blobs-1m embeddings16-50k embeddings128-1m isotropic768-1m powerlaw-1m "
     "gaussian-3k radius-1m",
     "many": "clusters200-100k clusters1000-100k clusters10000-1m auto200-100k auto1000-100k auto10000-1m",
+    "communities": "topics384-200k network-300k network-500k",
+    "hubs": "alone-mesh-1m alone-hub-1m alone-automesh-1m alone-autohub-1m",
+    "after": "alone-clusters10000-1m probabilities-1m table-1m noise-1m",
     "stages": "knn-1m eigen-1m embed200-100k",
     "interfaces": "numpy-scene-1m torch-scene-1m numpy-embeddings128-50k torch-embeddings128-50k "
     "alone-onehot-50k alone-isotropic48-50k predict100-1m predict100000-1m recut200-1m first-100k "
@@ -45,7 +48,7 @@ GROUPS = {
     "family": " ".join(f"{name}-200k" for name in family.FAMILIES),
     "files": " ".join(f"{name}-1m" for name in interfaces.FORMATS) + " draw-10m",
     "counts": "counts-1k counts-10k counts-embeddings128-3k counts-clusters200-20k counts-auto200-20k "
-    "counts-segment-20k",
+    "counts-segment-20k counts-network-20k counts-hub-20k counts-autohub-20k",
     "gpu": f"{' '.join(checks.CHECKS)} profile-1m profile-embeddings128-50k profile-auto10000-10m "
     "profile-segment-120k",
 }

@@ -8,6 +8,7 @@ import gzip
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +80,27 @@ def embeddings(n: int, dimensions: int, clusters: int, intrinsic: int = 16) -> L
         if intrinsic < dimensions:
             vectors = vectors @ axes.T + blur * (rng.random((count, dimensions), np.float32) - 0.5)
         return _unit(vectors), labels
+
+    return _in_chunks(n, dimensions, 0, draw)
+
+
+def topics(n: int, dimensions: int, count: int = 100, intrinsic: int = 12) -> Labelled:
+    """Unit vectors like a text model's: topics of uneven sizes, in related tens, that overlap a little.
+
+    The topics lie in a subspace of 64 dimensions at most, and each varies along `intrinsic` axes of its own.
+    """
+    shape, span = np.random.default_rng(0), min(64, dimensions)
+    normal = partial(shape.standard_normal, dtype=np.float32)
+    centres = 0.5 * normal((-(-count // 10), span)).repeat(10, axis=0)[:count] + 0.4 * normal((count, span))
+    spreads = normal((count, intrinsic, span)) * np.float32(0.9 / math.sqrt(intrinsic))
+    axes, sizes = np.linalg.qr(normal((dimensions, span)))[0], 1 / np.sqrt(np.arange(1, count + 1))
+    blur = np.float32(0.5 * math.sqrt(span / dimensions))
+
+    def draw(rng: np.random.Generator, size: int) -> Labelled:
+        labels = rng.choice(count, size, p=sizes / sizes.sum())
+        within = np.einsum("ij,ijk->ik", rng.standard_normal((size, intrinsic), np.float32), spreads[labels])
+        noise = blur * rng.standard_normal((size, dimensions), np.float32)
+        return _unit((centres[labels] + within) @ axes.T + noise), labels
 
     return _in_chunks(n, dimensions, 0, draw)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from . import catalogue, targets
 from .case import OURS, Record
 from .cases.clustering import ACCURACY
-from .cases.counts import COUNTS
+from .cases.counts import COUNTS, SERIAL
 from .markdown import MISSING, duration, figure, size, table
 
 Results = dict[str, dict[str, Record]]  # by case, and then by tool
@@ -80,6 +80,11 @@ def _accuracies(results: Results) -> str:
         for measure in ("ARI", "NMI")
         for tool in names
     }
+    columns |= {
+        f"Seconds, {tool}": [tools.get(tool, {}).get("seconds") for tools in results.values()]
+        for tool in names
+    }
+    columns = {name: column for name, column in columns.items() if any(value is not None for value in column)}
     for column in columns.values():
         column.append(None if None in column else statistics.mean(column))
     sets = [*(name.rpartition(",")[0].partition("/")[2] for name in results), "Mean"]
@@ -95,9 +100,20 @@ def _counts(results: Results) -> str:
         if total := tools[OURS].get("counts", {}).get("all"):
             peak = f"{tools[OURS]['device_bytes'] / catalogue.points(name):,.0f}"
             counted = (total.get(what, 0) for what in ("launches", "phases", "waits"))
-            rows.append([f"`{name}`", *counted, size(total["bytes"]), peak, _accuracy(tools[OURS])])
+            serial = (f"{total[what]:,}" if what in total else MISSING for what in SERIAL)
+            rows.append([f"`{name}`", *counted, size(total["bytes"]), peak, *serial, _accuracy(tools[OURS])])
     return table(
-        ["Case", "Launches", "Phases", "Waits", "Bytes moved", "Peak bytes a point", "Accuracy"], rows
+        [
+            "Case",
+            "Launches",
+            "Phases",
+            "Waits",
+            "Bytes moved",
+            "Peak bytes a point",
+            *SERIAL.values(),
+            "Accuracy",
+        ],
+        rows,
     )
 
 

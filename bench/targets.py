@@ -20,16 +20,31 @@ GPU_SECONDS = {  # on an H100
     "segment-10m": 0.2,
     "first-100k": 2.7,
     "embeddings768-1m": 0.27,
+    "topics384-1m": 0.4,
+    "network-1m": 0.06,
     "scene-100m": 1.3,
 }
 SECONDS = {"cuda": GPU_SECONDS, "cpu": {"segment-120k": 0.3}}  # on two cores
 SPEED_UPS = {
     ("cuda", "embeddings128-50k"): ("flashlib", 2),
     ("cpu", "scene-1m"): ("scikit-learn", 6),
+    ("cpu", "network-300k"): ("leiden", 1),
+    ("cpu", "network-500k"): ("leiden", 1),
+    ("cpu", "topics384-200k"): ("evoc", 2),
+    ("cpu", "segment-120k"): ("ground+dbscan", 2),
     ("cpu", OWN_FILES): ("scikit-learn", 4),  # meant for LiDAR
 }
-GROWTH = {("cpu", "segment-1200k"): ("segment-120k", 13)}
-DEVICE_BYTES = {("cuda", "scene-100m"): 350 * 10**8}
+RELATIVE = {  # at most so many times the time of another case
+    ("cpu", "segment-1200k"): ("segment-120k", 13),
+    ("cuda", "hub-1m"): ("mesh-1m", 2),
+    ("cuda", "autohub-1m"): ("automesh-1m", 2),
+    **{
+        (device, f"{family}-1m"): ("clusters10000-1m", 0.2)
+        for device in ("cpu", "cuda")
+        for family in ("probabilities", "table")
+    },
+}
+DEVICE_BYTES = {("cuda", "scene-1m"): 350e6, ("cpu", "counts-1m"): 350e6, ("cuda", "scene-100m"): 350e8}
 COUNTS = {"counts-1m": {"launches": 250, "waits": 15, "bytes": 13 * 10**9}}
 AS_RIGHT = 0.02  # a library's settings that score this close to its best are as right
 TIED = 0.005  # a point or two on a border
@@ -45,7 +60,9 @@ def best(attempts: list[Record]) -> Record:
 
 def verdicts(results: dict[str, dict[str, Record]]) -> Iterator[tuple[str, str, str, bool]]:
     """The case, the aim, what was measured and whether it is met. `results` are by case and then by tool."""
-    finished = {name: tools for name, tools in results.items() if "seconds" in tools[OURS]}
+    finished = {
+        name.removeprefix("alone-"): tools for name, tools in results.items() if "seconds" in tools[OURS]
+    }
     for name, tools in finished.items():
         ours = tools[OURS]
         device, seconds = ours["device"], ours["seconds"]
@@ -56,7 +73,7 @@ def verdicts(results: dict[str, dict[str, Record]]) -> Iterator[tuple[str, str, 
         for what, aim in COUNTS.get(name, {}).items():
             total = ours["counts"]["all"][what]
             yield name, f"{aim:,} {what}", f"{total:,}", total <= aim
-        smaller, aim = GROWTH.get((device, name), (None, 0))
+        smaller, aim = RELATIVE.get((device, name), (None, 0))
         if smaller in finished:
             growth = seconds / finished[smaller][OURS]["seconds"]
             yield name, f"{aim} times the time of {smaller}", figure(growth), growth <= aim
@@ -66,4 +83,4 @@ def verdicts(results: dict[str, dict[str, Record]]) -> Iterator[tuple[str, str, 
             yield name, f"{aim} times as fast as {peer}", figure(speed_up), speed_up >= aim
             if theirs := scores.merit(tools[peer]):
                 mine = scores.merit(ours)
-                yield name, f"its ARI of {theirs:.3f}", f"{mine:.3f}", mine >= theirs - TIED
+                yield name, f"its score of {theirs:.3f}", f"{mine:.3f}", mine >= theirs - TIED

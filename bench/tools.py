@@ -12,6 +12,7 @@ import sklearn.cluster
 from sklearn.neighbors import kneighbors_graph, radius_neighbors_graph
 
 import gpuspectral
+from gpuspectral import datasets
 
 from .case import Call, Outcome, Tool
 
@@ -119,18 +120,80 @@ def hdbscan(points: np.ndarray) -> np.ndarray:
 
 
 def _leiden(data: Any, device: str) -> Call:
-    """By modularity, on the given network or on 15 neighbours, whose search is timed."""
+    """By modularity, on 15 neighbours, whose search is timed, or on a network in igraph's own form."""
     import igraph
+
+    def graph_of(matrix: Any) -> Any:
+        return igraph.Graph(data.shape[0], np.column_stack(scipy.sparse.triu(matrix + matrix.T, 1).nonzero()))
 
     def call() -> np.ndarray:
         random.seed(0)  # igraph draws from Python's generator
-        matrix = data if scipy.sparse.issparse(data) else kneighbors_graph(data, 15, n_jobs=-1)
-        edges = np.column_stack(scipy.sparse.triu(matrix + matrix.T, 1).nonzero())
-        return np.array(igraph.Graph(data.shape[0], edges).community_leiden("modularity").membership)
+        graph = graph_of(kneighbors_graph(data, LEIDEN_NEIGHBOURS, n_jobs=-1)) if given is None else given
+        return np.array(graph.community_leiden("modularity", weights).membership)
 
+    given, weights = None, None
+    if scipy.sparse.issparse(data):
+        given, upper = graph_of(data), scipy.sparse.triu(data + data.T, 1).data
+        weights = upper.tolist() if np.ptp(upper) else None
     return call
 
 
+def _cugraph_leiden(data: Any, device: str) -> Call:
+    """As `_leiden`, with cuML's search."""
+    use_rmm_pool()
+    import cudf
+    import cugraph
+    import cupy
+
+    def graph_of(edges: Any) -> Any:
+        graph, ends = cugraph.Graph(), {"source": edges.row, "destination": edges.col}
+        graph.from_cudf_edgelist(cudf.DataFrame(ends | {"weight": edges.data}), edge_attr="weight")
+        return graph
+
+    def neighbours() -> Any:
+        from cuml.neighbors import kneighbors_graph
+
+        return graph_of(kneighbors_graph(placed, LEIDEN_NEIGHBOURS).tocoo())
+
+    def call() -> Any:
+        found = cugraph.leiden(neighbours() if given is None else given, random_state=0)[0]
+        labels = cupy.full(data.shape[0], -1)  # it leaves out the nodes that have no edge
+        labels[found["vertex"].to_cupy()] = found["partition"].to_cupy()
+        return labels
+
+    placed = place(single(data), device)
+    given = graph_of(placed.tocoo()) if scipy.sparse.issparse(data) else None
+    return call
+
+
+def _cuml_hdbscan(data: Any, device: str) -> Call:
+    use_rmm_pool()
+    from cuml.cluster import HDBSCAN
+
+    return partial(HDBSCAN(min_cluster_size=10).fit_predict, place(single(data), device))
+
+
+def _evoc(data: np.ndarray, device: str) -> Call:
+    """It always works by cosine. A row that it calls noise takes the label of a listed neighbour."""
+    from evoc import EVoC
+
+    def call(points: np.ndarray) -> np.ndarray:
+        labels = (model := EVoC(random_state=0)).fit_predict(points)
+        while len(noise := np.flatnonzero(labels < 0)):
+            theirs = np.where(model.nn_inds_[noise] < 0, -1, labels[model.nn_inds_[noise]])
+            labels[noise] = theirs[np.arange(len(noise)), (theirs >= 0).argmax(axis=1)]
+            if (labels[noise] < 0).all():
+                break
+        return labels
+
+    call(datasets.embeddings(2000)[0])  # Numba compiles or loads its functions, untimed
+    return partial(call, single(data))
+
+
+LEIDEN_NEIGHBOURS = 15
 LEIDEN = Tool(_leiden, "leiden", "igraph", "cpu")
+LEIDENS = [LEIDEN, Tool(_cugraph_leiden, "cugraph", "cugraph", "cuda")]
+EVOC = Tool(_evoc, "evoc", "evoc", "cpu")
 HDBSCAN = Tool(lambda data, device: partial(hdbscan, data), "hdbscan", "sklearn", "cpu")
+CUML_HDBSCAN = Tool(_cuml_hdbscan, "cuml-hdbscan", "cuml", "cuda")
 HDBSCAN_POINTS = 200_000  # its time is quadratic, and minutes at this size

@@ -16,7 +16,9 @@ from gpuspectral import datasets, files
 from .. import inputs, planted, scores, tools
 from ..case import Case
 
-OWN_FILES, ACCURACY = "Your files", "Accuracy"
+OWN_FILES, ACCURACY, MANY = "Your files", "Accuracy", "Many clusters, or no count given"
+TOPICS, COMMUNITIES = 100, 50
+CUML_CLUSTERS = 200  # it needs an eigenvector for each
 
 
 def fit(make: Callable[[], tuple[Any, Any]], k: int, wide: bool = False, **graph: Any) -> Case:
@@ -26,11 +28,23 @@ def fit(make: Callable[[], tuple[Any, Any]], k: int, wide: bool = False, **graph
 
 
 def many(n: int, k: int, given: bool) -> Case:
-    peers = [tools.k_means(k)] if given else [tools.LEIDEN] + [tools.HDBSCAN] * (n <= tools.HDBSCAN_POINTS)
-    ours = tools.ours(k if given else "auto")
-    return Case(
-        "Many clusters, or no count given", partial(inputs.blobs, n, k), [ours, *peers], scores.labels
-    )
+    if given:
+        compared = [tools.ours(k), tools.k_means(k), *tools.spectral_peers(k)[-1:] * (k <= CUML_CLUSTERS)]
+    else:
+        on_cpu = [tools.HDBSCAN] * (n <= tools.HDBSCAN_POINTS)
+        compared = [tools.ours("auto"), *tools.LEIDENS, *on_cpu, tools.CUML_HDBSCAN]
+    return Case(MANY, partial(inputs.blobs, n, k), compared, scores.labels)
+
+
+def topics(n: int, dimensions: int) -> Case:
+    """cuML's spectral clustering cannot choose the count, so it is told."""
+    peers = [tools.EVOC, *tools.LEIDENS, tools.CUML_HDBSCAN, tools.spectral_peers(TOPICS)[-1]]
+    ours = tools.ours("auto", metric="cosine")
+    return Case(MANY, partial(inputs.topics, n, dimensions, TOPICS), [ours, *peers], scores.labels)
+
+
+def network(make: Callable[[], tuple[Any, Any]]) -> Case:
+    return Case(MANY, make, [tools.ours("auto", affinity="precomputed"), *tools.LEIDENS], scores.labels)
 
 
 def own_file(path: Path, k: int) -> Case:
@@ -58,9 +72,9 @@ def labelled_sets(folder: Path, metric: str) -> Iterator[tuple[str, Case]]:
         spectral = replace(tools.spectral_peers(k, **graph)[0], needs="sklearn", settings=[{}])
         for count, compared in (
             ("count given", [ours(k), spectral] + [tools.k_means(k)] * (not is_graph)),
-            ("auto", [ours("auto"), tools.LEIDEN] + [tools.HDBSCAN] * (not is_graph)),
+            ("auto", [ours("auto"), *tools.LEIDENS] + [tools.EVOC, tools.HDBSCAN] * (not is_graph)),
         ):
-            case = Case(f"{ACCURACY}: {folder.name}, {count}", make, compared, scores.labels, repeat=False)
+            case = Case(f"{ACCURACY}: {folder.name}, {count}", make, compared, scores.labels, repeat=is_graph)
             yield f"{folder.name}/{path.stem}, {count}", case
 
 
@@ -92,4 +106,10 @@ FAMILIES = {
     "radius": lambda n: fit(partial(inputs.discs, n, 4), 4, affinity="radius", radius=math.sqrt(30 * 4 / n)),
     "clustersN": partial(many, given=True),
     "autoN": partial(many, given=False),
+    "topicsN": topics,
+    "network": lambda n: network(partial(inputs.power_law, n, COMMUNITIES, degree=16, mixing=0.3)),
+    "mesh": lambda n: fit(partial(inputs.mesh, n, hub=False), 4, affinity="precomputed"),
+    "hub": lambda n: fit(partial(inputs.mesh, n, hub=True), 4, affinity="precomputed"),
+    "automesh": lambda n: network(partial(inputs.mesh, n, hub=False)),
+    "autohub": lambda n: network(partial(inputs.mesh, n, hub=True)),
 }

@@ -19,6 +19,9 @@ from ..markdown import duration, size, table
 COUNTS = "Counts in the emulator"
 WAITS = re.compile(r"cuda(Stream|Device|Event)Synchronize|cudaMemcpy|cudaFree")
 LISTED_KERNELS = 25
+COUNTED = {"launches": "launches", "phases": "phases", "waits": "syncs", "uploads": "uploads"}
+SERIAL = {"accesses": "Busiest thread", "atomics": "Atomics on a line"}
+METERED_POINTS = 100_000  # serial work takes a second run, five times as long, so larger cases go without
 
 
 def counted(case: Case) -> Case:
@@ -27,23 +30,51 @@ def counted(case: Case) -> Case:
     def prepare(data: Any, device: str) -> Call:
         from tests import emulator
 
-        emulator.install()
+        if not emulator.installed():
+            emulator.install()
         call = case.tools[0].prepare(data, "cuda")
-        return lambda: count(call, emulator.counters)
+        rows = (data[0] if isinstance(data, tuple) else data).shape[0]
+        return lambda: count(call, emulator, metered=rows <= METERED_POINTS)
 
     return replace(case, topic=COUNTS, tools=[Tool(prepare, needs="tests", device="cpu")], repeat=False)
 
 
-def count(call: Call, seen: Any) -> Outcome:
-    """Work is charged to the innermost stage of the fit's report, and outside every stage to "other"."""
-    names = {"launches": "launches", "phases": "phases", "waits": "syncs", "uploads": "uploads"}
+def count(call: Call, emulator: Any, metered: bool) -> Outcome:
+    """Serial work is measured in a run of its own, since its grids are an H100's and not the emulator's."""
+    from tests.emulator.serial import SerialWork
+
+    seen, serial, listing = emulator.counters, {}, ""
+    result, stages, _ = _by_stage(call, seen)
+    details = {"counts": stages, "device_bytes": seen.peak_bytes}
+    if metered:
+        with emulator.serial_work():
+            phases = _by_stage(call, seen)[2]
+        serial, listing = SERIAL, f"\n\n```\n{SerialWork(phases['all'])}\n```"
+        for name, cost in stages.items():
+            cost |= {what: getattr(SerialWork(phases[name]), what) for what in serial}
+    rows = [
+        [name, *(cost[what] for what in COUNTED), size(cost["bytes"]), *(cost[what] for what in serial)]
+        for name, cost in stages.items()
+    ]
+    text = table(["Stage", *map(str.capitalize, COUNTED), "Bytes moved", *serial.values()], rows) + listing
+    return Outcome(result.answer if isinstance(result, Outcome) else result, details | {"text": text})
+
+
+def _by_stage(call: Call, seen: Any) -> tuple[Any, dict[str, Record], dict[str, list]]:
+    """The result, and each stage's counts and metered phases.
+
+    Work is charged to the innermost stage of the fit's report, and outside every stage to "other".
+    """
     stages: dict[str, Counter] = defaultdict(Counter)
+    phases: dict[str, list] = defaultdict(list)
     entered, charged, original = ["other"], Counter[str](), Report.stage
 
     def charge() -> None:
-        now = Counter({what: getattr(seen, name, 0) for what, name in names.items()}, bytes=seen.bytes_moved)
+        now = Counter({what: getattr(seen, name) for what, name in COUNTED.items()}, bytes=seen.bytes_moved)
         stages[entered[-1]].update(now - charged)
         charged.update(now - charged)
+        phases[entered[-1]] += seen.serial[len(phases["all"]) :]
+        phases["all"] = list(seen.serial)
 
     @contextmanager
     def stage(report: Report, name: str) -> Iterator[None]:
@@ -58,11 +89,9 @@ def count(call: Call, seen: Any) -> Outcome:
     with mock.patch.object(Report, "stage", stage):
         result = call()
     charge()
-    stages |= {"other": stages.pop("other"), "all": charged}
-    rows = [[name, *(cost[what] for what in names), size(cost["bytes"])] for name, cost in stages.items()]
-    text = table(["Stage", *map(str.capitalize, names), "Bytes moved"], rows)
-    details = {"counts": {name: dict(cost) for name, cost in stages.items()}, "device_bytes": seen.peak_bytes}
-    return Outcome(result.answer if isinstance(result, Outcome) else result, details | {"text": text})
+    stages["other"], stages["all"] = stages.pop("other"), charged
+    counts = {name: {what: cost[what] for what in (*COUNTED, "bytes")} for name, cost in stages.items()}
+    return result, counts, phases
 
 
 def profiled(case: Case) -> Case:

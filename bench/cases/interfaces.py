@@ -14,11 +14,12 @@ import numpy as np
 import gpuspectral
 from gpuspectral import datasets, files
 
-from .. import inputs, scores
+from .. import inputs, scores, tools
 from ..case import Accuracy, Call, Case, Outcome, Tool
 from ..tools import command, place
 
 TOPIC, K = "Interfaces", inputs.SCENE_CLUSTERS
+CLUSTER_SIZE = 100
 ELSEWHERE = {"host_bytes": None, "device_bytes": None}  # the work is done by another process
 FORMATS = ("laz", "las", "ply", "pcd", "e57", "parquet", "xyz")
 FIRST_SCRIPT = """
@@ -55,6 +56,27 @@ def recut(n: int, k: int) -> Case:
         return lambda: model.recut(k).labels_
 
     return Case(TOPIC, partial(inputs.blobs, n, k), [Tool(ours)], scores.labels)
+
+
+def after_labels(n: int, attribute: str) -> Case:
+    """The first read of a lazy attribute, after the fit of `clustersN` with a hundred points to a cluster."""
+
+    def ours(points: np.ndarray, device: str) -> Call:
+        labels = (model := _fitted(points, device, n // CLUSTER_SIZE)).labels_
+
+        def call() -> Any:
+            model._made.clear()
+            getattr(model, attribute)
+            return labels
+
+        return call
+
+    return Case(TOPIC, partial(inputs.blobs, n, n // CLUSTER_SIZE), [Tool(ours)], scores.labels)
+
+
+def with_noise(n: int) -> Case:
+    k = n // CLUSTER_SIZE
+    return Case(TOPIC, partial(inputs.blobs, n, k), [tools.ours(k, noise=True)], scores.labels)
 
 
 def first(n: int) -> Case:
@@ -183,6 +205,9 @@ def draw(n: int) -> Case:
 FAMILIES = {
     "predictN": predict,
     "recutN": recut,
+    "probabilities": partial(after_labels, attribute="probabilities_"),
+    "table": partial(after_labels, attribute="clusters_"),
+    "noise": with_noise,
     "first": first,
     "cli_cluster": lambda n: command_line(n, ["cluster", f"-k{K}"], inputs.scene, scores.labels),
     "cli_segment": lambda n: command_line(n, ["segment"], datasets.yard, scores.instances),

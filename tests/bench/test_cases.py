@@ -26,7 +26,11 @@ def measured(name, device="cpu", tool=0, settings=0):
 
 
 @pytest.mark.parametrize(
-    "name", ["numpy-onehot-600", "powerlaw-1k", "predict50-1k", "recut27-1k", "embed8-500", "cli_segment-3k"]
+    "name",
+    [
+        *("numpy-onehot-600", "powerlaw-1k", "predict50-1k", "recut27-1k", "embed8-500", "cli_segment-3k"),
+        *("hub-900", "probabilities-800", "table-800", "noise-800"),
+    ],
 )
 def test_our_answer_is_scored(name):
     assert scores.merit(measured(name)) > 0.7
@@ -71,7 +75,7 @@ def test_the_gpu_is_measured(name, monkeypatch):
 @pytest.mark.cuda
 def test_the_stages_share_out_everything_that_the_emulator_counted(counters):
     case = catalogue.case("blobs-400")
-    found = counts.count(case.tools[0].prepare(case.make()[0], "cuda"), counters).details
+    found = counts.count(case.tools[0].prepare(case.make()[0], "cuda"), emulator, metered=False).details
     total = found["counts"].pop("all")
     assert {"neighbours", "graph", "other"} <= set(found["counts"]) and found["device_bytes"] > 400 * 12
     for what, seen in (
@@ -80,6 +84,15 @@ def test_the_stages_share_out_everything_that_the_emulator_counted(counters):
         ("bytes", counters.bytes_moved),
     ):
         assert sum(stage.get(what, 0) for stage in found["counts"].values()) == total[what] == seen > 0
+
+
+@pytest.mark.cuda
+def test_serial_work_is_reported_with_the_counts(counters):
+    record = measured("counts-hub-400")
+    total = record["counts"].pop("all")
+    for what in counts.SERIAL:
+        assert max(stage[what] for stage in record["counts"].values()) == total[what] > 0
+    assert "Busiest thread" in record["text"] and ".cu" in record["text"]
 
 
 def test_a_profile_counts_only_the_marked_call():

@@ -38,9 +38,9 @@ def test_a_folder_of_points_and_networks_is_scored_with_and_without_the_count(tm
     np.savez(sets / "blobs.npz", X=points, y=np.where(np.arange(300) < 30, -1, truth))
     graph, communities = planted.communities(200)
     np.savez(sets / "network.npz", edges=np.column_stack(graph.nonzero()), y=communities)
-    code, records, text = run(tmp_path, sets)
+    code, records, text = run(tmp_path, sets, "--peers", "scikit-learn", "k-means", "leiden", "hdbscan")
     scores = {(each["case"], each["tool"]): each["accuracy"]["ARI"] for each in records}
-    assert code == 0 and len(scores) == 10
+    assert code == 0 and len(scores) == 10 and "Seconds, leiden" in text
     assert scores["sets/network, auto", "leiden"] > 0.9 < scores["sets/blobs, count given", "k-means"]
     mean = (scores["sets/blobs, auto", "leiden"] + scores["sets/network, auto", "leiden"]) / 2
     assert re.search(rf"\| Mean +\| +[\d.]+ \| +{mean:.3f} \| +– \|", text)  # HDBSCAN takes no network
