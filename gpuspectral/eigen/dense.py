@@ -14,10 +14,11 @@ COPIES = 5  # of the n × n matrix that eigh holds at its peak
 
 def dense(pencil: Pencil, count: int) -> Spectrum:
     backend, n = pencil.backend, pencil.size
-    if n > HOST_SIZE and COPIES * 8 * n * n > backend.free_bytes():
+    if n > HOST_SIZE and not backend.has_room(COPIES * 8 * n * n):
+        needed, free = (size / 1e9 for size in (COPIES * 8 * n * n, backend.free_bytes()))
         raise MemoryError(
-            f"a dense eigendecomposition of {n:,} nodes needs {COPIES * 8 * n * n / 1e9:,.1f} GB, and "
-            f"{backend.free_bytes() / 1e9:,.1f} GB are free; use eigen_solver='auto', or fewer clusters"
+            f"a dense eigendecomposition of {n:,} nodes needs {needed:,.1f} GB, and "
+            f"{free:,.1f} GB are free; use eigen_solver='auto', or fewer clusters"
         )
     ground = backend.xp.zeros(n) if pencil.ground is None else pencil.ground
     null = pencil.pieces.labels[:, None] == backend.xp.arange(pencil.nullity)

@@ -8,12 +8,15 @@ import numpy as np
 
 from ..backends.cpu.ritz import LAPACK
 from ..backends.interface import Array, Level
+from ..backends.interface.ritz import SPARE_WATCHED
+from .lobpcg import REACH, STRICTER
 from .pencil import Pencil, Spectrum, block_width, cast
 
 BLOCKS = 7  # in the basis
 KEPT = 2  # blocks of Ritz vectors that survive a restart
 MAX_PRODUCTS = 100_000
 MAX_DEGREE = 400
+RESOLUTION = 1e-13  # as a share of the largest eigenvalue, the least that is told from 0
 FLOAT64 = np.dtype(np.float64)  # with no preconditioner the residual itself must fall below the eigenvalues
 
 
@@ -94,21 +97,21 @@ def lanczos(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generat
     basis, wanted = Basis(pencil, b, rng), count - null
     basis.randomise(1)
     projected = np.zeros((BLOCKS * b, BLOCKS * b))
-    slot, edge = 1, basis.ceiling / 2
+    slot, edge, least = 1, basis.ceiling / 2, RESOLUTION * basis.ceiling
     while True:
         # This degree lifts the bottom of the spectrum about cosh(3) = 10 times above the rest.
-        degree = min(MAX_DEGREE, int(1.5 * np.sqrt(basis.ceiling / edge)))
+        degree = min(MAX_DEGREE, int(3 / (2 * np.sqrt(edge / basis.ceiling))))
         basis.extend(slot, projected, edge, degree)
         filter_values, vectors = (part[..., ::-1][..., : KEPT * b] for part in LAPACK.eigh(projected))
         pencil.backend.combine(basis.stack[1:-1], vectors, basis.stack[1 : KEPT + 1])
         values, block, residuals = basis.ritz()
-        scale = max(values[wanted - 1], 1e-13 * basis.ceiling)
-        watched = (values <= 1.5 * scale) & (np.arange(b) < wanted + 3)
-        converged = bool(residuals[watched].max() < max(tolerance / 5 * scale, 1e-14 * basis.ceiling))
+        scale = max(values[wanted - 1], least)
+        watched = (values <= REACH * scale) & (np.arange(b) < wanted + SPARE_WATCHED)
+        converged = bool(residuals[watched].max() < max(tolerance / STRICTER * scale, least))
         if converged or pencil.products > MAX_PRODUCTS:
             break
         if 8 * values[-1] < edge and degree < MAX_DEGREE:  # a sharper filter pays for starting afresh
-            slot, edge = 1, max(2 * values[-1], 1e-13 * basis.ceiling)
+            slot, edge = 1, max(2 * values[-1], least)
         else:
             slot = KEPT + 1
             basis.stack[slot] = basis.stack[-1]

@@ -13,7 +13,11 @@ from ..backends.interface.ritz import Goal, Progress, Ritz
 
 MAX_ITERATIONS = 500
 ROUGH = 0.02  # above this eigenvalue, in units of degree over mass, coarse levels can miss a mode
-FLOAT32_FLOOR = 1.4e-9  # the eigenvalue to which a vector's own rounding adds a part in 100,000
+# An eigenvalue's error cannot fall below this in float32: ten times what a vector's own rounding adds to it.
+FLOAT32_FLOOR = 10 * float(np.finfo(np.float32).eps) ** 2
+# From noise a wanted vector may start among the spare columns. So those whose values are within REACH times
+# the largest wanted one must converge too, and the tolerance is STRICTER times tighter.
+REACH, STRICTER = 1.5, 5
 RATE = 0.75  # the share of the error that a late iteration leaves; it tells a GPU how many more to queue
 PATIENCE = 25  # iterations without progress, after which float32 is taken to have given out
 
@@ -90,7 +94,7 @@ class Lobpcg:
                 operator.combine()
             self.progress = ritz.look()
             converged = self.progress.error < goal.tolerance
-            if converged or self.progress.error < 0.7 * best:
+            if converged or self.progress.error < RATE * best:
                 best, improved_at = self.progress.error, self.progress.iterations
         return Solution(
             np.maximum(self.progress.values[: self.count], 0), converged, self.progress.iterations
@@ -102,10 +106,9 @@ class Lobpcg:
         return self.operator.ritz.look()
 
     def _goal(self, tolerance: float) -> Goal:
-        """From noise a wanted vector may start among the spare columns, so near ones must converge too."""
         least_scale = 1e-20 * self.operator.unit
         if self.from_noise:
-            return Goal(self.count, tolerance / 5, 1.5, least_scale)
+            return Goal(self.count, tolerance / STRICTER, REACH, least_scale)
         return Goal(self.count, tolerance, 1.0, least_scale)
 
     def _scale(self) -> float:
@@ -113,5 +116,4 @@ class Lobpcg:
 
     def _too_fine(self, tolerance: float) -> bool:
         """Whether float32's rounding would be a tenth of the error that is allowed, or more."""
-        floor = self.float32_floor * self.operator.unit
-        return tolerance < 1e-3 or tolerance**2 * self._scale() < 1e-4 * floor
+        return tolerance < 1e-3 or tolerance**2 * self._scale() < self.float32_floor * self.operator.unit

@@ -64,7 +64,7 @@ class Multigrid:
 
         Their order is unreliable, so a little of the later ones is mixed in.
         """
-        backend, values = pencil.backend, np.maximum(self.values, 1e-15 * self.values[-1])
+        backend, values = pencil.backend, np.maximum(self.values, np.spacing(self.values[-1]))
         mix = np.random.default_rng(0).standard_normal((len(values) - width, width)) / values[width:, None]
         mix *= 0.1 * np.sqrt(values[:width] / values[width]) / np.linalg.norm(mix, axis=0)
         mix = mix if isinstance(self.vectors, np.ndarray) else backend.from_host(mix)

@@ -69,7 +69,7 @@ class Pencil:
         x = backend.noise((self.size, 1), 0, level.mass.dtype) / backend.xp.sqrt(level.mass)[:, None]
         for _ in range(PROBE_SWEEPS):
             self.tally(level.graph)
-            x = backend.smooth(level, x, None, 1e-6)
+            x = backend.smooth(level, x, None, float(np.finfo(np.float32).eps))  # a lone node has no degree
         x -= (level.mass[:, None] * x).sum() / level.mass.sum()
         forms = backend.xp.stack([self.apply(level, x), level.degree[:, None] * x])
         stiffness, volume = backend.to_host((forms * x).sum(axis=(1, 2)))

@@ -17,9 +17,10 @@ from .lobpcg import ROUGH, Lobpcg
 from .multigrid import Multigrid
 from .pencil import Pencil, Spectrum, block_width, cast
 
-DRIFT = 1e-7  # below this squared residual, L X is recomputed: updating it would amplify its rounding
+# Below this squared residual L X is recomputed, since updating it would amplify its rounding.
+DRIFT = float(np.finfo(np.float32).eps)
 STALE = 8  # a regularised hierarchy depends on the shift, and is rebuilt when that falls this many times
-FLOAT32_FLOOR = 2e-6  # higher than LOBPCG's own, as products made by subtraction cancel on every device
+FLOAT32_FLOOR = 2e-10  # higher than LOBPCG's own, as products made by subtraction cancel on every device
 
 
 class Product(Protocol):

@@ -12,7 +12,7 @@ from ..points.cells import cell_centres, draw, nearest_cells
 from .projection import AXES_FROM, projection
 
 LEAST_RECALL = 0.95
-AIMED_RECALL = 0.975  # over three standard errors above LEAST_RECALL, on the smallest sample
+AIMED_RECALL = (1 + LEAST_RECALL) / 2  # over three standard errors above it, on the smallest sample
 SAMPLE_SIZES = (512, 2048)  # the least and most points whose exact neighbours are found
 SAMPLE_SHARE = 1 / 256  # of the points are sampled, within those sizes
 SAME = 1e-5  # squared distances this close are equal: two searches may sum in different orders
