@@ -10,10 +10,8 @@ from ..estimators.parameters import check
 from ..files.cloud import Fields
 from ..files.formats import is_scan
 from ..settings import Settings
-from .command import GROUND, LABELS, Command, Done, Facts, Loaded, Row, for_drawing
+from .command import GROUND, LABELS, Command, Job, Loaded, Row, for_drawing
 from .console import wants_progress
-from .coordinates import Frame
-from .options import estimator_parameters
 from .outputs import CSV_SUFFIXES, check_suffix
 from .reading import chosen_rows
 
@@ -26,7 +24,6 @@ class Cluster(Command):
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         super().__init__(arguments)
-        self.parameters = estimator_parameters(arguments)
         check(self.parameters)
         self.estimator: Any = SpectralClustering
         if self.tiled:
@@ -47,12 +44,9 @@ class Cluster(Command):
         chosen = chosen_rows(cloud, self.arguments, allow_empty=self.tiled)
         return chosen, {} if chosen.weights is None else {"sample_weight": chosen.weights}
 
-    def fit(
-        self, points: Any, given: dict[str, Any], frame: Frame, facts: list[Facts]
-    ) -> tuple[Any, list[str]]:
-        return self.estimator(**self.parameters, verbose=wants_progress(self.arguments)).fit(
-            points, **given
-        ), []
+    def fit(self, job: Job) -> Any:
+        model = self.estimator(**self.parameters, verbose=wants_progress(self.arguments))
+        return model.fit(job.points, **job.given)
 
     def results(self, model: Any) -> dict[str, Any]:
         wanted = {PROBABILITY_FIELD: model.probabilities_} if self.arguments.probabilities else {}
@@ -65,26 +59,23 @@ class Cluster(Command):
         probabilities[loaded.chosen.kept] = results[PROBABILITY_FIELD]
         return {PROBABILITY_FIELD: probabilities}
 
-    def write_tables(self, done: Done) -> None:
+    def write_tables(self, job: Job) -> None:
         """An exemplar is given as a row of its file, with its text or its node's name."""
         if not self.arguments.table:
             return
-        clusters = done.model.clusters_
+        clusters = job.model.clusters_
         columns = {name: clusters[name] for name in clusters.dtype.names}
         exemplars = columns.pop("exemplar").astype(np.int64)
-        starts = np.cumsum([0, *(each.shape[0] for each in done.facts)])
+        starts = np.cumsum([0, *(each.shape[0] for each in job.facts)])
         tiles = np.searchsorted(starts, exemplars, "right") - 1
         for tile in np.unique(tiles):
-            rows = np.flatnonzero(np.unpackbits(done.facts[tile].kept))
+            rows = np.flatnonzero(np.unpackbits(job.facts[tile].kept))
             exemplars[tiles == tile] = rows[exemplars[tiles == tile] - starts[tile]]
-        about = {"exemplar_file": np.array([each.path.name for each in done.facts], object)[tiles]}
-        if done.loaded:
-            fields, is_graph = done.loaded.cloud.fields.items(), done.loaded.cloud.graph is not None
-            about = {
-                f"exemplar_{name}": each[exemplars]
-                for name, each in fields
-                if is_graph or each.dtype == object
-            }
+        about = {"exemplar_file": np.array([each.path.name for each in job.facts], object)[tiles]}
+        if job.loaded:
+            cloud = job.loaded.cloud
+            names = [n for n, each in cloud.fields.items() if cloud.graph is not None or each.dtype == object]
+            about = {f"exemplar_{name}": cloud.fields[name][exemplars] for name in names}
         files.write(self.arguments.table, files.Cloud(columns | about), exemplars, label_field="exemplar")
 
     def report(self, model: Any, sizes: list[int]) -> dict[str, Any]:
@@ -98,39 +89,33 @@ class Cluster(Command):
             "eigengaps": None if model.eigengaps_ is None else model.eigengaps_.tolist(),
         }
 
-    def picture(self, done: Done, title: str) -> Any:
+    def picture(self, job: Job, title: str) -> Any:
         from .. import plot
 
-        model, view = done.model, self.arguments.view
-        if not done.loaded:
+        model, view = job.model, self.arguments.view
+        if not job.loaded:
             figure = plot.canvas.Picture(figsize=(12, 7), dpi=120, layout="constrained")
-            plot.clusters(*for_drawing(done), figure.subplots(), **view)
+            plot.clusters(*for_drawing(job), figure.subplots(), **view)
             return figure.titled(f"{title}: {model.n_clusters_:,} clusters")
         pairwise = model.affinity.startswith("precomputed") or model.metric == "precomputed"
-        points = done.points if isinstance(done.points, np.ndarray) and not pairwise else None
+        points = job.points if isinstance(job.points, np.ndarray) and not pairwise else None
         if points is not None and points.shape[1] == 2:  # a map of the world is best known in degrees
-            points = done.loaded.chosen.X
+            points = job.loaded.chosen.X
         return plot.overview(model, points, title=title, **view)
 
-    def summary(self, model: Any) -> list[Row]:
+    def summary(self, job: Job) -> list[Row]:
+        """A scan gets advice, since clustering by distance alone joins the ground to the objects on it."""
+        model, ground = job.model, sum(each.classes[GROUND] for each in job.facts)
         values = [f"{name} {value:.4g}" for name, value in _graph_values(model).items()]
-        levels = [f"{count:,}" for count in model.levels_ or ()]
+        levels, scan = [f"{count:,}" for count in model.levels_ or ()], is_scan(job.facts[0].path)
+        grounded = not self.arguments.ignore_class and 0 < ground < sum(each.rows for each in job.facts)
         return [
             ("graph", ", ".join([model.affinity, *values]) * bool(values)),
             ("clusters", f"{model.n_clusters_:,}" + ", chosen from the data" * (model.n_clusters == "auto")),
             ("levels", f"{'  '.join(levels)}  stand out, and -k gives any of them" * (len(levels) > 1)),
+            ("note", f"{ground:,} points are ground, which --ignore-class 2 leaves out" * bool(grounded)),
+            ("note", "to part a scan's objects from the ground, use gpuspectral segment" * scan),
         ]
-
-    def notes(self, done: Done) -> list[str]:
-        """Advice for a scan, where clustering by distance alone joins the ground to the objects on it."""
-        notes, ground = [], sum(each.classes[GROUND] for each in done.facts)
-        if not self.arguments.ignore_class and 0 < ground < sum(each.rows for each in done.facts):
-            notes.append(f"{ground:,} points are ground, which --ignore-class {GROUND} leaves out")
-        if is_scan(done.facts[0].path):
-            notes.append(
-                "to part the objects of a scan from the ground and each other, use gpuspectral segment"
-            )
-        return notes
 
 
 def _graph_values(model: Any) -> dict[str, Any]:

@@ -13,7 +13,8 @@ from .. import files
 from ..backends.interface import Stage
 from ..files.cloud import Fields, abridged
 from . import reading
-from .coordinates import NO_SYSTEM, Frame, frame_of, named_in_degrees, system_named
+from .coordinates import NO_SYSTEM, Frame, checked_wkt, frame_of, named_in_degrees
+from .options import estimator_parameters
 
 Row = tuple[str, str]  # of a summary: a name and a text
 
@@ -45,18 +46,18 @@ class Loaded(NamedTuple):
     facts: Facts
 
 
-@dataclass(frozen=True)
-class Done:
-    """A fit whose labels are written. On tiles its arrays are Dask's, and the workers are still there."""
+@dataclass
+class Job:
+    """Files that have been read, and then their fit. On tiles the arrays are Dask's."""
 
-    model: Any
-    points: Any  # as they were fitted; those of tiles are kept only for a picture
+    points: Any  # in the frame
+    given: dict[str, Any]  # as in `Loaded`; the fit removes what it does not use
     frame: Frame
     facts: list[Facts]
     outputs: list[Path]
-    used: list[str]  # what the fit took from the files besides the points
     seconds: dict[str, float]  # of reading and of writing
     loaded: Loaded | None = None  # unless the files are tiles
+    model: Any = None
 
 
 class Command(ABC):
@@ -68,23 +69,16 @@ class Command(ABC):
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.arguments = arguments
         self.tiled = arguments.workers is not None or arguments.scheduler is not None
-        if arguments.crs not in (None, NO_SYSTEM):
-            system = system_named(arguments.crs)
-            if system is None or not (system.is_geographic or system.is_projected):
-                raise ValueError(
-                    f"--crs must be a geographic or projected system, such as EPSG:4326, or {NO_SYSTEM}; "
-                    f"got {arguments.crs!r}"
-                )
+        self.parameters = estimator_parameters(arguments)
+        self.crs = "" if arguments.crs in (None, NO_SYSTEM) else checked_wkt(arguments.crs)
 
     @abstractmethod
     def choose(self, cloud: files.Cloud) -> tuple[files.Selection, Fields]:
         """The rows to fit, and `Loaded.given`."""
 
     @abstractmethod
-    def fit(
-        self, points: Any, given: dict[str, Any], frame: Frame, facts: list[Facts]
-    ) -> tuple[Any, list[str]]:
-        """The fitted estimator, and `Done.used`."""
+    def fit(self, job: Job) -> Any:
+        """The fitted estimator."""
 
     @abstractmethod
     def results(self, model: Any) -> dict[str, Any]:
@@ -95,23 +89,22 @@ class Command(ABC):
         """The fields that are written beside the label, for all the file's rows."""
 
     @abstractmethod
-    def write_tables(self, done: Done) -> None: ...
+    def write_tables(self, job: Job) -> None: ...
 
     @abstractmethod
     def report(self, model: Any, sizes: list[int]) -> dict[str, Any]:
         """The command's own keys."""
 
     @abstractmethod
-    def picture(self, done: Done, title: str) -> Any: ...
+    def picture(self, job: Job, title: str) -> Any: ...
 
     @abstractmethod
-    def summary(self, model: Any) -> list[Row]: ...
-
-    @abstractmethod
-    def notes(self, done: Done) -> list[str]: ...
+    def summary(self, job: Job) -> list[Row]:
+        """The command's own rows. Those named "note" come last."""
 
     def load(self, source: Path, output: Path) -> Loaded:
-        cloud, classes = reading.read(source, self.arguments), Counter[int]()
+        arguments, classes = self.arguments, Counter[int]()
+        cloud = reading.read(source, arguments)
         if self.tiled and cloud.graph is not None:
             raise ValueError(f"{source} is a graph, and --workers and --scheduler take only points")
         try:
@@ -119,43 +112,36 @@ class Command(ABC):
         except ValueError as error:
             raise ValueError(f"{source}: {error}") if self.tiled else error from None
         files.check_fields(output, cloud)
-        if self.arguments.label_field.lower() in map(str.lower, cloud.coordinates):
-            raise ValueError(f"--label-field {self.arguments.label_field} is the name of a coordinate")
+        if arguments.label_field.lower() in map(str.lower, cloud.coordinates):
+            raise ValueError(f"--label-field {arguments.label_field} is the name of a coordinate")
         if named_in_degrees((*chosen.columns[1::-1], *chosen.columns[2:])):  # x is the longitude
             order = [1, 0, 2][: len(chosen.columns)]
             chosen = replace(chosen, X=chosen.X[:, order], columns=tuple(chosen.columns[at] for at in order))
         if (known := cloud.classification) is not None:
-            classes.update({n: np.count_nonzero(known == n) for n in {GROUND, *self.arguments.ignore_class}})
+            classes.update({n: np.count_nonzero(known == n) for n in {GROUND, *arguments.ignore_class}})
         own = len(chosen.columns) > 1 and chosen.columns[:2] == cloud.coordinates[:2]
-        placed = own or named_in_degrees(chosen.columns) or self.arguments.crs not in (None, NO_SYSTEM)
+        placed = own or named_in_degrees(chosen.columns) or self.crs
         if placed and not (isinstance(chosen.X, np.ndarray) and chosen.X.shape[1] > 1):
             raise ValueError(f"--crs needs points with an x and a y, and {source} has none")
         sample = np.array(chosen.X[:: len(chosen.X) // _SAMPLE + 1, :3], float) if placed else None
-        crs = self.arguments.crs or (cloud.crs if own else "")
-        kept = np.packbits(
-            chosen.kept[: None if self.arguments.command == "cluster" and self.arguments.table else 0]
-        )
+        crs, has_exemplars = self.crs or cloud.crs * own, arguments.command == "cluster" and arguments.table
+        kept = np.packbits(chosen.kept if has_exemplars else chosen.kept[:0])
         about = chosen.X.shape, chosen.columns, _described(cloud, chosen), Counter(chosen.skipped), classes
-        return Loaded(
-            cloud, chosen, given, Facts(source, cloud.version, len(cloud), *about, crs, sample, kept)
-        )
+        facts = Facts(source, cloud.version, len(cloud), *about, crs, sample, kept)
+        return Loaded(cloud, chosen, given, facts)
 
     def frame(self, facts: list[Facts]) -> Frame:
         """One for all the files, which are known to agree in their columns and their coordinate system."""
         samples = [each.sample for each in facts if each.sample is not None]
-        if not samples:
+        if not samples or self.arguments.crs == NO_SYSTEM:
             return Frame()
         crs, scan = max(each.crs for each in facts), self.arguments.command == "segment"
-        return frame_of(np.concatenate(samples), facts[0].columns, crs, bool(self.arguments.crs), scan)
+        return frame_of(np.concatenate(samples), facts[0].columns, crs, bool(self.crs), scan)
 
     def save(self, loaded: Loaded, output: Path, results: Fields) -> None:
-        arguments, cloud = self.arguments, loaded.cloud
-        if arguments.crs not in (None, NO_SYSTEM) and not cloud.crs:
-            cloud = replace(cloud, crs=system_named(arguments.crs).to_wkt())
-        labels, extra = loaded.chosen.expand(results[LABELS]), self.fields(loaded, results)
-        files.write(
-            output, cloud, labels, colors=arguments.colors, label_field=arguments.label_field, extra=extra
-        )
+        cloud, extra = replace(loaded.cloud, crs=self.crs or loaded.cloud.crs), self.fields(loaded, results)
+        options = {"colors": self.arguments.colors, "label_field": self.arguments.label_field}
+        files.write(output, cloud, loaded.chosen.expand(results[LABELS]), extra=extra, **options)
 
 
 def _described(cloud: files.Cloud, chosen: files.Selection) -> Row:
@@ -171,9 +157,9 @@ def _described(cloud: files.Cloud, chosen: files.Selection) -> Row:
     return "columns", text
 
 
-def for_drawing(done: Done) -> tuple[np.ndarray, np.ndarray]:
+def for_drawing(job: Job) -> tuple[np.ndarray, np.ndarray]:
     """The points and their labels. Of tiles, only as many as a picture shows leave the workers."""
     from ..plot.canvas import MOST_RENDERED
 
-    step = 1 if done.loaded else len(done.points) // MOST_RENDERED + 1
-    return np.asarray(done.points[::step]), np.asarray(done.model.labels_[::step])
+    step = 1 if job.loaded else len(job.points) // MOST_RENDERED + 1
+    return np.asarray(job.points[::step]), np.asarray(job.model.labels_[::step])

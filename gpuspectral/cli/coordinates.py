@@ -29,9 +29,11 @@ class Frame:
     remark: str = ""  # for the summary
 
     def forward(self, points: Any) -> Any:
-        """The file's points, whose first two numbers are x and y, in the frame."""
+        """The file's points, whose first two numbers are x and y, in the frame. They may be on Dask."""
         if self.projection is None:
             return points
+        if hasattr(points, "map_blocks"):
+            return points.map_blocks(self.forward, meta=np.empty((0, 0)))
         points = np.array(points, float)
         points[..., 0], points[..., 1] = self.projection.transform(points[..., 0], points[..., 1])
         points[..., :2] /= self.unit
@@ -58,13 +60,17 @@ def system_named(text: str) -> Any:
         return None
 
 
+def checked_wkt(option: str) -> str:
+    if (system := system_named(option)) and (system.is_geographic or system.is_projected):
+        return str(system.to_wkt())
+    raise ValueError(f"--crs must be a map's system, such as EPSG:4326, or {NO_SYSTEM}; got {option!r}")
+
+
 def frame_of(sample: np.ndarray, columns: tuple[str, ...], crs: str, asked: bool, scan: bool) -> Frame:
     """The frame for points like the `sample`, which the file or, if `asked`, --crs puts in the system `crs`.
 
     Files often declare longitude and latitude by default, so a system that cannot fit is disregarded.
     """
-    if crs == NO_SYSTEM:
-        return Frame()
     system = system_named(crs) if crs else None
     if system is None or not (system.is_geographic or system.is_projected):
         if named_in_degrees(columns) or (len(columns) == 3 and look_like_degrees(sample)):
@@ -76,10 +82,8 @@ def frame_of(sample: np.ndarray, columns: tuple[str, ...], crs: str, asked: bool
     import pyproj
 
     flat = system.to_2d()
-    to_angles = pyproj.Transformer.from_crs(flat, flat.geodetic_crs, always_xy=True)
-    angles = (
-        np.array(to_angles.transform(*sample.T[:2])) * flat.geodetic_crs.axis_info[0].unit_conversion_factor
-    )
+    to_angles = pyproj.Transformer.from_crs(flat, globe := flat.geodetic_crs, always_xy=True)
+    angles = np.array(to_angles.transform(*sample.T[:2])) * globe.axis_info[0].unit_conversion_factor
     spans = np.ptp(sample, axis=0)
     too_flat = scan and system.is_geographic and not asked and spans[2] < _FLATTEST * spans[1]
     if too_flat or not (abs(angles.T) <= [2 * np.pi, np.pi / 2]).all():
@@ -109,6 +113,5 @@ def _projection(flat: Any, longitudes: np.ndarray, latitudes: np.ndarray) -> Any
     around = np.mean(np.cos(latitudes) * np.exp(1j * longitudes))
     centre = np.degrees([np.arctan2(np.sin(latitudes).mean(), abs(around)), np.angle(around)]).round(2)
     conversion = crs.coordinate_operation.StereographicConversion(*centre)
-    return Transformer.from_crs(
-        flat, crs.ProjectedCRS(conversion, geodetic_crs=flat.geodetic_crs), always_xy=True
-    )
+    local = crs.ProjectedCRS(conversion, geodetic_crs=flat.geodetic_crs)
+    return Transformer.from_crs(flat, local, always_xy=True)

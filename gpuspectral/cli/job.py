@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ..files.extensions import extension
 from ..files.formats import WRITERS, output_name
 from ..files.selection import describe_skipped
 from ..report import duration
-from .command import Command, Done, Row
+from .command import Command, Job, Row
 from .console import report_rows, show, status
 from .outputs import check_outputs, extra_paths, unused_name, write_picture, write_report
 
@@ -23,14 +24,14 @@ def run(command: Command) -> int:
     if command.tiled:
         from . import tiles
 
-        with tiles.labelled(command) as done:
-            _finish(command, done)
+        with tiles.labelled(command) as job:
+            _finish(command, job)
     else:
         _finish(command, _labelled(command))
     return 0
 
 
-def _labelled(command: Command) -> Done:
+def _labelled(command: Command) -> Job:
     arguments = command.arguments
     source, output = _checked_paths(command)
     with warnings.catch_warnings():
@@ -41,11 +42,12 @@ def _labelled(command: Command) -> Done:
         loaded = command.load(source, output)
         frame = command.frame([loaded.facts])
         points = frame.forward(loaded.chosen.X)
-    model, used = command.fit(points, loaded.given, frame, [loaded.facts])
-    results = command.results(model)
+    job = Job(points, loaded.given, frame, [loaded.facts], [output], seconds, loaded)
+    job.model = command.fit(job)
+    results = command.results(job.model)
     with status(arguments, f"writing {output.name}", seconds, "write"):
         command.save(loaded, output, results)
-    return Done(model, points, frame, [loaded.facts], [output], used, seconds, loaded)
+    return job
 
 
 def _checked_paths(command: Command) -> tuple[Path, Path]:
@@ -61,60 +63,52 @@ def _checked_paths(command: Command) -> tuple[Path, Path]:
     return source, output
 
 
-def _finish(command: Command, done: Done) -> None:
+def _finish(command: Command, job: Job) -> None:
     """Write the tables, the report and the picture, and print the summary."""
-    arguments, model, facts = command.arguments, done.model, done.facts
+    arguments, model, facts = command.arguments, job.model, job.facts
     noise, *sizes = np.asarray(np.bincount(model.labels_ + 1)).tolist()
     rows, skipped = sum(each.rows for each in facts), sum((each.skipped for each in facts), Counter())
     tiles = f"{len(facts):,} tile{'s' * (len(facts) > 1)}"
-    command.write_tables(done)
+    command.write_tables(job)
     if arguments.report:
-        inputs, outputs = [str(each.path) for each in facts], list(map(str, done.outputs))
-        report = (
-            {"inputs": inputs, "outputs": outputs}
-            if command.tiled
-            else {"input": inputs[0], "output": outputs[0]}
-        )
+        inputs, outputs = [str(each.path) for each in facts], list(map(str, job.outputs))
+        report: dict[str, Any] = {"input": inputs[0], "output": outputs[0]}
+        report = {"inputs": inputs, "outputs": outputs} if command.tiled else report
+        report |= {"file_seconds": job.seconds, "rows": rows, "columns": list(facts[0].columns)}
         parameters = {name: value for name, value in model.get_params().items() if name != "verbose"}
-        about = {"file_seconds": done.seconds, "rows": rows, "columns": list(facts[0].columns)}
-        left_out = {"skipped": dict(skipped), "noise": noise, "parameters": parameters}
-        write_report(
-            arguments.report,
-            report | about | left_out | command.report(model, sizes) | model.report_.to_dict(),
-        )
+        report |= {"skipped": dict(skipped), "noise": noise, "parameters": parameters}
+        write_report(arguments.report, report | command.report(model, sizes) | model.report_.to_dict())
     if arguments.plot:
         with status(arguments, f"drawing {arguments.plot.name}"):
-            write_picture(
-                arguments.plot, command.picture(done, tiles if command.tiled else facts[0].path.name)
-            )
+            figure = command.picture(job, tiles if command.tiled else facts[0].path.name)
+            write_picture(arguments.plot, figure)
     if arguments.quiet:
         return
     source = tiles if command.tiled else facts[0].path
     noun = "nodes" if facts[0].described[0] == "matrix" else "rows"
-    labelled = f"{tiles} in {done.outputs[0].parent}" if command.tiled else done.outputs[0]
+    labelled = f"{tiles} in {job.outputs[0].parent}" if command.tiled else job.outputs[0]
     summary: list[Row] = [
-        ("read", f"{source}: {rows:,} {noun} in {duration(done.seconds['read'])}"),
+        ("read", f"{source}: {rows:,} {noun} in {duration(job.seconds['read'])}"),
         facts[0].described,
-        ("crs", done.frame.remark),
-        ("used", f"the file's {', '.join(done.used)}" * bool(done.used)),
+        ("crs", job.frame.remark),
         ("label -1", describe_skipped(skipped + Counter({"found to be noise": noise}))),
-        *command.summary(model),
+        *command.summary(job),
         ("sizes", _abridged(sizes)),
         *report_rows(model.report_),
         ("wrote", ", ".join(map(str, [labelled, *extra_paths(arguments)]))),
-        *(("note", note) for note in [*_notes(command, done), *command.notes(done)]),
+        *(("note", note) for note in _notes(command, job)),
     ]
-    show((name, text) for name, text in summary if text)
+    show(sorted((row for row in summary if row[1]), key=lambda row: row[0] == "note"))
 
 
-def _notes(command: Command, done: Done) -> list[str]:
+def _notes(command: Command, job: Job) -> list[str]:
     """Notes on an ignored class that matched nothing, and on the limits of the output's format."""
-    absent = [n for n in command.arguments.ignore_class if not any(each.classes[n] for each in done.facts)]
-    notes, suffix = [f"no point is of class {number}" for number in absent], extension(done.outputs[0])
-    if done.frame.crs and not command.arguments.crs and WRITERS[suffix] == "text":
+    absent = [n for n in command.arguments.ignore_class if not any(each.classes[n] for each in job.facts)]
+    notes, suffix = [f"no point is of class {number}" for number in absent], extension(job.outputs[0])
+    if job.frame.crs and not command.arguments.crs and WRITERS[suffix] == "text":
         notes.append(f"{suffix} has no place for the input's coordinate system; .laz and .ply keep it")
     if WRITERS[suffix] == "las":
-        with done.outputs[0].open("rb") as file:
+        with job.outputs[0].open("rb") as file:
             if (minor := file.read(_MINOR_VERSION_AT + 1)[-1]) < 4:
                 notes.append(f"PDAL reads the labels in LAS 1.{minor} with --readers.las.use_eb_vlr=true")
     return notes

@@ -67,23 +67,21 @@ def _polygons(model: Any, frame: Frame) -> np.ndarray:
 
 
 def _write_through_gdal(path: Path, columns: dict[str, np.ndarray], shapes: np.ndarray, system: Any) -> None:
-    import pyogrio
     import shapely
+    from pyogrio.raw import write
 
     driver, crs, options = _DRIVERS[path.suffix.lower()], system and system.to_wkt(), {}
     if driver == "GeoJSON" and system:
         # GeoJSON can name a system only by its code. From any other, GDAL goes to longitude and latitude.
-        code = system.to_epsg()
-        crs, options = (
-            (f"EPSG:{code}", {}) if code else (crs, {"RFC7946": "YES", "COORDINATE_PRECISION": "9"})
-        )
+        if code := system.to_epsg():
+            crs = f"EPSG:{code}"
+        else:
+            options = {"RFC7946": "YES", "COORDINATE_PRECISION": "9"}
     layout = {"layer": "segments", "driver": driver, "geometry_type": "Polygon", "layer_options": options}
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")  # the summary says so
-            pyogrio.raw.write(
-                path, shapely.to_wkb(shapes), [*columns.values()], [*columns], crs=crs, **layout
-            )
+            write(path, shapely.to_wkb(shapes), list(columns.values()), list(columns), crs=crs, **layout)
     except RuntimeError as error:  # as all of pyogrio's are, on a full disk too
         raise OSError(str(error)) from error
 

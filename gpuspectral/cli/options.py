@@ -29,8 +29,13 @@ def _word_or(number: Callable[[str], Any]) -> Callable[[str], Any]:
     return convert
 
 
+def _numbers(text: str) -> list[float]:
+    return [float(word) for word in text.split(",")]
+
+
 # A parameter's name, type, placeholder (none for a flag) and help. The option is the name with dashes.
 Option = tuple[str, Callable[[str], Any], str, str]
+Add = Callable[..., Any]  # a group's add_argument
 
 _ESTIMATOR: dict[str, list[Option]] = {
     "clusters": [
@@ -41,21 +46,11 @@ _ESTIMATOR: dict[str, list[Option]] = {
         ("min_cluster_size", _word_or(int), "N", "smaller groups take no cluster; 1 turns repairs off"),
         ("noise", bool, "", "a row that belongs to no cluster gets the label -1"),
         ("assign_labels", str, "NAME", "auto (default), tree, kmeans, discretize, cluster_qr or bisect"),
-        (
-            "cut_objective",
-            str,
-            "NAME",
-            "for bisect: normalized_cut, ratio_cut, min_max_cut, conductance, cut",
-        ),
+        ("cut_objective", str, "NAME", "bisect's: normalized_cut, ratio_cut, min_max_cut, conductance, cut"),
         ("n_init", int, "N", "restarts of k-means"),
     ],
     "graph (chosen from the data unless given)": [
-        (
-            "affinity",
-            str,
-            "NAME",
-            "nearest_neighbors (default), mutual_neighbors, radius, rbf, precomputed, or a pairwise kernel",
-        ),
+        ("affinity", str, "NAME", "nearest_neighbors, mutual_neighbors, radius, precomputed, or rbf etc."),
         ("weights", str, "NAME", "self_tuning (default), gaussian or connectivity"),
         ("metric", str, "NAME", "euclidean (default), cosine, or precomputed if IN holds distances"),
         ("n_neighbors", int, "N", "neighbours of each point"),
@@ -77,7 +72,9 @@ _SEGMENTATION: list[Option] = [
     ("n_segments", _word_or(int), "K", "auto (default), or a count; a large one gives superpoints"),
     ("scene", str, "NAME", "objects (default), or trees for a forest plot"),
     ("detail", float, "D", "multiplies the count that auto chooses (default: 1)"),
-    ("voxel_size", _word_or(float), "S", "in the file's unit (default: auto)"),
+    ("voxel_size", _word_or(float), "S", "in the unit of z (default: auto)"),
+    ("viewpoint", _word_or(_numbers), "X,Y,Z", "where the sensor stood (default: the file's, or auto)"),
+    ("up", _word_or(_numbers), "AXIS", "z, -z, y and so on, or X,Y,Z (default: a map's z, or auto)"),
     ("min_segment_size", _word_or(int), "N", "a segment of fewer points joins the nearest (default: auto)"),
 ]
 _SEGMENT_EXAMPLES = """\
@@ -87,7 +84,6 @@ examples:
   gpuspectral segment room.ply -k 5000 --features colour --adjacency edges.csv -o superpoints.ply
   gpuspectral segment survey/*.laz --workers 4 -o objects
 """
-_RUNNING = ("device", "n_jobs", "random_state")
 _ADDED_FIELDS = ("red", "green", "blue", "rgb", "classification", "heightaboveground", "probability")
 
 
@@ -128,13 +124,9 @@ def parser() -> argparse.ArgumentParser:
 
 def estimator_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
     """The parameters that the user gave, and the seed. The rest keep the estimator's defaults."""
-    names = [*(option[0] for group in _ESTIMATOR.values() for option in group), *_RUNNING]
-    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
-
-
-def segmentation_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
-    names = [*(option[0] for option in _SEGMENTATION), "viewpoint", "up", *_RUNNING]
-    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    names = [option[0] for group in [*_ESTIMATOR.values(), _SEGMENTATION] for option in group]
+    given = {name: vars(arguments).get(name) for name in [*names, "device", "n_jobs", "random_state"]}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 class _Version(argparse.Action):
@@ -147,98 +139,53 @@ class _Version(argparse.Action):
 
 def _add_cluster(command: argparse.ArgumentParser) -> None:
     command.usage, command.epilog = "%(prog)s IN [-k K] [-o OUT] [options]", _EXAMPLES
-    add_cluster_input(add := command.add_argument_group("input").add_argument)
-    _add_crs(add)
-    add = command.add_argument_group("output").add_argument
-    _add_output(add, "clustered", "the clusters, the spectrum and the embedding", "the eigenvalues")
+    _, add = _add_job(command, add_cluster_input, "clustered", _ESTIMATOR)
     add("--probabilities", action="store_true", help="also write how firmly each row belongs, from 0 to 1")
     add("--table", type=Path, metavar="CSV", help="each cluster's size, conductance and most typical row")
-    for title, options in _ESTIMATOR.items():
-        _add_parameters(command, title, options)
-    _add_running(command.add_argument_group("running"))
-    _add_dask(command)
-
-
-def _add_parameters(command: argparse.ArgumentParser, title: str, options: list[Option]) -> None:
-    group = command.add_argument_group(title)
-    for name, convert, placeholder, text in options:
-        flags = [*(["-k"] if name in ("n_clusters", "n_segments") else []), "--" + name.replace("_", "-")]
-        value: Any = {"type": convert, "metavar": placeholder} if placeholder else {"action": "store_true"}
-        group.add_argument(*flags, **value, default=None, help=text)
-
-
-def _add_dask(command: argparse.ArgumentParser) -> None:
-    tiles = command.add_argument_group("many tiles as one cloud, on Dask").add_mutually_exclusive_group()
-    tiles.add_argument("--scheduler", metavar="ADDRESS", help="of a running cluster; OUT is a folder")
-    tiles.add_argument("--workers", type=int, metavar="N", help="start a local cluster; OUT is a folder")
-
-
-def _add_crs(add: Callable[..., Any]) -> None:
-    add(
-        "--crs",
-        metavar="CODE",
-        help="the coordinate system, such as EPSG:4326, or none (default: the file's)",
-    )
 
 
 def _add_segment(command: argparse.ArgumentParser) -> None:
     command.usage, command.epilog = "%(prog)s IN [-o OUT] [options]", _SEGMENT_EXAMPLES
-    add_scan_input(add := command.add_argument_group("input").add_argument)
-    _add_crs(add)
-    add(
-        "--features",
-        action="extend",
-        type=lambda text: text.split(","),
-        default=[],
-        metavar="A,B",
-        help="colour, intensity or the names of fields, whose edges also part segments; any unit will do",
-    )
-    add(
-        "--viewpoint",
-        type=_place,
-        metavar="X,Y,Z",
-        help="where the sensor stood (default: the file's, or auto)",
-    )
-    add(
-        "--up",
-        type=_direction,
-        metavar="AXIS",
-        help="z, -z, y and so on, or X,Y,Z (default: a map's z, or auto)",
-    )
-    add("--no-ground", action="store_true", help="the scan has no ground, floor or table")
-    add = command.add_argument_group("output").add_argument
-    _add_output(add, "segmented", "the segments from the side and from above", "the segments' sizes")
-    add(
-        "--classify",
-        action="store_true",
-        help="also write HeightAboveGround, and give unclassified ground the class 2 and noise the class 7",
-    )
-    add(
-        "--table",
-        type=Path,
-        metavar="FILE",
-        help="each segment's height, top and box as .csv, or with its outline as .gpkg, .geojson or .parquet",
-    )
+    parameters = {"segments (chosen from the data unless given)": _SEGMENTATION}
+    add_input, add = _add_job(command, add_scan_input, "segmented", parameters)
+    text = "colour, intensity or the names of fields, whose edges also part segments; any unit will do"
+    add_input("--features", action="extend", type=lambda s: s.split(","), metavar="A,B", help=text)
+    add_input("--no-ground", action="store_true", help="the scan has no ground, floor or table")
+    text = "also write HeightAboveGround, and give unclassified ground the class 2 and noise the class 7"
+    add("--classify", action="store_true", help=text)
+    text = "each segment's height, top and box as .csv, or with its outline as .gpkg, .geojson or .parquet"
+    add("--table", type=Path, metavar="FILE", help=text)
     add("--adjacency", type=Path, metavar="CSV", help="the pairs of segments that touch, as an edge list")
-    _add_parameters(command, "segments (chosen from the data unless given)", _SEGMENTATION)
-    _add_running(command.add_argument_group("running"))
-    _add_dask(command)
 
 
-def _add_output(add: Callable[..., Any], participle: str, drawn: str, reported: str) -> None:
-    add(
-        "-o",
-        "--output",
-        type=Path,
-        metavar="OUT",
-        help="the input's rows with the field ClusterID, in the format of the extension; .npy holds the "
-        f"labels alone (default: NAME.{participle}.EXT in the current folder)",
+def _add_job(
+    command: argparse.ArgumentParser, add_reading: Add, participle: str, parameters: dict[str, list[Option]]
+) -> tuple[Add, Add]:
+    """The options that `cluster` and `segment` share. Returns the means to add more for input and output."""
+    add_reading(add_input := command.add_argument_group("input").add_argument)
+    add_input("--crs", help="the coordinate system, such as EPSG:4326, or none (default: the file's)")
+    add = command.add_argument_group("output").add_argument
+    text = (
+        "the input's rows with the field ClusterID, in the format of the extension; .npy holds the "
+        f"labels alone (default: NAME.{participle}.EXT in the current folder)"
     )
+    add("-o", "--output", type=Path, metavar="OUT", help=text)
     add("--label-field", type=_field_name, default="ClusterID", metavar="NAME", help="in place of ClusterID")
     add("--colors", "--colours", action="store_true", help="also give each cluster a colour in OUT")
-    add("--plot", type=Path, metavar="PNG", help=f"draw {drawn}")
+    add("--plot", type=Path, metavar="PNG", help="draw the result")
     add("--view", type=_view, default={}, metavar="E,A", help="the picture's elevation and azimuth (35,-60)")
-    add("--report", type=Path, metavar="JSON", help=f"write the summary and {reported} as JSON")
+    add("--report", type=Path, metavar="JSON", help="write the summary, in full, as JSON")
+    for title, options in parameters.items():
+        group = command.add_argument_group(title)
+        for name, convert, placeholder, text in options:
+            flags = [*(["-k"] if name in ("n_clusters", "n_segments") else []), "--" + name.replace("_", "-")]
+            kind: Any = {"type": convert, "metavar": placeholder} if placeholder else {"action": "store_true"}
+            group.add_argument(*flags, **kind, default=None, help=text)
+    _add_running(command.add_argument_group("running"))
+    tiles = command.add_argument_group("many tiles as one cloud, on Dask").add_mutually_exclusive_group()
+    tiles.add_argument("--scheduler", metavar="ADDRESS", help="of a running cluster; OUT is a folder")
+    tiles.add_argument("--workers", type=int, metavar="N", help="start a local cluster; OUT is a folder")
+    return add_input, add
 
 
 def _add_demo(command: argparse.ArgumentParser) -> None:
@@ -251,15 +198,8 @@ def _add_demo(command: argparse.ArgumentParser) -> None:
 def _add_running(group: Any) -> None:
     _add_device(group)
     group.add_argument("--n-jobs", type=int, metavar="N", help="threads on the CPU (default: all)")
-    group.add_argument(
-        "--seed",
-        "--random-state",
-        dest="random_state",
-        type=int,
-        default=0,
-        metavar="N",
-        help="the same seed gives the same labels (default: 0)",
-    )
+    seed = {"dest": "random_state", "help": "the same seed gives the same labels (default: 0)"}
+    group.add_argument("--seed", "--random-state", type=int, default=0, metavar="N", **seed)
     group.add_argument("-q", "--quiet", action="store_true", help="no progress bar and no summary")
 
 
@@ -272,22 +212,6 @@ def _view(text: str) -> dict[str, int]:
         return dict(zip(["elevation", "azimuth"], map(int, text.split(",")), strict=True))
     except ValueError:
         raise argparse.ArgumentTypeError(f"must be two whole degrees, such as 90,-90, got {text!r}") from None
-
-
-def _place(text: str) -> list[float] | str:
-    try:
-        x, y, z = map(float, text.split(","))
-    except ValueError:
-        if text == "auto":
-            return text
-        raise argparse.ArgumentTypeError(
-            f"must be auto or three numbers, such as 0,0,1.7, got {text!r}"
-        ) from None
-    return [x, y, z]
-
-
-def _direction(text: str) -> list[float] | str:
-    return text if text.lstrip("-") in ("x", "y", "z") else _place(text)
 
 
 def _field_name(text: str) -> str:

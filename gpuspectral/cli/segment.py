@@ -7,15 +7,14 @@ import numpy as np
 from pykdtree.kdtree import KDTree
 
 from .. import SpectralSegmentation, files
+from ..estimators.scan_inputs import one_viewpoint
 from ..estimators.segmentation import choices_of
 from ..files.cloud import Fields
 from ..files.output import whole_file
 from ..scans.upward import upright_axes
 from . import layers
-from .command import GROUND, LABELS, Command, Done, Facts, Loaded, Row, for_drawing
+from .command import GROUND, LABELS, Command, Job, Loaded, Row, for_drawing
 from .console import wants_progress
-from .coordinates import Frame
-from .options import segmentation_parameters
 from .outputs import CSV_SUFFIXES, check_suffix
 from .reading import chosen_rows
 
@@ -30,8 +29,8 @@ class Segment(Command):
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         super().__init__(arguments)
-        self.parameters = segmentation_parameters(arguments)
         choices_of(self.parameters)
+        one_viewpoint(self.parameters.get("viewpoint", "auto"))
         self.estimator: Any = SpectralSegmentation
         if self.tiled:
             from ..distributed import segmentation
@@ -52,32 +51,27 @@ class Segment(Command):
                 f"segment needs x, y and z, and the file gives {held}: "
                 "name the three with --columns, or use gpuspectral cluster"
             )
-        known = {"normals": cloud.normals, "features": _features(cloud, self.arguments.features)}
+        known = {"normals": cloud.normals, "features": _features(cloud, self.arguments.features or [])}
         known["ground"] = None if classes is None else classes == GROUND
         given = {name: values[chosen.kept] for name, values in known.items() if values is not None}
-        if cloud.viewpoint is not None and self.arguments.viewpoint is None:
-            given["viewpoint"] = (
-                cloud.viewpoint if cloud.viewpoint.ndim == 1 else cloud.viewpoint[chosen.kept]
-            )
+        if (sensor := cloud.viewpoint) is not None and self.arguments.viewpoint is None:
+            given["viewpoint"] = sensor if sensor.ndim == 1 else sensor[chosen.kept]
         return chosen, given
 
-    def fit(
-        self, points: Any, given: dict[str, Any], frame: Frame, facts: list[Facts]
-    ) -> tuple[Any, list[str]]:
-        arguments, given, parameters = self.arguments, dict(given), dict(self.parameters)
-        classified = any(each.classes[GROUND] for each in facts)
-        none = arguments.no_ground or (classified and GROUND in arguments.ignore_class)
-        if none or not classified:
-            given.pop("ground", None)
-        used = list(given)
-        if not isinstance(viewpoint := given.pop("viewpoint", parameters.get("viewpoint", "auto")), str):
-            parameters["viewpoint"] = _viewpoint(viewpoint, frame)
-        if frame.up:
-            parameters.setdefault("up", frame.up)
-        model = self.estimator(**parameters, verbose=wants_progress(arguments))
-        model.fit(points, **given, **({"ground": False} if none else {}))
+    def fit(self, job: Job) -> Any:
+        arguments, parameters = self.arguments, {"up": job.frame.up or "auto"} | self.parameters
+        classified = any(each.classes[GROUND] for each in job.facts)
+        groundless = arguments.no_ground or (classified and GROUND in arguments.ignore_class)
+        if groundless or not classified:
+            job.given.pop("ground", None)
+        given: dict[str, Any] = job.given | ({"ground": False} if groundless else {})
+        if not isinstance(sensor := given.pop("viewpoint", parameters.get("viewpoint", "auto")), str):
+            if np.ndim(sensor) == 2 and bool((sensor == sensor[0]).all()):  # as when tiles share one
+                sensor = np.asarray(sensor[0])
+            parameters["viewpoint"] = job.frame.forward(sensor)
+        model = self.estimator(**parameters, verbose=wants_progress(arguments)).fit(job.points, **given)
         self.axes = upright_axes(np.array(model.report_.up))
-        return model.set_params(viewpoint=model.report_.viewpoint or "auto"), used  # it may have been huge
+        return model.set_params(viewpoint=model.report_.viewpoint or "auto")  # a report cannot list millions
 
     def results(self, model: Any) -> dict[str, Any]:
         if not self.arguments.classify:
@@ -92,75 +86,53 @@ class Segment(Command):
             return {}
         old, kept = loaded.cloud.classification, loaded.chosen.kept
         classes = np.full(len(kept), UNCLASSIFIED[1], np.uint8) if old is None else old.copy()
-        found = np.select(
-            [results["ground"], results[LABELS] < 0], [GROUND, NOISE[0]], classes[kept].astype(float)
-        )
-        classes[kept] = np.where(np.isin(classes[kept], UNCLASSIFIED), found, classes[kept])
-        heights = (
-            {HEIGHT_FIELD: _heights(loaded, results[HEIGHT_FIELD], self.axes)}
-            if HEIGHT_FIELD in results
-            else {}
-        )
-        return {"classification": classes} | heights
+        rows, free = np.flatnonzero(kept), np.isin(classes[kept], UNCLASSIFIED)
+        classes[rows[free & results["ground"]]] = GROUND
+        classes[rows[free & (results[LABELS] < 0)]] = NOISE[0]
+        if HEIGHT_FIELD not in results:
+            return {"classification": classes}
+        return {"classification": classes, HEIGHT_FIELD: _heights(loaded, results[HEIGHT_FIELD], self.axes)}
 
-    def write_tables(self, done: Done) -> None:
+    def write_tables(self, job: Job) -> None:
         if self.arguments.table:
-            layers.write_table(self.arguments.table, done.model, done.frame)
+            layers.write_table(self.arguments.table, job.model, job.frame)
         if self.arguments.adjacency:
-            pairs = done.model.adjacency_.tocoo()
+            pairs = job.model.adjacency_.tocoo()
             edges = np.c_[pairs.row, pairs.col, pairs.data][pairs.row < pairs.col]
             with whole_file(self.arguments.adjacency) as scratch:
-                np.savetxt(
-                    scratch, edges, ["%d", "%d", "%.9g"], ",", header="source,target,weight", comments=""
-                )
+                np.savetxt(scratch, edges, "%d,%d,%.9g", header="source,target,weight", comments="")
 
     def report(self, model: Any, sizes: list[int]) -> dict[str, Any]:
         return {"n_segments": model.n_segments_, "segment_sizes": sizes}
 
-    def picture(self, done: Done, title: str) -> Any:
+    def picture(self, job: Job, title: str) -> Any:
         from .. import plot
 
-        points, labels = for_drawing(done)
-        return plot.segments(done.model, points, labels=labels, title=title, **self.arguments.view)
+        points, labels = for_drawing(job)
+        return plot.segments(job.model, points, labels=labels, title=title, **self.arguments.view)
 
-    def summary(self, model: Any) -> list[Row]:
-        table, ground = dict(model.report_.rows()), model.segments_["points"][model.segments_["ground"]].sum()
+    def summary(self, job: Job) -> list[Row]:
+        model, table, rows = job.model, self.arguments.table, dict(job.model.report_.rows())
+        ground = model.segments_["points"][model.segments_["ground"]].sum()
+        no_heights = self.arguments.classify and not model.report_.has_ground
+        adrift = bool(table) and table.suffix.lower() in layers.LAYER_SUFFIXES and not job.frame.crs
         return [
-            ("voxel", table["voxel size"]),
-            ("viewpoint", table["viewpoint"]),
-            ("ground", table["ground"].replace("found", f"{ground:,} points") if ground else "none"),
+            ("used", f"the file's {', '.join(job.given)}" * bool(job.given)),
+            ("voxel", rows["voxel size"]),
+            ("viewpoint", rows["viewpoint"]),
+            ("ground", rows["ground"].replace("found", f"{ground:,} points") if ground else "none"),
             ("segments", f"{model.n_segments_:,}" + ", chosen from the data" * (model.n_segments == "auto")),
+            ("note", f"with no ground, there is no {HEIGHT_FIELD}" * no_heights),
+            ("note", f"{table} has no coordinate system; if the scan is on a map, give --crs" * adrift),
         ]
-
-    def notes(self, done: Done) -> list[str]:
-        notes, table = [], self.arguments.table
-        if self.arguments.classify and not done.model.report_.has_ground:
-            notes.append(f"with no ground, there is no {HEIGHT_FIELD}")
-        if table and table.suffix.lower() in layers.LAYER_SUFFIXES and not done.frame.crs:
-            notes.append(f"{table} has no coordinate system; if the scan is on a map, name that with --crs")
-        return notes
-
-
-def _viewpoint(given: Any, frame: Frame) -> Any:
-    """One place in the frame or one for each row, as an array of NumPy or of Dask."""
-    if np.ndim(given) == 1 or bool((given == given[0]).all()):
-        return frame.forward(np.asarray(given if np.ndim(given) == 1 else given[0]))
-    return (
-        frame.forward(given) if isinstance(given, np.ndarray) else given.map_blocks(frame.forward, meta=given)
-    )
 
 
 def _heights(loaded: Loaded, fitted: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """For all the file's rows. One that was left out by its class is measured from a fitted row near it."""
+    """For all rows. One that was left out, as by its class, is measured from a fitted row near it."""
     cloud, chosen = loaded.cloud, loaded.chosen
     heights = np.full(len(cloud), np.nan, np.float32)
     heights[chosen.kept] = fitted
-    if (
-        len(fitted)
-        and chosen.skipped
-        and chosen.columns == cloud.coordinates
-        and cloud.classification is not None
-    ):
+    if len(fitted) and chosen.skipped and chosen.columns == cloud.coordinates:
         rows = np.flatnonzero(~chosen.kept)
         others = np.column_stack([cloud.fields[name][rows] for name in chosen.columns]).astype(float)
         placed = np.isfinite(others).all(axis=1) & others.any(axis=1)

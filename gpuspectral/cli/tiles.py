@@ -21,7 +21,7 @@ from ..distributed.tasks import DaskTasks
 from ..files.cloud import Fields, abridged
 from ..files.formats import WRITERS, output_name
 from ..files.selection import describe_skipped
-from .command import Command, Done, Facts
+from .command import Command, Facts, Job
 from .console import status
 from .coordinates import system_named
 from .outputs import check_outputs, unused_name
@@ -33,7 +33,7 @@ Shapes = dict[str, tuple[int, ...]]  # of a tile's arrays
 
 
 @contextmanager
-def labelled(command: Command) -> Iterator[Done]:
+def labelled(command: Command) -> Iterator[Job]:
     """Read, fit and write, and keep the workers until the block ends."""
     arguments = command.arguments
     for name in ("sample_weight", "adjacency"):
@@ -91,7 +91,7 @@ def _connected(arguments: argparse.Namespace) -> Iterator[Any]:
         yield client
 
 
-def _label(tasks: DaskTasks, command: Command, sources: list[Path], outputs: list[Path]) -> Done:
+def _label(tasks: DaskTasks, command: Command, sources: list[Path], outputs: list[Path]) -> Job:
     paths = dict(enumerate(zip(sources, outputs, strict=True)))
     seconds: dict[str, float] = {}
     with status(command.arguments, "reading the tiles", seconds, "read"):
@@ -107,20 +107,21 @@ def _label(tasks: DaskTasks, command: Command, sources: list[Path], outputs: lis
     # The fit gets those of the normals, ground, viewpoints and features that every tile has.
     given = {name: joined(name) for name in sorted(set.intersection(*(set(shapes[at]) for at in filled)))}
     frame = command.frame(facts)
-    points = given.pop("points").map_blocks(frame.forward, meta=np.empty((0, 0)))
-    model, used = command.fit(points, given, frame, facts)
-    points = points if command.arguments.plot else None  # so that the workers can let go of the arrays
+    job = Job(frame.forward(given.pop("points")), given, frame, facts, outputs, seconds)
+    job.model = command.fit(job)
+    # The workers can now let go of the arrays, unless a picture needs the points.
+    job.points, job.given = job.points if command.arguments.plot else None, dict.fromkeys(given)
     contents.clear()
     given.clear()
 
-    results = command.results(model)
+    results = command.results(job.model)
     with status(command.arguments, "writing the tiles", seconds, "write"):
         blocks = {name: dict(zip(filled, each.to_delayed(), strict=True)) for name, each in results.items()}
         empty = {name: np.empty(0, each.dtype) for name, each in results.items()}
         own = [dask.delayed({name: blocks[name].get(at, empty[name]) for name in results}) for at in paths]
         spread = dict(enumerate(tasks.client.compute(own)))
         tasks.collect(tasks.each(_write, paths, spread, small[1], command=command))
-    return Done(model, points, frame, facts, outputs, used, seconds)
+    return job
 
 
 def _check_tiles(tiles: list[Facts]) -> None:

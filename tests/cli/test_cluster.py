@@ -69,13 +69,13 @@ def test_a_survey_without_its_ground(run):
     old.classification, old.gps_time = np.repeat([2, 1], [500, 900]), np.arange(1400) / 7
     old.write("tile.laz")
 
-    pdal, ground, advice = run("tile.laz -k 3")[1]["note"].splitlines()
+    ground, advice, pdal = run("tile.laz -k 3")[1]["note"].splitlines()
     assert ground == "500 points are ground, which --ignore-class 2 leaves out"
     assert "use_eb_vlr" in pdal and advice.endswith("gpuspectral segment")
     _, summary, _ = run("tile.laz -k 3 --ignore-class 2,9 --colors -o out.laz")
     assert (summary["label -1"], summary["note"]) == (
         "500 of class 2",
-        f"no point is of class 9\n{pdal}\n{advice}",
+        f"{advice}\nno point is of class 9\n{pdal}",
     )
     new = laspy.read("out.laz")
     for name in old.point_format.dimension_names:

@@ -178,7 +178,7 @@ def test_a_point_and_a_line_get_polygons_too(command):
         ("--label-field Classification", "none of"),
         ("--label-field tree-id", "must be a letter"),
         ("--crs EPSG:1", "--crs must be"),
-        ("--up sideways", "--up"),
+        ("--up sideways", "up must be"),
         ("--up 0,0,0", "up must be"),
     ],
 )

@@ -89,7 +89,7 @@ def test_features_by_name(run, names):
     [
         ("scan.xyz --columns x,y", "needs x, y and z"),
         ("scan.xyz --features colour", "no 'colour'"),
-        ("scan.xyz --viewpoint 1,2", "three numbers"),
+        ("scan.xyz --viewpoint 1,2", "three finite numbers"),
         ("scan.xyz --viewpoint 1,2,nan", "three finite numbers"),
         ("absent.xyz --scene forest", "scene must be"),
         ("scan.xyz --report scan.xyz", "two purposes"),
