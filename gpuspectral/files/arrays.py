@@ -15,9 +15,8 @@ from ..backends.host_memory import free_host_bytes
 from .cloud import Cloud, Options
 from .extensions import GZIP, extension, read_bytes, read_text, unzipped
 from .fields import AXES, Fields, field_key, find_coordinates, is_numeric, is_whole, merged
-from .selection import main_matrix
+from .selection import POSITIONS, main_matrix
 
-_POSITION_NAMES = ("xyz", "points", "point", "pos", "positions", "coord", "coords", "coordinates", "vertices")
 _EDGE_NAMES = ("edges", "edgeindex", "edgelist")
 _WEIGHT_NAMES = ("weight", "weights", "edgeweight", "edgeweights")
 _BYTES_A_ROW = 100  # less than any fit needs for a point or a node, even one with no edges
@@ -34,10 +33,9 @@ def read(path: Path, options: Options) -> Cloud:
                 return _sparse_cloud(scipy.sparse.load_npz(path), options)
             return _named_arrays(dict(archive), options)
     try:
-        array = np.lib.format.open_memmap(path, mode="r")
+        return _dense_cloud(np.lib.format.open_memmap(path, mode="r"))
     except ValueError as error:
         raise ValueError(f"it is truncated, or is not a plain array of numbers ({error})") from error
-    return _dense_cloud(array)
 
 
 def write(path: Path, cloud: Cloud, added: Fields) -> None:
@@ -116,7 +114,7 @@ def _named_arrays(arrays: Fields, options: Options) -> Cloud:
     """A cloud of the array that the caller or the names choose, and of those that have as many rows."""
     named = [name for name in options.columns if name in arrays]
     records = [name for name in arrays if arrays[name].dtype.names]
-    matrices = [name for name in arrays if arrays[name].ndim == 2 and field_key(name) not in _EDGE_NAMES]
+    matrices = [name for name in arrays if arrays[name].ndim > 1 and field_key(name) not in _EDGE_NAMES]
     if not named and options.read_as != "points" and (edges := _edge_table(arrays)):
         if matrices and not options.is_graph:
             raise ValueError(f"it could be a graph (--read-as graph) or points (--columns {matrices[0]})")
@@ -124,13 +122,12 @@ def _named_arrays(arrays: Fields, options: Options) -> Cloud:
     if len(arrays) < 2 and not named:
         return _dense_cloud(next(iter(arrays.values()), np.empty(0)))
     axes = find_coordinates(name for name in arrays if arrays[name].ndim == 1)
-    positions = [name for name in matrices if field_key(name) in _POSITION_NAMES]
     longest = max(arrays, key=lambda name: arrays[name].shape[:1])
-    main = (named or axes or [main_matrix(positions or records or matrices or [longest])])[0]
+    main = (named or axes or [main_matrix(records or matrices or [longest])])[0]
     alike = [n for n, values in arrays.items() if values.shape[:1] == arrays[main].shape[:1]]
-    fields = {name: arrays[name] for name in alike if name not in records and arrays[name].ndim < 3}
+    fields = {n: arrays[n] for n in alike if n not in records and (arrays[n].ndim < 3 or n == main)}
     cloud = _table(fields, *(arrays[name] for name in alike if name in records))
-    is_xyz = main in positions and arrays[main].shape[1] == len(AXES)
+    is_xyz = POSITIONS.fullmatch(field_key(main)) and arrays[main].shape[1:] == (len(AXES),)
     return cloud.positioned(dict(zip(AXES, arrays[main].T, strict=True)), (main,)) if is_xyz else cloud
 
 

@@ -131,12 +131,10 @@ def _translation(scan: Any) -> np.ndarray:
 
 
 def _scaled(node: Any, values: np.ndarray) -> np.ndarray:
-    if isinstance(node, libe57.ScaledIntegerNode):
-        return values * node.scale() + node.offset()
     if isinstance(node, libe57.IntegerNode):
         narrow = np.promote_types(np.min_scalar_type(node.minimum()), np.min_scalar_type(node.maximum()))
         return values.astype(narrow if narrow.kind in "iu" else np.int64)
-    return values
+    return values * node.scale() + node.offset() if isinstance(node, libe57.ScaledIntegerNode) else values
 
 
 def _plain_name(name: str) -> str:

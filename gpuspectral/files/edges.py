@@ -14,7 +14,7 @@ from .cloud import Cloud, Options, abridged
 from .fields import Fields, counts_rows, field_key, find_ends, flattened, is_numeric, is_whole
 from .selection import column_names, is_bookkeeping, numbers_in, require
 
-_WEIGHT_NAME = re.compile(r"w|value|.*(weight|score|count|strength|similarity|affinity|frequency)s?")
+_WEIGHT_NAME = re.compile(r"w|value|rating|.*(weight|score|count|strength|similarity|affinity|frequency)s?")
 _WHOLE = re.compile(r"(0|-?[1-9]\d{0,18})(\.0+)?|\d\.\d+e\+(0\d|1[0-4])")  # also as np.savetxt writes them
 _FEWEST_NODES = 5  # fewer values are categories, such as yes and no
 _SHARED = 0.1  # of one column's values, the share that turns up in the other if they are nodes
@@ -34,12 +34,12 @@ def interpreted(cloud: Cloud, options: Options) -> Cloud:
     if options.columns or cloud.measurements or has_points or len(ends := ends_among(fields, options)) < 2:
         return cloud
     others = _other_numbers(cloud, fields, ends)
-    weight, is_possible = weight_among(others), bool(declared) or len(others) <= 2
-    are_nodes = is_possible and _may_be_nodes(cloud, ends, len(others))
+    is_plain = bool(declared) and weight_among(others) == others
+    are_nodes = is_plain or _may_be_nodes(cloud, ends, len(others))
     if not declared and not are_nodes:
         return cloud
     # "source" and "target" may also be where a sample came from and its class, beside its features.
-    is_declared = declared and (weight == others or (weight and are_nodes))
+    is_declared = is_plain or (declared and are_nodes and weight_among(others))
     if is_declared or not (cloud.faults or any(map(is_numeric, fields.values()))):  # words cannot be points
         return as_graph(cloud, options)
     edges = f"edges between the nodes in its columns {' and '.join(_shown(cloud, ends))} (--read-as graph)"
@@ -104,8 +104,7 @@ def _edge_columns(cloud: Cloud, columns: Fields, options: Options) -> list[str]:
     """An edge's ends and its weight, which is the third column if there is no header."""
     if sum(map(is_numeric, columns.values())) >= len(cloud) > 4 and not find_ends(columns):
         raise ValueError("it is a matrix and no list of edges: a dense graph takes --affinity precomputed")
-    ends = ends_among(columns, options)
-    others = _other_numbers(cloud, columns, ends)
+    others = _other_numbers(cloud, columns, ends := ends_among(columns, options))
     weight = weight_among(others)
     if cloud.guessed_names:  # a word in the third place may be the rest of a name that has a space
         others = list(columns)[2:3]
@@ -124,7 +123,8 @@ def _may_be_nodes(cloud: Cloud, ends: list[str], other_numbers: int) -> bool:
     numeric = [values for values in (first, second) if is_numeric(values)]
     # The first rows rule out most tables, which saves a pass over a large one.
     parts = (values[:rows] for rows in (100, None) for values in numeric)
-    if counts_rows(first) or not all(is_whole(part) and part.min() >= 0 for part in parts):
+    is_table = other_numbers > 2 or (other_numbers and counts_rows(first) and not cloud.guessed_names)
+    if (numeric and is_table and not find_ends(ends)) or not all(is_whole(p) and p.min() >= 0 for p in parts):
         return False
     nodes, positions = _nodes(first, second)
     counts = np.array([np.bincount(end, minlength=len(nodes)) for end in positions])
@@ -140,7 +140,8 @@ def _shown(cloud: Cloud, names: list[str]) -> list[str]:
 def _is_node(values: np.ndarray) -> np.ndarray:
     if is_numeric(values):  # past 2⁵³, two ids may have become one float
         return (values == np.floor(values)) & ((abs(values) < 2**53) | (values.dtype.kind != "f"))
-    return np.array([value is not None and bool(str(value).strip()) for value in values])
+    blanks = [value for value in set(values) if value is None or not str(value).strip()]
+    return np.isin(values, blanks, invert=True)
 
 
 def _nodes(*ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -153,6 +154,7 @@ def _nodes(*ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     names: Any = {c: unicodedata.normalize("NFC", c).replace("\xa0", " ").strip() for c in set(cells)}
     if all(_WHOLE.fullmatch(n) and Decimal(n) % 1 == 0 and abs(Decimal(n)) < 2**63 for n in names.values()):
         names = {cell: int(Decimal(name)) for cell, name in names.items()}
-    position = {node: index for index, node in enumerate(sorted(set(names.values())))}
-    nodes = np.array(list(position), object if isinstance(names[cells[0]], str) else np.int64)
-    return nodes, np.array([position[names[cell]] for cell in cells]).reshape(2, -1)
+    order = {node: index for index, node in enumerate(sorted(set(names.values())))}
+    position = {cell: order[name] for cell, name in names.items()}
+    nodes = np.array(list(order), object if isinstance(names[cells[0]], str) else np.int64)
+    return nodes, np.fromiter(map(position.get, cells), np.int64).reshape(2, -1)

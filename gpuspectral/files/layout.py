@@ -16,7 +16,7 @@ Row = list[str]
 
 WHITESPACE = " "
 MARK = re.compile(r"\s*(#+|//|%+) *")  # what starts a comment, but also a hashtag
-REMARK = re.compile(r"\s*(#+|//|%+)( |[\r\n]*$)")  # with a space after it, the mark is surely a comment's
+REMARK = re.compile(r"\s*(#+|//|%+)( |[\r\n]*$)")  # with a space after it, the mark starts no hashtag
 
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 
@@ -34,7 +34,10 @@ class Layout(NamedTuple):
         """Whether a line is a comment, and no row that starts with a hashtag or a spreadsheet's error."""
         if not MARK.match(line) or _SPREADSHEET_ERROR.match(line):
             return False
-        return not self.starts_with_text or bool(REMARK.match(line)) or len(self.cells(line)) != self.width
+        if not self.starts_with_text or len(row := self.cells(line)) != self.width:
+            return True
+        is_long = self.separator != WHITESPACE or self.width > 4  # and so no remark such as "% 34 78"
+        return bool(REMARK.match(line)) and not (is_long and all(map(NUMBER.fullmatch, row[1:] or [""])))
 
     def cells(self, text: str) -> Row:
         return next(split_rows([text], self.separator))[1]
@@ -74,8 +77,9 @@ def detect_layout(lines: list[str], suffix: str, options: Options) -> Layout:
     is_open = options.header is None and suffix in OTHER_TABLES and not find_ends(names.get(header or 0, []))
     if header not in rows and (options.header or (is_open and _is_header(rows, data, measured))):
         header, names[first] = first, rows[first]
-    if header is None:
-        return layout._replace(first_line=first)
+    if header is None:  # among spaces, a title of two words cannot be told from an edge with no weight
+        short = [at for at in rows if len(rows[at]) == 2 and options.is_graph and separator == WHITESPACE]
+        return layout._replace(first_line=min([first, *short]))
     # Below the header, only a row of units is passed over. It has nothing in the columns of text.
     data += [line for line, row in rows.items() if any(row[at] for at in {*range(len(row))} - {*measured})]
     if max(data) <= header:
@@ -95,9 +99,8 @@ def _even_rows(rows: Iterable[Row]) -> list[Row]:
 
 def _separator(lines: list[str], suffix: str) -> str:
     """The separator that parts most lines alike and finds numbers, the rarest in text first; or spaces."""
-    half, spaced = sum(map(bool, map(str.strip, lines))) / 2, [x.split() for x in lines if " " in x.strip()]
-    if suffix == ".ncol" or sum(all(map(NUMBER.fullmatch, words)) for words in spaced) > half:
-        return WHITESPACE  # among numbers and spaces, a comma is a decimal mark
+    if suffix == ".ncol" or 2 * sum(map(_is_spaced, lines)) > sum(map(bool, map(str.strip, lines))):
+        return WHITESPACE
     scores = {}
     for mark in "\t;|, ":
         even = _even_rows(rows := [row for _, row in split_rows(lines, mark) if any(row)])
@@ -107,6 +110,13 @@ def _separator(lines: list[str], suffix: str) -> str:
     if spaces and tabs and spaces[1] > tabs[1] and spaces[2] == tabs[2]:
         return WHITESPACE  # some rows have spaces in place of the tabs
     return max(scores, key=lambda mark: scores[mark][:2], default=WHITESPACE)
+
+
+def _is_spaced(line: str) -> bool:
+    """Whether spaces part a line's numbers, and perhaps a name. A comma in them is a decimal mark."""
+    names = [word for word in line.split() if not NUMBER.fullmatch(word)]
+    is_plain = not names or (not names[1:] and "\t" not in line and not re.search("[;|,]", names[0]))
+    return " " in line.strip() and len(line.split()) > len(names) + 1 and is_plain
 
 
 def _is_data(row: Row, width: int, measured: list[int], known: set[str]) -> bool:
@@ -126,7 +136,8 @@ def _best_header(names: dict[int, Row], rows: dict[int, Row], columns: list[Any]
         return is_known, line in rows, len({*names[line]} - {""}), line - sum(at < line for at in rows)
 
     # A name is missing if a separator ends each row, or if R's row names start it.
-    is_short = not any(columns[-1]) or columns[0][0] == "1" or not NUMBER.fullmatch(columns[0][0])
+    are_row_names = columns[0][0] == "1" or not NUMBER.fullmatch(columns[0][0])
+    is_short = not any(columns[-1]) or (are_row_names and len({*columns[0]}) == len(columns[0]))
     fitting = [at for at, row in names.items() if len(columns) - is_short <= len(row) <= len(columns)]
     varied = [at for at in fitting if 2 * rank(at)[2] >= len(columns) and not "".join(names[at]).isdecimal()]
     return max(varied, key=rank, default=None)

@@ -16,8 +16,12 @@ from .fields import with_axes
 
 
 def read(path: Path, options: Options) -> Cloud:
-    parse = {".gml": _gml, ".graphml": networkx.parse_graphml}.get(extension(path), _pajek)
-    graph = networkx.convert_node_labels_to_integers(original := parse(read_text(path).replace("\r", "\n")))
+    text = read_text(path).replace("\r", "\n")
+    if extension(path) == ".gml":  # published files repeat edges and labels, which NetworkX must be told
+        original = networkx.parse_gml(re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1), None)
+    else:
+        original = networkx.parse_graphml(text) if extension(path) == ".graphml" else _pajek(text)
+    graph = networkx.convert_node_labels_to_integers(original)
     keys = {key: None for attributes in graph.nodes.values() for key in attributes}
     fields = {key: _column([value for _, value in graph.nodes(data=key)]) for key in keys}
     named = sorted({key for attributes in graph.edges.values() for key in attributes})
@@ -27,11 +31,6 @@ def read(path: Path, options: Options) -> Cloud:
     edges = graph.edges(data=key, default=graph.graph.get("edge_default", {}).get(key, 1))
     table = np.array(list(edges), np.float64).reshape(-1, 3).T
     return graph_cloud(with_axes(fields, {"node": _column(list(original))}), table[:2].astype(int), table[2])
-
-
-def _gml(text: str) -> Any:
-    """Published files repeat edges and labels, which NetworkX refuses unless it is told to expect them."""
-    return networkx.parse_gml(re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1), label=None)
 
 
 def _pajek(text: str) -> Any:

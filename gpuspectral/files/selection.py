@@ -18,7 +18,8 @@ _BOOKKEEPING = re.compile(
     r"(?i)(.*[ _])?(id|date|timestamp)|index|unnamed.*|__index_level_.*"
     rf"|(label|class|cluster|target|{LABEL_FIELD})s?(_\d+)?"
 )
-_FEATURES = re.compile(r"x|.*(emb|embed|embedding|feat|feature|vector)s?")
+POSITIONS = re.compile(r"xyz|(point|pos|position|coord|coordinate)s?|vertices")  # of a matrix, as keys
+_POINTS = re.compile(rf"{POSITIONS.pattern}|x|.*(emb|embed|embedding|feat|feature|vector)s?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +102,8 @@ def _default_columns(cloud: Cloud, weight: Fields) -> list[str]:
 
 
 def main_matrix(names: list[str]) -> str:
-    """Of a file's matrices, the only one, or the only one that is named like features."""
-    names = [name for name in names if _FEATURES.fullmatch(field_key(name))] or names
+    """Of a file's matrices, the only one, or the only one that is named like coordinates or features."""
+    names = [name for name in names if _POINTS.fullmatch(field_key(name))] or names
     if len(names) > 1:
         raise ValueError(f"{abridged(names)} could each be the points: name one, as in --columns {names[0]}")
     return names[0]

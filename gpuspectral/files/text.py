@@ -17,7 +17,7 @@ from .text_output import write
 
 __all__ = ["read", "write"]
 
-_KONECT = re.compile(rb"% *(sym|asym|bip)\b")
+_KONECT = re.compile(rb"(?:\xef\xbb\xbf)?% *(sym|asym|bip)\b")
 # NetworkX ends each edge with a dictionary, as in 0 1 {'weight': 4}. The group is the weight.
 _WEIGHT = rb"""(?:[^\r\n]*?['"]weight['"]: (?:np\.\w+\()?['"]?([^'",)}]*))?"""
 _DICTIONARY = re.compile(rb"""(?m)(?<=[\s,;|])\{(?=['"}])%b[^\r\n]*\}(?=[ \t]*(?:\r|$))""" % _WEIGHT)

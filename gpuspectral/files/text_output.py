@@ -17,7 +17,6 @@ from .layout import MARK, WHITESPACE
 from .records import text_lines
 from .rows import Table, concatenated, joined
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _FORMULA = re.compile(r"(?!-\d+\.?\d*(e[-+]\d+)?$)[=+\-@\t\r]")  # how one starts; a negative number is none
 # Whatever the separator, a reader would take these for the end of a cell or a row, for padding or a comment.
 _NEEDS_QUOTES = re.compile(r'["\r\n\t]|^\s|\s$|^(#|%|//)')
@@ -27,9 +26,13 @@ def write(path: Path, cloud: Cloud, added: Fields) -> None:
     suffix = extension(path)
     with open_bytes(path, "wb") as file:
         if isinstance(cloud.native, Table) and cloud.native.suffix == suffix:
-            _copy_with_columns(file, cloud.native, added)
-        else:
-            _write_fields(file, suffix, cloud, added)
+            return _copy_with_columns(file, cloud.native, added)
+        first = {name: cloud.fields[name] for name in cloud.coordinates} if suffix in SCAN_TABLES else {}
+        fields = flattened(merged(first | cloud.fields, added))
+        separator = {".csv": ",", ".tsv": "\t"}.get(suffix, WHITESPACE)
+        header = "# " * (separator == WHITESPACE) + _row(fields, separator)
+        file.write(encoded(f"{len(cloud) if suffix == '.pts' else header}\n"))
+        file.writelines(map(encoded, text_lines(fields, separator, lambda value: _cell(value, separator))))
 
 
 def _copy_with_columns(file: BinaryIO, table: Table, added: Fields) -> None:
@@ -55,15 +58,6 @@ def _copy_with_columns(file: BinaryIO, table: Table, added: Fields) -> None:
             cells = pa.array(values[position[rows]]).cast(pa.large_string())
             parts += [separator, pc.replace_substring(cells, ".", decimal)]
         file.write(concatenated(pc.if_else(table.is_data[rows], joined(*parts, ending), table.text[rows])))
-
-
-def _write_fields(file: BinaryIO, suffix: str, cloud: Cloud, added: Fields) -> None:
-    first = {name: cloud.fields[name] for name in cloud.coordinates} if suffix in SCAN_TABLES else {}
-    fields = flattened(merged(first | cloud.fields, added))
-    separator = _SEPARATORS.get(suffix, WHITESPACE)
-    header = "# " * (separator == WHITESPACE) + _row(fields, separator)
-    file.write(encoded(f"{len(cloud) if suffix == '.pts' else header}\n"))
-    file.writelines(map(encoded, text_lines(fields, separator, lambda value: _cell(value, separator))))
 
 
 def _row(cells: Iterable[str], separator: str) -> str:

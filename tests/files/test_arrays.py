@@ -215,6 +215,19 @@ def test_matrices_with_no_telling_name_are_asked_about(tmp_path):
             files.select(files.read(tmp_path / name))
 
 
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"points": XYZ, "features": VECTORS}, "points, features could each"),
+        ({"input_ids": IDS, "embeddings": np.ones((2, 30, 4))}, r"one row for each point.*embeddings"),
+    ],
+)
+def test_no_other_array_stands_in(arrays, message, tmp_path):
+    np.savez(tmp_path / "a.npz", **arrays)
+    with pytest.raises(ValueError, match=message):
+        files.read(tmp_path / "a.npz")
+
+
 def test_an_archive_of_edges_and_features_is_asked_about(tmp_path):
     np.savez(tmp_path / "a.npz", edge_index=[[0, 1, 1], [1, 0, 1]], x=VECTORS)
     with pytest.raises(ValueError, match=re.escape("graph (--read-as graph) or points (--columns x)")):

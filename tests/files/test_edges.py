@@ -90,6 +90,16 @@ def test_a_table_that_could_be_either_names_the_option(name, load):
     assert_is_the_graph(load(name, text, read_as="graph"), nodes, weighted)
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["".join(f"{n} {n // 2}\n" for n in range(1, 40)), listed("n{a},n{b},1,2.5,3", "user,friend,a,b,c\n")],
+    ids=["a tree", "names with many attributes"],
+)
+def test_edges_that_look_like_a_table_are_asked_about(text, load):
+    with pytest.raises(ValueError, match="--read-as graph"):
+        files.select(load("a.txt", text))
+
+
 def test_any_extension_is_a_table_once_it_is_declared(load):
     with pytest.raises(ValueError, match="--read-as points or --read-as graph"):
         load("a.dat", listed("{a} {b} {w}"))
@@ -139,6 +149,7 @@ def test_people_and_numbered_events_under_source_and_target(load):
     [
         ("Ann Lee Bob Ray {'weight': 2}\nBob Ray Cy Day {}\n", "A name with a space in it needs quotes"),
         ("New York Boston {}\nBoston Salem {}\nSalem Troy {}\n", "line 1 has 4 columns"),
+        ("ann bob\nbob cy 1.5\ncy di 2\nbob di 1\n", "line 1 has 2 columns"),
         ("source target km\n1 2 7.5\n2 3 1.5\n", r"1 \(--columns source,target\) or .*source,target,km"),
     ],
 )

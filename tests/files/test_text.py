@@ -202,6 +202,17 @@ def test_the_option_settles_the_header(header, rows, load):
     assert len(load("a.csv", "2019,2020,2021,2022\n1.5,2,3,4\n5,6,7,8\n", header=header)) == rows
 
 
+@pytest.mark.parametrize("separator", [" ", ","])
+def test_a_word_that_looks_like_a_comment_keeps_its_vector(separator, load):
+    text = "".join(f"{word} 0.1 0.2 0.3 0.4\n" for word in ["the", "#", "%", "#tag", "of"]) + "# the end\n"
+    assert len(load("a.txt", text.replace(" ", separator))) == 5
+
+
+def test_a_name_among_decimal_commas_and_spaces(load):
+    cloud = load("a.txt", "ann 1,5 2,5\nbob 3,5 4,25\n")
+    assert files.select(cloud).X.tolist() == [[1.5, 2.5], [3.5, 4.25]]
+
+
 def test_numbers_below_many_empty_cells_are_not_passed_over_as_text(load):
     with pytest.raises(ValueError, match="line 2: the missing value in the column 'b'"):
         files.select(load("a.csv", "a,b\n" + "1.5,\n" * 900 + "2.5,3\n"))
