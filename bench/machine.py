@@ -15,7 +15,7 @@ import gpuspectral
 from .markdown import size
 
 _LIBRARIES = re.compile(
-    r"(numpy|scipy|scikit-learn|pyamg|igraph|cupy|cuml|pylibraft|flashlib|torch|dask)(-cu\w+)?"
+    r"(numpy|scipy|scikit-learn|pyamg|igraph|evoc|cupy|cuml|cugraph|pylibraft|flashlib|torch|dask)(-cu\w+)?"
 )
 
 
