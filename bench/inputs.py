@@ -85,9 +85,10 @@ def embeddings(n: int, dimensions: int, clusters: int, intrinsic: int = 16) -> L
 
 
 def topics(n: int, dimensions: int, count: int = 100, intrinsic: int = 12) -> Labelled:
-    """Unit vectors like a text model's: topics of uneven sizes, in related tens, that overlap a little.
+    """Unit vectors like a text model's: topics of uneven sizes, in related tens.
 
     The topics lie in a subspace of 64 dimensions at most, and each varies along `intrinsic` axes of its own.
+    One text in five leans towards a second topic, by up to a half, so the topics touch.
     """
     shape, span = np.random.default_rng(0), min(64, dimensions)
     normal = partial(shape.standard_normal, dtype=np.float32)
@@ -97,10 +98,12 @@ def topics(n: int, dimensions: int, count: int = 100, intrinsic: int = 12) -> La
     blur = np.float32(0.5 * math.sqrt(span / dimensions))
 
     def draw(rng: np.random.Generator, size: int) -> Labelled:
-        labels = rng.choice(count, size, p=sizes / sizes.sum())
-        within = np.einsum("ij,ijk->ik", rng.standard_normal((size, intrinsic), np.float32), spreads[labels])
+        labels, _ = both = rng.choice(count, (2, size), p=sizes / sizes.sum())
+        along = rng.standard_normal((size, intrinsic), np.float32)
+        own, second = centres[both] + np.einsum("ij,tijk->tik", along, spreads[both])
+        lean = rng.random((size, 1), np.float32) * (rng.random((size, 1)) < 0.2) / 2
         noise = blur * rng.standard_normal((size, dimensions), np.float32)
-        return _unit((centres[labels] + within) @ axes.T + noise), labels
+        return _unit((own + lean * (second - own)) @ axes.T + noise), labels
 
     return _in_chunks(n, dimensions, 0, draw)
 
