@@ -1,7 +1,6 @@
 """What SpectralClustering and SpectralEmbedding have in common."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +9,12 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from ..backends.interface import Array, Backend
+from ..backends.interface import Backend
 from ..graph.pairwise import Pairwise
 from ..membership.subset import Subset
-from ..model import stored
+from ..model import results, stored
 from ..model.fitted import Fitted
-from ..model.queries import Edges
+from ..model.placement import Placement
 from ..operators.device import DeviceOperator
 from ..report import Report
 from ..settings import Settings
@@ -42,7 +41,7 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
 
         After a fit on a precomputed matrix, X has a column for each fitted row.
         """
-        return self._on_new_rows(X, Fitted.embedding_at, self._state.columns)
+        return self._on_new_rows(X, "embedding", self._state.columns)
 
     def fit_transform(self, X: Any, y: None = None, sample_weight: Any = None) -> Any:
         """Fit, and return `embedding_`."""
@@ -53,7 +52,7 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
     def embedding_(self) -> Any:
         """A float32 row for each of X's. It leaves the device when it is first asked for."""
         return self._once(
-            "embedding", lambda state: self._destination.array(state.backend, state.row_embedding())
+            "embedding", lambda state: self._destination.array(state.backend, results.embedding(state))
         )
 
     @property
@@ -126,13 +125,15 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
     def _check_features(self, X: Any, source: Any, reset: bool) -> None:
         validate_data(self, X if hasattr(X, "columns") else source, reset=reset, skip_check_array=True)
 
-    def _on_new_rows(self, X: Any, method: Callable[[Fitted, Edges], Array], columns: int = 1) -> Any:
-        """`method` gives at most `columns` numbers for each row."""
+    def _on_new_rows(self, X: Any, result: str, columns: int = 1) -> Any:
+        """The `result` of a `Placement`, which has at most `columns` numbers for each row."""
         state, source = self._state, self._new_rows(X)
         destination = Destination.of(source, self.output_type)
         with running(state.backend):
             destination.approve(state.backend, source.shape[0], columns)
-            found = inputs.in_batches(state, source, lambda data: method(state, state.edges(data)), columns)
+            found = inputs.in_batches(
+                state, source, lambda rows: getattr(Placement(state, state.edges(rows)), result), columns
+            )
             return destination.array(state.backend, found)
 
     def _new_rows(self, X: Any) -> Any:
@@ -152,7 +153,7 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
                 if not self._destination.on_host:
                     saved["_destination"] = vars(Destination())
                     if state.clustering is not None:
-                        saved["labels_"] = state.backend.to_host(state.row_labels())
+                        saved["labels_"] = state.backend.to_host(results.labels(state))
         elif "_made" in saved:
             saved["_made"] = {}
         return saved

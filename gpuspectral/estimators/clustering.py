@@ -12,6 +12,7 @@ from ..graph.pairwise import Pairwise
 from ..membership import edits
 from ..model import results, score
 from ..model.fitted import Fitted
+from ..model.placement import edited
 from ..report import Report
 from ..settings import Settings
 from ..sparse.scores import cut_scores
@@ -135,14 +136,14 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
 
         After a fit on a precomputed matrix, X has a column for each fitted row.
         """
-        return self._on_new_rows(X, Fitted.labels_at)
+        return self._on_new_rows(X, "labels")
 
     def predict_proba(self, X: Any) -> Any:
         """The share of each new row's edges that goes to each cluster, as float32 (rows, clusters).
 
         The largest is at the label that `predict` gives, unless that is −1.
         """
-        return self._on_new_rows(X, Fitted.shares_at, self._state.clusters.n_clusters)
+        return self._on_new_rows(X, "shares", self._state.clusters.n_clusters)
 
     def score(self, X: Any, y: None = None) -> float:
         """How well the clusters suit new rows: their modularity, times their silhouette if X is dense points.
@@ -182,7 +183,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
 
         def work(report: Report) -> Fitted:
             found = edits.split(state.body.operator, state.clusters, label, parts, state.settings, report)
-            return state.edited(found)
+            return edited(state, found)
 
         return self._copy(work)
 
@@ -192,7 +193,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         The last clusters take the labels that fall free, and all the others keep theirs.
         """
         state, labels = self._state, self._existing(clusters)
-        return self._copy(lambda _: state.edited(edits.merge(state.backend, state.clusters, labels)))
+        return self._copy(lambda _: edited(state, edits.merge(state.backend, state.clusters, labels)))
 
     @property
     def levels_(self) -> list[int] | None:
@@ -227,7 +228,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         """The normalised cut of `labels_` on `affinity_matrix_`, without any noise. Lower is better."""
 
         def measure(state: Fitted) -> float:
-            backend, labels = state.backend, state.row_labels()
+            backend, labels = state.backend, results.labels(state)
             graph = state.network.affinities(backend)
             if state.noise is not None:
                 rows = backend.xp.flatnonzero(labels >= 0).astype(np.int32)
@@ -278,7 +279,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
 
     def _publish(self, state: Fitted, destination: Destination) -> None:
         super()._publish(state, destination)
-        self.labels_ = destination.array(state.backend, state.row_labels())
+        self.labels_ = destination.array(state.backend, results.labels(state))
         self.n_clusters_, self.eigengaps_ = state.clusters.n_clusters, state.clusters.evidence
 
 

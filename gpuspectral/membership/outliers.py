@@ -52,9 +52,9 @@ class Scale(NamedTuple):
         return backend.xp.maximum(backend.xp.ceil((logs - self.median) / self.step), 0).astype(np.int32)
 
 
-def find(backend: Backend, network: Network, least: int | None) -> Noise:
+def find(backend: Backend, network: Network, settings: Settings) -> Noise:
     if network.kernel is None or network.size == 1 or (network.near is None and network.space is None):
-        return _of_graph(backend, network, least or FEWEST)
+        return _of_graph(backend, network, settings.min_cluster_size or FEWEST)
     squared = network.near
     if squared is None and network.space is not None:  # the fit did not ask for noise
         squared = network.space.neighbours(min(NEAR, network.kernel.n_neighbors))[0].squared

@@ -15,6 +15,7 @@ from ..membership import table
 from ..membership.walks import TINY
 from ..neighbours.spaces import PointSpace
 from .fitted import Fitted
+from .placement import Placement
 
 
 def terms(state: Fitted) -> Callable[[Any], Array]:
@@ -40,10 +41,10 @@ def terms(state: Fitted) -> Callable[[Any], Array]:
         return (other - own) / (xp.maximum(other, own) + TINY)
 
     def of_rows(data: Any) -> Array:
-        edges = state.edges(data)
-        labels = state.labels_at(edges)
+        placed = Placement(state, state.edges(data))
+        labels = placed.labels
         apart = xp.ones(len(labels)) if points is None else silhouettes(data, xp.maximum(labels, 0))
-        return xp.column_stack([labels, state.agreement_at(edges), apart])
+        return xp.column_stack([labels, placed.agreement, apart])
 
     return of_rows
 
