@@ -38,7 +38,8 @@ class Body:
         each, labels = tasks.unzip(tasks.each(_terraces, parts.each, logs, scale=scale), 2)
         terraces = Gathered(Parts(each, parts.halo), whole.problem, labels)
         limits = terraces.to_nodes(terraces.submit(_flood, scale))
-        kept = tasks.each(_kept, parts.each, logs, limits, mean_count=self.nodes.chunks.rows / whole.size)
+        mean = self.nodes.chunks.rows / whole.size
+        kept = parts.halo.exchange(tasks.each(_kept, parts.each, logs, limits, scale=scale, mean=mean))
         left = parts.only(kept)
         outliers.check_enough_left(left.size, whole.size, settings)
         rows = tasks.total(tasks.each(lambda _, part: float(part.counts[: part.own].sum()), left.each))
@@ -46,10 +47,11 @@ class Body:
 
     def to_rows(self, values: Spread, others: Any = NOISE) -> da.Array:
         """int32 or float32 values as a Dask array, with `others`, of the same type, for noise."""
-        whole = self.operator.tasks.each(
-            _as_bits, self.kept or values, values, others=others, every=not self.kept
+        if self.kept is None and others.dtype == np.int32:
+            return self.nodes.to_rows(values)
+        rows = self.nodes.to_rows(
+            self.operator.tasks.each(_as_bits, self.nodes.sizes, self.kept or {}, values, others=others)
         )
-        rows = self.nodes.to_rows(whole)
         return rows if others.dtype == np.int32 else rows.view(others.dtype)
 
     def walk(self, labels: Spread) -> tuple[Spread, Spread, Spread]:
@@ -90,16 +92,18 @@ def _flood(terraces: DeviceOperator, scale: outliers.Scale) -> Array:
     return outliers.flood(terraces.backend, network.graph, network.counts, terraces.volume, scale)
 
 
-def _kept(backend: Backend, part: Part, logs: Array, limits: Array, mean_count: float) -> Array:
-    return outliers.judged(backend, logs, limits, part.counts, mean_count).kept
+def _kept(
+    backend: Backend, part: Part, logs: Array, limits: Array, scale: outliers.Scale, mean: float
+) -> Array:
+    return outliers.judged(backend, part.graph, logs, limits, part.counts, scale, mean).kept
 
 
-def _as_bits(backend: Backend, kept: Array, values: Array | None, others: Any, every: bool) -> Array:
+def _as_bits(backend: Backend, _: int, kept: Array | None, values: Array, others: Any) -> Array:
     """The values at their places among all the part's nodes, viewed as the int32 that `Nodes` carries."""
-    if every:
-        return kept.view(np.int32)
+    if kept is None:
+        return values.view(np.int32)
     result = backend.xp.full(len(kept), others)
-    if values is not None:  # they may end before the ghosts
+    if values is not None:  # a part may be all noise, and values may end before the ghosts
         result[backend.xp.flatnonzero(kept)[: len(values)]] = values
     return result.view(np.int32)
 

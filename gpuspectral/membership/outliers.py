@@ -26,6 +26,7 @@ SPREAD = 4.5
 # the limit is also past this share of the spacings that are within three deviations and twice the median.
 ORDINARY = 0.925
 STEPS = 4  # levels of density, from a cluster's usual spacing to its limit
+BROADEST = 4  # times the median spacing; a cluster that is sparser still must have a valley around it
 PEAK = 2 * NEAR  # nodes; fewer lie close together by chance among scattered points
 SAMPLE = 4096  # spacings, at even steps of their order, that the usual one is taken from
 FAINT = 100  # in a given graph, an outlier's degree is this many times less than the median
@@ -68,7 +69,8 @@ def find(backend: Backend, network: Network, settings: Settings) -> Noise:
         backend, backend.contract(network.graph, groups), sizes, backend.group_sums(groups, logs), scale
     )
     mean = 1.0 if network.counts is None else float(network.counts.mean())
-    return judged(backend, logs, backend.take_rows(limits, groups.labels), network.counts, mean)
+    limits = backend.take_rows(limits, groups.labels)
+    return judged(backend, network.graph, logs, limits, network.counts, scale, mean)
 
 
 def check_enough_left(left: int, size: int, settings: Settings) -> None:
@@ -125,8 +127,23 @@ def flood(backend: Backend, graph: Graph, sizes: Array, sums: Array, scale: Scal
     return (scale.median + scale.step * limits).astype(np.float32)
 
 
-def judged(backend: Backend, logs: Array, limits: Array, counts: Array | None, mean_count: float) -> Noise:
-    """A point with NEAR times the mean count of copies is its own neighbourhood, and so is no outlier."""
+def judged(
+    backend: Backend,
+    graph: Graph,
+    logs: Array,
+    limits: Array,
+    counts: Array | None,
+    scale: Scale,
+    mean_count: float,
+) -> Noise:
+    """With the limits raised for two kinds of node that `flood` cannot see.
+
+    In many dimensions a broad cluster has no valley, but its nodes' neighbours are as sparse as they are,
+    while an outlier's lie in dense clusters. And a point with NEAR times the mean count of copies is no
+    outlier.
+    """
+    around = backend.multiply(graph, logs) / (backend.row_sums(graph) + TINY) + STEPS / 2 * scale.step
+    limits = backend.xp.maximum(limits, backend.xp.minimum(around, scale.median + math.log(BROADEST)))
     if counts is not None:
         limits = backend.xp.where(counts >= NEAR * mean_count, backend.xp.maximum(limits, logs), limits)
     return Noise(logs <= limits, limits)

@@ -2,6 +2,7 @@
 
 import dask.array as da
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
@@ -30,3 +31,15 @@ def test_results_match_those_of_one_device(client):
     plain = model.recut("auto", noise=False)
     assert model.levels_ is None and plain.n_clusters_ in plain.levels_
     assert plain.clusters_["size"].sum() == len(X)
+
+
+@pytest.mark.cuda
+def test_results_stay_on_the_gpu(client):
+    import cupy
+
+    X = np.r_[make_blobs(300, centers=[[0, 0], [5, 0]], random_state=0)[0], [[90, 0]]]
+    on_gpu = da.from_array(X, (160, 2)).map_blocks(cupy.asarray, meta=cupy.empty((0, 0)))
+    model = SpectralClustering(2, noise=True, assign_labels="tree").fit(on_gpu)
+    blocks = client.gather(client.compute(model.probabilities_.to_delayed().tolist()))
+    sure = np.concatenate([block.get() for block in blocks])
+    assert sure[-1] == 0 and sure[model.clusters_["exemplar"]].min() > 0.99

@@ -36,6 +36,16 @@ def test_scattered_points_take_no_cluster_and_a_sparse_cluster_stays(columns, ou
     assert_sorted_out(SpectralClustering(3, noise=True, device="cpu", random_state=0).fit_predict(X), truth)
 
 
+def test_a_broad_cluster_with_no_valley_stays_in_many_dimensions():
+    rng = np.random.default_rng(0)
+    along = np.r_[rng.uniform(0, 20, 1500), rng.uniform(20, 60, 300)]
+    X = rng.normal(size=(1800, 30)) * np.interp(along, [15, 35], [1, 2.5])[:, None] + np.outer(
+        along, np.eye(30)[0]
+    )
+    labels = SpectralClustering(2, noise=True, device="cpu").fit_predict(X)
+    assert np.mean(labels[along > 40] < 0) < 0.3
+
+
 def test_new_rows_are_held_to_the_limit_of_the_cluster_beside_them(fit):
     X, truth = scattered(240, 2, 20)
     model = fit(X, 3, noise=True)
