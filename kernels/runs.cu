@@ -1,6 +1,7 @@
 // Groups of equal keys, and the least value of each group; backends/interface/surfaces.py defines them.
 // A thread owns one item. `order` sorts the keys.
 // stages: scans
+#include "pooling.cuh"
 
 extern "C" __global__ void mark_heads(const u64* __restrict__ keys, const i64* __restrict__ order, i64 n,
                                       i64* __restrict__ heads) {
@@ -28,8 +29,8 @@ extern "C" __global__ void offer_values(const int* __restrict__ labels, const fl
   const int label = labels[item];
   const u64 offer = ~(u64(order) << 32 | u64(item)), best = warp_max(offer);
   const bool alike = __all_sync(ALL_LANES, label == __shfl_sync(ALL_LANES, label, 0));
-  if (!alike) atomicMax(greatest + label, offer);
-  else if (lane_index() == 0) atomicMax(greatest + label, best);  // a large group would queue at one address
+  if (!alike) raise_to(greatest + label, offer);
+  else if (lane_index() == 0) raise_to(greatest + label, best);  // a large group would queue at one address
 }
 
 extern "C" __global__ void read_offers(const u64* __restrict__ greatest, i64 n, int* __restrict__ items) {

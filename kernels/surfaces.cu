@@ -1,4 +1,5 @@
-// Planes, creases and weights on a scanned surface; backends/interface/surfaces.py gives the formulas.
+// Planes, creases and weights on a scanned surface; backends/interface/surfaces.py and
+// scans/operations/rules.py give the formulas.
 // Points and normals are row-major (n, 3), in Morton order, so the neighbours that a warp gathers are in L1.
 // ROW_LANES adjacent lanes own one row of the row-major neighbour lists, whose rows are `stride` long.
 // Lanes past the last row stay for the sums, which need the whole warp.

@@ -5,6 +5,7 @@ on one grid of voxels, and scans/stitching.py makes objects of the parts' segmen
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,20 +17,21 @@ from ..backends import select
 from ..backends.interface import Array, Backend
 from ..estimators import arrays, scan_inputs, segmentation
 from ..operators.parts.tasks import Spread, in_order, numbers, spans
+from ..points.cloud import choose_frame
 from ..report import Report
 from ..scans import prepare, stitching, table
 from ..scans.nodes import Given
-from ..scans.prepare import Choices
 from ..scans.report import ScanReport
+from ..scans.sample import Sample, box_of, combined, picked
 from ..scans.segment import cut
-from ..scans.survey import Survey
+from ..scans.survey import Choices, Survey, survey_of
 from .boxes import Boxes, plan_boxes, route
 from .chunks import Chunks, check_points
 from .nodes import origins_of, replies
 
 SMALL_PART = 1_000_000  # rows; the ground is found only in a box some times wider than the widest roof
 BYTES_PER_ROW = 600  # at a task's peak, with the margin
-MARGIN = 48  # voxels, or half a forest's height if that is more: an object's neighbours decide where it ends
+MARGIN = 64  # voxels, or half a forest's height if that is more: an object's neighbours decide where it ends
 TRUSTED = 0.5  # share of the margin whose labels count; farther out, objects are cut by its edge
 
 
@@ -62,20 +64,13 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
         tasks, part_size = chunks.tasks, chunks.part_size(SMALL_PART, BYTES_PER_ROW)
         parts = math.ceil(chunks.rows / part_size)
 
-        def shuffle(survey: Survey) -> tuple[Plan, Spread, Spread]:
-            plan = _plan(sample, survey, parts, choices, columns)
-            outboxes, sent = tasks.unzip(tasks.each(_send, chunks.each, plan=plan), 2)
-            return plan, tasks.deliver(outboxes), sent
-
         with chunks.reporting(self.verbose) as report:
             with report.stage("points"):
-                sample, distinct = chunks.sample(part_size, 3)
-                survey = prepare.survey_for(host, sample, choices, sensor, columns, round(distinct))
-                plan, inboxes, sent = shuffle(survey)
-                middle = sorted(inboxes)[len(inboxes) // 2]
-                tried = tasks.one(_try_survey, middle, inboxes[middle], plan=plan, sensor=sensor).result()
-                if tried.voxel != survey.voxel or parts == 1:
-                    plan, inboxes, sent = shuffle(tried)
+                some = chunks.sample(part_size, 3)[0]
+                survey = survey_of(host, _sample(chunks, some), choices, sensor, sensors is None)
+                plan = _plan(some, survey, parts, choices, columns)
+                outboxes, sent = tasks.unzip(tasks.each(_send, chunks.each, plan=plan), 2)
+                inboxes = tasks.deliver(outboxes)
             with report.stage("tree"):
                 segmented = tasks.each(_segment, numbers(inboxes), inboxes, plan=plan)
                 outboxes, heights, *facts = tasks.unzip(segmented, 5)
@@ -112,6 +107,21 @@ def _side_by_side(X: da.Array, given: Given) -> tuple[da.Array, Given]:
     return da.hstack(blocks) if columns else X, Given(**columns)
 
 
+def _sample(chunks: Chunks, some: np.ndarray) -> Sample:
+    """The very sample that one device would take. `some` of the rows say which are far outliers."""
+    frame, total = choose_frame(select("cpu", 1), some, cosine=False), chunks.rows
+
+    def each(function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        def task(backend: Backend, chunk: Any) -> Any:
+            return function(backend, arrays.floats(backend, chunk[:, :3]), *arguments)
+
+        return in_order(chunks.tasks.collect(chunks.tasks.each(task, chunks.each)))
+
+    corners = np.concatenate(each(box_of, frame))
+    box = np.array([corners.min(axis=0), corners.max(axis=0)])
+    return combined(each(picked, box, total), box, total)
+
+
 def _plan(sample: np.ndarray, survey: Survey, parts: int, choices: Choices, columns: Given) -> Plan:
     """Plan the boxes. A count of superpoints is shared among them by their points, and needs no margin."""
     host, count = select("cpu", 1), choices.n_segments
@@ -142,14 +152,6 @@ def _receive(backend: Backend, inbox: Spread, columns: Given) -> tuple[Array, Gi
     normals, sensors, features, ground = (None if at is None else rows[:, at].copy() for at in columns)
     viewpoint = "auto" if sensors is None else sensors
     return rows[:, :3].copy(), scan_inputs.given(backend, len(rows), viewpoint, normals, features, ground)[1]
-
-
-def _try_survey(backend: Backend, part: int, inbox: Spread, plan: Plan, sensor: np.ndarray | None) -> Survey:
-    """Check the voxel size on one part, for all. If that is the only part, survey as one device would."""
-    (rows, given), choices = _receive(backend, inbox, plan.columns), plan.choices[part]
-    if len(plan.choices) == 1:
-        return prepare.prepare(backend, rows, choices, sensor, given).survey
-    return prepare.thinned(backend, rows, plan.survey, choices, given).survey
 
 
 def _within(backend: Backend, plan: Plan, part: int, places: Array, share: float) -> Array:

@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from ..backends.interface import Array, Backend
 from ..report import Report
 from ..scans import results, stored, table
-from ..scans.prepare import Choices, row_heights
+from ..scans.prepare import approve_rows, row_heights
 from ..scans.report import ScanReport
 from ..scans.segment import Segmentation, cut, segment
+from ..scans.survey import Choices
 from ..tree.export import ClusterTree
 from . import scan_inputs
 from .parameters import AUTO, POSITIVE, check, one_of, whole
@@ -127,6 +128,7 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
         self._forget()
 
         def work(report: Report) -> None:
+            approve_rows(backend, source.shape[0])
             rows = scan_inputs.own_rows(backend, source)
             viewpoint, given = scan_inputs.given(
                 backend, len(rows), self.viewpoint, normals, features, ground

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..backends.interface import Array, Backend
-from ..backends.interface.terrain import Cells
 
 
 def dot(a: Array, b: Array) -> Array:
@@ -27,14 +26,8 @@ def quantile(backend: Backend, values: Array, share: float) -> Array:
     return backend.xp.sort(values, axis=0)[int(share * (len(values) - 1))]
 
 
-def plan(backend: Backend, points: Array) -> Array:
-    """The points seen from above."""
-    return backend.xp.ascontiguousarray(points[:, :2])
-
-
-def cells_of(backend: Backend, points: Array, width: float, values: Array) -> Cells:
-    """The squares of the map that hold points, each with its point of the least value."""
-    keys = backend.to_voxels(points, np.zeros(3), np.diag([1 / width, 1 / width, 0])).keys
-    cells = backend.group_keys(keys)
-    chosen = backend.least_of_groups(cells.labels, cells.count, values)
-    return Cells(cells.labels, chosen, backend.take_rows(keys, chosen))
+def median(backend: Backend, values: Array, mask: Array) -> Array:
+    """Of the float32 values under the mask, or infinity if there are none. Nothing waits for it."""
+    xp = backend.xp
+    ordered = xp.sort(xp.where(mask, values, np.float32(np.inf)).ravel())
+    return ordered[xp.searchsorted(ordered, xp.full(1, np.inf, np.float32)) // 2][0]

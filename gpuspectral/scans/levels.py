@@ -9,9 +9,10 @@ from scipy.sparse.csgraph import connected_components
 
 from ..backends.interface import Array, Backend
 from .arrays import where
-from .hierarchy import CROWD, LEAST_NODES, Hierarchy, firmness, split
+from .forest import Forest
+from .hierarchy import LEAST_NODES, Hierarchy, firmness, split
 from .nodes import Nodes
-from .surface import weakened
+from .surface import ISOLATED, weakened
 
 SLIVER = 5  # a superpoint this many times smaller than the mean joins a neighbour
 HASTE = 1.3  # the growth of the least step in the search for a count
@@ -19,7 +20,7 @@ HASTE = 1.3  # the growth of the least step in the search for a count
 
 @dataclass(frozen=True, eq=False)
 class Segments:
-    labels: Array  # (nodes,) int32; the ground first, if it is one segment, and then by falling size
+    labels: Array  # (nodes,) int32; any whole ground first, and then by falling size; −1 for an outlier
     count: int
 
 
@@ -28,6 +29,7 @@ class Groups(NamedTuple):
 
     labels: Array  # (nodes,) int32
     rows: Array  # (groups,) how many each has, or 0 if it is too small
+    sizes: Array  # (groups,) how many nodes
     kept: int
 
 
@@ -40,10 +42,13 @@ class Least(NamedTuple):
 
 def at_own_level(backend: Backend, nodes: Nodes, hierarchy: Hierarchy, least_rows: int | None) -> Segments:
     least = Least(min(LEAST_NODES, least_rows or LEAST_NODES), least_rows)
-    groups = _groups(
-        backend, nodes, hierarchy, firmness(backend, hierarchy, least.nodes) < hierarchy.level, least
-    )
-    return _absorbed(backend, nodes, groups, groups.kept)
+    undone = firmness(backend, hierarchy, least.nodes) < hierarchy.level
+    return _absorbed(backend, nodes, _groups(backend, nodes, hierarchy, undone, least))
+
+
+def of_forest(backend: Backend, nodes: Nodes, forest: Forest, least_rows: int | None) -> Segments:
+    count = int(forest.trees.max()) + 1 if len(forest.trees) else 0
+    return _absorbed(backend, nodes, _counted(backend, nodes, *forest, count, Least(LEAST_NODES, least_rows)))
 
 
 def with_count(
@@ -62,11 +67,10 @@ def with_count(
     while groups.kept < count and undone < loose:  # a merge that a bridge repeats frees nothing
         undone, step = min(undone + max(count - groups.kept, int(step)), loose), step * HASTE
         groups = _groups(backend, nodes, hierarchy, ranks < undone, least)
-    return _absorbed(backend, nodes, groups, min(count, groups.kept))
+    return _absorbed(backend, nodes, groups._replace(kept=min(count, groups.kept)), bool(hierarchy.level))
 
 
 def _groups(backend: Backend, nodes: Nodes, hierarchy: Hierarchy, undone: Array, least: Least) -> Groups:
-    xp, n = backend.xp, len(nodes.counts)
     of_leaves, count = split(backend, hierarchy.merges, undone)
     if hierarchy.graph is not None:  # a late merge may have rested on an early one that is now undone
         of_leaves, count = backend.components(weakened(backend, hierarchy.graph, of_leaves, 0.0))
@@ -75,30 +79,40 @@ def _groups(backend: Backend, nodes: Nodes, hierarchy: Hierarchy, undone: Array,
         ends = backend.to_host(backend.take_rows(of_leaves, backend.from_host(hierarchy.bridges.ravel())))
         bridges = sparse.coo_array((np.ones(len(ends) // 2), (ends[::2], ends[1::2])), (count, count))
         count, numbers = connected_components(bridges, directed=False)
-    labels = xp.full(n, -1, np.int32)
-    labels[hierarchy.leaves] = backend.take_rows(backend.from_host(numbers.astype(np.int32) + 1), of_leaves)
-    labels = xp.where(hierarchy.ground, np.int32(0), labels)
-    if not hierarchy.complete:  # a node in no tree is a group by itself
-        strays = where(backend, labels < 0)
-        labels[strays] = xp.arange(count + 1, count + 1 + len(strays), dtype=np.int32)
-        count += len(strays)
+    of_leaves = backend.take_rows(backend.from_host(numbers.astype(np.int32)), of_leaves)
+    return _counted(backend, nodes, hierarchy.ground, hierarchy.leaves, of_leaves, count, least)
+
+
+def _counted(
+    backend: Backend, nodes: Nodes, ground: Array, leaves: Array, of_leaves: Array, count: int, least: Least
+) -> Groups:
+    xp = backend.xp
+    labels = xp.full(len(ground), -1, np.int32)
+    labels[leaves] = of_leaves + 1
+    labels = xp.where(ground, np.int32(0), labels)
+    alone = where(backend, labels < 0)  # a node in no tree is a group by itself
+    labels[alone] = xp.arange(count + 1, count + 1 + len(alone), dtype=np.int32)
+    count += len(alone)
 
     members = backend.group(labels, count + 1)
     rows, sizes = (
         backend.group_sums(members, nodes.counts.astype(float)),
         members.starts[1:] - members.starts[:-1],
     )
-    rows = rows * (rows >= least.rows if least.rows else (sizes >= least.nodes) | (rows >= CROWD * sizes))
-    return Groups(labels, rows, backend.count(rows > 0))
+    rows = rows * (rows >= least.rows if least.rows else sizes >= least.nodes)
+    return Groups(labels, rows, sizes, backend.count(rows > 0))
 
 
-def _absorbed(backend: Backend, nodes: Nodes, groups: Groups, count: int) -> Segments:
-    """The ground and the largest groups stay. Each other one joins the segment that comes nearest to it."""
-    xp = backend.xp
-    if count <= 1:
+def _absorbed(backend: Backend, nodes: Nodes, groups: Groups, outliers: bool = True) -> Segments:
+    """The ground and the largest groups stay. Each other one joins the segment that comes nearest to it.
+
+    A speck that is ISOLATED from them all is left as outliers, if the segments may have `outliers`.
+    """
+    xp, count = backend.xp, groups.kept
+    if not count:
         return Segments(xp.zeros(len(groups.labels), np.int32), 1)
     priority = -groups.rows
-    priority[:1] *= 2.0**31
+    priority[:1] *= 2**31
     numbers = xp.argsort(xp.argsort(priority, kind="stable")).astype(np.int32)
     labels = backend.take_rows(numbers, groups.labels)
     small = where(backend, labels >= count)
@@ -106,6 +120,11 @@ def _absorbed(backend: Backend, nodes: Nodes, groups: Groups, count: int) -> Seg
         large, own = where(backend, labels < count), backend.take_rows(labels, small)
         places = (backend.take_rows(nodes.points, each) for each in (large, small))
         nearest = backend.tree_neighbours(next(places), 1, next(places))
-        closest = backend.least_of_groups(own, len(numbers), nearest.squared[:, 0])
-        labels[small] = labels[large[nearest.indices[:, 0][closest[own]]]]
+        closest = backend.least_of_groups(own, len(numbers), nearest.squared[:, 0])[own]
+        labels[small] = labels[large[nearest.indices[:, 0][closest]]]
+        if outliers:
+            far = (nearest.squared[:, 0][closest] > ISOLATED**2) & (
+                groups.sizes[groups.labels[small]] < LEAST_NODES
+            )
+            labels[small] = xp.where(far, np.int32(-1), labels[small])
     return Segments(labels, count)

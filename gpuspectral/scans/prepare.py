@@ -5,26 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..backends.interface import Array, Backend
+from ..sparse.memory import _approve
 from .nodes import Given, Nodes, thin
-from .survey import Survey, survey_of
-from .terrain import THICKEST, Terrain, terrain_through, terrain_under
+from .sample import sample_of
+from .survey import Choices, Survey, survey_of
+from .terrain import Terrain, no_terrain, terrain_under
 
-RETRIES = 3  # of the voxel size
-COARSER = 1.7  # the factor on a voxel that is too small for the noise
-FINER = 0.25  # and on one that leaves fewer nodes than segments were asked for
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What the caller asked for. None leaves a value to the data."""
-
-    n_segments: int | None = None
-    scene: str = "objects"
-    voxel_size: float | None = None
-    min_segment_size: int | None = None  # in rows
-    detail: float = 1.0
-    up: tuple[float, float, float] | None = None  # a unit vector
-    ground: bool = True  # whether to look for one
+BYTES_PER_ROW = 80  # at least, while the rows are sorted into voxels and averaged
+BYTES_PER_NODE = 400  # at least, for the neighbours, the graph and the tree of a node that is not ground
+RETRIES = 3  # with finer voxels, if points in clumps leave fewer nodes than the segments asked for
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,60 +24,33 @@ class Scan:
     ground: Array  # (nodes,) bool
 
 
+def approve_rows(backend: Backend, rows: int) -> None:
+    """Raise MemoryError unless so many rows can be thinned."""
+    _approve(backend, rows * BYTES_PER_ROW, f"Segmenting {rows:,} points", "a part of the scan,")
+
+
 def prepare(
     backend: Backend, rows: Array, choices: Choices, viewpoint: np.ndarray | None, given: Given
 ) -> Scan:
     """Survey the rows and thin them."""
-    return thinned(backend, rows, survey_for(backend, rows, choices, viewpoint, given), choices, given)
-
-
-def survey_for(
-    backend: Backend,
-    rows: Array,
-    choices: Choices,
-    viewpoint: np.ndarray | None,
-    given: Given,
-    total: int | None = None,
-) -> Survey:
-    """`rows` may be a random part of a scan of `total` rows."""
-    return survey_of(
-        backend,
-        rows,
-        viewpoint,
-        choices.voxel_size,
-        total=total,
-        segments=choices.n_segments or 1,
-        find_sensor=given.sensors is None,
-        up=choices.up,
-        upright=choices.scene == "trees",
-    )
-
-
-def thinned(backend: Backend, rows: Array, survey: Survey, choices: Choices, given: Given) -> Scan:
-    """Again with another voxel size, if the survey's voxels turn out too small or too few."""
-    scan, wanted = scan_of(backend, rows, survey, choices, given), choices.n_segments or 1
+    survey = survey_of(backend, sample_of(backend, rows), choices, viewpoint, given.sensors is None)
+    scan = scan_of(backend, rows, survey, choices, given)
     for _ in range(0 if choices.voxel_size else RETRIES):
-        size = len(scan.ground)
-        if size < min(wanted, len(rows)):
-            factor = FINER
-        elif scan.terrain.thickness == THICKEST and choices.scene == "objects" and size > 100 * wanted:
-            factor = COARSER
-        else:
+        if len(scan.ground) >= min(choices.n_segments or 1, len(rows)):
             break
-        survey = replace(survey, voxel=survey.voxel * factor)
-        scan = scan_of(backend, rows, survey, choices, given)
+        scan = scan_of(backend, rows, replace(scan.survey, voxel=scan.survey.voxel / 4), choices, given)
     return scan
 
 
 def scan_of(backend: Backend, rows: Array, survey: Survey, choices: Choices, given: Given) -> Scan:
     nodes = thin(backend, rows, survey, given)
-    if not choices.ground:
-        terrain = Terrain(nodes.points[:, 2] - nodes.points[:, 2].min(), 0.0)
-    elif nodes.ground is not None and backend.count(nodes.ground > 0):
-        terrain = terrain_through(backend, nodes.points, nodes.ground > 0)
+    known = nodes.ground > 0 if nodes.ground is not None and backend.count(nodes.ground > 0) else None
+    if choices.ground:
+        terrain, ground = terrain_under(backend, nodes.points, survey.height / survey.voxel, known)
     else:
-        terrain = terrain_under(backend, nodes.points, forest=choices.scene == "trees")
-    ground = abs(terrain.heights) < terrain.thickness
+        terrain, ground = no_terrain(nodes.points)
+    standing = len(ground) - backend.count(ground)
+    _approve(backend, standing * BYTES_PER_NODE, f"The graph of {standing:,} voxels", "a larger voxel_size,")
     # Given normals that point into the ground are all reversed, or are those of a solid's underside.
     if nodes.facing is not None and not nodes.seen:
         downward = backend.count(ground & (nodes.facing[:, 2] < 0))

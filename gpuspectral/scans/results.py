@@ -41,16 +41,19 @@ def adjacency(backend: Backend, found: Segmentation) -> Graph:
 
 def cluster_tree(backend: Backend, found: Segmentation) -> ClusterTree:
     """A tree of all the nodes, with the segments as one level. What no merge joined hangs from its top."""
-    hierarchy, labels, count = (
-        hierarchy_of(backend, found),
-        backend.to_host(found.segments.labels),
-        found.segments.count,
-    )
+    hierarchy, count = hierarchy_of(backend, found), found.segments.count
+    labels = backend.to_host(found.segments.labels)
     merges, n, leaves = hierarchy.merges, len(labels), backend.to_host(hierarchy.leaves)
     parent, weight, size, held = np.arange(n), np.zeros(n, np.float32), np.zeros(n), np.full(n, np.inf)
     parent[leaves] = leaves[backend.to_host(merges.parent)]
     for whole, part in ((weight, merges.weight), (size, merges.size), (held, firmness(backend, hierarchy))):
         whole[leaves] = backend.to_host(part)
+
+    kept = labels >= 0  # outliers are in no tree
+    number = np.where(kept, np.cumsum(kept) - 1, -1)
+    parent = number[np.where(kept[parent], parent, np.arange(n))]
+    labels, parent, weight, size, held = (each[kept] for each in (labels, parent, weight, size, held))
+    n = len(labels)
 
     # The largest group within a segment leads it, and takes in any others.
     heads = np.flatnonzero((labels[parent] != labels) | (parent == np.arange(n)))
@@ -62,7 +65,8 @@ def cluster_tree(backend: Backend, found: Segmentation) -> ClusterTree:
     parent[leaders], held[leaders[apart]] = leaders[np.where(apart, 0, joined)], 0
     rank = np.empty(n, np.int32)
     rank[np.lexsort((labels, held, ~np.isin(np.arange(n), leaders)))] = np.arange(n)
-    return ClusterTree(parent, rank, weight, backend.to_host(found.scan.nodes.node_of_row), count)
+    rows, names = number[backend.to_host(found.scan.nodes.node_of_row)], np.argsort(rank[leaders])
+    return ClusterTree(parent, rank, weight, rows, count, names)
 
 
 def nearest_labels(backend: Backend, found: Segmentation, rows: Array) -> Array:

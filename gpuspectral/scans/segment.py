@@ -6,10 +6,12 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from ..report import Report
+from .forest import forest_of
 from .hierarchy import Hierarchy, of_objects, of_superpoints, of_trees
-from .levels import Segments, at_own_level, with_count
+from .levels import Segments, at_own_level, of_forest, with_count
 from .nodes import Given
-from .prepare import Choices, Scan, prepare
+from .prepare import Scan, prepare
+from .survey import Choices
 
 OBJECTS_UP_TO = 2  # times the scan's own count, and SPARE more; a greater count asks for superpoints
 SPARE = 10
@@ -53,14 +55,19 @@ def cut(
     nodes, least, count = scan.nodes, choices.min_segment_size, choices.n_segments
     if count is None or count <= max(len(nodes.counts) / SMALLEST_OBJECTS, SPARE):
         with report.stage("tree"):
-            objects = objects or _objects(backend, scan, choices)
+            forest = forest_of(backend, scan) if choices.scene == "trees" else None
+            objects = objects if forest else objects or of_objects(backend, scan)
         with report.stage("labels"):
-            segments = at_own_level(backend, nodes, objects, least)
+            if forest:
+                segments, ground = of_forest(backend, nodes, forest, least), forest.ground
+            elif objects:
+                segments, ground = at_own_level(backend, nodes, objects, least), objects.ground
             wanted = count or max(1, round(segments.count * choices.detail))
             if wanted != segments.count and (count or 0) <= OBJECTS_UP_TO * segments.count + SPARE:
+                objects = objects or of_trees(backend, scan)
                 segments = with_count(backend, nodes, objects, least, wanted)
         if count is None or count == segments.count:
-            return Segmentation(scan, choices, segments, objects.ground, False, objects, superpoints)
+            return Segmentation(scan, choices, segments, ground, False, objects, superpoints)
 
     with report.stage("tree"):
         superpoints = superpoints or of_superpoints(backend, scan)
@@ -79,8 +86,4 @@ def hierarchy_of(backend: Backend, found: Segmentation) -> Hierarchy:
     """The one that the segments were cut from, which is grown again after loading a saved model."""
     if found.in_superpoints:
         return found.superpoints or of_superpoints(backend, found.scan)
-    return found.objects or _objects(backend, found.scan, found.choices)
-
-
-def _objects(backend: Backend, scan: Scan, choices: Choices) -> Hierarchy:
-    return of_trees(backend, scan) if choices.scene == "trees" else of_objects(backend, scan)
+    return found.objects or (of_trees if found.choices.scene == "trees" else of_objects)(backend, found.scan)

@@ -11,9 +11,9 @@ import numpy as np
 from ..backends.interface import Array, Backend
 from .levels import Segments
 from .nodes import Nodes
-from .prepare import Choices, Scan
+from .prepare import Scan
 from .segment import Segmentation
-from .survey import Survey
+from .survey import Choices, Survey
 from .terrain import Terrain
 
 

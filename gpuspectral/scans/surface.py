@@ -1,19 +1,20 @@
 """The graph of a scan's surfaces, which is faint across the concave creases where objects meet."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Neighbours
-from ..backends.interface.sides import Sided
 from ..backends.interface.surfaces import Planes
 from .arrays import dot, quantile, where
 from .nodes import Nodes
+from .operations import operations
+from .operations.rules import Sided
 from .terrain import Terrain
 
 PLANE_POINTS = 24  # neighbours in a normal: fewer follow a depth camera's steps, and more blur a crease
-LINKS = 12  # neighbours in the graph
-SHARPNESS = 2.0  # of the Gaussian, which leaves a gap of three spacings all but open
+LINKS = 8  # neighbours in the graph
+SHARPNESS = 1.0  # of the Gaussian, which leaves a gap of four spacings all but open
 SOFTNESS = 0.025  # the depth of crease that weakens an edge e times; a right angle is ten times as deep
 FLOOR = 1e-4  # the most that a crease can weaken an edge
 PATCH_SOFTNESS = 0.1  # for superpoints, which should stay compact where there is only noise
@@ -21,13 +22,13 @@ PATCH_TURN = 3.0  # for them the normal is a feature too, times this, so that co
 VOTERS = 4  # neighbours that say whether a normal is turned as theirs are
 FOOT = 2.0  # voxels over the ground, from which a thing borrows the ground's side
 SKIRT = 32  # nodes of the ground around each such node, enough for normals that are clear of the crease
+ISOLATED = 8  # voxels to its neighbours, in the mean, from which a node lies on no surface
 DISORDER = 0.05  # the share of neighbours with opposed normals past which given normals have no sides
 FEATURE_NOISE = 4.0  # a feature's unit is its standard deviation and this many usual steps between neighbours
 FEATURE_GAIN = 5.0  # a step of one such unit is then a full crease, while print and shading are not
 
 
-@dataclass(frozen=True, eq=False)
-class Surface:
+class Surface(NamedTuple):
     """Some of the nodes, with what is known of the surface at each."""
 
     nodes: Array  # (m,) int32, ascending
@@ -39,25 +40,26 @@ class Surface:
 
 
 def object_surface(backend: Backend, nodes: Nodes, ground: Array, terrain: Terrain) -> Surface:
-    """Of the nodes that are not ground. With no sensor, the ground around their feet lends them a side."""
+    """Of the nodes that are neither ground nor isolated.
+
+    With no sensor, the ground around their feet lends them a side.
+    """
     take, wanted = backend.take_rows, ~ground
-    standing = where(backend, wanted)
-    if nodes.seen or len(standing) in (0, len(ground)):
-        return _surface(backend, nodes, standing, ground, patches=False)
-    floor, feet = (
-        where(backend, ground),
-        where(backend, wanted & (abs(terrain.heights) < terrain.thickness + FOOT)),
-    )
-    skirt = backend.tree_neighbours(
-        take(nodes.points, floor), min(SKIRT, len(floor)), take(nodes.points, feet)
-    )
-    wanted[take(floor, skirt.indices.ravel())] = True
+    if not nodes.seen and backend.count(ground):
+        floor, feet = (
+            where(backend, ground),
+            where(backend, wanted & (terrain.heights < terrain.thickness + FOOT)),
+        )
+        if len(feet):
+            skirt = backend.tree_neighbours(
+                take(nodes.points, floor), min(SKIRT, len(floor)), take(nodes.points, feet)
+            )
+            wanted[take(floor, skirt.indices.ravel())] = True
     wide = _surface(backend, nodes, where(backend, wanted), ground, patches=False)
-    kept = backend.xp.searchsorted(wide.nodes, standing).astype(np.int32)
-    points, normals, roughness, widths = (
-        take(each, kept) for each in (wide.points, wide.normals, wide.roughness, wide.widths)
-    )
-    return Surface(standing, points, normals, roughness, widths, backend.subgraph(wide.graph, kept))
+    kept = where(backend, ~ground[wide.nodes] & (wide.widths < ISOLATED))
+    if len(kept) == len(wide.nodes):
+        return wide
+    return Surface._make([*(take(each, kept) for each in wide[:-1]), backend.subgraph(wide.graph, kept)])
 
 
 def patch_surface(backend: Backend, nodes: Nodes, ground: Array) -> Surface:
@@ -79,14 +81,8 @@ def no_edges(backend: Backend, size: int) -> Graph:
 def _surface(backend: Backend, nodes: Nodes, which: Array, ground: Array, patches: bool) -> Surface:
     xp, points, n = backend.xp, backend.take_rows(nodes.points, which), len(which)
     if n < 2:
-        return Surface(
-            which,
-            points,
-            xp.zeros_like(points),
-            xp.ones(n, np.float32),
-            xp.ones(n, np.float32),
-            no_edges(backend, n),
-        )
+        ones = xp.ones(n, np.float32)
+        return Surface(which, points, xp.zeros_like(points), ones, ones, no_edges(backend, n))
     neighbours, k = backend.tree_neighbours(points, min(PLANE_POINTS, n - 1)), min(LINKS, n - 1)
     links = xp.ascontiguousarray(neighbours.indices[:, :k])
     facing = None if nodes.facing is None else backend.take_rows(nodes.facing, which)
@@ -95,10 +91,9 @@ def _surface(backend: Backend, nodes: Nodes, which: Array, ground: Array, patche
     else:
         normals, roughness = backend.fit_planes(points, neighbours.indices)
         voters = xp.ascontiguousarray(links[:, :VOTERS])
-        votes = backend.side_votes(points, normals, roughness, voters)
-        normals = backend.outward(Sided(points, normals, roughness, ground[which]), voters, votes)
+        normals = operations(backend).outward(Sided(points, normals, roughness, ground[which]), voters)
 
-    creases = backend.creases(points, Planes(normals, roughness), neighbours, k)
+    creases = operations(backend).creases(points, Planes(normals, roughness), neighbours, k)
     columns = (
         [] if nodes.features is None else [_scaled(backend, backend.take_rows(nodes.features, which), links)]
     )
@@ -108,7 +103,7 @@ def _surface(backend: Backend, nodes: Nodes, which: Array, ground: Array, patche
         xp.concatenate(columns, axis=1) if columns else None,
         PATCH_SOFTNESS if patches else SOFTNESS,
     )
-    weights = backend.crease_weights(neighbours, k, creases, features, SHARPNESS, softness, FLOOR)
+    weights = operations(backend).crease_weights(neighbours, k, creases, features, SHARPNESS, softness, FLOOR)
     return Surface(
         which, points, normals, roughness, creases.width, backend.symmetrise(links, weights, False)
     )

@@ -4,27 +4,41 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends.interface import Array, Backend
-from ..backends.interface.surfaces import VOXEL_REACH
-from ..points.cloud import choose_frame, refuse_rows
-from .arrays import where
-from .upward import faces_camera, up_for_sensor, up_of, upright_axes
+from ..backends.interface import Backend
+from .sample import FARTHEST, SMALLEST, Sample
+from .upward import faces_camera, hangs, up_for_sensor, up_of, upright_axes
 
-SAMPLE = 2048  # rows; their median spacing is good to 2%
 AROUND = 8  # neighbours in the sample, which give its spacing and its planes
-STRAY = 1000  # typical distances from the centre; a row past this has no say in the sample's grid
-SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # multiplicative hashing (Knuth)
+COLUMN = 16  # neighbours as seen from above, which span the height of what stands there
+TALL = 0.97  # the quantile of those heights that stands for the scene's
 
-UNTHINNED = 20_000  # points; fewer have no detail to spare
-MOST_THINNING = 6.25  # points to a voxel: enough to even out scan lines and a depth camera's steps
-LAYERS = 30  # voxels of height are kept if the points allow, as an aerial survey needs all that it has
-FOREST_LAYERS = 40  # more, so that the window of a treetop is some voxels wide
+UNTHINNED = 20_000  # voxels; a scan of fewer has no detail to spare
+SPACINGS = 2.5  # across a voxel: enough to even out scan lines and a depth camera's steps
+FEWEST_LAYERS, MOST_LAYERS = 16, 40  # voxels in the scene's height, however sparse or dense the points are
+COARSEST = 6  # the fewest that rounded coordinates may leave
+FOREST_LAYERS = 120  # the most in a forest, whose stems must stay apart
 VOXELS_EACH = 12  # at least, for each of a given number of segments
+RUNGS = 4  # sizes of voxel to an octave
+BLOCK = 256  # voxels; the origin is a multiple of this from the corner of the scan's box
 
 FLAT = 0.25  # the roughness under which a plane of the sample has a vote
 # The scatter of the spacings in direction, over that in space, is up to 0.75 from a sensor and else over 0.9.
 EVEN = 0.85
+RANGE = 40  # times the scan's size is the farthest that a sensor stands from it
 HIDDEN = 0.2  # the most of a sensor's sample that seems to lie behind its neighbour in direction
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the caller asked for. None leaves a value to the data."""
+
+    n_segments: int | None = None
+    scene: str = "objects"
+    voxel_size: float | None = None
+    min_segment_size: int | None = None  # in rows
+    detail: float = 1.0
+    up: tuple[float, float, float] | None = None  # a unit vector
+    ground: bool = True  # whether to look for one
 
 
 @dataclass(frozen=True)
@@ -35,77 +49,78 @@ class Survey:
     axes: np.ndarray  # (3, 3) orthonormal rows; the last points up
     voxel: float
     viewpoint: np.ndarray | None  # (3,) if one sensor saw everything
+    height: float = 0.0  # of the taller things in the scene
 
     def place(self, point: np.ndarray) -> np.ndarray:
         return self.axes @ (point - self.origin) / self.voxel
 
 
 def survey_of(
-    backend: Backend,
-    rows: Array,
-    viewpoint: np.ndarray | None = None,
-    voxel: float | None = None,
-    *,
-    total: int | None = None,
-    segments: int = 1,
-    find_sensor: bool = True,
-    up: tuple[float, float, float] | None = None,
-    upright: bool = False,
+    backend: Backend, sample: Sample, choices: Choices, viewpoint: np.ndarray | None, find_sensor: bool = True
 ) -> Survey:
-    """Settle what is not given. `rows` may be a random part of a scan of `total` rows.
+    """Settle what is not given."""
+    centre, up = np.median(sample.rows, axis=0), np.array(choices.up or (0, 0, 1), float)
+    size = float(np.median(np.abs(sample.rows - centre).max(axis=1))) or 1.0
+    if len(sample.rows) <= COLUMN:
+        return Survey(centre, upright_axes(up), choices.voxel_size or size / MOST_LAYERS, viewpoint)
 
-    `segments` is how many the voxels must allow, and `upright` says that this is a forest, with z up.
-    """
-    sample, distinct = _sample(backend, rows)
-    distinct *= (total or len(rows)) / len(rows)
-    origin = np.median(sample, axis=0)
-    size = float(np.median(np.abs(sample - origin).max(axis=1))) or 1.0
-    if len(sample) <= AROUND:
-        return Survey(origin, upright_axes(np.array(up or (0, 0, 1.0))), voxel or size / LAYERS, viewpoint)
-
-    points = ((sample - origin) / size).clip(-STRAY, STRAY)
+    every = ((sample.rows - centre) / size).clip(-FARTHEST, FARTHEST)
+    points, find_up = every[:SMALLEST], choices.up is None and choices.scene == "objects"
     reach, normals, flat = _planes(backend, points)
-    sensor = None if viewpoint is None else (viewpoint - origin) / size
-    if sensor is None and find_sensor and _seen_from(backend, -origin / size, points, reach, normals[flat]):
-        viewpoint, sensor = np.zeros(3), -origin / size
-    if up or upright:
-        top = np.array(up or (0, 0, 1.0))
-    else:
-        top = (
-            up_of(points, normals, flat) if sensor is None else up_for_sensor(points - sensor, normals, flat)
-        )
+    if (
+        viewpoint is None
+        and find_sensor
+        and _seen_from(backend, -centre / size, points, reach, normals[flat])
+    ):
+        viewpoint = np.zeros(3)
+    if find_up and viewpoint is None:
+        up = up_of(points, normals, flat)
+    elif find_up:
+        up = up_for_sensor(points - (viewpoint - centre) / size, normals, flat)
+    columns = _columns(backend, every @ upright_axes(up).T)
+    if find_up and viewpoint is None and hangs(columns[: len(points)], flat & (abs(normals @ up) > EVEN)):
+        up = 0 - up
 
-    # On a surface, AROUND points of the sample cover π reach², and the scan is denser by distinct / sample.
-    spacing = float(np.median(reach)) * np.sqrt(np.pi / AROUND * len(sample) / distinct)
-    thinning = min(distinct / UNTHINNED, distinct / (VOXELS_EACH * segments), MOST_THINNING)
-    height = np.ptp(np.quantile(points @ top, [0.005, 0.995])) if sensor is None else np.inf
-    layers = FOREST_LAYERS if upright else LAYERS
-    chosen = max(min(spacing * np.sqrt(thinning), height / layers), spacing * min(np.sqrt(thinning), 1))
-    return Survey(origin, upright_axes(top), voxel or float(chosen * size), viewpoint)
+    # On a surface, AROUND points of the sample cover π reach², so the scan covers a square of this side.
+    side = size * float(np.median(reach)) * np.sqrt(np.pi / AROUND * len(points))
+    ordered = np.sort(columns, axis=1)
+    height = size * float(np.quantile(ordered[:, -2] - ordered[:, 1], TALL))
+    voxel = choices.voxel_size or _voxel(sample, choices, side, height, seen=viewpoint is not None)
+    origin = sample.box[0] + np.round((centre - sample.box[0]) / (BLOCK * voxel)) * BLOCK * voxel
+    return Survey(origin, upright_axes(up), voxel, viewpoint, height)
 
 
-def _sample(backend: Backend, rows: Array) -> tuple[np.ndarray, float]:
-    """Distinct rows in Morton order, and an estimate of how many the scan has.
+def _voxel(sample: Sample, choices: Choices, side: float, height: float, seen: bool) -> float:
+    """A few spacings, within limits that the scene sets, so that more points never make the voxel finer.
 
-    They are picked by their place in the bounding box, so neither the rows' order nor the unit matters.
+    The size is a rung of a fixed ladder down from the scan's width, and so a few rows more or less leave
+    the grid as it is.
     """
-    xp, frame = backend.xp, choose_frame(backend, rows, cosine=False)
-    box = backend.bounds(rows, frame.centre, STRAY / frame.scale)
-    if box is None:
-        refuse_rows(backend, ~xp.isfinite(rows).all(axis=1), "X", "NaN or infinity", "remove them")
-    if box is None or (box[0] > box[1]).any():
-        box = frame.centre + np.array([[-STRAY], [STRAY]]) / frame.scale
-    width = float(np.ptp(box, axis=0).max()) or 1.0
-    keys = backend.to_voxels(rows, box[0], np.eye(3) * (VOXEL_REACH - 1) / width).keys
-    hashes = keys * SCRAMBLE
-    hashes = (hashes ^ hashes >> np.uint64(32)) * SCRAMBLE
-    share = min(SAMPLE / len(rows), 1.0)
-    while True:
-        picked = where(backend, hashes <= np.uint64(min(int(share * 2**64), 2**64 - 1)))
-        picked = picked[xp.unique(keys[picked], return_index=True)[1]] if len(picked) else picked
-        if len(picked) >= SAMPLE // 2 or share == 1:
-            return backend.to_host(backend.take_rows(rows, picked)).astype(float), len(picked) / share
-        share = min(share * SAMPLE / max(len(picked), 1), 1.0)  # most rows were copies
+    spacing, layers = (
+        side / np.sqrt(sample.distinct),
+        FOREST_LAYERS if choices.scene == "trees" else MOST_LAYERS,
+    )
+    voxel = np.clip(SPACINGS * spacing, height / layers, np.inf if seen else height / FEWEST_LAYERS)
+    voxel = min(max(voxel, spacing), side / np.sqrt(max(UNTHINNED, VOXELS_EACH * (choices.n_segments or 1))))
+    width = float(np.ptp(sample.box, axis=0).max()) or voxel
+    voxel = width * 2 ** (np.round(RUNGS * np.log2(voxel / width)) / RUNGS)
+
+    # Far from the origin, float32 has steps that a finer voxel would take for gaps.
+    rounded = (sample.rows.clip(-(2**100), 2**100).astype(np.float32) == sample.rows).all(axis=0)
+    step = (2.0 ** (np.frexp(np.median(abs(sample.rows), axis=0))[1] - 24) * rounded).max()
+    if step > max(voxel, height / COARSEST):
+        raise ValueError(
+            f"the coordinates have been rounded to float32, which this far from the origin has steps of "
+            f"{step:.3g}, in a scene about {height:.3g} high; read them as float64, or subtract an origin "
+            "before rounding"
+        )
+    return float(max(voxel, step))
+
+
+def _columns(backend: Backend, points: np.ndarray) -> np.ndarray:
+    """For each sampled point, its own z and then that of its nearest as seen from above."""
+    plan = backend.from_host(points[:, :2].astype(np.float32))
+    return np.c_[points[:, 2], points[backend.to_host(backend.tree_neighbours(plan, COLUMN).indices), 2]]
 
 
 def _planes(backend: Backend, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -123,7 +138,7 @@ def _seen_from(
     """Whether a sensor stood at `place`: the points are evenly spread in direction, and none is hidden."""
     rays = points - place
     ranges = np.linalg.norm(rays, axis=1) + 1e-12
-    if np.median(ranges) > STRAY:
+    if np.median(ranges) > RANGE:
         return False
     nearest = backend.tree_neighbours(backend.from_host((rays / ranges[:, None]).astype(np.float32)), AROUND)
     others, squared = backend.to_host(

@@ -1,8 +1,9 @@
-"""The ground, with tolerances that come from the data.
+"""The ground, by the simple morphological filter (SMRF; Pingel, Clarke and McBride, 2013).
 
-The lowest points of a few large cells make a first surface. The lowest point of each smaller cell is added if
-it is about as near that surface as most of the others are. So a book stands off a table, whose residuals are
-tiny, while a hill belongs to a landscape, whose residuals are large. `Backend.settle_terrain` has the rules.
+The lowest point of each cell makes a surface. Openings of ever greater radius cut off what stands on it, and
+the cells that they spare are the bare ground. SMRF must spare anything flatter than a hill, which a book is.
+So of those cells, the ones that lie over the ground's usual level stay only if a slope leads down from them.
+Lengths are in voxels.
 """
 
 from typing import NamedTuple
@@ -10,48 +11,116 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend
-from ..backends.interface.terrain import CELL, HEIGHT_BIN, HEIGHT_BINS, SUPPORT, THINNEST
-from .arrays import cells_of, plan, where
+from .arrays import median
+from .raster import Raster, enlarged, filled, lowest, raster_of, sampled
 
-PATCH = 12  # points in the plane that says whether a cell's lowest point lies on something level
-THICKNESS = 3.5  # times the ground's median height over its own lowest points: five deviations of noise
-THICKEST = 2.0  # voxels
-RUGGED = 0.05  # residuals' lower quartile over the cell's width: 0.03 on steep hills, 0.08 under a plant
-ENDS = 0.01  # nor is a lid or a roof: this share is far under it, and less is over it
-COVER = 0.15  # a surface in fewer of the cells is no ground either, like the feet of trees that were cut out
+PIT = 4  # cells' widths; a return that lies so far under those around it is an outlier
+SLOPE = 0.3  # an opening marks an object where it cuts deeper than this times its radius
+RADII = 8  # cells; wider openings are made on a grid of half the resolution
+WIDEST = 32  # the greatest radius
+REACH = 128  # the width of the window in which the ground has a usual level
+LEVELLINGS = 3  # rounds of finding that level, each without the cells that were far from the last
+DEVIATIONS = 2.5  # times the median distance from the usual level, within which a cell is on it
+NOISE = 0.7  # what that distance may be in any case
+FEWEST = 4  # cells in that window, or they hold only outliers
+STEP = 1.5  # between two cells; a slope has none so high
+BRINK = 0.2  # a cell that is less than this above a bare neighbour is bare, as at the brink of a cliff
+
+THINNEST, THICKEST = 0.3, 2  # the limits of the ground's thickness
+LAYERS = 64  # the ground is so many times thinner than the scene is high, unless that is over twice the least
+SCATTER = 5  # and so many times thicker than the mean height of its nodes over its lowest, as in grass
+
+RAGGED = 1 / 10  # the share of the cells that lie at an edge, from which a scan may consist of cut-out things
+ROUGH, ROUGHEST = 1 / 8, 1 / 3  # the most that half of a ground's cells bulge, in a ragged scan and in any
+BURIED, BURIAL = 1 / 25, 3  # a surface with more than this share of the nodes so far under it is a lid
 
 
 class Terrain(NamedTuple):
-    heights: Array  # (n,) float32, over the ground or, if there is none, over the lowest surface
-    thickness: float  # points nearer the surface than this are ground; 0 if the scan has no ground
+    heights: Array  # (n,) float32, over the ground or, if there is none, over the lowest node
+    thickness: float  # of level ground; 0 if the scan has none
 
 
-def terrain_under(backend: Backend, points: Array, *, forest: bool = False) -> Terrain:
-    settled = None
-    if len(points) > PATCH:
-        cells = cells_of(backend, points, CELL, points[:, 2])
-        patches = backend.tree_neighbours(points, PATCH, backend.take_rows(points, cells.chosen))
-        normals = None if forest else backend.fit_planes(points, patches.indices).normals
-        settled = backend.settle_terrain(points, cells, patches, normals)
-    if settled is None:
-        return Terrain(points[:, 2] - points[:, 2].min(), 0.0)
-    heights, ruggedness, cover = settled
-    return Terrain(heights, _thickness(backend, heights) if ruggedness <= RUGGED and cover > COVER else 0.0)
+def no_terrain(points: Array) -> tuple[Terrain, Array]:
+    heights = points[:, 2] - points[:, 2].min()
+    return Terrain(heights, 0.0), heights < 0
 
 
-def terrain_through(backend: Backend, points: Array, ground: Array) -> Terrain:
-    """For a ground that is known in places: a mask with at least one point."""
-    known = backend.take_rows(points, where(backend, ground))
-    nearest = backend.tree_neighbours(plan(backend, known), min(SUPPORT, len(known)), plan(backend, points))
-    heights = backend.xp.where(ground, np.float32(0), backend.terrain_planes(known, points, nearest)[:, 0])
-    return Terrain(heights, _thickness(backend, heights))
+def terrain_under(
+    backend: Backend, points: Array, height: float, known: Array | None
+) -> tuple[Terrain, Array]:
+    """The terrain of a scene of this height, and a mask of the nodes on it. `known` marks some of those."""
+    xp, ndimage, raster, z = backend.xp, backend.ndimage, raster_of(backend, points), points[:, 2].copy()
+    floor = lowest(backend, raster, z if known is None else xp.where(known, z, np.float32(np.inf)))
+    held = floor < np.inf
+    bare = _bare(backend, floor, raster.width) if known is None else held
+    surface = filled(backend, floor, bare)
+    heights = z - sampled(backend, raster, surface)
+    # On a slope, a cell's points lie above its lowest.
+    smooth = ndimage.uniform_filter(surface, 3, mode="nearest")
+    rise = sampled(backend, raster, xp.hypot(*xp.gradient(smooth)))
+
+    if known is None and not _is_ground(backend, abs(surface - smooth) / raster.width, held, bare, heights):
+        return no_terrain(points)
+    scatter = _scatter(backend, raster, bare, heights - rise)
+    thickness = min(max(THINNEST, min(height / LAYERS, 2 * THINNEST), SCATTER * scatter), float(THICKEST))
+    ground = (heights < thickness + rise) & (heights > -1 - thickness - rise)
+    return Terrain(heights, thickness), ground if known is None else ground | known
 
 
-def _thickness(backend: Backend, heights: Array) -> float:
-    counts = backend.to_host(backend.count_heights(heights)).astype(int)
-    starts = (np.arange(len(counts)) - 1 - HEIGHT_BINS // 2) * HEIGHT_BIN
-    near = np.cumsum(counts * (abs(starts + HEIGHT_BIN / 2) < THICKEST))
-    a_top = counts[starts >= THICKEST].sum() <= ENDS * len(heights) < counts[0]
-    if a_top or not near[-1]:
-        return 0.0
-    return float(np.clip(THICKNESS * starts[np.searchsorted(near, near[-1] / 2)], THINNEST, THICKEST))
+def _is_ground(backend: Backend, bulges: Array, held: Array, bare: Array, heights: Array) -> bool:
+    """Every scan has a lowest surface. That of a plant, or of roofs whose ground was removed, is rough."""
+    inland = backend.ndimage.minimum_filter(backend.ndimage.maximum_filter(held.astype(np.float32), 3), 5) > 0
+    ragged = backend.count(held & ~inland) > RAGGED * backend.count(held)
+    smooth = 2 * backend.count(bare & (bulges < (ROUGH if ragged else ROUGHEST))) > backend.count(bare)
+    return smooth and backend.count(heights < -BURIAL) <= BURIED * len(heights)
+
+
+def _scatter(backend: Backend, raster: Raster, bare: Array, heights: Array) -> float:
+    """The mean height of the nodes in bare cells, but for those in which something rises from the ground."""
+    xp, low = backend.xp, heights < THICKEST
+    clear = bare & (lowest(backend, raster, xp.where(low, np.float32(np.inf), heights)) > 2 * THICKEST)
+    counted = (low & clear.ravel()[raster.cells]).astype(np.float32)
+    return float((xp.maximum(heights, 0) * counted).sum() / (counted.sum() + 1))
+
+
+def _bare(backend: Backend, floor: Array, width: float) -> Array:
+    """A mask of the cells whose lowest point is on the ground. Empty cells are infinite."""
+    xp, ndimage, held = backend.xp, backend.ndimage, floor < np.inf
+    held &= floor >= ndimage.grey_closing(filled(backend, floor, held), 3, mode="nearest") - PIT * width
+    spared = held & (floor <= _ceiling(backend, filled(backend, floor, held), width, 1))
+    floor = xp.where(held, floor, np.float32(np.finfo(np.float32).max))
+
+    low = _usual(backend, floor, spared, width)
+    sloping = spared & (floor - ndimage.minimum_filter(xp.where(spared, floor, np.float32(np.inf)), 3) < STEP)
+    slopes, count = ndimage.label(sloping, np.ones((3, 3)))
+    leads_down = xp.zeros(count + 1, bool)
+    leads_down[slopes * low] = True
+    bare = low | (sloping & leads_down[slopes])
+    return floor < ndimage.maximum_filter(xp.where(bare, floor, np.float32(-np.inf)), 3) + BRINK
+
+
+def _ceiling(backend: Backend, surface: Array, width: float, first: int) -> Array:
+    """The height over which the openings from the `first` radius on take a cell's point for an object's."""
+    xp = backend.xp
+    ceiling = xp.full(surface.shape, np.inf, np.float32)
+    for radius in range(first, min(RADII, max(int(WIDEST / width), 1)) + 1):
+        opened = backend.ndimage.grey_opening(surface, 2 * radius + 1, mode="nearest")
+        limit = opened + np.float32(SLOPE * radius * width)
+        ceiling, surface = xp.where(surface > limit, xp.minimum(ceiling, limit), ceiling), opened
+    if RADII * width >= WIDEST:
+        return ceiling
+    coarse = _ceiling(backend, surface[::2, ::2].copy(), 2 * width, RADII // 2 + 1)
+    return xp.minimum(ceiling, enlarged(coarse, surface.shape))
+
+
+def _usual(backend: Backend, floor: Array, cells: Array, width: float) -> Array:
+    """Those of the cells that are not far over the level of most around them (Kraus and Pfeifer, 1998)."""
+    xp, usual, window = backend.xp, cells, int(REACH / width) | 1
+    floor = xp.where(cells, floor, np.float32(0))
+    for _ in range(LEVELLINGS):
+        layers = xp.stack([floor * usual, usual.astype(np.float32)])
+        total, share = backend.ndimage.uniform_filter(layers, (1, window, window), mode="constant")
+        over = floor - total / xp.maximum(share, np.float32(1 / (2 * window**2)))
+        tolerance = NOISE + DEVIATIONS * median(backend, abs(over), usual)
+        usual = cells & (abs(over) < tolerance)
+    return cells & (over < tolerance) & (share > FEWEST / window**2)

@@ -22,12 +22,12 @@ FLOOR = 0.5  # the least cosine between the normal of a camera's floor and the t
 
 
 def up_of(points: np.ndarray, normals: np.ndarray, flat: np.ndarray) -> np.ndarray:
-    """z or else y, if that convention has a plane to show for it; otherwise the largest plane's normal."""
-    if flat.sum() <= PLANAR * len(points):
+    """z for a low scan; z or else y, if level planes bear that out; otherwise the largest plane's normal."""
+    low, high = np.quantile(points, [BOX, 1 - BOX], axis=0)
+    if flat.sum() <= PLANAR * len(points) or (high - low)[2] < LOW * (high - low)[:2].min():
         return Z
     best, votes = _commonest(normals[flat], signed=False)
     _, level_y, level_z = (flat[:, None] & (abs(normals) > ALIKE)).T
-    low, high = np.quantile(points, [BOX, 1 - BOX], axis=0)
     shares = (points - low) / (high - low + 1e-12)
     things = shares[(abs(shares - 0.5) < 0.5 - SHELL).all(axis=1)]
     _, in_y, in_z = np.median(things, axis=0) if len(things) else np.full(3, 0.5)
@@ -51,11 +51,25 @@ def up_for_sensor(rays: np.ndarray, normals: np.ndarray, flat: np.ndarray) -> np
     elif in_z > SPIN * in_y and ahead is None:
         floors = normals[abs(normals[:, 1]) > ALIKE]
     elif (normals[:, 2] > ALIKE).sum() >= CONVENTION * votes:
-        return best if best[2] > ALIKE else Z
+        return Z
     else:
         floors = normals[(normals[:, 2] > FLOOR) & (ahead is not None)]
     floor, floor_votes = _commonest(floors, signed=True) if len(floors) else (best, 0)
     return floor if floor_votes >= CONVENTION * votes else best
+
+
+def hangs(columns: np.ndarray, level: np.ndarray) -> bool:
+    """Whether the scan is upside down: things hang under its level planes, and these form one surface.
+
+    A row of `columns` has a point's height, and then those of its nearest as seen from above. The roofs of a
+    town have things under them too, but differ in height.
+    """
+    own, (low, high) = columns[:, 0], np.sort(columns, axis=1)[:, [1, -2]].T
+    tall = np.quantile(high - low, 1 - BOX)
+    over, under = ((level & (gap > tall / 3)).sum() for gap in (high - own, own - low))
+    if under <= max(2 * over, LEAST_PLANES):
+        return False
+    return bool(np.quantile((high - np.median(columns, axis=1))[level], 3 / 4) < tall * PLANAR)
 
 
 def faces_camera(rays: np.ndarray, planes: np.ndarray) -> bool:

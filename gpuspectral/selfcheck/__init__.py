@@ -11,7 +11,7 @@ import numpy as np
 from ..backends import DeviceError, select, why_no_gpu
 from ..backends.interface import Graph
 from ..datasets import SCENE_CLUSTERS, embeddings, scene, yard
-from . import blocks, centres, graphs, merging, points, solver, surfaces, terrain
+from . import blocks, centres, graphs, levels, merging, points, solver, surfaces
 from .fits import compare_fits
 from .pair import Mismatch, Pair
 
@@ -84,13 +84,13 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
         "radius graph, many dimensions": lambda: points.compare_within(
             pair, "tile_within", vectors, wide_reach
         ),
-        "weights": lambda: points.compare_weights(pair, lists),
+        "weights": lambda: graphs.compare_weights(pair, lists),
         "symmetrisation": lambda: graphs.compare_symmetrisation(pair, lists.indices, weights),
         "sparse assembly": lambda: graphs.compare_reshaping(pair, graph),
         "connected components": lambda: graphs.compare_components(pair, graph),
         "coarsening": lambda: graphs.compare_coarsening(pair, graph),
         "cluster tree": lambda: merging.compare_merging(pair, graph, paris=False, linked=True),
-        "levels and their evidence": lambda: merging.compare_levels(pair, graph),
+        "levels and their evidence": lambda: levels.compare_levels(pair, graph),
         "moving borders": lambda: merging.compare_borders(pair, graph, SCENE_CLUSTERS),
         "sparse products": lambda: blocks.compare_products(pair, graph, WIDTH),
         "multigrid smoothing": lambda: blocks.compare_multigrid(pair, graph, WIDTH),
@@ -103,11 +103,8 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
         "voxels": lambda: surfaces.compare_voxels(pair, scan),
         "normals and creases": lambda: surfaces.compare_surfaces(pair, voxels, 24, 12),
         "runs of voxels": lambda: surfaces.compare_runs(pair, SIZE, SIZE // 50),
-        "sides and lines of sight": lambda: surfaces.compare_sides(pair, voxels, np.array([-40.0, 20, 30])),
         "turning normals": lambda: surfaces.compare_turning(pair, voxels),
-        "terrain": lambda: terrain.compare_terrain(pair, voxels, forest=False),
-        "crowns": lambda: terrain.compare_watershed(pair, voxels),
-        "parts of a scan": lambda: terrain.compare_parts(pair, voxels, SIZE // 100),
+        "terrain": lambda: surfaces.compare_terrain(pair, voxels),
         "shortest paths": lambda: surfaces.compare_paths(pair, graph),
         "whole segmentation": lambda: surfaces.compare_segmentations(pair.backend.device, scan),
         "k-means iterations": lambda: centres.compare_lloyd(pair, cloud, None, starts),

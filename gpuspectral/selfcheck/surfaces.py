@@ -1,10 +1,15 @@
 """Comparisons of the operations on scanned surfaces, and of a whole segmentation."""
 
+from copy import copy
+from typing import Any, cast
+
 import numpy as np
 
-from ..backends.interface import Graph
-from ..backends.interface.sides import Sided, Sightings
+from ..backends.interface import Backend, Graph
 from ..estimators.segmentation import SpectralSegmentation
+from ..scans.operations import operations
+from ..scans.operations.rules import Sided
+from ..scans.terrain import terrain_under
 from .pair import OnHost, Pair, identical, require
 
 TURNED = np.array([[2, -1, 2], [2, 2, -1], [-1, 2, 2]]) / 3  # a rotation
@@ -12,6 +17,24 @@ PLANAR = 0.7  # a rougher neighbourhood's normal turns with the last bits of its
 PLANE_ERROR = 0.02  # float32 knows the small eigenvalues of points near a line only so well
 ON_THRESHOLD = 5e-4  # of the values
 SAME_SEGMENT = 0.99  # of the points; rounding moves a few at the borders
+
+
+class _WithScans:
+    """A backend that has the scans' own operations too."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._owners = operations(backend), backend
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._owners[not hasattr(self._owners[0], name)], name)
+
+
+def _with_scans(pair: Pair) -> Pair:
+    pair = copy(pair)
+    pair.backend, pair.reference = (
+        cast(Backend, _WithScans(each)) for each in (pair.backend, pair.reference)
+    )
+    return pair
 
 
 def compare_voxels(pair: Pair, rows: np.ndarray) -> None:
@@ -36,23 +59,14 @@ def compare_runs(pair: Pair, size: int, count: int) -> None:
         pair.exact("least_of_groups", each, count + 1, values)
 
 
-def compare_sides(pair: Pair, points: np.ndarray, sensor: np.ndarray) -> np.ndarray:
-    """Gives where the planes of the edges reappear."""
-    reference, indices = (
-        pair.reference,
-        pair.reference.tree_neighbours(points, min(12, len(points) - 1)).indices,
-    )
-    normals, roughness = reference.fit_planes(points, indices)
-    normals *= np.where(((sensor - points) * normals).sum(axis=1) < 0, -1, 1)[:, None]
-    _mostly("side_votes", *pair.both("side_votes", points, normals, roughness, indices))
-    graph = reference.symmetrise(indices, np.ones(indices.shape, np.float32), False)
-    found, onward = pair.both("off_edges", points, normals, graph)
-    _mostly("off_edges", found, onward)
-    lines, followed = (pair.close("sight_lines", points, each, OnHost(sensor)) for each in (None, onward))
-    sightings = Sightings(points, normals, onward, reference.tree_neighbours(lines, 1, followed))
-    found, ends = pair.both("reappearances", points, sightings, OnHost(sensor))
-    _mostly("reappearances", found, ends)
-    return ends
+def compare_terrain(pair: Pair, points: np.ndarray) -> None:
+    """The same code runs on both, but on two libraries' filters."""
+    with pair.backend.active():
+        terrain, ground = terrain_under(pair.backend, pair.backend.from_host(points), 20, None)
+        found = pair.backend.to_host(terrain.heights), pair.backend.to_host(ground)
+    terrain, ground = terrain_under(pair.reference, points, 20, None)
+    same = np.mean((abs(found[0] - terrain.heights) < PLANE_ERROR) & (found[1] == ground))
+    require(same >= SAME_SEGMENT, f"terrain: only {same:.1%} of the heights agree")
 
 
 def compare_turning(pair: Pair, points: np.ndarray) -> np.ndarray:
@@ -61,20 +75,14 @@ def compare_turning(pair: Pair, points: np.ndarray) -> np.ndarray:
     surface = Sided(
         points, *pair.reference.fit_planes(points, indices), points[:, 2] < np.quantile(points[:, 2], 0.1)
     )
-    voters = indices[:, :4].copy()
-    found, normals = pair.both("outward", surface, voters, pair.reference.side_votes(*surface[:3], voters))
-    _mostly("outward", found, normals)
+    found, normals = _with_scans(pair).both("outward", surface, indices[:, :4].copy())
+    wrong = np.count_nonzero(~(abs(found - normals) < 1e-4))  # a vote at a threshold may fall to either side
+    require(wrong <= ON_THRESHOLD * normals.size, f"outward: {wrong} of {normals.size} values differ")
     return normals
 
 
-def _mostly(what: str, found: np.ndarray, expected: np.ndarray) -> None:
-    """A value within rounding of a threshold may fall to either side."""
-    wrong = np.count_nonzero(~(abs(found - expected) < 1e-4))
-    require(wrong <= ON_THRESHOLD * expected.size, f"{what}: {wrong} of {expected.size} values differ")
-
-
 def compare_surfaces(pair: Pair, points: np.ndarray, listed: int, linked: int) -> None:
-    neighbours = pair.reference.tree_neighbours(points, listed)
+    pair, neighbours = _with_scans(pair), pair.reference.tree_neighbours(points, listed)
     found, planes = pair.both("fit_planes", points, neighbours.indices)
     require(
         abs(found.roughness - planes.roughness) < PLANE_ERROR + planes.roughness**2 / 4,
@@ -105,6 +113,6 @@ def compare_segmentations(device: str, points: np.ndarray, **parameters: object)
     require(
         found.n_segments_ == expected.n_segments_, f"{found.n_segments_} segments for {expected.n_segments_}"
     )
-    pairs = np.unique(found.labels_.astype(np.int64) << 32 | expected.labels_, return_counts=True)[1]
-    same = np.sort(pairs)[-expected.n_segments_ :].sum() / len(points)
+    pairs = np.unique((found.labels_.astype(np.int64) << 32) + expected.labels_, return_counts=True)[1]
+    same = np.sort(pairs)[-expected.n_segments_ - 1 :].sum() / len(points)
     require(same >= SAME_SEGMENT, f"only {same:.1%} of the points are in the same segment")

@@ -52,17 +52,9 @@ def test_runs_and_their_least_values(pair, size, count):
     surfaces.compare_runs(pair, size, count)
 
 
-@pytest.mark.parametrize("n", [2, 33, 301])
-def test_sides(pair, n):
-    surfaces.compare_sides(pair, fold(n), np.array([30.0, 5, 40]))
-
-
-def test_a_wall_reappears_behind_a_post(pair):
-    y, z = np.mgrid[-20:21, :12].reshape(2, -1)
-    points = np.c_[np.where(abs(y) < 5, 10, 0), np.where(abs(y) < 5, 0.9 * y, y), z].astype(np.float32)
-    ends = surfaces.compare_sides(pair, points, np.array([100.0, 0, 6]))
-    starts = np.flatnonzero(ends >= 0)
-    assert len(starts) >= 10 and (y[starts] * y[ends[starts]] < 0).all() and (abs(y[starts]) >= 5).all()
+@pytest.mark.parametrize("n", [1, 33, 3000])
+def test_terrain(pair, n):
+    surfaces.compare_terrain(pair, fold(n) * np.float32([1, 1, 0.2]))
 
 
 @pytest.mark.parametrize("name", GRAPHS)

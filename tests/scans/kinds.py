@@ -8,9 +8,8 @@ from scipy.spatial.transform import Rotation
 
 from gpuspectral import SpectralSegmentation, datasets
 from gpuspectral.backends import select
-from gpuspectral.scans.nodes import Given
-from gpuspectral.scans.prepare import Choices, prepare
-from gpuspectral.scans.survey import survey_of
+from gpuspectral.scans.sample import sample_of
+from gpuspectral.scans.survey import Choices, survey_of
 from tests.scans import later_sites, scenes, sites
 from tests.scans.casting import UNSCORED, with_outliers
 
@@ -33,7 +32,7 @@ def moved(scan):
 def with_zeros(scan):
     """As an organised cloud has for its missing returns."""
     extra = len(scan[1]) // 3
-    return np.r_[scan[0], np.zeros((extra, 3))], np.r_[scan[1], np.full(extra, scan[1].max() + 1)]
+    return np.r_[scan[0], np.zeros((extra, 3))], np.r_[scan[1], np.full(extra, UNSCORED)]
 
 
 def with_far_strays(scan):
@@ -49,11 +48,6 @@ def lawn():
 
 def standing(scan):
     return tuple(each[scan[1] != 0] for each in scan)
-
-
-def solid():
-    shell = scenes.cuboid(np.random.default_rng(0), np.full(3, -0.5), np.full(3, 0.5), 0.025, "xXyYzZ")
-    return shell, np.ones(len(shell), int)
 
 
 def wood_with_strays():
@@ -121,6 +115,7 @@ KINDS = {
     "yard": lambda: datasets.yard(20_000),
     "yard with outliers": lambda: with_outliers(datasets.yard(20_000), 0.03),
     "yard with y down": lambda: mapped(datasets.yard(20_000), [[1, 0, 0], [0, 0, -1], [0, 1, 0]]),
+    "yard with z down": lambda: mapped(datasets.yard(20_000), np.diag([1, -1, -1])),
     "far strays": lambda: with_far_strays(datasets.yard(15_000)),
     "facade": facade,
     "wood": lambda: standing(scenes.forest(side=3)),
@@ -134,7 +129,6 @@ KINDS = {
     "balls": lambda: scenes.balls(3, apart=1.8),
     "balls alone": lambda: scenes.balls(ground=False),
     "plant": scenes.plant,
-    "solid": solid,
     "conveyor": later_sites.conveyor,
     "warehouse": later_sites.warehouse,
     "car park": later_sites.car_park,
@@ -154,30 +148,19 @@ def scan_of(kind):
     return KINDS[kind]()
 
 
-def prepared(kind, points=None):
-    choices = Choices(scene="trees" if "trees" in kind else "objects")
-    return prepare(select("cpu"), scan_of(kind)[0] if points is None else points, choices, None, Given())
-
-
-def outlook(kind, points=None):
+def outlook(kind):
     """Which way is up, and then 1 if a sensor was found."""
-    survey = survey_of(select("cpu"), scan_of(kind)[0] if points is None else points)
+    survey = survey_of(select("cpu"), sample_of(select("cpu"), scan_of(kind)[0]), Choices(), None)
     return np.r_[survey.axes[2], survey.viewpoint is not None]
 
 
-def ground_error(kind, points=None):
-    """Of the terrain alone: 1 less its IoU with the true ground, in percent."""
-    scan, truth = prepared(kind, points), scan_of(kind)[1]
-    found, true = scan.ground[scan.nodes.node_of_row][truth != UNSCORED], truth[truth != UNSCORED] == 0
-    return 100 * (found != true).sum() / max((found | true).sum(), 1)
-
-
-def faults(kind, points=None):
+def faults(kind):
     """Objects that were missed, segments that are no object, and 1 if the ground is wrong."""
-    points, truth = scan_of(kind)[0] if points is None else points, scan_of(kind)[1]
+    points, truth = scan_of(kind)
     model = SpectralSegmentation(scene="trees" if "trees" in kind else "objects", device="cpu").fit(points)
-    shared = sparse.coo_array((np.ones(len(truth)), (truth - UNSCORED, model.labels_))).toarray()
-    sizes, segments = shared.sum(axis=1), shared.sum(axis=0)
+    shared = sparse.coo_array((np.ones(len(truth)), (truth - UNSCORED, model.labels_ + 1))).toarray()
+    sizes, shared = shared.sum(axis=1), shared[:, 1:]  # outliers are no segment
+    segments = shared.sum(axis=0)
     overlaps = (shared / (sizes[:, None] + segments - shared))[1:]
     missed = (overlaps[1:].max(axis=1) <= 0.5) & (sizes[2:] >= 20)
     spurious = (overlaps.max(axis=0) <= 0.5) & (shared[0] < segments / 2)

@@ -165,14 +165,18 @@ def street(seed=0, beams=48, columns=1200):
 
 def overlaps(truth, labels):
     """The IoU of each true label (a row) with each segment."""
-    shared = sparse.coo_array((np.ones(len(truth)), (truth, np.asarray(labels)))).toarray()
-    return shared / np.maximum(shared.sum(axis=1)[:, None] + shared.sum(axis=0) - shared, 1)
+    shared = sparse.coo_array((np.ones(len(truth)), (truth, np.asarray(labels) + 1))).toarray()
+    return (shared / np.maximum(shared.sum(axis=1)[:, None] + shared.sum(axis=0) - shared, 1))[:, 1:]
 
 
 def f1(truth, labels, least=20):
     """Of the segments and true labels with at least `least` points, matched at an IoU over a half."""
     matched = (overlaps(truth, labels) > 0.5)[np.bincount(truth) >= least].sum()
-    return 2 * matched / ((np.bincount(truth) >= least).sum() + (np.bincount(labels) >= least).sum())
+    return (
+        2
+        * matched
+        / ((np.bincount(truth) >= least).sum() + (np.bincount(np.asarray(labels) + 1)[1:] >= least).sum())
+    )
 
 
 def bush():

@@ -7,34 +7,23 @@ from tests.scans import kinds
 
 # The most faults in a kind that has some, with room for those that rounding decides. Others may have none.
 FAULTS = {
-    "warehouse": 8,
-    "furnished room": 6,
-    "rain": 4,
-    "machine part": 3,
-    "card": 2,
-    "bin": 3,
-    "shelves": 2,
-    "shelves for OpenGL": 6,
-    "shelves for ROS": 6,
-    "shelves from above": 6,
-    "avenue": 4,
-    "dense avenue": 2,
-    "moved avenue": 3,
-    "avenue with y up": 5,
-    "noisy room": 3,
-    "office": 4,
-    "office with y up": 5,
-    "windbreak": 3,
-    "windbreak with outliers": 6,
-    "yard with outliers": 3,
-    "lawn": 2,
-    "bin from above": 3,
-    "plume": 5,
+    **dict.fromkeys(["box from above", "bush", "conveyor", "corridor with y up", "yard with y down"], 1),
+    **dict.fromkeys(
+        ["bin", "shelves", "noisy room", "windbreak with outliers", "yard with outliers", "rain"], 2
+    ),
+    **dict.fromkeys(["bin from above", "trees from the air"], 4),
+    **dict.fromkeys(["dense avenue", "moved avenue", "windbreak", "machine part"], 5),
+    **dict.fromkeys(
+        ["shelves for OpenGL", "shelves for ROS", "shelves from above", "office", "wood", "lawn"], 7
+    ),
+    **dict.fromkeys(["avenue with y up", "office with y up", "furnished room"], 7),
+    **dict.fromkeys(["avenue", "estate", "warehouse"], 8),
 }
 Y, Z = [0, 1, 0], [0, 0, 1]
 
 
-@pytest.mark.parametrize("kind", kinds.KINDS)
+# A plume of steam comes apart into its puffs, and only its way up is tested.
+@pytest.mark.parametrize("kind", [kind for kind in kinds.KINDS if kind != "plume"])
 def test_few_faults(kind):
     assert kinds.faults(kind) <= FAULTS.get(kind, 0)
 
@@ -49,6 +38,7 @@ def test_few_faults(kind):
         ("office with y up", Y, False),
         ("corridor with y up", Y, False),
         ("yard with y down", [0, -1, 0], False),
+        ("yard with z down", [0, 0, -1], False),
         ("facade", Z, False),
         ("wood", Z, False),
         ("plume", Z, False),

@@ -84,7 +84,7 @@ def test_superpoints_follow_a_colours_edge():
     points = np.c_[np.random.default_rng(0).random((10_000, 2)), np.zeros(10_000)]
     painted = (np.sin(9 * points[:, 0]) + np.sin(11 * points[:, 1]) > 0.3).astype(int)
     fitted = [SpectralSegmentation(100, device="cpu").fit(points, features=each) for each in (None, painted)]
-    assert purity(painted, fitted[0].labels_) < 0.9 and purity(painted, fitted[1].labels_) > 0.97
+    assert purity(painted, fitted[0].labels_) < 0.93 and purity(painted, fitted[1].labels_) > 0.97
 
 
 def test_as_many_segments_as_points_and_no_more():

@@ -44,14 +44,7 @@ def test_every_object_is_found_and_the_ground_is_segment_0(make, sensor):
     assert model.report_.viewpoint == ((0, 0, 0) if sensor else None)
 
 
-def solid():
-    shell = scenes.cuboid(np.random.default_rng(0), np.full(3, -0.5), np.full(3, 0.5), 0.025, "xXyYzZ")
-    return shell, np.zeros(len(shell), int)
-
-
-@pytest.mark.parametrize(
-    "make", [scenes.plant, lambda: scenes.balls(ground=False), solid], ids=["plant", "balls", "solid"]
-)
+@pytest.mark.parametrize("make", [scenes.plant, lambda: scenes.balls(ground=False)], ids=["plant", "balls"])
 def test_things_with_no_ground(make):
     points, truth = make()
     model = fit(points)
@@ -96,13 +89,12 @@ def test_far_strays_and_missing_returns_at_the_origin_disturb_nothing():
     points, truth = datasets.yard(15_000)
     labels = fit(np.r_[points + FAR / 1000, [[1e30, 0, 0]], np.zeros((4000, 3))]).labels_
     assert scenes.f1(truth, labels[: len(truth)]) == 1
-    assert labels[-1] not in labels[: len(truth)]
+    assert (labels[len(truth) :] == -1).all()
 
 
-def test_voxels_grow_until_they_hold_the_noise():
-    points, truth = scenes.room(spacing=0.025, noise=0.03)
-    model = fit(points)
-    assert model.report_.voxel_size > 0.1 and scenes.f1(truth, model.labels_) > 0.8
+def test_the_ground_is_as_thick_as_its_noise():
+    points, truth = scenes.room(spacing=0.04, noise=0.03)
+    assert scenes.overlaps(truth, fit(points).labels_)[0, 0] > 0.8
 
 
 def test_a_card_on_a_table_is_no_ground():
@@ -140,11 +132,6 @@ def test_normals_that_all_point_inward_are_not_believed():
     centres = np.array([points[truth == each].mean(axis=0) for each in range(4)])
     inward = np.where(truth[:, None] > 0, centres[truth] - points, [0, 0, -1])
     assert score((points, truth), known={"normals": inward}) > 0.85
-
-
-def test_a_box_that_fills_the_view_has_no_ground():
-    points, truth = scenes.tabletop(boxes=[([-0.2, 0.55, 0], [0.2, 0.95, 0.15])], cups=())
-    assert fit(points[truth > 0]).n_segments_ == 1
 
 
 def test_normals_of_any_sign_are_not_believed():

@@ -1,6 +1,7 @@
 """The CPU backend, put together from its groups of operations."""
 
 from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -11,23 +12,22 @@ from ..interface import Array, Graph, Stage
 from .borders import CpuBorders
 from .centres import CpuCentres
 from .distances import CpuDistances
+from .kd_tree import CpuKdTree
 from .levels import CpuLevels
 from .merging import CpuMerging
 from .multigrid import CpuMultigrid
-from .parts import CpuParts
 from .points import CpuPoints
-from .sides import CpuSides
 from .slabs import as_matrix
+from .surfaces import CpuSurfaces
 from .symmetrise import CpuSymmetrise
-from .terrain import CpuTerrain
 from .tiles import CpuTiles
 from .weights import CpuWeights
 
 
 class CpuBackend(
     CpuPoints,
-    CpuTerrain,
-    CpuParts,
+    CpuKdTree,
+    CpuSurfaces,
     CpuDistances,
     CpuSymmetrise,
     CpuWeights,
@@ -36,13 +36,16 @@ class CpuBackend(
     CpuBorders,
     CpuMultigrid,
     CpuCentres,
-    CpuSides,
     CpuTiles,
 ):
     xp: Any = np
     sparse: Any = scipy.sparse
     device = "cpu"
     bytes_per_entry, bytes_per_value, bytes_per_leaf = 20, 28, 150
+
+    @property
+    def ndimage(self) -> Any:
+        return import_module("scipy.ndimage")
 
     @property
     def hardware(self) -> str:

@@ -1,21 +1,10 @@
-"""Scanned surfaces on the CPU. Each axis is gathered by itself, as NumPy is slow along rows of three."""
+"""Points in space on the CPU. Each axis is gathered by itself, as NumPy is slow along rows of three."""
 
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from ..interface import Array, Graph, Groups, Neighbours
-from ..interface.surfaces import (
-    FOLDED,
-    FOLIAGE,
-    LEAST_AFFINITY,
-    LEAST_SPREAD,
-    OPPOSED,
-    VOXEL_REACH,
-    WEDGED,
-    Creases,
-    Planes,
-    Voxels,
-)
+from ..interface import Array, Graph, Groups
+from ..interface.surfaces import LEAST_SPREAD, VOXEL_REACH, Planes, Voxels
 from .slabs import as_matrix
 from .threads import Threads, row_slices
 
@@ -95,58 +84,6 @@ class CpuSurfaces(Threads):
 
         self.map(work, row_slices(n, k))
         return planes
-
-    def creases(self, points: Array, planes: Planes, neighbours: Neighbours, k: int) -> Creases:
-        places, directions, n = points.T.copy(), planes.normals.T.copy(), len(points)
-        creases = Creases(np.empty(n, np.float32), np.empty(n, np.float32))
-
-        def least_around(values: np.ndarray, rows: slice) -> np.ndarray:
-            return values.take(neighbours.indices[rows].T).min(axis=0)
-
-        smoothest = np.concatenate(
-            self.map(lambda rows: least_around(planes.roughness, rows), row_slices(n, 3 * k))
-        )
-
-        def work(rows: slice) -> None:
-            others = np.array(neighbours.indices[rows, :k].T, np.intp, order="C")
-            distances = np.sqrt(neighbours.squared[rows, :k].T + np.float32(TINY), order="C")
-            steps = places[:, None, rows] - places.take(others, axis=1)
-            own, theirs = directions[:, None, rows], directions.take(others, axis=1)
-            bends = np.einsum("aki,aki->ki", own - theirs, steps) / distances
-            folds = np.maximum(-bends, 0) + OPPOSED * np.maximum(
-                -np.einsum("ai,aki->ki", own[:, 0], theirs), 0
-            )
-            wedged = WEDGED * np.maximum(planes.roughness[rows] - FOLDED, 0)
-            rough = least_around(smoothest, rows)
-            solid = ((FOLIAGE[1] - rough) / (FOLIAGE[1] - FOLIAGE[0])).clip(0, 1)
-            creases.depth[rows] = (folds.mean(axis=0) + wedged) * solid
-            creases.width[rows] = distances.mean(axis=0)
-
-        self.map(work, row_slices(n, 3 * k))
-        return creases
-
-    def crease_weights(
-        self,
-        neighbours: Neighbours,
-        k: int,
-        creases: Creases,
-        features: Array | None,
-        sharpness: float,
-        softness: float,
-        floor: float,
-    ) -> Array:
-        (depth, width), weights = creases, np.empty((len(creases.depth), k), np.float32)
-
-        def work(rows: slice) -> None:
-            others = neighbours.indices[rows, :k].astype(np.intp)
-            barrier = np.maximum(depth[rows, None], depth.take(others)) / softness
-            for column in () if features is None else features.T:
-                barrier += (column[rows, None] - column[others]) ** 2
-            apart = neighbours.squared[rows, :k] / (width[rows, None] * width.take(others))
-            weights[rows] = (np.exp(-sharpness * apart) + LEAST_AFFINITY) * (np.exp(-barrier) + floor)
-
-        self.map(work, row_slices(len(weights), 2 * k))
-        return weights
 
     def nearest_seed(self, graph: Graph, seeds: Array) -> Array:
         # One search from an added node. A path's length is whole, so its fraction can carry the label.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from importlib import import_module
 from typing import Any
 
 import cupy
@@ -21,12 +22,9 @@ from .launch import compile_ahead
 from .levels import CudaLevels
 from .merging import CudaMerging
 from .multigrid import CudaMultigrid
-from .parts import CudaParts
 from .points import CudaPoints
-from .sides import CudaSides
 from .surfaces import CudaSurfaces
 from .symmetrise import CudaSymmetrise
-from .terrain import CudaTerrain
 from .tiles import CudaTiles
 from .transfers import upload
 from .weights import CudaWeights
@@ -45,10 +43,7 @@ class CudaBackend(
     CudaBlocks,
     CudaMultigrid,
     CudaCentres,
-    CudaSides,
     CudaSurfaces,
-    CudaTerrain,
-    CudaParts,
     CudaTiles,
 ):
     xp: Any = cupy
@@ -57,6 +52,10 @@ class CudaBackend(
 
     def __init__(self, index: int) -> None:
         self.index, self.device, self.hardware = index, f"cuda:{index}", card(index).name
+
+    @property
+    def ndimage(self) -> Any:
+        return import_module("cupyx.scipy.ndimage")
 
     @contextmanager
     def active(self) -> Iterator[None]:

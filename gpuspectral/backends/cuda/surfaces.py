@@ -1,21 +1,10 @@
-"""Scanned surfaces on CUDA."""
+"""Points in space on CUDA."""
 
 import cupy
 import numpy as np
 
-from ..interface import Array, Graph, Groups, Neighbours
-from ..interface.surfaces import (
-    FOLDED,
-    FOLIAGE,
-    LEAST_AFFINITY,
-    LEAST_SPREAD,
-    OPPOSED,
-    VOXEL_REACH,
-    WEDGED,
-    Creases,
-    Planes,
-    Voxels,
-)
+from ..interface import Array, Graph, Groups
+from ..interface.surfaces import LEAST_SPREAD, VOXEL_REACH, Planes, Voxels
 from .launch import ROW_LANES, THREADS, kernels
 from .transfers import upload
 
@@ -73,36 +62,6 @@ class CudaSurfaces:
             n * ROW_LANES, points, indices, facing, n, k, LEAST_SPREAD, *planes
         )
         return planes
-
-    def creases(self, points: Array, planes: Planes, neighbours: Neighbours, k: int) -> Creases:
-        n, stride = neighbours.indices.shape
-        creases = Creases(cupy.empty(n, np.float32), cupy.empty(n, np.float32))
-        smoothest, lists = cupy.empty(n, np.float32), (*neighbours, n, stride, k)
-        kernels("surfaces").smoothest_around.over(
-            n * ROW_LANES, planes.roughness, neighbours.indices, n, stride, smoothest
-        )
-        kernels("surfaces").creases.over(
-            n * ROW_LANES, points, *planes, smoothest, *lists, OPPOSED, WEDGED, FOLDED, *FOLIAGE, *creases
-        )
-        return creases
-
-    def crease_weights(
-        self,
-        neighbours: Neighbours,
-        k: int,
-        creases: Creases,
-        features: Array | None,
-        sharpness: float,
-        softness: float,
-        floor: float,
-    ) -> Array:
-        n, stride = neighbours.indices.shape
-        weights, columns = cupy.empty((n, k), np.float32), 0 if features is None else features.shape[1]
-        shape = sharpness, softness, LEAST_AFFINITY, floor
-        kernels("surfaces").crease_weights.over(
-            n * k, *neighbours, n, stride, k, *creases, features, columns, *shape, weights
-        )
-        return weights
 
     def nearest_seed(self, graph: Graph, seeds: Array) -> Array:
         n, module = graph.size, kernels("paths")

@@ -17,11 +17,8 @@ from .graphs import GraphOperations
 from .levels import LevelOperations
 from .merging import MergingOperations
 from .multigrid import MultigridOperations
-from .parts import PartOperations
 from .points import PointOperations
-from .sides import SideOperations
 from .surfaces import SurfaceOperations
-from .terrain import TerrainOperations
 from .tiles import TileOperations
 from .types import Array, Graph, Groups, Level, Neighbours, SparseRows
 from .weights import WeightOperations
@@ -46,10 +43,7 @@ class Backend(
     BlockOperations,
     MultigridOperations,
     CentreOperations,
-    SideOperations,
     SurfaceOperations,
-    TerrainOperations,
-    PartOperations,
     Protocol,
 ):
     xp: Any  # numpy or cupy
@@ -59,6 +53,10 @@ class Backend(
     bytes_per_entry: int  # of the graph: an index and a weight, and the neighbour lists or coarser graphs
     bytes_per_value: int  # of an eigenvector: the solver's blocks
     bytes_per_leaf: int  # of the cluster tree: its record, and the first round of merging
+
+    @property
+    def ndimage(self) -> Any:
+        """scipy.ndimage or cupyx.scipy.ndimage, which is imported when it is first needed."""
 
     @property
     def hardware(self) -> str:

@@ -1,18 +1,14 @@
-"""Operations on scanned surfaces. Points and normals are (n, 3) float32, and lengths are in voxels."""
+"""Operations on points in space: boxes, voxels, planes and paths. Points and normals are (n, 3) float32."""
 
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from .types import Array, Graph, Groups, Neighbours
+from .types import Array, Graph, Groups
 
 VOXEL_BITS = 21  # of each axis in a 64-bit key
 VOXEL_REACH = 2 ** (VOXEL_BITS - 1) - 1  # voxels from the origin
 LEAST_SPREAD = 1e-3  # of a neighbourhood's variance: float32 cannot tell smaller eigenvalues apart
-FOLIAGE = (0.15, 0.33)  # the smoothest plane near a true crease, and that among leaves, which have none
-FOLDED = 0.5  # the roughness of a right-angled fold; a rougher place has two surfaces face to face
-OPPOSED, WEDGED = 0.25, 0.5  # each makes such a place about half as deep as a right angle
-LEAST_AFFINITY = 1e-6  # before the crease's factor; keeps a far neighbour's weight within float32
 
 
 class Voxels(NamedTuple):
@@ -23,11 +19,6 @@ class Voxels(NamedTuple):
 class Planes(NamedTuple):
     normals: Array  # (n, 3) unit vectors
     roughness: Array  # (n,) 0 on a plane, and 1 in a ball or along a line
-
-
-class Creases(NamedTuple):
-    depth: Array  # (n,) 0 on a plane, about 0.25 in a right-angled corner
-    width: Array  # (n,) the mean distance to the neighbours
 
 
 class SurfaceOperations(Protocol):
@@ -54,31 +45,6 @@ class SurfaceOperations(Protocol):
 
         With eigenvalues λ₀ ≤ λ₁ ≤ λ₂ of their covariance, scaled to a sum of 1, the roughness is
         √((λ₀ + LEAST_SPREAD) / (λ₁ + LEAST_SPREAD)). Where there is no plane the normal is any unit vector.
-        """
-
-    def creases(self, points: Array, planes: Planes, neighbours: Neighbours, k: int) -> Creases:
-        """How sharply the surface folds inward at each point, over its first k neighbours.
-
-        The depth is the mean of max(−b, 0) + OPPOSED max(−nᵢ·nⱼ, 0), for b = (nᵢ − nⱼ)·(pᵢ − pⱼ) / d,
-        plus WEDGED × the roughness above FOLDED. Those two terms find the narrow wedge where round things
-        touch, in which normals mean little. The depth fades to 0, linearly, as the least roughness among all
-        the neighbours' neighbours goes through FOLIAGE.
-        """
-
-    def crease_weights(
-        self,
-        neighbours: Neighbours,
-        k: int,
-        creases: Creases,
-        features: Array | None,
-        sharpness: float,
-        softness: float,
-        floor: float,
-    ) -> Array:
-        """(n, k) float32 weights for the first k neighbours, with (n, f) float32 features:
-
-        (exp(−sharpness d² / (widthᵢ widthⱼ)) + LEAST_AFFINITY)
-        × (exp(−max(depthᵢ, depthⱼ) / softness − |featuresᵢ − featuresⱼ|²) + floor).
         """
 
     def nearest_seed(self, graph: Graph, seeds: Array) -> Array:

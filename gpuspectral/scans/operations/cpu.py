@@ -1,0 +1,130 @@
+"""The scans' operations with NumPy. Each axis is gathered by itself, as NumPy is slow along rows of three."""
+
+import numpy as np
+
+from ...backends.cpu.threads import Threads, row_slices
+from ...backends.interface import Array, Neighbours
+from ...backends.interface.surfaces import Planes
+from .joining import joined
+from .rules import (
+    CLEAR_VOTE,
+    CURLED,
+    FOLDED,
+    FOLIAGE,
+    GROUND_SAY,
+    LEAST_AFFINITY,
+    OPPOSED,
+    ROUGHEST_VOTER,
+    SHEET,
+    WEDGED,
+    WHOLE_VOTE,
+    Creases,
+    Sided,
+)
+
+TINY = np.finfo(np.float32).tiny
+
+
+class CpuOperations:
+    def __init__(self, threads: Threads) -> None:
+        self.map = threads.map
+
+    def creases(self, points: Array, planes: Planes, neighbours: Neighbours, k: int) -> Creases:
+        places, directions, n = points.T.copy(), planes.normals.T.copy(), len(points)
+        creases = Creases(np.empty(n, np.float32), np.empty(n, np.float32))
+
+        def least_around(values: np.ndarray, rows: slice) -> np.ndarray:
+            return values.take(neighbours.indices[rows].T).min(axis=0)
+
+        smoothest = np.concatenate(
+            self.map(lambda rows: least_around(planes.roughness, rows), row_slices(n, 3 * k))
+        )
+
+        def work(rows: slice) -> None:
+            others = np.array(neighbours.indices[rows, :k].T, np.intp, order="C")
+            distances = np.sqrt(neighbours.squared[rows, :k].T + TINY, order="C")
+            steps = places[:, None, rows] - places.take(others, axis=1)
+            own, theirs = directions[:, None, rows], directions.take(others, axis=1)
+            bends = np.einsum("aki,aki->ki", own - theirs, steps) / distances
+            folds = np.maximum(-bends, 0) + OPPOSED * np.maximum(
+                -np.einsum("ai,aki->ki", own[:, 0], theirs), 0
+            )
+            wedged = WEDGED * np.maximum(planes.roughness[rows] - FOLDED, 0)
+            rough = least_around(smoothest, rows)
+            solid = ((FOLIAGE[1] - rough) / (FOLIAGE[1] - FOLIAGE[0])).clip(0, 1)
+            creases.depth[rows] = (folds.mean(axis=0) + wedged) * solid
+            creases.width[rows] = distances.mean(axis=0)
+
+        self.map(work, row_slices(n, 3 * k))
+        return creases
+
+    def crease_weights(
+        self,
+        neighbours: Neighbours,
+        k: int,
+        creases: Creases,
+        features: Array | None,
+        sharpness: float,
+        softness: float,
+        floor: float,
+    ) -> Array:
+        (depth, width), weights = creases, np.empty((len(creases.depth), k), np.float32)
+
+        def work(rows: slice) -> None:
+            others = neighbours.indices[rows, :k].astype(np.intp)
+            barrier = np.maximum(depth[rows, None], depth.take(others)) / softness
+            for column in () if features is None else features.T:
+                barrier += (column[rows, None] - column[others]) ** 2
+            apart = neighbours.squared[rows, :k] / (width[rows, None] * width.take(others))
+            weights[rows] = (np.exp(-sharpness * apart) + LEAST_AFFINITY) * (np.exp(-barrier) + floor)
+
+        self.map(work, row_slices(len(weights), 2 * k))
+        return weights
+
+    def _votes(self, points: Array, normals: Array, roughness: Array, indices: Array) -> Array:
+        places, sides = points.T.copy(), (normals.T * (roughness <= ROUGHEST_VOTER)).copy()
+        votes = np.empty(indices.shape, np.float32)
+
+        def work(rows: slice) -> None:
+            others = np.array(indices[rows].T, np.intp, order="C")
+            own, theirs = sides[:, None, rows], sides.take(others, axis=1)
+            edges = places.take(others, axis=1) - places[:, None, rows]
+            along = (own * edges).sum(axis=0) * (theirs * edges).sum(axis=0) / ((edges**2).sum(axis=0) + TINY)
+            cosines = (own * theirs).sum(axis=0) - along
+            votes[rows] = (cosines * (abs(cosines) >= CLEAR_VOTE)).T
+
+        self.map(work, row_slices(len(points), 3 * indices.shape[1]))
+        return votes
+
+    def outward(self, surface: Sided, indices: Array) -> Array:
+        (points, normals, roughness, ground), n = surface, len(indices)
+        votes = self._votes(points, normals, roughness, indices)
+        cast = np.flatnonzero(votes)
+        whole = np.rint(votes.take(cast) * WHOLE_VOTE).astype(np.int32)
+        first, second = cast // votes.shape[1], indices.take(cast)
+
+        smooth = (roughness < SHEET) & ~ground
+        within, signs = smooth.take(first) & smooth.take(second), np.ones(n, np.int32)
+        sheets, signs = joined(np.arange(n), signs, first[within], second[within], whole[within])
+        bulges, sizes = _bulges(surface, sheets, signs, 0)
+        curled = (abs(bulges) > CURLED * sizes).take(sheets)
+        signs[curled & (bulges.take(sheets) < 0)] *= -1
+
+        known = ground | curled
+        say = np.where(known, GROUND_SAY * signs, normals[:, 2])
+        groups, signs = joined(np.where(known, n, sheets), signs, first, second, whole)
+        signs[_bulges(surface, groups, signs, say)[0].take(groups) < 0] *= -1
+        return normals * signs.astype(np.float32)[:, None]
+
+
+def _bulges(
+    surface: Sided, groups: np.ndarray, signs: np.ndarray, say: np.ndarray | int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's signed sum of `say` and of the cosines with the way from its centre; and its size."""
+    sizes = np.bincount(groups)
+    ways = np.array(
+        [axis - (np.bincount(groups, axis) / sizes.clip(1)).take(groups) for axis in surface.points.T],
+        np.float32,
+    )
+    cosines = np.einsum("ia,ai->i", surface.normals, ways) / np.sqrt(np.einsum("ai,ai->i", ways, ways) + TINY)
+    return np.bincount(groups, (cosines + say) * signs), sizes
