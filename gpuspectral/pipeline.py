@@ -4,7 +4,7 @@ A few clusters, given, come from the eigenvectors (Shi and Malik, 2000; Ng, Jord
 none given, come from the tree. The work is done by an `Operator`, which one device or a Dask cluster supplies.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from .graph.search import search_points
 from .operators.interface import Eigenvectors, Labelling, Operator
 from .report import Report
 from .settings import Settings
+from .sparse.scores import cut_for_balance
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ def cluster(
     """
     k, evidence, levels = settings.n_clusters, None, None
     chosen = k is None or listed
-    apart = chosen and settings.parts_components
+    # Separate groups have clusters of their own in a level that is chosen, unless that would be too many.
+    apart = chosen and operator.evidence(report, True).best <= (settings.max_clusters or operator.size)
     if k is None:
         k, evidence, levels = operator.evidence(report, apart).choice(settings, operator.size)
     if known is not None and not known.serve(max(k, settings.n_components or 0)):
@@ -65,6 +67,9 @@ def cluster(
         found = Labelling(operator.component_labels())
     elif settings.by_tree(k, chosen) or k == 1:
         found = Labelling(operator.cut_tree(k, report, apart))
+    elif settings.compares and settings.eigen_solver != "raft" and operator.has_dangling_nodes:
+        vectors = operator.solve(k, None, replace(settings, regularization="auto"), report)
+        found = _from_eigenvectors(operator, vectors, k, settings, report, regularised=True)
     else:
         known = eigenvectors(operator, max(k, settings.n_components or 0), k, settings, report, known)
         found = _from_eigenvectors(operator, known, k, settings, report)
@@ -98,13 +103,14 @@ def eigenvectors(
 
 
 def _from_eigenvectors(
-    operator: Operator, vectors: Eigenvectors, k: int, settings: Settings, report: Report
+    operator: Operator, vectors: Eigenvectors, k: int, settings: Settings, report: Report, regularised: bool = False
 ) -> Labelling:
-    """k-means on the eigenvectors. If its clusters are in doubt, the tree's replace them if they cut better."""
+    """k-means on the eigenvectors. If its clusters are in doubt, the tree's replace them if they cut less."""
     if not vectors.tell_clusters_apart(k):
         return Labelling(operator.cut_tree(k, report))
     found = operator.assign(vectors, k, settings, report)
-    if not settings.compares or not operator.in_doubt(found, vectors, k):
+    doubtful = operator.in_doubt(found, k) or (operator.has_small_component(k) and not regularised)
+    if not settings.compares or not (doubtful or regularised):
         return found
-    rivals = operator.refined(found.labels, k, report), operator.cut_tree(k, report)
-    return Labelling(max(rivals, key=lambda labels: operator.quality(labels, k)))
+    rivals = [operator.refined(found.labels, k, report), *([operator.cut_tree(k, report)] if doubtful else [])]
+    return Labelling(min(rivals, key=lambda labels: cut_for_balance(*operator.totals(labels, k))))

@@ -61,11 +61,6 @@ class Settings:
         return self.assign_labels == "tree" or (self.free_route and many)
 
     @property
-    def parts_components(self) -> bool:
-        """Whether each component of a network has a cluster of its own, when their number is chosen."""
-        return self.by_tree(0, True) and self.max_clusters is None and (self.min_cluster_size or 1) == 1
-
-    @property
     def eigenvectors(self) -> int:
         """How many eigenvectors the fit is sure to need."""
         k = self.n_clusters or 0

@@ -12,7 +12,7 @@ class Recipe:
     """The self-tuning graph for one kind of data."""
 
     neighbours: int
-    sharpness: float = 3.0  # an edge of the mean length weighs exp(−sharpness)
+    sharpness: float = 2.0  # an edge of the mean length weighs exp(−sharpness)
     fading: float = 8.0  # edges through sparse data fade as this power of the width
     faintest: float = 0.01  # but by no more than this factor
     gaps: bool = True  # whether clusters are parted by gaps, and not merely by fewer edges
@@ -21,12 +21,12 @@ class Recipe:
 SHAPES = Recipe(neighbours=14)
 # Among features a sparse class is a varied one and not noise, so no edge fades.
 FEATURES = Recipe(neighbours=30, faintest=1.0, gaps=False)
-# No path leads round a chance gap in a curve, so it needs more neighbours and a blunter kernel. Then only the
-# fading marks a valley, and it must go on below the density of the smallest cluster.
-CURVES = Recipe(neighbours=30, sharpness=1.0, fading=2.0, faintest=1e-6)
+# No path leads round a chance gap in a curve, so it needs more neighbours. Only the fading marks a valley
+# there, and it must go on below the density of the smallest cluster.
+CURVES = Recipe(neighbours=30, fading=2.0, faintest=1e-6)
 SHAPE_COLUMNS = 3  # Points with no more columns than this are a shape.
 SURFACE = 2.3  # So are those of no more than this measured dimension. Surfaces measure 1.8 to 2.2.
-CURVE = 1.3  # Up to this measured dimension the shape is made of curves.
+CURVE = 1.6  # Up to this measured dimension the shape is made of curves.
 
 
 def recipe(columns: int | None, laplacian: str = "symmetric", measured: float = math.inf) -> Recipe:

@@ -20,7 +20,7 @@ NEGLIGIBLE = 1e-9  # the fully connected graph drops weights below this
 LEEWAY = 1.3  # Edges fade past this many times the median width, which one random point in twenty has.
 # A neighbourhood that is 1 + 1/d times as wide as usual ends where its distances jump by 1 + 2/d, in d
 # dimensions. Past this many, real data varies more than random points do, so the factors fall no further.
-HIGH_DIMENSION = 8
+HIGH_DIMENSION = 16
 GAMMA_RANK = 7  # one bandwidth for all points is the median distance to this neighbour
 RADIUS_SHARE = 0.75  # of the points have all their neighbours within the default radius
 FEWEST_TO_MEASURE = 8  # neighbours; fewer say nothing of the dimension
@@ -95,7 +95,7 @@ def local_scales(backend: Backend, kernel: Kernel, neighbours: Neighbours) -> Sc
         return None
     used, recipe = nearest(backend, kernel, neighbours), kernel.recipe
     usual_reach = kernel.typical * (1 + 1 / kernel.dimension)  # as a ball's radius is to its mean distance
-    step = 1 / min(kernel.dimension, HIGH_DIMENSION)
+    step = 1 / min(max(kernel.dimension, 2), HIGH_DIMENSION)
     wide, jump = (usual_reach * (1 + step)) ** 2, (1 + 2 * step) ** 2
     return backend.local_scales(used, LEEWAY * kernel.typical, recipe.fading, recipe.faintest, wide, jump)
 

@@ -33,6 +33,7 @@ from ..tree.order import FEWEST, Sizes
 from .interface import Eigenvectors, Labelling, Operator
 
 ACROSS_GAP = 1.1 * FLOOR  # an edge no heavier than this has next to nothing but the floor
+HUB = 5  # A hub has this many times the mean number of edges, as no node of a mesh has.
 ISOLATED = 1e-6  # of the mean degree: the volume of a node with no edges
 
 
@@ -62,9 +63,9 @@ class DeviceOperator(Operator):
     def kernel(self) -> Kernel | None:
         return self.network.kernel
 
-    def evidence(self, report: Report, apart: bool = False) -> Evidence:
+    def evidence(self, report: Report, apart: bool) -> Evidence:
         with report.stage("tree"):
-            found = self._levels(apart).evidence
+            found = self.levels.evidence(apart)
             if self._is_of_piles() and (found.best == 1 or self.size <= FEW_CLUSTERS):
                 by_count = np.pad(found.by_count, (0, self.size - len(found.by_count)))
                 return Evidence(np.r_[by_count[:-1], by_count.max() + 1])
@@ -74,7 +75,7 @@ class DeviceOperator(Operator):
         if k == 1:
             return self.backend.xp.zeros(self.size, np.int32)
         with report.stage("tree"):
-            labels = self._levels(apart).cut(k)
+            labels = self.levels.cut(k, apart)
         if (number := self.pieces.number) > k:
             how = (
                 "the smallest joined the largest" if self.network.space is None else "the nearest were joined"
@@ -104,6 +105,15 @@ class DeviceOperator(Operator):
     @property
     def component_count(self) -> int:
         return self.pieces.number
+
+    @property
+    def has_dangling_nodes(self) -> bool:
+        xp, graph = self.backend.xp, self.network.graph
+        if not self.is_network or self.by_size:
+            return False
+        lengths = xp.diff(graph.indptr)
+        fewest, most = self.backend.to_host(xp.stack([lengths.min(), lengths.max()]))
+        return fewest <= 1 and most > HUB * graph.entries / graph.size
 
     def component_labels(self) -> Array:
         return self.pieces.labels
@@ -181,14 +191,8 @@ class DeviceOperator(Operator):
         merges = grow(backend, graph, mass, network.counts, paris, links)
         if network.space is None:
             join_roots(backend, merges)
-        return Levels(backend, graph, links, mass, self._points, merges, self.sizes, self._null, paris)
-
-    def _levels(self, apart: bool) -> Levels:
-        return self._levels_apart if apart and self.is_network and self.pieces.number > 1 else self.levels
-
-    @cached_property
-    def _levels_apart(self) -> Levels:
-        return replace(self.levels, apart=self.pieces.number - 1)
+        joins = self.pieces.number - 1 if self.is_network and (self.sizes.least or 1) == 1 else 0
+        return Levels(backend, graph, links, mass, self._points, merges, self.sizes, self._null, joins, paris)
 
     @cached_property
     def tree_graph(self) -> tuple[Graph, Array]:

@@ -15,7 +15,6 @@ from ..eigen.pencil import Spectrum
 from ..graph.weights import Kernel
 from ..report import Report
 from ..settings import Settings
-from ..sparse.scores import quality
 from ..tree.evidence import Evidence
 from ..tree.order import MOST_OUTLIERS, Sizes
 
@@ -77,13 +76,14 @@ class Operator(ABC):
         """Whether one of the first k lives on a group that is small for k clusters."""
         return self.most_leverage(vectors, k) * self.sizes.small_below(k) > 1
 
-    def in_doubt(self, found: Labelling, vectors: Eigenvectors, k: int) -> bool:
+    def in_doubt(self, found: Labelling, k: int) -> bool:
         """Whether k-means may have failed. It favours even clusters, and overlooks small ones."""
-        blurred = found.spread > TIGHT and not self.of_shapes  # along a shape, right clusters are spread too
-        return blurred or found.unevenness > UNEVEN or self.has_small_component(k)
+        return found.spread > TIGHT or found.unevenness > UNEVEN
 
-    def quality(self, labels: Any, k: int) -> float:
-        return quality(*self.totals(labels, k), self.of_shapes)
+    @property
+    def has_dangling_nodes(self) -> bool:
+        """Whether it is a network with hubs and leaves, whose plain eigenvectors live on its outskirts."""
+        return False
 
     @property
     @abstractmethod
@@ -112,8 +112,8 @@ class Operator(ABC):
     def component_labels(self) -> Any: ...
 
     @abstractmethod
-    def evidence(self, report: Report, apart: bool = False) -> Evidence:
-        """With `apart`, each component of a network has a cluster of its own at every level."""
+    def evidence(self, report: Report, apart: bool) -> Evidence:
+        """With `apart`, for the levels in which separate groups, and all of a network's components, come first."""
 
     @abstractmethod
     def cut_tree(self, k: int, report: Report, apart: bool = False) -> Any:

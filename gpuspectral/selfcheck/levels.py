@@ -13,7 +13,7 @@ def compare_levels(pair: Pair, graph: Graph) -> None:
     reference, n = pair.reference, graph.size
     merges = grow(reference, graph, reference.row_sums(graph) + np.float32(0.5))
     join_roots(reference, merges)
-    ordered = order.by_weakest_linkage(reference, merges, order.Sizes(n, n), merges.size)
+    ordered = order.by_weakest_linkage(reference, merges, order.Sizes(n, n), merges.size, order.SMALL)
     for sizes in (merges.size, merges.size[ordered]):
         pair.exact("waiting_times", sizes, n / 16, n.bit_length())
     pair.close("level_curve", merges, ordered, scale=0)

@@ -52,9 +52,14 @@ def normalised_cut(cuts: np.ndarray, volumes: np.ndarray) -> float:
     return float(_share(cuts, volumes).sum())
 
 
-def quality(cuts: np.ndarray, volumes: np.ndarray, shapes: bool) -> float:
-    shares, cut = volumes / volumes.sum(), cuts.sum() / volumes.sum()
-    return -normalised_cut(cuts, volumes) if shapes else float(1 - shares @ shares - cut)
+def cut_for_balance(cuts: np.ndarray, volumes: np.ndarray) -> float:
+    """The share of the weight that is cut, over the cube of what chance would cut. Lower is better.
+
+    Over chance itself, the best labellings would only snip off small tight groups. The cube asks for about as
+    much balance as modularity does among features, but unlike modularity it still sees how thin a shape's cut is.
+    """
+    shares = volumes / volumes.sum()
+    return float(cuts.sum() / volumes.sum() / max(1 - shares @ shares, np.finfo(float).eps) ** 3)
 
 
 def _crossing(backend: Backend, graph: Graph, labels: Array) -> Array:

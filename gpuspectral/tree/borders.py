@@ -7,7 +7,7 @@ import numpy as np
 from ..backends.interface import Array, Backend, Graph
 from ..sparse.scores import cluster_totals
 
-SWEEPS = 8  # Each offers half of the nodes a move. The tree's borders are seldom more than a few nodes off.
+SWEEPS = 16  # Each offers half of the nodes a move. The tree's borders are seldom more than a few nodes off.
 
 
 def refine(backend: Backend, graph: Graph, mass: Array, labels: Array, count: int) -> Array:

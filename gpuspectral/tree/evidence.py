@@ -56,15 +56,12 @@ class NoStructure:
 
     def evidence(self, curve: Curve) -> np.ndarray:
         """For each level of the curve. If none stands out, none is positive and the first has the most."""
-        elbows = self._elbows(curve)
-        if self.of_shapes and (self.reach < 1 or elbows.max() > 0):
-            return elbows
-        modularity = curve.chance * (1 - curve.cut)
-        found = modularity * (curve.ahead(LOOK) + NEGLIGIBLE_CUT) / (curve.cut + NEGLIGIBLE_CUT)
+        elbows, modularity = self._elbows(curve), curve.chance * (1 - curve.cut)
         by_chance = 1 - self.reach * (1 - BY_CHANCE * self.noise * np.sqrt(curve.chance))
-        if (modularity > by_chance).any() or elbows.max() > 0:
-            return found
-        return np.r_[0, found[1:] - 2 * np.abs(found).max()]
+        is_shape = self.of_shapes and (self.reach < 1 or elbows.max() > 0)
+        if is_shape or not (modularity > by_chance).any():
+            return elbows
+        return modularity * (curve.ahead(LOOK) + NEGLIGIBLE_CUT) / (curve.cut + NEGLIGIBLE_CUT)
 
     def _elbows(self, curve: Curve) -> np.ndarray:
         """Weighted by the level's bits, so that of two equally sharp elbows the one that says more wins."""

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,12 +20,24 @@ from .order import Sizes, Tree
 
 FINER = 4  # The top of the tree is grown again from a level with this many times the likely clusters.
 STEP = 1.002  # between the counts that are brought to the host, which are all of them up to 500
-LISTED = 32  # The evidence is listed up to this many times the best count, and 64 at least.
+LISTED = 32  # The evidence is listed up to this many times the best count.
+
+
+class Ranking(NamedTuple):
+    """An order of the merges, with the evidence for its levels."""
+
+    order: Array
+    evidence: Evidence
+    halving: float  # the cut one bit past the best level, which is about the conductance of half a cluster
 
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """Each part is made when it is first needed."""
+    """Each part is made when it is first needed.
+
+    The merges have two orders, as tree/order.py explains. `apart` asks for the one in which separate groups
+    come first, from which a number of clusters is chosen.
+    """
 
     backend: Backend
     graph: Graph
@@ -34,75 +47,84 @@ class Levels:
     merges: Merges  # with one root
     sizes: Sizes
     null: NoStructure
+    joins: int  # the components of a network, less one, if each is to have a cluster when the count is chosen
     regrows: bool
-    apart: int = 0  # the components that every level keeps apart from the largest: all of them, or none
 
-    @property
+    @cached_property
     def tree(self) -> Tree:
-        return self._ranked[0]
+        """The levels for a number of clusters that is given."""
+        backend, ordered = self.backend, self._waiting.order
+        if self._apart is not self._waiting:
+            best = inverse(backend, self._apart.order) < self._apart.evidence.best
+            ordered = order.first(backend, ordered, self._separate | (best & (self.merges.tie > 0)))
+        return Tree(self.merges, inverse(backend, ordered))
 
-    @cached_property
-    def evidence(self) -> Evidence:
-        found = self._ranked[1]
-        if self._top_count:
-            top = self._top[0].evidence.by_count[: self._top_count // 2]
-            found = np.r_[top, np.minimum(found[len(top) :], top.max())]
-        return Evidence(found, self.apart)
+    def evidence(self, apart: bool) -> Evidence:
+        found = (self._apart if apart else self._waiting).evidence
+        if not self._top_count:
+            return found
+        top = self._top[0].evidence(apart).by_count[: self._top_count // 2]
+        return found._replace(by_count=np.r_[top, np.minimum(found.by_count[len(top) :], top.max())])
 
-    def cut(self, count: int) -> Array:
+    def cut(self, count: int, apart: bool = False) -> Array:
         """The labels of a level, before its borders are refined."""
-        if count - self.apart > self._top_count // 2:
-            return self.tree.cut(self.backend, count)
+        if count - apart * self.joins > self._top_count // 2:
+            return self._cut(count, apart)
         top, groups = self._top
-        return self.backend.take_rows(top.cut(count), groups)
+        return self.backend.take_rows(top.cut(count, apart), groups)
+
+    def _cut(self, count: int, apart: bool) -> Array:
+        tree = Tree(self.merges, inverse(self.backend, self._apart.order)) if apart else self.tree
+        return tree.cut(self.backend, count)
 
     @cached_property
-    def _ranked(self) -> tuple[Tree, np.ndarray]:
-        """The tree in its final order, and the evidence for 1, 2, … clusters beside those kept apart."""
-        backend, merges, sizes = self.backend, self.merges, self.sizes
-        gaps, size = order.across_gaps(merges, sizes), merges.size
-        if sizes.least is None and backend.count(gaps) > 2:
-            size = order.without_specks(backend, merges, gaps, self.points)
-        ordered = order.by_weakest_linkage(backend, merges, sizes, size)
-        if self.apart:
-            ordered = order.moved_up(backend, merges, ordered, merges.tie == 0, 1)
-        curve = self._curve(ordered)
-        null = like_points(self.null, curve, self.graph) if self.null.reach == 1 else self.null
-        found = null.evidence(curve)
-        usable = len(ordered) if sizes.least is None else max(backend.count(size >= sizes.least), 1)
-        usable = max(min(usable - self.apart, (sizes.nodes - self.apart) // 2), 1)
-        best = int(found[curve.counts <= usable].argmax())
-        real = self.apart + int(curve.counts[best])
-        listed = np.arange(min(LISTED * max(curve.counts[best], 2), usable)) + 1
-        found = np.interp(listed, curve.counts, found)
+    def _waiting(self) -> Ranking:
+        backend, merges, size = self.backend, self.merges, self.merges.size
+        if self.sizes.least is None and backend.count(self._gaps) > 2:
+            size = order.without_specks(backend, merges, self._gaps, self.points)
+        return self._ranked(size, 0)
 
-        separate = order.separate_groups(backend, merges, sizes, gaps, curve.ahead(LOOK)[best])
-        if late := backend.count(separate[ordered[real:]]):
-            ordered = order.moved_up(backend, merges, ordered, separate, real)
-            # Each separate group adds a little to the best level's evidence.
-            added = max(found.max(), 1e-3) * np.linspace(1, 1.01, late + 1)[1:]
-            found = np.insert(found, real - self.apart, added)[: len(ordered) - self.apart]
-        return Tree(merges, inverse(backend, ordered)), found
+    @cached_property
+    def _apart(self) -> Ranking:
+        early = self._separate | (self.merges.tie == 0) if self.joins else self._separate
+        if self.backend.count(early) == 1:  # the root
+            return self._waiting
+        return self._ranked(self.backend.xp.where(early, np.float32(np.inf), self.merges.size), self.joins)
 
-    def _curve(self, ordered: Array) -> Curve:
-        backend, length = self.backend, min(len(ordered), (self.sizes.nodes + self.apart) // 2 + 2)
-        steps = np.arange(math.ceil(math.log(length - self.apart, STEP)) + 1)
-        counts = np.unique(np.minimum(np.round(STEP**steps), length - self.apart)).astype(np.int32)
-        rows, columns = (
-            backend.from_host(counts + (self.apart - 1)),
-            backend.level_curve(self.merges, ordered[:length]),
-        )
-        return Curve(
-            counts, *backend.to_host(backend.xp.stack([backend.take_rows(c, rows) for c in columns]))
-        )
+    @cached_property
+    def _gaps(self) -> Array:
+        return order.across_gaps(self.merges, self.sizes)
+
+    @cached_property
+    def _separate(self) -> Array:
+        return order.separate_groups(self.backend, self.merges, self.sizes, self._gaps, self._waiting.halving)
+
+    def _ranked(self, size: Array, joins: int) -> Ranking:
+        """With groups waiting by this `size`, and with the first `joins` merges undone at every level."""
+        backend, sizes, null = self.backend, self.sizes, self.null
+        small = order.SMALL if null.of_shapes else order.SMALL_AMONG_FEATURES
+        ordered = order.by_weakest_linkage(backend, self.merges, sizes, size, small)
+        length = min(len(ordered) - joins, (sizes.nodes - joins) // 2 + 2)
+        counts = np.unique(np.minimum(np.round(STEP ** np.arange(math.log(length, STEP) + 1)), length))
+        rows = backend.from_host(counts.astype(np.int32) + (joins - 1))
+        merges = self.merges._replace(weight=self.merges.weight * ~self._gaps)  # a gap costs nothing to cut
+        columns = backend.level_curve(merges, ordered[: joins + length])
+        curve = Curve(counts, *backend.to_host(backend.xp.stack([backend.take_rows(c, rows) for c in columns])))
+        found = (null if null.reach < 1 else like_points(null, curve, self.graph)).evidence(curve)
+
+        usable = min(length, (sizes.nodes - joins) // 2)
+        usable = max(usable if sizes.least is None else min(usable, backend.count(size >= sizes.least)), 1)
+        best = int(found[counts <= usable].argmax())
+        listed = np.interp(np.arange(min(LISTED * max(counts[best], 2), usable)) + 1, counts, found)
+        return Ranking(ordered, Evidence(listed, joins), curve.ahead(LOOK)[best])
 
     @cached_property
     def _top_count(self) -> int:
-        """The clusters of the level above which the tree is grown again, or 0 if it is not."""
+        """The clusters, beside the `joins`, of the level above which the tree is grown again. 0 if it is not."""
         if not self.regrows:
             return 0
-        size = self.graph.size - self.apart
-        count = max(FINER * (int(self._ranked[1].argmax()) + 1), 2 * math.isqrt(size))
+        size = self.graph.size - self.joins
+        count = max(FINER * (self._apart.evidence.best - self.joins), 2 * math.isqrt(size))
         return count if count <= size // 2 else 0
 
     @cached_property
@@ -112,8 +134,8 @@ class Levels:
         Among features and in networks the first merges misplace many nodes, which blurs every level above.
         Moving those nodes before merging further is the step of Louvain (Blondel and others, 2008).
         """
-        backend, count = self.backend, self.apart + self._top_count
-        labels = refine(backend, self.graph, self.mass, self.tree.cut(backend, count), count)
+        backend, count = self.backend, self.joins + self._top_count
+        labels = refine(backend, self.graph, self.mass, self._cut(count, True), count)
         groups = backend.group(labels, count)
         graph = backend.contract(self.graph, groups)
         if self.links is not None:

@@ -1,9 +1,12 @@
 """The order in which merges are undone, which makes the levels of the tree.
 
-The weakest linkage goes first, with one exception. A group that is small for the number of clusters gives way
-to the cuts of the best level. After those it comes first if it is plainly separate, and otherwise it waits
-until the clusters are so many that it is no longer small. So outliers take no cluster, and no blob is halved
-while a separate group has none.
+The weakest linkage goes first, but a group that is small for the number of clusters waits until they are so
+many that it is small no longer. So outliers take no cluster. A small group that is plainly separate is treated
+in one of two ways:
+
+- When the number of clusters is chosen, it does not wait.
+- When the number is given, it gives way to the cuts of the level that would be chosen, but to no others. So no
+  blob is halved while a separate group has no cluster.
 """
 
 from dataclasses import dataclass
@@ -14,6 +17,8 @@ from ..backends.interface import Array, Backend
 from ..backends.interface.merging import Merges
 
 SMALL = 1 / 16  # A group is small under this part of a fair share, n / k. Real classes seldom are.
+# Among features a small tight group is often only boilerplate, and real cuts are thick, so it waits longer.
+SMALL_AMONG_FEATURES = 1 / 6
 FEWEST = 3  # A separate group has at least this many points. One or two are outliers, however far away.
 GAP = 5e-3  # A group lies across a gap if its cut is under this share of one node's volume.
 CHEAPER = 0.1  # A group is also separate if its conductance is under this share of half a cluster's.
@@ -56,8 +61,11 @@ class Tree:
         return labels != labels[self.rank.argmin()] if groups > 1 else loose
 
 
-def by_weakest_linkage(backend: Backend, merges: Merges, sizes: Sizes, size: Array) -> Array:
-    """The nodes in the order in which their merges are undone, where a group waits while its `size` is small."""
+def by_weakest_linkage(backend: Backend, merges: Merges, sizes: Sizes, size: Array, small: float) -> Array:
+    """The nodes in the order in which their merges are undone.
+
+    A group waits while its `size` is under the part `small` of a fair share.
+    """
     xp = backend.xp
     is_root = merges.parent == xp.arange(len(size), dtype=np.int32)
     # Components that no link joins all have the linkage 0, and the larger are to be parted first.
@@ -67,7 +75,7 @@ def by_weakest_linkage(backend: Backend, merges: Merges, sizes: Sizes, size: Arr
     if sizes.least is not None:
         waits = (size < sizes.least).astype(np.int32)
     else:  # the doublings of the number of clusters after which each is large enough, and among the weakest
-        waits = backend.waiting_times(size, SMALL * sizes.total, max(sizes.nodes // 4, 1).bit_length() + 1)
+        waits = backend.waiting_times(size, small * sizes.total, max(sizes.nodes // 4, 1).bit_length() + 1)
     return backend.take_rows(order, xp.argsort(waits, kind="stable").astype(np.int32))
 
 
@@ -96,8 +104,7 @@ def separate_groups(backend: Backend, merges: Merges, sizes: Sizes, gaps: Array,
     return (gaps | (merges.cut <= CHEAPER * halving * merges.mass)) & (merges.size >= least)
 
 
-def moved_up(backend: Backend, merges: Merges, order: Array, which: Array, after: int) -> Array:
-    """The order with the merges that `which` marks moved up to follow the first few, the largest first."""
-    xp, rest = backend.xp, order[after:]
-    key = xp.where(which[rest], -merges.size[rest], 0)
-    return xp.concatenate([order[:after], rest[xp.argsort(key, kind="stable")]])
+def first(backend: Backend, order: Array, which: Array) -> Array:
+    """The order with the merges that `which` marks before all the others."""
+    later = backend.take_rows((~which).astype(np.int32), order)
+    return backend.take_rows(order, backend.group(later, 2).members)

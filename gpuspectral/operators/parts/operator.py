@@ -62,15 +62,15 @@ class PartsOperator(Operator):
         groups = self.tasks.each(subtrees, self.parts.each, share=share, paris=paris)
         return Gathered(self.parts, self.problem, groups)
 
-    def evidence(self, report: Report, apart: bool = False) -> Evidence:
+    def evidence(self, report: Report, apart: bool) -> Evidence:
         with report.stage("tree"):
-            return self.top.ask(DeviceOperator.evidence, Report(""))
+            return self.top.ask(DeviceOperator.evidence, Report(""), apart)
 
     def cut_tree(self, k: int, report: Report, apart: bool = False) -> Spread:
         with report.stage("tree"):
             if k > self.top.size:
                 raise ValueError(f"the tree has {self.top.size:,} leaves, too few for {k:,} clusters")
-            labels, notes = self.tasks.split(self.top.submit(_cut_tree, k), (0, 1)).values()
+            labels, notes = self.tasks.split(self.top.submit(_cut_tree, k, apart), (0, 1)).values()
             for note in self.tasks.collect(notes):
                 report.note(note)
         labels = self.top.to_nodes(labels)
@@ -169,9 +169,9 @@ def _by_counts(backend: Backend, part: Part, unit: float) -> Part:
     return part._replace(volume=part.counts * np.float32(unit))
 
 
-def _cut_tree(operator: DeviceOperator, k: int) -> tuple[Array, list[str]]:
+def _cut_tree(operator: DeviceOperator, k: int, apart: bool) -> tuple[Array, list[str]]:
     report = Report("")
-    return operator.cut_tree(k, report), report.repairs
+    return operator.cut_tree(k, report, apart), report.repairs
 
 
 def _filled_level(operator: DeviceOperator, k: int) -> Array:
