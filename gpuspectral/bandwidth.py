@@ -16,6 +16,7 @@ from .backends.interface import Array, Backend, Graph
 from .graph.build import choose_kernel, connect
 from .graph.network import Network
 from .graph.search import nearest_nodes
+from .graph.weights import sample
 from .labels.kmeans import kmeans
 from .operators.device import DeviceOperator
 from .report import Report
@@ -46,7 +47,7 @@ def searched_network(
             trial = replace(settings, gamma=default * STEP**step)
             if neighbours is None:
                 return pipeline.build_network(backend, data, sample_weight, trial, scratch)
-            kernel = choose_kernel(backend, neighbours, plain.dimensions, trial, scale)
+            kernel = choose_kernel(sample(backend, neighbours), plain.dimensions, trial, scale)
             return connect(backend, plain, neighbours, kernel)
 
         k, start = _trial(backend, plain, settings, report)

@@ -38,9 +38,9 @@ def build_network(
         return affinity_network(backend, data, sample_weight, settings, report)
     if settings.metric == "precomputed":
         return distance_network(backend, data, sample_weight, settings, report)
-    nodes, neighbours = search_points(backend, data, sample_weight, settings, report)
+    nodes, neighbours, sample = search_points(backend, data, sample_weight, settings, report)
     with report.stage("graph"):
-        kernel = choose_kernel(backend, neighbours, nodes.dimensions, settings, nodes.scale)
+        kernel = choose_kernel(sample, nodes.dimensions, settings, nodes.scale)
         return connect(backend, nodes, neighbours, kernel, consume=True)
 
 
@@ -103,7 +103,12 @@ def eigenvectors(
 
 
 def _from_eigenvectors(
-    operator: Operator, vectors: Eigenvectors, k: int, settings: Settings, report: Report, regularised: bool = False
+    operator: Operator,
+    vectors: Eigenvectors,
+    k: int,
+    settings: Settings,
+    report: Report,
+    regularised: bool = False,
 ) -> Labelling:
     """k-means on the eigenvectors. If its clusters are in doubt, the tree's replace them if they cut less."""
     if not vectors.tell_clusters_apart(k):
@@ -112,5 +117,8 @@ def _from_eigenvectors(
     doubtful = operator.in_doubt(found, k) or (operator.has_small_component(k) and not regularised)
     if not settings.compares or not (doubtful or regularised):
         return found
-    rivals = [operator.refined(found.labels, k, report), *([operator.cut_tree(k, report)] if doubtful else [])]
+    rivals = [
+        operator.refined(found.labels, k, report),
+        *([operator.cut_tree(k, report)] if doubtful else []),
+    ]
     return Labelling(min(rivals, key=lambda labels: cut_for_balance(*operator.totals(labels, k))))

@@ -46,6 +46,11 @@ class Settings:
         return self.min_cluster_size != 1
 
     @property
+    def repairs_neighbourhoods(self) -> bool:
+        """Whether near-copies and rounded columns are dealt with. They harm only graphs of nearest neighbours."""
+        return self.repairs and self.affinity in ("nearest_neighbors", "mutual_neighbors")
+
+    @property
     def free_route(self) -> bool:
         """Whether the caller has left it open how the labels are found."""
         return self.assign_labels == "auto" and self.n_components is None

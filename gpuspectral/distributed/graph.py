@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import select
 from ..backends.interface import Array, Backend, Graph, Neighbours
 from ..backends.interface.weights import Scales
 from ..graph import defaults, weights
 from ..graph.build import choose_kernel
+from ..graph.near_copies import copy_radius, note_near_copies
 from ..graph.network import Network
+from ..graph.search import more_neighbours
 from ..graph.weights import Kernel
 from ..neighbours.spaces import PointSpace
 from ..operators.device import DeviceOperator
@@ -33,21 +34,31 @@ def build_graph(nodes: Nodes, settings: Settings, report: Report) -> tuple[Parts
     """Does in parts what `pipeline.build_network` does. It deletes `nodes.points` and `nodes.counts`."""
     tasks, size = nodes.chunks.tasks, sum(nodes.sizes.values())
     dimensions = nodes.frame.varying or 1
-    k = min(settings.n_neighbors or defaults.neighbour_count(size, dimensions), size - 1)
-    with report.stage("neighbours"):
+
+    def search(k: int | None) -> tuple[Spread, Halo, Spread, np.ndarray]:
+        k = min(k or defaults.neighbour_count(size, dimensions), size - 1)
         searched = tasks.each(_search_own, numbers(nodes.sizes), nodes.points, boxes=nodes.boxes, k=k)
         found, asked, balls = tasks.unzip(searched, 3)
         del searched
-        exports = tasks.each(_exports, nodes.points, asked, tasks.deliver(balls), k=k)
-        halo = Halo(tasks, exports, nodes.sizes)
+        halo = Halo(tasks, tasks.each(_exports, nodes.points, asked, tasks.deliver(balls), k=k), nodes.sizes)
         points = halo.exchange(nodes.points)
         found = tasks.each(_search_ghosts, points, found, asked)
-        sample = _pooled(tasks.collect(tasks.each(weights.sample, found)), nodes.sizes)
+        return found, halo, points, _pooled(tasks.collect(tasks.each(weights.sample, found)), nodes.sizes)
+
+    with report.stage("neighbours"):
+        found, halo, points, sample = search(settings.n_neighbors)
+        radius = copy_radius(sample) if settings.repairs else 0
+        if radius and (merged := nodes.merge_near_copies(radius, sample.shape[1], settings.fewest_clusters)):
+            note_near_copies(report, merged)
+            size -= merged
+            found, halo, points, sample = search(settings.n_neighbors)
+        if more := more_neighbours(sample, size, dimensions, settings):
+            found, halo, points, sample = search(more)
     with report.stage("graph"):
-        kernel = choose_kernel(select("cpu", 1), sample, dimensions, settings, nodes.frame.scale)
+        kernel = choose_kernel(sample, dimensions, settings, nodes.frame.scale)
         traits = halo.exchange(tasks.each(_counts_and_scales, found, nodes.counts, kernel=kernel))
         del nodes.points, nodes.counts
-        weighed = tasks.each(_weigh, found, traits, halo.ids(), exports, kernel=kernel)
+        weighed = tasks.each(_weigh, found, traits, halo.ids(), halo.exports, kernel=kernel)
         lists, sent = tasks.unzip(weighed, 2)
         mutual = kernel.affinity == "mutual_neighbors"
         graphs = tasks.each(_symmetrise, numbers(lists), lists, halo.inboxes(sent), mutual=mutual)
@@ -55,13 +66,13 @@ def build_graph(nodes: Nodes, settings: Settings, report: Report) -> tuple[Parts
     return Parts(parts, halo), kernel
 
 
-def _pooled(samples: Spread, sizes: dict[int, int]) -> Neighbours:
+def _pooled(samples: Spread, sizes: dict[int, int]) -> np.ndarray:
     """The distances that the kernel is chosen from, to which each part gives its share."""
     rows = []
     for part, sample in samples.items():
         share = min(len(sample), math.ceil(weights.SAMPLE * sizes[part] / sum(sizes.values())))
         rows.append(sample[np.arange(share) * len(sample) // share])
-    return Neighbours(None, np.concatenate(rows))
+    return np.concatenate(rows)
 
 
 def _search_own(backend: Backend, part: int, points: Array, boxes: Boxes, k: int) -> tuple[Any, ...]:

@@ -10,6 +10,9 @@ import numpy as np
 from ..backends import select
 from ..backends.interface import Array, Backend
 from ..estimators import arrays
+from ..graph import network
+from ..graph.near_copies import without_near_copies
+from ..neighbours.spaces import PointSpace
 from ..operators.parts.tasks import Spread, in_order, spans
 from ..points.cloud import Frame, choose_frame, make_cloud
 from ..points.order import inverse
@@ -42,6 +45,17 @@ class Nodes:
         tasks = self.chunks.tasks
         inboxes = tasks.deliver(tasks.each(replies, labels, self._origins))
         return self.chunks.array(tasks.each(_restore_order, self._places, inboxes))
+
+    def merge_near_copies(self, radius: float, k: int, fewest: int) -> int:
+        """Within each part, unless fewer than `fewest` nodes would be left. Returns how many were merged."""
+        tasks = self.chunks.tasks
+        merged = tasks.each(_merge, self.points, self.counts, self._origins, radius=radius, k=k)
+        *parts, sizes = tasks.unzip(merged, 4)
+        before, sizes = sum(self.sizes.values()), tasks.collect(sizes)
+        if sum(sizes.values()) < fewest:
+            return 0
+        self.points, self.counts, self._origins, self.sizes = *parts, sizes
+        return before - sum(sizes.values())
 
     def _shuffle(self, collapse: bool) -> None:
         tasks, frame = self.chunks.tasks, self.frame
@@ -83,6 +97,17 @@ def _receive(backend: Backend, inbox: Spread, collapse: bool) -> tuple[Array, Ar
     cloud = make_cloud(backend, points[order], unmoved, np.float64, counts[order], collapse)
     origins = origins_of(cloud.node_of_row[inverse(backend, order)], inbox)
     return cloud.points, cloud.counts, origins, len(cloud.points)
+
+
+def _merge(
+    backend: Backend, points: Array, counts: Array, origins: Spread, radius: float, k: int
+) -> tuple[Array, Array, Spread, int]:
+    every = backend.xp.arange(len(points), dtype=np.int32)
+    nodes = network.Nodes(every, every, counts, PointSpace(backend, points))
+    if len(points) > k:
+        nodes = without_near_copies(backend, nodes, backend.tree_neighbours(points, k), radius)
+    origins = {chunk: nodes.node_of_row[old] for chunk, old in origins.items()}
+    return points[nodes.row_of_node], nodes.counts, origins, nodes.size
 
 
 def _rounding_steps(backend: Backend, points: Array, k: int) -> np.ndarray:

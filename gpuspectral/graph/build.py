@@ -13,11 +13,8 @@ from .network import NEAR, Network, Nodes
 from .weights import Kernel
 
 
-def choose_kernel(
-    backend: Backend, neighbours: Neighbours, dimensions: int | None, settings: Settings, scale: float
-) -> Kernel:
-    """It may use fewer neighbours than were found; `weights.nearest` drops the rest."""
-    squared = weights.sample(backend, neighbours)
+def choose_kernel(squared: np.ndarray, dimensions: int | None, settings: Settings, scale: float) -> Kernel:
+    """From a `weights.sample`. It may use fewer neighbours than were found; `weights.nearest` drops the rest."""
     measured = weights.measured_dimension(squared, dimensions)
     kind = "gaussian" if settings.affinity == "rbf" else settings.weights
     recipe = defaults.recipe(dimensions, settings.laplacian, measured)

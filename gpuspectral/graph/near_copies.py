@@ -4,11 +4,15 @@ Left alone they fill each other's neighbourhoods and take clusters of their own.
 separate cluster in one way: some other point has them among its neighbours.
 """
 
+import math
+
 import numpy as np
 
-from ..backends.interface import Array, Backend, Neighbours
+from ..backends.interface import Backend, Neighbours
 from ..neighbours.spaces import PointSpace
 from ..points.rows import take
+from ..report import Report
+from .network import Nodes
 
 NEAR = 1 / 8  # Near-copies are no farther apart than this share of the usual neighbourhood's radius.
 EMPTY = 0.1  # The distances up to twice theirs are then this much fewer than theirs, as never among random points.
@@ -24,22 +28,21 @@ def copy_radius(squared: np.ndarray) -> float:
     return 0.0
 
 
-def originals(backend: Backend, space: PointSpace, neighbours: Neighbours, radius: float) -> Array | None:
-    """Which nodes are left when only the first of each set of near-copies is kept, or None if all are.
+def without_near_copies(backend: Backend, nodes: Nodes, neighbours: Neighbours, radius: float) -> Nodes:
+    """The nodes, where the first of each set of near-copies stands for the others.
 
-    Sets with more members than there would be clusters to hold them are the clusters themselves, and stay.
+    If that would leave only a few large piles, those are the clusters themselves, and nothing is merged.
     """
-    xp, take_rows, (size, k) = backend.xp, backend.take_rows, neighbours.indices.shape
+    xp, space, (size, k) = backend.xp, nodes.space, neighbours.indices.shape
+    assert isinstance(space, PointSpace)
     close = (neighbours.squared < radius).astype(np.float32)
     sets = backend.group(*backend.components(backend.symmetrise(neighbours.indices, close, False)))
-    listed = take_rows(sets.labels, neighbours.indices.ravel()).reshape(size, k)
-    seen = xp.bincount(
-        xp.where(listed != sets.labels[:, None], listed + 1, 0).ravel(), minlength=sets.count + 1
-    )
-    firsts = sets.members[sets.starts[:-1]]
-    copied = (seen[1:] > 0) & (xp.diff(sets.starts) > 1)
+    listed = backend.take_rows(sets.labels, neighbours.indices.ravel()).reshape(size, k)
+    seen = xp.zeros(sets.count, bool)
+    seen[listed[listed != sets.labels[:, None]]] = True
+    firsts, copied = sets.members[sets.starts[:-1]], seen & (xp.diff(sets.starts) > 1)
     if not backend.count(copied):
-        return None
+        return nodes
     # A chain of close points can stretch far, so each member must itself be close to a first one.
     members = xp.flatnonzero(copied[sets.labels]).astype(np.int32)
     nearest = space.subset(firsts[copied]).query(take(backend, space.points, members), 1)
@@ -47,4 +50,13 @@ def originals(backend: Backend, space: PointSpace, neighbours: Neighbours, radiu
     kept[members] = nearest.squared[:, 0] >= radius
     kept[firsts] = True
     left = backend.count(kept)
-    return kept if left < size and left >= 2 * (size / left) ** 2 else None
+    return nodes if are_piles(left, size / left) else nodes.merged(backend, kept)
+
+
+def are_piles(nodes: int, copies: float) -> bool:
+    """Whether each of so many nodes may be a cluster: the usual guess is that n points form √(n / 2)."""
+    return copies >= math.sqrt(nodes / 2)
+
+
+def note_near_copies(report: Report, count: int) -> None:
+    report.note(f"{count:,} near-copies were merged with their originals")

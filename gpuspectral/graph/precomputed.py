@@ -11,7 +11,7 @@ from ..points.cloud import refuse_rows
 from ..report import Report
 from ..settings import Settings
 from ..sparse.memory import approve_graph
-from . import defaults
+from . import defaults, weights
 from .build import choose_kernel, connect
 from .network import Network, Nodes
 from .search import check_enough, search_space, with_weight
@@ -61,7 +61,8 @@ def distance_network(
         backend, DistanceSpace(backend, squared), sample_weight, settings, report
     )
     with report.stage("graph"):
-        return connect(backend, nodes, neighbours, choose_kernel(backend, neighbours, None, settings, scale))
+        kernel = choose_kernel(weights.sample(backend, neighbours), None, settings, scale)
+        return connect(backend, nodes, neighbours, kernel)
 
 
 def _listed_neighbours(
@@ -80,11 +81,12 @@ def _listed_neighbours(
             raise ValueError(
                 f"n_neighbors={k} needs as many distances to other points in each row, got {fewest}"
             )
-        k = min(k, fewest)
+        counts_itself = settings.n_neighbors and len(order) < len(rows)  # however long the lists are
+        k = min(max(k - 1, 1) if counts_itself else k, fewest)
         chosen, scale = order[starts[:-1, None] + xp.arange(k)], 1 / _power_of_two(float(values.max()) or 1.0)
         neighbours = Neighbours(columns[chosen], (values[chosen] * scale) ** 2)
         every = xp.arange(size, dtype=np.int32)
-        kernel = choose_kernel(backend, neighbours, None, settings, scale)
+        kernel = choose_kernel(weights.sample(backend, neighbours), None, settings, scale)
         network = connect(backend, Nodes(every, every, sample_weight), neighbours, kernel)
         return _without_weightless(backend, network, settings)
 

@@ -12,41 +12,43 @@ from ..points.rounding import rounding_steps
 from ..report import Report
 from ..settings import Settings
 from ..sparse.memory import approve_graph
-from . import defaults, near_copies, weights
+from . import defaults, weights
+from .near_copies import copy_radius, note_near_copies, without_near_copies
 from .network import Nodes
 
 
 def search_points(
     backend: Backend, rows: Array, sample_weight: Array | None, settings: Settings, report: Report
-) -> tuple[Nodes, Neighbours]:
+) -> tuple[Nodes, Neighbours, np.ndarray]:
+    """With a `weights.sample` of the distances. The search is repeated if it shows that the graph would fail."""
     distinct_rows = canonical.distinct_rows(backend, rows, sample_weight)
     frame = choose_frame(backend, distinct_rows, settings.metric == "cosine")
     nodes, neighbours = _search_in(backend, rows, frame, np.float32, sample_weight, settings, report)
     warn_if_rounded(backend, rows, frame, neighbours)
-    by_count = settings.affinity in ("nearest_neighbors", "mutual_neighbors")
-    if frame.tied and settings.repairs and by_count and isinstance(nodes.space, PointSpace):
+    if frame.tied and settings.repairs_neighbourhoods and isinstance(nodes.space, PointSpace):
         steps = rounding_steps(backend, nodes.space.points, neighbours)
         if steps.any():
             frame = replace(frame, dither=steps)
             nodes, neighbours = _search_in(backend, rows, frame, np.float32, sample_weight, settings, report)
-    if by_count and isinstance(nodes.space, PointSpace):
-        with report.stage("neighbours"):
-            sample = weights.sample(backend, neighbours)
-            radius = near_copies.copy_radius(sample) if settings.repairs else 0
-            kept = near_copies.originals(backend, nodes.space, neighbours, radius) if radius else None
-            if kept is not None and (left := backend.count(kept)) >= settings.fewest_clusters:
-                report.note(f"{nodes.size - left:,} near-copies were merged")
-                nodes = nodes.merged(backend, kept)
-                neighbours = nearest_nodes(backend, nodes, settings, report)
+    with report.stage("neighbours"):
+        sample = weights.sample(backend, neighbours)
+        if settings.repairs_neighbourhoods and (radius := copy_radius(sample)):
+            left = without_near_copies(backend, nodes, neighbours, radius)
+            if settings.fewest_clusters <= left.size < nodes.size:
+                note_near_copies(report, nodes.size - left.size)
+                nodes, neighbours = left, nearest_nodes(backend, left, settings, report)
                 sample = weights.sample(backend, neighbours)
-            measured = weights.measured_dimension(sample, nodes.dimensions)
-            if (
-                not settings.n_neighbors
-                and defaults.neighbour_count(nodes.size, nodes.dimensions, measured) > sample.shape[1]
-            ):
-                del neighbours
-                neighbours = nearest_nodes(backend, nodes, settings, report, measured)
-    return nodes, neighbours
+        if more := more_neighbours(sample, nodes.size, nodes.dimensions, settings):
+            del neighbours
+            neighbours = nearest_nodes(backend, nodes, replace(settings, n_neighbors=more), report)
+            sample = weights.sample(backend, neighbours)
+    return nodes, neighbours, sample
+
+
+def more_neighbours(sample: np.ndarray, size: int, columns: int | None, settings: Settings) -> int:
+    """How many neighbours the points need, if their measured dimension calls for more than the sample has."""
+    wanted = defaults.neighbour_count(size, columns, weights.measured_dimension(sample, columns))
+    return wanted if settings.n_neighbors is None and wanted > sample.shape[1] else 0
 
 
 def _search_in(
@@ -117,14 +119,12 @@ def check_enough(nodes: Nodes, settings: Settings) -> None:
         )
 
 
-def nearest_nodes(
-    backend: Backend, nodes: Nodes, settings: Settings, report: Report, measured: float = np.inf
-) -> Neighbours:
+def nearest_nodes(backend: Backend, nodes: Nodes, settings: Settings, report: Report) -> Neighbours:
     check_enough(nodes, settings)
     if nodes.space is None or nodes.size == 1:  # it is its own neighbour, and `connect` gives it no edge
         return Neighbours(backend.xp.zeros((1, 1), np.int32), backend.xp.ones((1, 1), np.float32))
     k = min(
-        settings.n_neighbors or defaults.neighbour_count(nodes.size, nodes.dimensions, measured),
+        settings.n_neighbors or defaults.neighbour_count(nodes.size, nodes.dimensions),
         nodes.size - 1,
     )
     entries, columns = nodes.size * k * 5 // 4, settings.eigenvectors

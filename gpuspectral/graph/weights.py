@@ -17,7 +17,6 @@ from .defaults import Recipe
 
 FLOOR = 1e-5  # a neighbour always counts for something, so that no eigenvalue is too small to resolve
 NEGLIGIBLE = 1e-9  # the fully connected graph drops weights below this
-LEEWAY = 1.3  # Edges fade past this many times the median width, which one random point in twenty has.
 # A neighbourhood that is 1 + 1/d times as wide as usual ends where its distances jump by 1 + 2/d, in d
 # dimensions. Past this many, real data varies more than random points do, so the factors fall no further.
 HIGH_DIMENSION = 16
@@ -97,7 +96,7 @@ def local_scales(backend: Backend, kernel: Kernel, neighbours: Neighbours) -> Sc
     usual_reach = kernel.typical * (1 + 1 / kernel.dimension)  # as a ball's radius is to its mean distance
     step = 1 / min(max(kernel.dimension, 2), HIGH_DIMENSION)
     wide, jump = (usual_reach * (1 + step)) ** 2, (1 + 2 * step) ** 2
-    return backend.local_scales(used, LEEWAY * kernel.typical, recipe.fading, recipe.faintest, wide, jump)
+    return backend.local_scales(used, kernel.typical, recipe.fading, recipe.faintest, wide, jump)
 
 
 def take_scales(backend: Backend, scales: Scales | None, nodes: Array) -> Scales | None:

@@ -11,6 +11,7 @@ from ..backends.interface import Array, Backend, Graph
 from ..eigen.pencil import Pencil, Spectrum
 from ..eigen.problem import pencil_of
 from ..eigen.solve import null_space, smallest_eigenpairs
+from ..graph.near_copies import are_piles
 from ..graph.network import Network
 from ..graph.regularisation import gained_degrees
 from ..graph.weights import FLOOR, Kernel
@@ -207,7 +208,7 @@ class DeviceOperator(Operator):
     def _null(self) -> NoStructure:
         kernel, nodes = self.kernel, self.sizes.nodes
         if kernel is None:
-            return NoStructure(nodes, math.inf, degree_noise(self.backend, self.tree_graph[0]), 1, False)
+            return NoStructure(nodes, 1, degree_noise(self.backend, self.tree_graph[0]), 1, False)
         reach = (kernel.n_neighbors / 2 / nodes) ** (1 / min(kernel.dimension, nodes))
         return NoStructure(nodes, kernel.dimension, kernel.n_neighbors**-0.5, reach, self.of_shapes)
 
@@ -221,8 +222,8 @@ class DeviceOperator(Operator):
         network = self.network
         if network.space is None or network.counts is None or self.size < self.sizes.nodes:
             return False
-        copies = max(FEWEST, math.sqrt(self.size / 2))  # the usual guess is that of √(n / 2) clusters
-        return self.rows >= copies * self.size and float(network.counts.min()) >= copies
+        copies = min(float(network.counts.min()), self.rows / self.size)
+        return copies >= FEWEST and are_piles(self.size, copies)
 
     def _spectrum(self, count: int, settings: Settings, report: Report) -> Spectrum:
         """With more pieces than vectors, any of the null space would do; the nearest pieces share one."""

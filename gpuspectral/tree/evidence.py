@@ -22,7 +22,7 @@ LOOK = 1.0  # The growth is measured over this many bits, which halve every clus
 NEGLIGIBLE_CUT = 0.02  # It is added to both cuts, since among features a thinner one is no more telling.
 # A random graph has a modularity of 0.97 ⟨√d⟩ / ⟨d⟩ (Reichardt and Bornholdt, 2006), and a small one has more.
 BY_CHANCE = 1.2
-ELBOW_LOOKS = (0.1, 0.5)  # In bits: the first places a sharp elbow exactly, and the second sees a blunt one.
+ELBOW_LOOK = 0.25  # An elbow is looked for over fewer bits, which places it exactly.
 POWER = 0.25  # Cuts are compared at this power. Near 0 the widest gap would win, and near 1 the finest level.
 # An elbow must grow by this many bits more than random points, for each root of a bit ahead. The margin is
 # wider in few dimensions, and there for the first few cuts and for few points, which are the most irregular.
@@ -49,7 +49,7 @@ class NoStructure:
     """What a graph like this one would show if it had no clusters, by which its levels are judged."""
 
     nodes: int
-    dimension: float  # infinite for a network that is not like a graph of points
+    dimension: float  # 1 for a network, whose cut may grow by chance as fast as a curve's
     noise: float  # ⟨√d⟩ / ⟨d⟩ of the degrees
     reach: float  # a neighbour's distance over that of any two points, or 1 if there is no geometry
     of_shapes: bool
@@ -66,11 +66,8 @@ class NoStructure:
     def _elbows(self, curve: Curve) -> np.ndarray:
         """Weighted by the level's bits, so that of two equally sharp elbows the one that says more wins."""
         margin = MARGIN + (BY_DIMENSION * (1 + 1 / curve.counts) + BY_NODES / self.nodes) / self.dimension
-        found = np.zeros(len(margin))
-        for look in ELBOW_LOOKS:
-            expected = curve.cut * np.exp2(math.sqrt(look) * margin)
-            found += (curve.ahead(look) ** POWER - expected**POWER) / math.sqrt(look)
-        return found * curve.bits
+        expected = curve.cut * np.exp2(math.sqrt(ELBOW_LOOK) * margin)
+        return (curve.ahead(ELBOW_LOOK) ** POWER - expected**POWER) * curve.bits
 
 
 class Choice(NamedTuple):

@@ -109,7 +109,9 @@ class Levels:
         rows = backend.from_host(counts.astype(np.int32) + (joins - 1))
         merges = self.merges._replace(weight=self.merges.weight * ~self._gaps)  # a gap costs nothing to cut
         columns = backend.level_curve(merges, ordered[: joins + length])
-        curve = Curve(counts, *backend.to_host(backend.xp.stack([backend.take_rows(c, rows) for c in columns])))
+        curve = Curve(
+            counts, *backend.to_host(backend.xp.stack([backend.take_rows(c, rows) for c in columns]))
+        )
         found = (null if null.reach < 1 else like_points(null, curve, self.graph)).evidence(curve)
 
         usable = min(length, (sizes.nodes - joins) // 2)
