@@ -16,7 +16,6 @@ from .graph.search import search_points
 from .operators.interface import Eigenvectors, Labelling, Operator
 from .report import Report
 from .settings import Settings
-from .sparse.scores import cut_for_balance
 
 
 @dataclass(frozen=True)
@@ -117,8 +116,5 @@ def _from_eigenvectors(
     doubtful = operator.in_doubt(found, k) or (operator.has_small_component(k) and not regularised)
     if not settings.compares or not (doubtful or regularised):
         return found
-    rivals = [
-        operator.refined(found.labels, k, report),
-        *([operator.cut_tree(k, report)] if doubtful else []),
-    ]
-    return Labelling(min(rivals, key=lambda labels: cut_for_balance(*operator.totals(labels, k))))
+    labels = operator.refined(found.labels, k, report)
+    return Labelling(operator.better(labels, operator.cut_tree(k, report), k) if doubtful else labels)

@@ -208,9 +208,10 @@ class DeviceOperator(Operator):
     def _null(self) -> NoStructure:
         kernel, nodes = self.kernel, self.sizes.nodes
         if kernel is None:
-            return NoStructure(nodes, 1, degree_noise(self.backend, self.tree_graph[0]), 1, False)
-        reach = (kernel.n_neighbors / 2 / nodes) ** (1 / min(kernel.dimension, nodes))
-        return NoStructure(nodes, kernel.dimension, kernel.n_neighbors**-0.5, reach, self.of_shapes)
+            graph = self.tree_graph[0]
+            return NoStructure(nodes, 1, degree_noise(self.backend, graph), graph.entries / nodes, False, False)
+        degree = kernel.n_neighbors
+        return NoStructure(nodes, min(kernel.dimension, nodes), degree**-0.5, degree, True, self.of_shapes)
 
     @property
     def _points(self) -> Array:

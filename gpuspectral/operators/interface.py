@@ -15,8 +15,9 @@ from ..eigen.pencil import Spectrum
 from ..graph.weights import Kernel
 from ..report import Report
 from ..settings import Settings
+from ..sparse.scores import cut_for_balance
 from ..tree.evidence import Evidence
-from ..tree.order import MOST_OUTLIERS, Sizes
+from ..tree.order import GAP, MOST_OUTLIERS, SMALL, Sizes
 
 UNEVEN = (
     4.0  # Past this ratio of two clusters' volumes, k-means gives the small one the large one's outskirts.
@@ -77,8 +78,16 @@ class Operator(ABC):
         return self.most_leverage(vectors, k) * self.sizes.small_below(k) > 1
 
     def in_doubt(self, found: Labelling, k: int) -> bool:
-        """Whether k-means may have failed. It favours even clusters, and overlooks small ones."""
-        return found.spread > TIGHT or found.unevenness > UNEVEN
+        """Whether k-means may have failed. It favours even clusters, and no eigenvector sees a lone point."""
+        return found.spread > TIGHT or found.unevenness > UNEVEN or self.sizes.small_below(k) < 1
+
+    def better(self, of_vectors: Any, of_tree: Any, k: int) -> Any:
+        """The labels that cut less for their balance. A separate group has no balance, but its cut is free."""
+        cuts, volumes = self.totals(of_tree, k)
+        if ((cuts <= GAP * volumes.sum() / self.size) & (volumes < SMALL * volumes.mean())).any():
+            return of_tree
+        wins = cut_for_balance(cuts, volumes) < cut_for_balance(*self.totals(of_vectors, k))
+        return of_tree if wins else of_vectors
 
     @property
     def has_dangling_nodes(self) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from ..backends.interface.points import CROWD, first_bits
-from .cells import cell_centres, nearest_cells
+from .cells import TRAINING, cell_centres, nearest_cells
 
 LATER_BITS = 32  # the bits of position in each later key, which follow the rank of the cell being divided
 RESOLVED_BITS = 52  # of each axis; float64 has no more
@@ -38,7 +38,7 @@ def projected_order(backend: Backend, points: Array) -> Array:
     order = xp.argsort(points @ direction, kind="stable").astype(np.int32)
     if len(points) <= CACHED_POINTS:
         return order
-    sample = backend.take_rows(points, order[:: len(points) // CACHED_POINTS * ORDER_CELLS].copy())
+    sample = backend.take_rows(points, order[:: max(len(points) // (TRAINING * ORDER_CELLS), 1)].copy())
     cells = nearest_cells(backend, cell_centres(backend, sample, ORDER_CELLS, random)[0], points).labels
     return backend.take_rows(order, backend.group(backend.take_rows(cells, order), ORDER_CELLS).members)
 

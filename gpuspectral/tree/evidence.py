@@ -10,23 +10,24 @@ So a level's evidence is how fast the cut grows just after it:
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from ..graph.defaults import SURFACE
 from ..settings import Settings
 
-LOOK = 1.0  # The growth is measured over this many bits, which halve every cluster.
+LOOKS = (0.1, 0.5)  # Growth is measured over these bits. The first places a sharp elbow, and the second sees a blunt one.
 NEGLIGIBLE_CUT = 0.02  # It is added to both cuts, since among features a thinner one is no more telling.
 # A random graph has a modularity of 0.97 ⟨√d⟩ / ⟨d⟩ (Reichardt and Bornholdt, 2006), and a small one has more.
 BY_CHANCE = 1.2
-ELBOW_LOOK = 0.25  # An elbow is looked for over fewer bits, which places it exactly.
 POWER = 0.25  # Cuts are compared at this power. Near 0 the widest gap would win, and near 1 the finest level.
 # An elbow must grow by this many bits more than random points, for each root of a bit ahead. The margin is
 # wider in few dimensions, and there for the first few cuts and for few points, which are the most irregular.
 MARGIN, BY_DIMENSION, BY_NODES = 0.2, 2.0, 200.0
+PATCH = 8  # A given graph's dimension is measured over clusters that grow by this factor.
 NEARBY = 1.5  # Counts within this factor of each other are the same level.
 LEVELS = 4
 
@@ -51,23 +52,40 @@ class NoStructure:
     nodes: int
     dimension: float  # 1 for a network, whose cut may grow by chance as fast as a curve's
     noise: float  # ⟨√d⟩ / ⟨d⟩ of the degrees
-    reach: float  # a neighbour's distance over that of any two points, or 1 if there is no geometry
+    degree: float  # the neighbours of a point, or the mean number of a node's edges
+    of_points: bool
     of_shapes: bool
 
     def evidence(self, curve: Curve) -> np.ndarray:
         """For each level of the curve. If none stands out, none is positive and the first has the most."""
         elbows, modularity = self._elbows(curve), curve.chance * (1 - curve.cut)
-        by_chance = 1 - self.reach * (1 - BY_CHANCE * self.noise * np.sqrt(curve.chance))
-        is_shape = self.of_shapes and (self.reach < 1 or elbows.max() > 0)
-        if is_shape or not (modularity > by_chance).any():
+        # A neighbour is this much nearer than any other point, so a plain cut crosses that many fewer edges.
+        reach = (self.degree / 2 / self.nodes) ** (1 / self.dimension) if self.of_points else 1
+        by_chance = 1 - reach * (1 - BY_CHANCE * self.noise * np.sqrt(curve.chance))
+        if self.of_shapes or not (modularity > by_chance).any():
             return elbows
-        return modularity * (curve.ahead(LOOK) + NEGLIGIBLE_CUT) / (curve.cut + NEGLIGIBLE_CUT)
+        growths = ((curve.ahead(look) + NEGLIGIBLE_CUT) / (curve.cut + NEGLIGIBLE_CUT) for look in LOOKS)
+        return modularity * math.prod(growths)
+
+    def measured(self, curve: Curve) -> "NoStructure":
+        """A given graph is a shape if it has an elbow, and its cut grows among small patches as on a surface."""
+        fine = self.nodes / max(2 * self.degree, 1)  # the clusters, when each is about two neighbourhoods
+        if self.of_points or not 2 * PATCH <= fine <= curve.counts[-1]:
+            return self
+        high, low = np.interp([fine, fine / PATCH], curve.counts, curve.cut)
+        if not high > low * PATCH ** (1 / SURFACE):
+            return self
+        shape = replace(self, dimension=max(math.log(PATCH, high / low), 1) if low else 1, of_shapes=True)
+        return shape if shape.evidence(curve).max() > 0 else self
 
     def _elbows(self, curve: Curve) -> np.ndarray:
         """Weighted by the level's bits, so that of two equally sharp elbows the one that says more wins."""
         margin = MARGIN + (BY_DIMENSION * (1 + 1 / curve.counts) + BY_NODES / self.nodes) / self.dimension
-        expected = curve.cut * np.exp2(math.sqrt(ELBOW_LOOK) * margin)
-        return (curve.ahead(ELBOW_LOOK) ** POWER - expected**POWER) * curve.bits
+        found = np.zeros(len(margin))
+        for look in LOOKS:
+            expected = curve.cut * np.exp2(math.sqrt(look) * margin)
+            found += (curve.ahead(look) ** POWER - expected**POWER) / math.sqrt(look)
+        return found * curve.bits
 
 
 class Choice(NamedTuple):

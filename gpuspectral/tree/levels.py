@@ -12,10 +12,9 @@ from ..backends.interface.merging import Merges
 from ..points.order import inverse
 from . import order
 from .borders import refine
-from .evidence import LOOK, Curve, Evidence, NoStructure
+from .evidence import Curve, Evidence, NoStructure
 from .joining import join_roots, with_links
 from .merging import grow
-from .networks import like_points
 from .order import Sizes, Tree
 
 FINER = 4  # The top of the tree is grown again from a level with this many times the likely clusters.
@@ -29,6 +28,7 @@ class Ranking(NamedTuple):
     order: Array
     evidence: Evidence
     halving: float  # the cut one bit past the best level, which is about the conductance of half a cluster
+    null: NoStructure  # by which it was judged
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,30 +48,30 @@ class Levels:
     sizes: Sizes
     null: NoStructure
     joins: int  # the components of a network, less one, if each is to have a cluster when the count is chosen
-    regrows: bool
+    regrows: bool = False
 
     @cached_property
     def tree(self) -> Tree:
         """The levels for a number of clusters that is given."""
         backend, ordered = self.backend, self._waiting.order
-        if self._apart is not self._waiting:
+        if backend.count(self._separate) > 1:
             best = inverse(backend, self._apart.order) < self._apart.evidence.best
             ordered = order.first(backend, ordered, self._separate | (best & (self.merges.tie > 0)))
         return Tree(self.merges, inverse(backend, ordered))
 
     def evidence(self, apart: bool) -> Evidence:
         found = (self._apart if apart else self._waiting).evidence
-        if not self._top_count:
+        if self._top is None:
             return found
-        top = self._top[0].evidence(apart).by_count[: self._top_count // 2]
+        top = self._top.levels.evidence(apart).by_count[: self._top.most]
         return found._replace(by_count=np.r_[top, np.minimum(found.by_count[len(top) :], top.max())])
 
     def cut(self, count: int, apart: bool = False) -> Array:
         """The labels of a level, before its borders are refined."""
-        if count - apart * self.joins > self._top_count // 2:
+        fine = count - apart * self.joins > self._first_count // 2  # and then the top need not be grown
+        if fine or self._top is None or count - apart * self.joins > self._top.most:
             return self._cut(count, apart)
-        top, groups = self._top
-        return self.backend.take_rows(top.cut(count, apart), groups)
+        return self._top.cut(count, apart)
 
     def _cut(self, count: int, apart: bool) -> Array:
         tree = Tree(self.merges, inverse(self.backend, self._apart.order)) if apart else self.tree
@@ -86,8 +86,12 @@ class Levels:
 
     @cached_property
     def _apart(self) -> Ranking:
-        early = self._separate | (self.merges.tie == 0) if self.joins else self._separate
-        if self.backend.count(early) == 1:  # the root
+        early = self._separate
+        if self.null.of_shapes:
+            early = early & ~order.scattered(self.merges, self.sizes, self.null.degree)
+        if self.joins:
+            early = early | (self.merges.tie == 0)
+        if self.backend.count(early) <= 1:  # the root
             return self._waiting
         return self._ranked(self.backend.xp.where(early, np.float32(np.inf), self.merges.size), self.joins)
 
@@ -112,16 +116,17 @@ class Levels:
         curve = Curve(
             counts, *backend.to_host(backend.xp.stack([backend.take_rows(c, rows) for c in columns]))
         )
-        found = (null if null.reach < 1 else like_points(null, curve, self.graph)).evidence(curve)
+        null = null.measured(curve) if self.regrows else null
+        found = null.evidence(curve)
 
         usable = min(length, (sizes.nodes - joins) // 2)
         usable = max(usable if sizes.least is None else min(usable, backend.count(size >= sizes.least)), 1)
         best = int(found[counts <= usable].argmax())
         listed = np.interp(np.arange(min(LISTED * max(counts[best], 2), usable)) + 1, counts, found)
-        return Ranking(ordered, Evidence(listed, joins), curve.ahead(LOOK)[best])
+        return Ranking(ordered, Evidence(listed, joins), curve.ahead(1)[best], null)
 
     @cached_property
-    def _top_count(self) -> int:
+    def _first_count(self) -> int:
         """The clusters, beside the `joins`, of the level above which the tree is grown again. 0 if it is not."""
         if not self.regrows:
             return 0
@@ -130,20 +135,42 @@ class Levels:
         return count if count <= size // 2 else 0
 
     @cached_property
-    def _top(self) -> tuple["Levels", Array]:
-        """The levels above a fine one whose borders were refined, and each node's cluster in that one.
+    def _top(self) -> "Top | None":
+        """The levels above a fine one whose borders were refined.
 
         Among features and in networks the first merges misplace many nodes, which blurs every level above.
-        Moving those nodes before merging further is the step of Louvain (Blondel and others, 2008).
+        Moving those nodes before merging further is the step of Louvain (Blondel and others, 2008). Faint
+        clusters can take several such steps to show, so it is repeated while no level has any evidence.
         """
-        backend, count = self.backend, self.joins + self._top_count
-        labels = refine(backend, self.graph, self.mass, self._cut(count, True), count)
-        groups = backend.group(labels, count)
+        if not (count := self._first_count):
+            return None
+        first = top = self._regrown(self._cut(self.joins + count, True), count)
+        while top.levels.evidence(True).by_count[: top.most].argmax() == 0:
+            if (count := count // 2) < FINER:
+                return first
+            top = self._regrown(top.cut(self.joins + count, True), count)
+        return top
+
+    def _regrown(self, labels: Array, count: int) -> "Top":
+        backend = self.backend
+        labels = refine(backend, self.graph, self.mass, labels, self.joins + count)
+        groups = backend.group(labels, self.joins + count)
         graph = backend.contract(self.graph, groups)
         if self.links is not None:
             graph = with_links(backend, graph, backend.contract(self.links, groups))
         mass, points = (backend.group_sums(groups, each) for each in (self.mass, self.points))
         merges = grow(backend, graph, mass, points, paris=True)
         join_roots(backend, merges)
-        top = replace(self, graph=graph, links=None, mass=mass, points=points, merges=merges, regrows=False)
-        return top, labels
+        null = self._apart.null
+        return Top(Levels(backend, graph, None, mass, points, merges, self.sizes, null, self.joins), labels, count // 2)
+
+
+class Top(NamedTuple):
+    """The levels of a graph whose nodes are clusters of another."""
+
+    levels: Levels
+    groups: Array  # each node's cluster
+    most: int  # the finest level that has a bit of levels ahead of it, beside the `joins`
+
+    def cut(self, count: int, apart: bool) -> Array:
+        return self.levels.backend.take_rows(self.levels.cut(count, apart), self.groups)

@@ -1,16 +1,10 @@
 """What the tree needs for a graph that came without geometry."""
 
-import math
-from dataclasses import replace
-
 import numpy as np
 
 from ..backends.interface import Backend, Graph
-from .evidence import Curve, NoStructure
 
 LEAF = 1e-3  # An edge keeps at least about this share of its weight, so that a leaf follows its neighbour.
-PATCHES = (2, 16)  # The dimension is measured between clusters of this many times the mean degree.
-SURFACE = 2.3
 
 
 def through_flow(backend: Backend, graph: Graph) -> Graph:
@@ -34,14 +28,3 @@ def degree_noise(backend: Backend, graph: Graph) -> float:
     variances = backend.row_sums(graph.with_weights(graph.weights**2)) - degrees**2 / max(graph.size - 1, 1)
     noise, volume = backend.to_host(xp.stack([xp.sqrt(xp.maximum(variances, 0)).sum(), degrees.sum()]))
     return float(noise / (volume or 1))
-
-
-def like_points(null: NoStructure, curve: Curve, graph: Graph) -> NoStructure:
-    """If the cut grows among fine levels as it does on a surface or a curve, the graph is judged as a shape."""
-    fine, coarse = (null.nodes * graph.size / (each * max(graph.entries, 1)) for each in PATCHES)
-    if coarse < 2 or fine > curve.counts[-1]:
-        return null
-    high, low = np.interp([fine, coarse], curve.counts, curve.cut)
-    if not high >= low * (fine / coarse) ** (1 / SURFACE):
-        return null
-    return replace(null, dimension=max(math.log(fine / coarse, high / low), 1) if low else 1, of_shapes=True)

@@ -15,6 +15,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from ..backends.interface.merging import Merges
+from ..graph.weights import FLOOR
 
 SMALL = 1 / 16  # A group is small under this part of a fair share, n / k. Real classes seldom are.
 # Among features a small tight group is often only boilerplate, and real cuts are thick, so it waits longer.
@@ -82,6 +83,15 @@ def by_weakest_linkage(backend: Backend, merges: Merges, sizes: Sizes, size: Arr
 def across_gaps(merges: Merges, sizes: Sizes) -> Array:
     """Which merges took in a group that lies across a gap. The root counts as one."""
     return merges.cut * merges.size <= GAP * sizes.per_node * merges.mass
+
+
+def scattered(merges: Merges, sizes: Sizes, neighbours: float) -> Array:
+    """Which groups are smaller than a neighbourhood and no tighter than the gap around them, as outliers are.
+
+    A tight group's own edges have their full weight, and all its others are one-way and at the floor.
+    """
+    loose = merges.cut * merges.size > FLOOR * neighbours * sizes.per_node * merges.mass
+    return loose & (merges.size < neighbours * sizes.per_node)
 
 
 def without_specks(backend: Backend, merges: Merges, gaps: Array, points: Array) -> Array:

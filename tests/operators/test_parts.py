@@ -35,9 +35,9 @@ def test_pieces_and_cuts_are_the_same_however_the_nodes_are_divided(backend, lap
     points, settings = np.r_[points, points[:60]], Settings(3, laplacian=laplacian)
     with backend.active():
         single, spread, part_of = whole_and_in_parts(backend, points, settings, 3, scattered)
-        assert {(each.piece_count, each.smallest_piece) for each in (single, spread)} == {(3, 25)}
-        pieces = joined(spread, spread.piece_labels(), part_of)
-        assert adjusted_rand_score(backend.to_host(single.piece_labels()), pieces) == 1
+        assert {(each.component_count, each.smallest_component) for each in (single, spread)} == {(3, 25)}
+        pieces = joined(spread, spread.component_labels(), part_of)
+        assert adjusted_rand_score(backend.to_host(single.component_labels()), pieces) == 1
         labels = np.random.default_rng(0).integers(4, size=single.size, dtype=np.int32)
         by_part = {part: backend.from_host(labels[part_of == part]) for part in range(3)}
         expected = single.totals(backend.from_host(labels), 4)
@@ -109,7 +109,7 @@ def test_a_group_smaller_than_a_neighbourhood_is_seen_across_its_gap():
     points = np.r_[blobs(0, [[0, 0]], 600), 0.1 * blobs(1, [[400, 0]], 6)]
     with backend.active():
         single, spread, _ = whole_and_in_parts(backend, points, settings, 3)
-        assert {(each.piece_count, each.smallest_piece) for each in (single, spread)} == {(1, 6)}
+        assert {(each.component_count, each.smallest_component) for each in (single, spread)} == {(1, 6)}
 
 
 def test_the_tree_has_leaves_enough_for_more_clusters_than_a_part_has_nodes():
@@ -158,4 +158,4 @@ def test_piles_of_copies_are_counted_alike():
     with backend.active():
         single, _, part_of = whole_and_in_parts(backend, blobs(0, [[0, 0]], 30).repeat(20, 0), settings, 2)
         operators = single, divided(single, part_of, settings, leaves=100)
-        assert [each.evidence(Report("")).best for each in operators] == [30, 30]
+        assert [each.evidence(Report(""), True).best for each in operators] == [30, 30]

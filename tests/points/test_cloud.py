@@ -27,7 +27,7 @@ def gaps(backend, points):
 @pytest.mark.parametrize("dimensions", [2, 20])
 @pytest.mark.parametrize("weighed", [False, True])
 def test_copies_become_one_node_with_their_weight(backend, monkeypatch, dimensions, weighed):
-    monkeypatch.setattr("gpuspectral.points.cloud.CACHED_POINTS", 0)
+    monkeypatch.setattr("gpuspectral.points.order.CACHED_POINTS", 0)
     monkeypatch.setattr("gpuspectral.points.order.ORDER_CELLS", 3)
     rng = np.random.default_rng(0)
     drawn, weights = rng.integers(150, size=300), rng.integers(1, 5, 300).astype(np.float32) ** weighed
@@ -52,7 +52,7 @@ def test_large_sets_of_many_dimensions_come_cell_by_cell(backend, monkeypatch):
     monkeypatch.setattr("gpuspectral.points.order.ORDER_CELLS", 8)
     X, _ = datasets.embeddings(400, dimensions=64, topics=8)
     scattered = np.median(gaps(backend, cloud_of(backend, X)[1].points))
-    monkeypatch.setattr("gpuspectral.points.cloud.CACHED_POINTS", 0)
+    monkeypatch.setattr("gpuspectral.points.order.CACHED_POINTS", 0)
     assert np.median(gaps(backend, cloud_of(backend, X)[1].points)) < scattered / 3
 
 
