@@ -9,7 +9,7 @@ from .pencil import Pencil, Spectrum
 def constant_first(pencil: Pencil, spectrum: Spectrum) -> Array:
     """The eigenvectors in float64, with the null space turned so that it starts with the constant vector.
 
-    The constant vector carries no information and can be dropped; the others still tell the pieces apart.
+    The constant vector carries no information and can be dropped; the others still tell the components apart.
     """
     backend, count = pencil.backend, len(spectrum.values)
     vectors = spectrum.vectors[:, :count].astype(float)

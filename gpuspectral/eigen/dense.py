@@ -46,7 +46,7 @@ def to_host(backend: Backend, level: Level) -> tuple[np.ndarray, np.ndarray]:
 def modes(
     xp: Any, weights: Array, mass: Array, indicators: Array, ground: Array = 0.0
 ) -> tuple[Array, Array]:
-    """Every eigenpair, ascending, starting with the null space, which the (n, pieces) `indicators` span."""
+    """Every eigenpair, ascending, starting with the null space, which the columns of `indicators` span."""
     count, root = indicators.shape[1], xp.sqrt(mass)
     null = indicators * root[:, None]
     null /= xp.sqrt((null * null).sum(axis=0))

@@ -45,11 +45,11 @@ class Fiedler:
     gained: Array | None = None  # as in `regularised`
 
     def vector(self, part: Part) -> Array:
-        """The float64 Fiedler vector. A part in pieces gets its largest piece's, and infinity elsewhere."""
-        xp, pieces = self.backend.xp, Pieces(*self.backend.components(part.graph))
-        if pieces.number == 1 or self.gained is not None:
-            return self._solve(part, pieces)
-        largest = pieces.labels == xp.bincount(pieces.labels).argmax()
+        """The float64 Fiedler vector. Outside the part's largest component it is infinite."""
+        xp, components = self.backend.xp, Pieces(*self.backend.components(part.graph))
+        if components.number == 1 or self.gained is not None:
+            return self._solve(part, components)
+        largest = components.labels == xp.bincount(components.labels).argmax()
         vector = xp.full(part.graph.size, np.inf)
         vector[largest] = self.connected(part.only(self.backend, largest))
         return vector
@@ -58,7 +58,7 @@ class Fiedler:
         """As `vector`, for a part that is known to be connected."""
         return self._solve(part, Pieces(self.backend.xp.zeros(part.graph.size, np.int32), 1))
 
-    def _solve(self, part: Part, pieces: Pieces) -> Array:
+    def _solve(self, part: Part, components: Pieces) -> Array:
         backend, settings, report, n = self.backend, self.settings, self.report, part.graph.size
         if n == 1:
             return backend.xp.zeros(1)
@@ -66,7 +66,7 @@ class Fiedler:
             None if each is None else backend.take_rows(each, part.nodes)
             for each in (self.counts, self.loops, self.gained)
         )
-        pencil = pencil_of(backend, part.graph, pieces, settings, counts, loops, gained)
+        pencil = pencil_of(backend, part.graph, components, settings, counts, loops, gained)
         spectrum = smallest_eigenpairs(pencil, 2, settings.eigen_solver, settings.eigen_tol, settings.seed)
         report.converged &= spectrum.converged
         report.products += pencil.products
@@ -82,18 +82,18 @@ def second_vector(backend: Backend, spectrum: Spectrum) -> Array:
 
 
 def spectral_order(solver: Fiedler, graph: Graph) -> Array:
-    """The nodes piece by piece, each piece sorted by its Fiedler vector (Barnard, Pothen and Simon, 1995)."""
+    """The nodes by component, each sorted by its Fiedler vector (Barnard, Pothen and Simon, 1995)."""
     backend, xp = solver.backend, solver.backend.xp
     labels, count = backend.components(graph)
     if count == 1:
         return xp.argsort(solver.connected(Part.whole(backend, graph))).astype(np.int32)
-    # Renumbered by piece, each piece is a slice: taking subgraphs would cost a pass over the whole for each.
+    # After renumbering each component is a slice. A subgraph would cost a pass over the whole for each.
     groups = backend.group(labels, count)
     order, place = groups.members.copy(), inverse(backend, groups.members)
     graph = renumbered(backend, graph, place, graph.size)
     starts = backend.to_host(groups.starts)
-    for piece in np.flatnonzero(np.diff(starts) > 2):
-        low, high = int(starts[piece]), int(starts[piece + 1])
+    for component in np.flatnonzero(np.diff(starts) > 2):
+        low, high = int(starts[component]), int(starts[component + 1])
         indptr = graph.indptr[low : high + 1]
         first, last = map(int, backend.to_host(indptr[:: high - low]))
         part = Graph(

@@ -24,16 +24,16 @@ class Multigrid:
 
     def __init__(self, pencil: Pencil, width: int, nullity: int | None = None) -> None:
         """The cycle leaves out the first `nullity` eigenvectors, by default the pencil's null space."""
-        backend, pieces = pencil.backend, pencil.pieces.number
-        self.nullity = pieces if nullity is None else nullity
+        backend, components = pencil.backend, pencil.pieces.number
+        self.nullity = components if nullity is None else nullity
         # The deepest levels cost LOBPCG about an iteration each, so it pays to stop as soon as is affordable.
         affordable = min(backend.affordable_size(pencil.level.graph.entries * width), MOST_DENSE)
-        # The most weakly tied nodes join no others: they may be all that is left of a wanted vector.
+        # The most weakly linked nodes join no others: they may be all that is left of a wanted vector.
         protected = 2 * width
         coarsest = max(NODES_PER_COLUMN * width, affordable)
         coarsening = backend.coarsen(cast(backend, pencil.level, np.float32), protected, coarsest)
         self.hierarchy = coarsening.hierarchy
-        self.values, self.vectors = _coarsest_modes(backend, coarsening, pieces)
+        self.values, self.vectors = _coarsest_modes(backend, coarsening, components)
         self.first: Array | None = None  # the starting block on the second level, if there are enough modes
         if len(self.values) > width:
             self.first = self._carried_up(pencil, coarsening, width)
@@ -75,18 +75,18 @@ class Multigrid:
         return backend.carry_up(coarsening, block, 1e-3 * values[pencil.pieces.number])
 
 
-def _coarsest_modes(backend: Backend, coarsening: Coarsening, pieces: int) -> tuple[np.ndarray, Array]:
+def _coarsest_modes(backend: Backend, coarsening: Coarsening, components: int) -> tuple[np.ndarray, Array]:
     """The coarsest level's eigenvalues, on the host, and its eigenvectors, wherever its weights are.
 
-    Merging never joins two components, so the level still has `pieces` of them.
+    Merging never joins two components, so the level still has `components` of them.
     """
     weights, mass = coarsening.weights.astype(float), coarsening.mass.astype(float)
     weights = (weights + weights.T) / 2
     on_host = isinstance(weights, np.ndarray)
     null = np.ones((len(mass), 1), bool)
-    if pieces > 1:
-        tied = weights > 0 if on_host else backend.to_host(weights > 0)
-        null = connected_components(tied)[1][:, None] == np.arange(pieces)
+    if components > 1:
+        linked = weights > 0 if on_host else backend.to_host(weights > 0)
+        null = connected_components(linked)[1][:, None] == np.arange(components)
     if on_host:
         return dense.modes(np, weights, mass, null)
     values, vectors = dense.modes(backend.xp, weights, mass, backend.from_host(null))

@@ -84,7 +84,7 @@ class Pencil:
         return spectrum
 
     def write_null_space(self, block: Array) -> None:
-        """Fill a block with the null vectors, which are the pieces' indicators, and then zeros."""
+        """Fill a block with the null vectors, which are the components' indicators, and then zeros."""
         rows = np.eye(self.pieces.number, block.shape[1], dtype=block.dtype)
         rows[self.nullity :] = 0
         self.backend.take_rows(self.backend.from_host(rows), self.pieces.labels, block)
@@ -99,10 +99,10 @@ def cast(backend: Backend, level: Level, dtype: DTypeLike) -> Level:
     return Level(graph, degree, degree if level.mass is level.degree else level.mass.astype(dtype))
 
 
-def block_width(count: int, pieces: int) -> int:
+def block_width(count: int, components: int) -> int:
     """The columns of a block for `count` eigenvectors, as a multiple of PACK.
 
     Spare columns speed up the last wanted one, and catch an eigenvalue that the start ranked too high.
     """
-    wanted = count - pieces
+    wanted = count - components
     return -(-(count + max(min(3, wanted + 1), wanted // 4)) // PACK) * PACK

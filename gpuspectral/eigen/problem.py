@@ -11,16 +11,16 @@ from .regularised import regularised
 def pencil_of(
     backend: Backend,
     graph: Graph,
-    pieces: Pieces,
+    components: Pieces,
     settings: Settings,
     counts: Array | None,
     loops: Array | None,
     gained: Array | None,
 ) -> Pencil:
     """`counts` and `loops` are as in `pencil_level`, and `gained` as in `regularised`."""
-    level = pencil_level(backend, graph, settings.laplacian, counts, loops, pieces.number == 1)
+    level = pencil_level(backend, graph, settings.laplacian, counts, loops, components.number == 1)
     if settings.laplacian == "unnormalized":
-        pencil = Pencil(backend, level, pieces, unit=float(level.degree.sum() / level.mass.sum()))
+        pencil = Pencil(backend, level, components, unit=float(level.degree.sum() / level.mass.sum()))
     else:
-        pencil = Pencil(backend, level, pieces, may_be_rough=settings.affinity == "precomputed")
+        pencil = Pencil(backend, level, components, may_be_rough=settings.affinity == "precomputed")
     return regularised(pencil, gained)

@@ -1,8 +1,8 @@
 """Regularised spectral clustering (Qin and Rohe, 2013): the top of (D + τ)^−½ W (D + τ)^−½.
 
 That is the bottom of the pencil (L + τ, D + τ), as if each node had an edge of weight τ to a ground that is
-held at 0. A dangling chain or a small piece then costs in proportion to its nodes, and no longer hides the
-communities. There is no null space, however many pieces the graph has.
+held at 0. A dangling chain or a small component then costs in proportion to its nodes, and no longer hides
+the communities. There is no null space, however many components the graph has.
 """
 
 from dataclasses import dataclass
@@ -15,38 +15,40 @@ from .pencil import Pencil, Spectrum
 
 SLACK = 1e-6  # this share of the floor stays, so that a regular graph's first eigenvalue is positive
 FAINT = 1e-12  # an edge this much lighter than another is as good as none beside it
-NEGLIGIBLE = 1e-3  # a piece where the unit eigenvectors' squares sum to less holds only the solver's error
+NEGLIGIBLE = (
+    1e-3  # a component where the unit eigenvectors' squares sum to less holds only the solver's error
+)
 
 
 @dataclass(kw_only=True)
 class RegularisedPencil(Pencil):
-    """The regularised pencil, shifted down by `floor`. It counts as one piece, as the ground joins them all.
+    """The regularised pencil, shifted down by `floor`. The ground joins all the components into one.
 
     No eigenvalue is below the least τ / mass, which is the floor. Solvers measure their error against the
     eigenvalues' size, so without the shift they would stop before they had told the eigenvectors apart.
     """
 
     floor: float
-    components: Pieces  # of the graph without the ground
+    ungrounded: Pieces  # the components of the graph without the ground
 
     def is_rough(self) -> bool:
         """Always: uneven degrees localise the eigenvectors, so they are seldom smooth."""
         return True
 
     def restored(self, spectrum: Spectrum) -> Spectrum:
-        """Add the floor back, and set the vectors to exactly 0 on the pieces that none of them lives on."""
+        """Add the floor back, and set the vectors to exactly 0 on the components where all are negligible."""
         backend, vectors = self.backend, spectrum.vectors
-        if self.components.number > 1:
+        if self.ungrounded.number > 1:
             squared = backend.leading_columns(vectors, len(spectrum.values), False)[1] * self.level.mass
-            held = backend.group_sums(backend.group(*self.components), squared)
-            vectors = vectors * (backend.take_rows(held, self.components.labels) >= NEGLIGIBLE)[:, None]
+            held = backend.group_sums(backend.group(*self.ungrounded), squared)
+            vectors = vectors * (backend.take_rows(held, self.ungrounded.labels) >= NEGLIGIBLE)[:, None]
         return Spectrum(spectrum.values + self.floor, vectors, spectrum.converged)
 
     def for_multigrid(self, shift: float) -> Pencil:
-        """Move the ground into the mass, and chain the pieces by faint edges so that they can merge."""
+        """Move the ground into the mass, and chain the components by faint edges so that they can merge."""
         backend, xp, graph = self.backend, self.backend.xp, self.level.graph
-        if self.components.number > 1:
-            groups = backend.group(*self.components)
+        if self.ungrounded.number > 1:
+            groups = backend.group(*self.ungrounded)
             firsts = groups.members[groups.starts[:-1]]
             links = xp.full(2 * len(firsts) - 2, FAINT * float(self.level.mass.max()), graph.weights.dtype)
             rows = xp.concatenate([backend.entry_rows(graph), firsts[:-1], firsts[1:]])
@@ -71,5 +73,5 @@ def regularised(pencil: Pencil, gained: Array | None) -> Pencil:
         Pieces(xp.zeros(pencil.size, np.int32), 1),
         ground=(gained - floor * mass.astype(float)).astype(mass.dtype),
         floor=floor,
-        components=pencil.pieces,
+        ungrounded=pencil.pieces,
     )

@@ -43,8 +43,8 @@ def smallest_eigenpairs(
 
 
 def null_space(pencil: Pencil, count: int) -> Spectrum:
-    """The normalised indicators of the first `count` pieces."""
-    backend, pieces = pencil.backend, pencil.pieces
-    masses = backend.to_host(backend.group_sums(backend.group(*pieces), pencil.level.mass))
-    rows = np.eye(pieces.number, count, dtype=np.float32) / np.sqrt(masses, dtype=np.float32)[:, None]
-    return Spectrum(np.zeros(count), backend.take_rows(backend.from_host(rows), pieces.labels))
+    """The normalised indicators of the first `count` components."""
+    backend, components = pencil.backend, pencil.pieces
+    masses = backend.to_host(backend.group_sums(backend.group(*components), pencil.level.mass))
+    rows = np.eye(components.number, count, dtype=np.float32) / np.sqrt(masses, dtype=np.float32)[:, None]
+    return Spectrum(np.zeros(count), backend.take_rows(backend.from_host(rows), components.labels))

@@ -1,6 +1,6 @@
-"""Finding short links between the graph's pieces, whose nodes have all their neighbours in their own piece.
+"""Finding short links between the graph's components, though no node has a neighbour outside its own.
 
-Thinning every piece makes the same number of neighbours reach farther, so a few rounds of the ordinary
+Thinning every component makes the same number of neighbours reach farther, so a few rounds of the ordinary
 search, each on a quarter of the points of the last, find the links at every scale in near-linear time.
 """
 
@@ -19,17 +19,17 @@ EXACT_SIZE = 20_000  # up to here the first round is not thinned, as a whole sea
 
 
 class Links(NamedTuple):
-    """The closest nodes found for each of some pairs of pieces. Together they connect all the pieces."""
+    """The closest nodes found for each of some pairs of components. Together they connect the graph."""
 
     ours: Array  # int32
     theirs: Array
     squared: Array
 
 
-def links_between(backend: Backend, space: Space, pieces: Pieces) -> Links:
-    """The links that connect two or more pieces."""
+def links_between(backend: Backend, space: Space, components: Pieces) -> Links:
+    """The links that connect two or more components."""
     xp, found = backend.xp, []
-    groups = backend.group(*pieces)
+    groups = backend.group(*components)
     stride = 1 if space.size <= EXACT_SIZE else THINNING
     while True:
         places, left = _places(backend, groups), space.size + 1
@@ -39,14 +39,14 @@ def links_between(backend: Backend, space: Space, pieces: Pieces) -> Links:
             found.append(_crossing(backend, space, nodes, groups.labels))
             left, stride = len(nodes), stride * THINNING
         # Join only after the thinnest round, since a dense group sees no other until it is thinned enough.
-        found = [_shortest(backend, Links(*map(xp.concatenate, zip(*found, strict=True))), pieces)]
-        ends = [backend.take_rows(pieces.labels, nodes) for nodes in found[0][:2]]
+        found = [_shortest(backend, Links(*map(xp.concatenate, zip(*found, strict=True))), components)]
+        ends = [backend.take_rows(components.labels, nodes) for nodes in found[0][:2]]
         ones = xp.ones(2 * len(ends[0]), np.float32)
-        between = backend.assemble(xp.concatenate(ends), xp.concatenate(ends[::-1]), ones, pieces.number)
+        between = backend.assemble(xp.concatenate(ends), xp.concatenate(ends[::-1]), ones, components.number)
         joined, count = backend.components(between)
         if count == 1:
             return found[0]
-        groups = backend.group(backend.take_rows(joined, pieces.labels), count)
+        groups = backend.group(backend.take_rows(joined, components.labels), count)
 
 
 def _places(backend: Backend, groups: Groups) -> Array:
@@ -63,10 +63,10 @@ def _crossing(backend: Backend, space: Space, nodes: Array, labels: Array) -> Li
     return Links(nodes[entries // width], take(nodes, others.ravel()[entries]), squared.ravel()[entries])
 
 
-def _shortest(backend: Backend, links: Links, pieces: Pieces) -> Links:
-    """The shortest link for each pair of pieces; of equal ones, the first."""
+def _shortest(backend: Backend, links: Links, components: Pieces) -> Links:
+    """The shortest link for each pair of components; of equal ones, the first."""
     xp = backend.xp
-    ours, theirs = (backend.take_rows(pieces.labels, nodes).astype(np.int64) for nodes in links[:2])
+    ours, theirs = (backend.take_rows(components.labels, nodes).astype(np.int64) for nodes in links[:2])
     keys = xp.minimum(ours, theirs) << 32 | xp.maximum(ours, theirs)
     order = xp.argsort(links.squared, kind="stable")
     order = order[xp.argsort(keys[order], kind="stable")]

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from ..interface import Array, Graph, Level
 from ..interface.blocks import DAMPING
-from ..interface.multigrid import PARENTS, TIE_BITS, WHOLE, Coarsening, Hierarchy, Modes
+from ..interface.multigrid import PARENTS, RANKED_BITS, WHOLE, Coarsening, Hierarchy, Modes
 from .aggregation import CpuAggregation
 from .blocks import CpuBlocks
 from .graphs import CpuGraphs
@@ -77,17 +77,17 @@ class CpuMultigrid(CpuGraphs, CpuAggregation, CpuBlocks):
     def _coarser(self, fine: Level, protected: int) -> tuple[Transfer, Level]:
         n, free = fine.graph.size, None
         if fine.mass is not fine.degree:
-            ties = (fine.degree / fine.mass).view(np.int32) & TIE_BITS
+            ratios = (fine.degree / fine.mass).view(np.int32) & RANKED_BITS
             rank = min(protected, n // 4)
-            free = ties >= np.partition(ties, rank)[rank]
+            free = ratios >= np.partition(ratios, rank)[rank]
         groups = self.group(*self.aggregate(fine.graph, free))
         copying = as_matrix(Graph(np.arange(n + 1), groups.labels, np.ones(n, np.float32)), groups.count)
         parents, shares = np.empty((n, PARENTS), np.int32), np.empty((n, PARENTS), np.float32)
 
         def work(rows: slice) -> Graph:
-            ties = slab(fine.graph, rows, n) @ copying
-            parents[rows], shares[rows] = _interpolation(ties, groups.labels[rows], fine.degree[rows])
-            return Graph(ties.indptr, ties.indices, ties.data)
+            links = slab(fine.graph, rows, n) @ copying
+            parents[rows], shares[rows] = _interpolation(links, groups.labels[rows], fine.degree[rows])
+            return Graph(links.indptr, links.indices, links.data)
 
         graph = self.between(self.map(work, self.few_slices(n, fine.graph.entries)), groups)
         volume = self.group_sums(groups, fine.degree)
@@ -99,20 +99,20 @@ class CpuMultigrid(CpuGraphs, CpuAggregation, CpuBlocks):
         return Transfer(fine.degree, fine.mass, *slabs), coarse
 
 
-def _interpolation(ties: csr_array, own: np.ndarray, degree: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Some rows of Q, as parents and shares, from those nodes' summed weights (`ties`) to each group.
+def _interpolation(links: csr_array, own: np.ndarray, degree: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Some rows of Q, as parents and shares, from those nodes' summed weights (`links`) to each group.
 
     A key packs a weight above its group, and sorts by weight since a positive float's bits do.
     """
-    lengths = np.diff(ties.indptr)
-    tied = np.flatnonzero(lengths)
-    keys = ties.data.view(np.int32).astype(np.int64) << 32 | ties.indices
-    inside = np.flatnonzero(ties.indices == np.repeat(own, lengths))
+    lengths = np.diff(links.indptr)
+    linked = np.flatnonzero(lengths)
+    keys = links.data.view(np.int32).astype(np.int64) << 32 | links.indices
+    inside = np.flatnonzero(links.indices == np.repeat(own, lengths))
     chosen = np.zeros((PARENTS, len(own)), np.int64)
     chosen[0, np.repeat(np.arange(len(own)), lengths)[inside]] = keys[inside]
     keys[inside] = 0
     for slot in range(1, PARENTS):
-        chosen[slot, tied] = np.maximum.reduceat(keys, ties.indptr[tied])
+        chosen[slot, linked] = np.maximum.reduceat(keys, links.indptr[linked])
         if slot < PARENTS - 1:
             keys *= keys != np.repeat(chosen[slot], lengths)
     weights = (chosen >> 32).astype(np.int32).view(np.float32)

@@ -7,7 +7,7 @@ from .types import Array, Level
 
 PARENTS = 4  # the groups that a node is interpolated from; 3 cost one more iteration, and more save none
 WHOLE = 128  # interpolation weights are multiples of 1 / WHOLE, so they fit a byte and sum to exactly 1
-TIE_BITS = 0x7FF80000  # degree over mass is ranked by these bits of its float32: the exponent and four more
+RANKED_BITS = 0x7FF80000  # degree over mass is ranked by these bits of a float32: the exponent and four more
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class MultigridOperations(Protocol):
 
         The interpolation Q copies each group's row to its members, and smooths: (I − DAMPING D⁻¹ L) P. Of
         each row it keeps the node's own group and the heaviest others, PARENTS in all, rescaled to sum to 1.
-        In a row of over 32 entries, a device may take each 32 as if they were tied to different groups.
+        In a row of over 32 entries, a device may take each 32 as if they were linked to different groups.
         """
 
     def carry_up(self, coarsening: Coarsening, block: Array, shift: float) -> Array:
