@@ -6,6 +6,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from ..backends.interface.surfaces import VOXEL_REACH
+from .operations import operations
 
 STRIP = 64  # voxels; of a run of empty strips this wide only the first is kept, so far tiles cost nothing
 CELLS_EACH, SPARE_CELLS = 3, 40_000  # the most cells for each node, and beyond that; cells grow to keep to it
@@ -51,20 +52,6 @@ def sampled(backend: Backend, raster: Raster, grid: Array) -> Array:
     return backend.ndimage.map_coordinates(grid, raster.places, order=1, mode="nearest")
 
 
-def enlarged(grid: Array, shape: tuple[int, ...]) -> Array:
-    """With cells half as wide."""
-    return grid.repeat(2, axis=0).repeat(2, axis=1)[: shape[0], : shape[1]]
-
-
 def filled(backend: Backend, grid: Array, known: Array) -> Array:
-    """Unknown cells take a smooth blend of the known, from ever coarser grids (Gortler et al., 1996)."""
-    xp, (rows, columns) = backend.xp, grid.shape
-    if grid.size == 1:
-        return grid
-    sums = xp.zeros((2, rows + rows % 2, columns + columns % 2), np.float32)
-    sums[0, :rows, :columns], sums[1, :rows, :columns] = xp.where(known, grid, np.float32(0)), known
-    sums = sums[:, ::2] + sums[:, 1::2]
-    total, count = sums[:, :, ::2] + sums[:, :, 1::2]
-    blend = enlarged(filled(backend, total / xp.maximum(count, 1), count > 0), grid.shape)
-    blend = backend.ndimage.uniform_filter(xp.where(known, grid, blend), 3, mode="nearest")
-    return xp.where(known, grid, blend)
+    """With a smooth blend of the known cells in the others."""
+    return operations(backend).filled(backend.xp.where(known, grid, np.float32(np.inf)))

@@ -12,7 +12,8 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from .arrays import median
-from .raster import Raster, enlarged, filled, lowest, raster_of, sampled
+from .operations import operations
+from .raster import Raster, filled, lowest, raster_of, sampled
 
 PIT = 4  # cells' widths; a return that lies so far under those around it is an outlier
 SLOPE = 0.3  # an opening marks an object where it cuts deeper than this times its radius
@@ -101,16 +102,12 @@ def _bare(backend: Backend, floor: Array, width: float) -> Array:
 
 def _ceiling(backend: Backend, surface: Array, width: float, first: int) -> Array:
     """The height over which the openings from the `first` radius on take a cell's point for an object's."""
-    xp = backend.xp
-    ceiling = xp.full(surface.shape, np.inf, np.float32)
-    for radius in range(first, min(RADII, max(int(WIDEST / width), 1)) + 1):
-        opened = backend.ndimage.grey_opening(surface, 2 * radius + 1, mode="nearest")
-        limit = opened + np.float32(SLOPE * radius * width)
-        ceiling, surface = xp.where(surface > limit, xp.minimum(ceiling, limit), ceiling), opened
+    last, (rows, columns) = min(RADII, max(int(WIDEST / width), 1)), surface.shape
+    ceiling, surface = operations(backend).openings(surface, first, last, SLOPE * width)
     if RADII * width >= WIDEST:
         return ceiling
     coarse = _ceiling(backend, surface[::2, ::2].copy(), 2 * width, RADII // 2 + 1)
-    return xp.minimum(ceiling, enlarged(coarse, surface.shape))
+    return backend.xp.minimum(ceiling, coarse.repeat(2, axis=0).repeat(2, axis=1)[:rows, :columns])
 
 
 def _usual(backend: Backend, floor: Array, cells: Array, width: float) -> Array:

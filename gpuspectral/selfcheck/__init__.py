@@ -104,6 +104,7 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
         "normals and creases": lambda: surfaces.compare_surfaces(pair, voxels, 24, 12),
         "runs of voxels": lambda: surfaces.compare_runs(pair, SIZE, SIZE // 50),
         "turning normals": lambda: surfaces.compare_turning(pair, voxels),
+        "rasters": lambda: surfaces.compare_rasters(pair, (45, 70), 0.9),
         "terrain": lambda: surfaces.compare_terrain(pair, voxels),
         "shortest paths": lambda: surfaces.compare_paths(pair, graph),
         "whole segmentation": lambda: surfaces.compare_segmentations(pair.backend.device, scan),

@@ -59,6 +59,14 @@ def compare_runs(pair: Pair, size: int, count: int) -> None:
         pair.exact("least_of_groups", each, count + 1, values)
 
 
+def compare_rasters(pair: Pair, shape: tuple[int, int], gaps: float) -> None:
+    pair, random = _with_scans(pair), np.random.default_rng(shape)
+    surface = random.normal(0, 3, shape).cumsum(axis=0).astype(np.float32)
+    pair.close("filled", np.where(random.random(shape) < gaps, np.float32(np.inf), surface), scale=10)
+    for first, last in ((1, 1), (3, 6)):
+        pair.close("openings", surface, first, last, 0.3)
+
+
 def compare_terrain(pair: Pair, points: np.ndarray) -> None:
     """The same code runs on both, but on two libraries' filters."""
     with pair.backend.active():

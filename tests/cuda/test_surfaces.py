@@ -52,6 +52,13 @@ def test_runs_and_their_least_values(pair, size, count):
     surfaces.compare_runs(pair, size, count)
 
 
+@pytest.mark.parametrize("gaps", [0, 0.9, 1])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 2), (1, 70), (33, 18)])
+def test_rasters(pair, shape, gaps):
+    surfaces.compare_rasters(pair, shape, gaps)
+
+
+@pytest.mark.cuda(checked=False)
 @pytest.mark.parametrize("n", [1, 33, 3000])
 def test_terrain(pair, n):
     surfaces.compare_terrain(pair, fold(n) * np.float32([1, 1, 0.2]))

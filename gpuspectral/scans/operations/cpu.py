@@ -1,6 +1,7 @@
 """The scans' operations with NumPy. Each axis is gathered by itself, as NumPy is slow along rows of three."""
 
 import numpy as np
+from scipy import ndimage
 
 from ...backends.cpu.threads import Threads, row_slices
 from ...backends.interface import Array, Neighbours
@@ -115,6 +116,26 @@ class CpuOperations:
         groups, signs = joined(np.where(known, n, sheets), signs, first, second, whole)
         signs[_bulges(surface, groups, signs, say)[0].take(groups) < 0] *= -1
         return normals * signs.astype(np.float32)[:, None]
+
+    def filled(self, raster: Array) -> Array:
+        (rows, columns), known = raster.shape, raster < np.inf
+        sums = np.zeros((2, rows + rows % 2, columns + columns % 2), np.float32)
+        sums[0, :rows, :columns], sums[1, :rows, :columns] = np.where(known, raster, 0), known
+        sums = sums[:, ::2] + sums[:, 1::2]
+        total, count = sums[:, :, ::2] + sums[:, :, 1::2]
+        means = total / np.maximum(count, 1)
+        if means.size > 1 and not count.all():
+            means = self.filled(np.where(count > 0, means, np.float32(np.inf)))
+        blend = np.where(known, raster, means.repeat(2, axis=0).repeat(2, axis=1)[:rows, :columns])
+        return np.where(known, raster, ndimage.uniform_filter(blend, 3, mode="nearest"))
+
+    def openings(self, surface: Array, first: int, last: int, slope: float) -> tuple[Array, Array]:
+        ceiling = np.full(surface.shape, np.inf, np.float32)
+        for radius in range(first, last + 1):
+            opened = ndimage.grey_opening(surface, 2 * radius + 1, mode="nearest")
+            limit = opened + np.float32(slope * radius)
+            ceiling, surface = np.where(surface > limit, np.minimum(ceiling, limit), ceiling), opened
+        return ceiling, surface
 
 
 def _bulges(

@@ -69,3 +69,18 @@ class CudaOperations:
         scratch = zeros[:sums].view(np.uint64), *table, *groups
         in_phases(kernels("outward").turn_outward, slots, tallies, *problem, *scratch, turned)
         return turned
+
+    def filled(self, raster: Array) -> Array:
+        (rows, columns), filled = raster.shape, cupy.empty(raster.shape, np.float32)
+        levels = max((max(rows, columns) - 1).bit_length(), 1)
+        cells = sum((-rows >> level) * (-columns >> level) for level in range(1, levels + 1))
+        scratch = cupy.empty((2, cells), np.float32)
+        arguments = raster, rows, columns, levels, scratch[0], scratch[1], filled
+        in_phases(kernels("raster").fill_gaps, raster.size, zeroed(2 * levels)[0], *arguments)
+        return filled
+
+    def openings(self, surface: Array, first: int, last: int, slope: float) -> tuple[Array, Array]:
+        scratch, (ceiling, opened) = (cupy.empty((2, *surface.shape), np.float32) for _ in range(2))
+        arguments = surface, *surface.shape, first, last, slope, scratch, ceiling, opened
+        in_phases(kernels("raster").open_in_turn, surface.size, zeroed(4 * last)[0], *arguments)
+        return ceiling, opened

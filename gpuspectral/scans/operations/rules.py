@@ -1,4 +1,4 @@
-"""The operations on a scan's surfaces that need a kernel, with their constants. Lengths are in voxels."""
+"""The operations of scans that need a kernel, with their constants. Lengths are in voxels."""
 
 from typing import NamedTuple, Protocol
 
@@ -73,4 +73,18 @@ class Operations(Protocol):
         wrong. Those sheets and the ground become one group, and then all votes count. At last each group
         takes the side for which its points say most: GROUND_SAY each if their side was known, and else the
         normal's z, plus its cosine with the way from the group's centre.
+        """
+
+    def filled(self, raster: Array) -> Array:
+        """A float32 raster whose infinite cells have a smooth blend of the others (Gortler et al., 1996).
+
+        The means of the finite cells in blocks of 2 × 2 are filled in the same way. A gap takes its block's
+        value, and then the mean of the 3 × 3 cells around it.
+        """
+
+    def openings(self, surface: Array, first: int, last: int, slope: float) -> tuple[Array, Array]:
+        """Open a raster by squares of each radius in turn. Gives a ceiling, and the last opening.
+
+        Where an opening cuts a cell by more than slope × radius, the ceiling is at most that far over it.
+        Elsewhere it is infinite.
         """
