@@ -78,8 +78,7 @@ class Segment(Command):
             return {LABELS: model.labels_}
         is_ground = np.r_[model.segments_["ground"], False].take  # the last is for the label −1
         ground = model.labels_.map_blocks(is_ground, dtype=bool) if self.tiled else is_ground(model.labels_)
-        if model.scene == "trees":  # there the ground's segment also holds the undergrowth
-            ground = ground & (model.heights_ < model.report_.voxel_size)
+        ground = ground & (model.heights_ < model.report_.voxel_size)  # its segment also holds undergrowth
         heights = {HEIGHT_FIELD: model.heights_} if model.report_.has_ground else {}
         return {LABELS: model.labels_, "ground": ground} | heights
 

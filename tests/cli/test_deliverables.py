@@ -126,11 +126,13 @@ def test_classes_are_given_only_where_there_were_none(command, output):
     classes = np.r_[np.where(TRUTH == 1, 6, np.arange(len(TRUTH)) % 2), 7, 18, 1]
     classes[np.flatnonzero(TRUTH == 0)[:50]] = 11
     write_las("in.las", np.r_[POINTS, birds] + ORIGIN, UTM, classification=classes)
-    assert command(f"segment in.las -o {output} --classify --label-field treeID")[0] == 0
+    assert command(f"segment in.las -o {output} --classify --label-field treeID --voxel-size 0.05")[0] == 0
     fields = files.read(output).fields
     labels, found, heights = fields["treeID"], fields["classification"], fields["HeightAboveGround"]
-    assert "ClusterID" not in fields and (labels[-3:-1] == -1).all() and agree(labels[:-3])
-    wanted = np.where(classes > 1, classes, np.select([labels == 0, labels < 0], [2, 7], classes))
+    assert "ClusterID" not in fields and (labels[-3:] == -1).all() and agree(labels[:-3])
+    wanted = np.where(
+        classes > 1, classes, np.select([(labels == 0) & (heights < 0.05), labels < 0], [2, 7], classes)
+    )
     np.testing.assert_array_equal(found, wanted)
     assert np.quantile(abs(heights[labels == 0]), 0.95) < 0.1
     assert heights[-3:] == pytest.approx(birds[:, 2], abs=2)
