@@ -10,11 +10,11 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from ..backends.interface import Array, Graph
+from ..backends.interface import Array
 from ..operators.device import DeviceOperator
 from ..settings import Settings
 from ..tree.export import ClusterTree
-from .walks import within_clusters
+from .walks import only_entries, within_clusters
 
 
 def tree_of_labels(
@@ -22,8 +22,7 @@ def tree_of_labels(
 ) -> tuple[ClusterTree, np.ndarray]:
     """The tree, with a row for each node, and the node that leads each cluster. `exemplars` are nodes too."""
     backend, graph, count = operator.backend, operator.network.graph, len(exemplars)
-    kept = backend.xp.flatnonzero(within_clusters(backend, graph, labels))
-    inside = Graph(backend.xp.searchsorted(kept, graph.indptr), graph.indices[kept], graph.weights[kept])
+    inside = only_entries(backend, graph, within_clusters(backend, graph, labels))
     parted = DeviceOperator.of(backend, replace(operator.network, graph=inside, space=None), settings)
     every, labels = backend.xp.arange(operator.size, dtype=np.int32), backend.to_host(labels)
     whole, tree = (ClusterTree.of(backend, each.levels.tree, every, count) for each in (operator, parted))

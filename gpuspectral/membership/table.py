@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from ..backends.interface import Array, Backend, Graph, SparseRows
 from ..graph.network import Network
 from ..neighbours.spaces import PointSpace
-from .walks import TINY, Walk
+from .walks import TINY, Walk, only_entries
 
 COLUMNS = [
     ("cluster", np.int32),
@@ -59,8 +59,8 @@ class RowSums(NamedTuple):
 
 def node_sums(backend: Backend, graph: Graph, walk: Walk, labels: Array, count: int, own: int) -> NodeSums:
     """Of the first `own` nodes, which have all the edges."""
-    groups = backend.group(labels, count)
-    found = backend.contract(graph.with_weights(graph.weights.astype(np.float32, copy=False)), groups)
+    groups, cut = backend.group(labels, count), only_entries(backend, graph, walk.inside.weights == 0)
+    found = backend.contract(cut.with_weights(cut.weights.astype(np.float32, copy=False)), groups)
     weights, indices, indptr = map(backend.to_host, (found.weights, found.indices, found.indptr))
     degree = walk.degree.astype(float)
     degree[own:] = 0

@@ -25,6 +25,11 @@ def within_clusters(backend: Backend, graph: Graph, labels: Array) -> Array:
     return backend.take_rows(labels, backend.entry_rows(graph)) == backend.take_rows(labels, graph.indices)
 
 
+def only_entries(backend: Backend, graph: Graph, mask: Array) -> Graph:
+    kept = backend.xp.flatnonzero(mask)
+    return Graph(backend.xp.searchsorted(kept, graph.indptr), graph.indices[kept], graph.weights[kept])
+
+
 def first_step(backend: Backend, graph: Graph, labels: Array, copies: Array | None) -> Walk:
     """`copies` is how many points each node stands for. A step to a copy stays in the cluster."""
     xp, weights = backend.xp, graph.weights.astype(np.float32, copy=False)
