@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .cloud import LABEL_FIELD, Cloud, abridged
-from .fields import Fields, counts_rows, field_key, find_fields, flattened, is_numeric
+from .fields import Fields, counts_rows, field_key, find_fields, flattened, is_numeric, is_whole
 
 # A mesh or a grid may have a real point at the origin, repeated once for each face that meets there.
 MANY_AT_ORIGIN = 10
@@ -161,9 +161,9 @@ def _rows_left_out(cloud: Cloud, keep_origin: bool, classes: list[int]) -> dict[
     if axes and all(map(is_numeric, axes)):
         reasons["with no return (NaN)"] = ~np.logical_and.reduce([np.isfinite(axis) for axis in axes])
         # Natural numbers are pixels or counts rather than ranges, and zero is an ordinary value among them.
-        natural = all(axis.dtype.kind != "f" and axis.min() >= 0 for axis in axes)
+        natural = (axis.min() >= 0 and is_whole(axis) for axis in axes)
         at_origin = np.logical_and.reduce([axis == 0 for axis in axes])
-        if len(axes) == 3 and not keep_origin and not natural and at_origin.sum() >= MANY_AT_ORIGIN:
+        if len(axes) == 3 and not keep_origin and at_origin.sum() >= MANY_AT_ORIGIN and not all(natural):
             reasons["with no return (0, 0, 0)"] = at_origin
         # LAS treats such points as deleted, and its flag survives a conversion to other formats.
         for name in find_fields(cloud.fields, [("withheld",)]):

@@ -69,6 +69,12 @@ def test_rows_with_no_return_and_ignored_classes_are_counted_once(load):
     assert files.select(cloud, ignore_classes=[1, 2, 5], allow_empty=True).X.shape == (0, 3)
 
 
+@pytest.mark.parametrize("separator", [",", " , "])
+def test_whole_coordinates_keep_the_origin_however_they_are_spaced(separator, load):
+    text = "x,y,z\n1,2,3\n" + "0,0,0\n" * 12
+    assert files.select(load("a.csv", text.replace(",", separator))).kept.all()
+
+
 @pytest.mark.parametrize(
     "points",
     [np.r_[np.zeros((2, 3)), np.eye(3)], np.zeros((50, 3), np.uint8), np.zeros((50, 8))],
