@@ -5,7 +5,6 @@ import numpy as np
 from ..backends.interface import Graph, Neighbours
 from ..backends.interface.points import TREE_DIMENSIONS
 from ..points.rows import as_sparse
-from .graphs import compare_weights as compare_weights
 from .pair import ROUNDINGS, OnHost, Pair, close, identical, require
 
 KEY_BITS = 48  # of a Morton key's 64, leaving room for its prefix

@@ -17,7 +17,7 @@ GROWTH = 2.5  # more than this, for four times the points, counts as in step
 # where eight lanes share a point.
 HARMLESS = {"accesses": 1 / 10, "atomics": 1 / 4}
 # A walk of the tree of boxes takes as long as its unluckiest query, which varies widely between samples.
-WALKS = {"nearest", "closest_pairs"}
+WALKS = {"nearest"}
 
 
 def growing(small, large):

@@ -114,22 +114,12 @@ def _padded(points: Array) -> int:
     return 3 if points.shape[1] <= 3 else TREE_DIMENSIONS
 
 
-def _box_counts(n: int) -> list[int]:
-    sizes = [-(-n // WARP)]
-    while sizes[-1] > WARP:
-        sizes.append(-(-sizes[-1] // WARP))
-    return sizes
-
-
-def chosen_tree(n: int, d: int) -> tuple[Array, Array]:
-    """Room for the points and boxes of kernels/chosen_tree.cuh, in up to three dimensions."""
-    return cupy.empty((n, d), np.float32), cupy.empty((sum(_box_counts(n)), 2, 4), np.float32)
-
-
 def _boxes(points: Array) -> Array:
     """The tree of kernels/tree_walk.cuh."""
     (n, d), make_boxes = points.shape, kernels("tree", Real=points.dtype, D=_padded(points)).make_boxes
-    sizes = _box_counts(n)
+    sizes = [-(-n // WARP)]
+    while sizes[-1] > WARP:
+        sizes.append(-(-sizes[-1] // WARP))
     level = boxes = cupy.empty((sum(sizes), 2, -(-_padded(points) // 4) * 4), points.dtype)
     make_boxes.over(n, points, d, None, n, boxes)
     for size in sizes[:-1]:
