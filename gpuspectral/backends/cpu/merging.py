@@ -34,13 +34,13 @@ class CpuMerging(CpuGraphs):
         groups = Frontier(np.arange(n), mass, sizes, np.full(n, np.inf, np.float32))
         merges = Merges(np.arange(n, dtype=np.int32), *(np.zeros(n, np.float32) for _ in Merges._fields[1:]))
         while graph.entries:
-            before, rounds = graph, rounds + 1
             wide = paris and graph.size > MANY and entries / MUCH < graph.entries < graph.size**2 / 2
-            graph, groups = self._merge_round(graph, groups, paris, wide, slack, rounds - 1, merges)
-            if graph.size > STALLED * before.size and graph.entries > STALLED * before.entries:
+            merged, groups = self._merge_round(graph, groups, paris, wide, slack, rounds, merges)
+            if merged.size > STALLED * graph.size and merged.entries > STALLED * graph.entries:
                 slack = min(slack * slack, np.float32(MOST_SLACK))
             else:
                 slack = max(np.sqrt(slack), np.float32(SLACK))
+            graph, rounds = merged, rounds + 1
         merges.mass[groups.leaders], merges.size[groups.leaders] = groups.mass, groups.size
         return merges
 
