@@ -74,9 +74,10 @@ struct Round {
     return paris ? share / theirs : share + weight / theirs;
   }
 
-  __device__ float recorded_linkage(int group) const {
+  // A linkage is recorded as below those inside the group, or inside its pair.
+  __device__ float capped(float value, int group) const {
     const float inside = lesser(level.groups[group].weakest, level.groups[paired(group) ? of(group) : group].weakest);
-    return lesser(linkage(group), inside * just_below);
+    return lesser(value, inside * just_below);
   }
 
   __device__ int head(int own) const {
@@ -180,7 +181,7 @@ __device__ __forceinline__ void reconsider(Phases& phases, const Round& round, M
       return Ballot{matching.heads[source.indices[entry]], source.weights[entry]};
     };
     const Winner best = cheapest_label(crew, matching.cut[own], ballot, [&](int other, float weight) {
-      return -weight / (matching.pull[other] + (other == head ? 0 : mass));
+      return -weight / sqrtf(matching.pull[other] + (other == head ? 0 : mass));
     });
     if (crew.leads && best.label != NO_LABEL) round.announce(own, matching.ranks[own] = best.label);
   });
@@ -204,15 +205,17 @@ __device__ __forceinline__ void merge(Phases& phases, const Round& round, const 
     Group group = level.groups[own];
     const int leader = group.leader, label = progress.labels[own] = matching.ranks[head];
     if (head == own) {
-      if (round.paired(own)) group.weakest = round.recorded_linkage(round.of(own));
+      if (round.paired(own)) group.weakest = round.capped(round.linkage(round.of(own)), own);
       merges.mass[leader] = group.mass = round.total(own, 0), merges.size[leader] = group.size = round.total(own, 1);
       return void(progress.next.groups[label] = group);
     }
     const int target = round.target(own);
-    const double others = round.paired(own) ? round.amount(head, 0) : round.core(head, 0) + greater(round.company(head, 0) - group.mass, 0.0) / 2;
+    const bool follows = !round.paired(own);
+    const float theirs = follows ? float(round.core(head, 0) + greater(round.company(head, 0) - group.mass, 0.0) / 2) : round.amount(head, 0);
+    const float linkage = follows && round.wide ? greater(inner, matching.weight[own] / 2) / group.mass / theirs : round.linkage(own);
     merges.parent[leader] = level.groups[matching.heads[target] == head ? target : head].leader;
-    merges.tie[leader] = round.recorded_linkage(own), merges.cut[leader] = matching.cut[own];
-    merges.weight[leader] = round.paired(own) ? matching.weight[own] : inner, merges.other_mass[leader] = float(others);
+    merges.tie[leader] = round.capped(linkage, own), merges.cut[leader] = matching.cut[own];
+    merges.weight[leader] = follows ? inner : matching.weight[own], merges.other_mass[leader] = theirs;
   });
 }
 
@@ -332,7 +335,7 @@ grow(u64* tallies, i64 most_phases, i64 most_work, const i64* resumed, i64* repo
   while (i64(blockIdx.x) * THREADS < (level.entries ? level.entries + i64(level.graph.n) * TEAM : 0)) {
     outcome = PAUSED;
     if (work >= most_work || phases.tally - reinterpret_cast<Tally*>(tallies) > most_phases - STEP_PHASES) break;
-    const bool wide = paris && level.graph.n > many && level.entries * much > entries && 2 * level.entries < i64(level.graph.n) * level.graph.n;
+    const bool wide = paris && n > many && level.entries * much > entries && 2 * level.entries < i64(level.graph.n) * level.graph.n;
     const Round round = {level, matching, links, paris, wide, float(much), just_below};
     outcome = LACKS_BYTES;
     note(arena.high, top);

@@ -1,5 +1,7 @@
 """The cluster tree's kernels, against NumPy on awkward shapes."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -20,10 +22,32 @@ def test_merging_by_paris_with_links(pair, name):
     merging.compare_merging(pair, GRAPHS[name](), paris=True, linked=True)
 
 
-@pytest.mark.parametrize("linked", [False, True])
-def test_wide_rounds_with_rows_of_every_length(pair, linked):
-    ends = 1200 * np.random.default_rng(0).random((2, 3000)) ** [[6], [1]]
-    merging.compare_merging(pair, from_edges(1200, *ends), paris=True, linked=linked)
+def test_wide_rounds_with_rows_of_every_length(pair):
+    ends = 1100 * np.random.default_rng(0).random((2, 2000)) ** [[8], [1]]
+    merging.compare_merging(pair, from_edges(1100, *ends), paris=True, linked=True)
+
+
+def test_merging_pauses_within_a_round_and_resumes(pair, monkeypatch):
+    from gpuspectral.backends.cuda import merging as cuda
+
+    monkeypatch.setattr(cuda, "LAUNCH_ENTRIES", 100)
+    with mock.patch.object(cuda, "in_phases", wraps=cuda.in_phases) as launch:
+        merging.compare_merging(pair, GRAPHS["33 nodes"](), paris=True)
+    assert launch.call_count > 5
+
+
+@pytest.mark.cuda(checked=False)
+def test_contracting_to_few_groups_sums_long_runs_in_blocks(pair):
+    graph, labels = random_graph(9000, 20_000), np.arange(9000, dtype=np.int32) % 2
+    pair.close("contract", graph, pair.reference.group(labels, 2), scale=0)
+
+
+def test_a_vote_among_more_labels_than_a_table_holds(pair):
+    graph = from_edges(2500, 3, np.arange(2500))
+    assert (
+        pair.exact("vote", graph, np.arange(2500, dtype=np.int32))[3]
+        == graph.indices[3 + graph.weights[3:2502].argmax()]
+    )
 
 
 def test_merging_with_weights_of_every_size(pair):

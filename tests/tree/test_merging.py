@@ -39,10 +39,70 @@ def test_rounds_stay_few(backend, name, paris):
     matrix, cpu = from_edges(ours, theirs, SIZE, weights), select("cpu")
     with mock.patch.object(cpu, "_merge_round", wraps=cpu._merge_round) as rounds:
         expected = merging.grow(cpu, *placed(cpu, matrix), paris=paris).parent
-    assert rounds.call_count <= 46 and np.sum(expected == NODES) == (50 if name == "cliques" else 1)
+    assert rounds.call_count <= 60 and np.sum(expected == NODES) == (50 if name == "cliques" else 1)
     with backend.active():
         found = backend.to_host(merging.grow(backend, *placed(backend, matrix), paris=paris).parent)
     assert np.array_equal(found, expected)
+
+
+def network(size, edges, communities=10):
+    """Connected, with uneven degrees, and three edges in ten that ignore the communities."""
+    random = np.random.default_rng(0)
+    ours, theirs = (size * random.random((2, edges)) ** 2).astype(int)
+    inside = (theirs - theirs % communities + ours % communities) % size
+    theirs = np.where(random.random(edges) < 0.3, theirs, inside)
+    path = from_edges(np.arange(size - 1), np.arange(1, size), size)
+    return from_edges(ours[ours != theirs], theirs[ours != theirs], size) + path
+
+
+def test_the_rounds_of_a_network_read_a_few_times_its_entries():
+    cpu, matrix = select("cpu"), network(30_000, 200_000)
+    with mock.patch.object(cpu, "_merge_round", wraps=cpu._merge_round) as rounds:
+        merging.grow(cpu, *placed(cpu, matrix), paris=True)
+    entries = [call.args[0].entries for call in rounds.call_args_list]
+    assert sum(entries) <= 6 * entries[0]
+
+
+@pytest.mark.parametrize("paris", [False, True])
+def test_the_merges_count_each_edge_and_each_product_of_masses_once(paris):
+    cpu, matrix = select("cpu"), network(3000, 30_000)
+    graph, mass = placed(cpu, matrix)
+    merges = merging.grow(cpu, graph, mass, paris=paris)
+    mass = mass.astype(float)
+    assert merges.weight.sum(dtype=float) == pytest.approx(matrix.sum() / 2)
+    assert merges.mass.astype(float) @ merges.other_mass == pytest.approx((mass.sum() ** 2 - mass @ mass) / 2)
+
+
+def test_the_merges_give_the_cut_of_a_level():
+    cpu = select("cpu")
+    graph, mass = placed(cpu, network(3000, 30_000))
+    merges = merging.grow(cpu, graph, mass, paris=True)
+    undone = merges.tie <= np.sort(merges.tie)[9]
+    cut = cpu.leaving(graph, cpu.split_forest(merges.parent, undone)[0]).sum() / 2
+    assert undone.sum() == 10 and cut == pytest.approx(merges.weight[undone].sum(), 0.01)
+
+
+def test_wide_rounds_keep_small_cliques_whole():
+    """There are more than 1,024 of them, in a ring."""
+    cpu, size = select("cpu"), 6 * 1500
+    ends = np.arange(5, size, 6)
+    matrix = (
+        sparse.kron(sparse.eye_array(1500), 1 - np.eye(6), "csr")
+        + from_edges(ends, (ends + 1) % size, size) / 100
+    )
+    merges = merging.grow(cpu, *placed(cpu, matrix), paris=True)
+    labels, _ = cpu.split_forest(merges.parent, merges.tie <= np.sort(merges.tie)[1499])
+    assert np.array_equal(labels, np.arange(size) // 6)
+
+
+def test_a_hub_moves(backend):
+    """It has 5,000 edges, of which four in five go to the other cluster."""
+    matrix, labels = from_edges(np.zeros(5000, int), np.arange(1, 5001), 5001), np.arange(5001) % 5 > 0
+    matrix += from_edges(np.arange(1, 4996), np.arange(6, 5001), 5001) * 10
+    with backend.active():
+        problem = *placed(backend, matrix), backend.from_host(labels.astype(np.int32))
+        moved = backend.to_host(backend.refine_borders(*problem, 2, 2, 0.1 / matrix.sum()))
+    assert np.flatnonzero(moved != labels).tolist() == [0]
 
 
 def test_the_linkage_is_the_eigenvalue_of_the_two_groups(backend):

@@ -34,7 +34,7 @@ class CpuMerging(CpuGraphs):
         groups = Frontier(np.arange(n), mass, sizes, np.full(n, np.inf, np.float32))
         merges = Merges(np.arange(n, dtype=np.int32), *(np.zeros(n, np.float32) for _ in Merges._fields[1:]))
         while graph.entries:
-            wide = paris and graph.size > MANY and entries / MUCH < graph.entries < graph.size**2 / 2
+            wide = paris and n > MANY and entries / MUCH < graph.entries < graph.size**2 / 2
             merged, groups = self._merge_round(graph, groups, paris, wide, slack, rounds, merges)
             if merged.size > STALLED * graph.size and merged.entries > STALLED * graph.entries:
                 slack = min(slack * slack, np.float32(MOST_SLACK))
@@ -81,7 +81,10 @@ class CpuMerging(CpuGraphs):
         new_mass, new_size = (np.bincount(labels, each).astype(np.float32) for each in (mass, size))
         joined, own = labels[followers], mass[followers]
         core, company = np.bincount(labels, mass * ~follows)[joined], np.bincount(joined, own)[joined] - own
-        weight[followers], other_mass[followers] = inner[followers], core + company / 2
+        other_mass[followers] = core + company / 2
+        if wide:
+            linkage[followers] = np.maximum(inner, weight / 2)[followers] / own / other_mass[followers]
+        weight[followers] = inner[followers]
         inside = np.where(paired, np.minimum(weakest, weakest[choice]), weakest)
         linkage = np.minimum(linkage, inside * np.float32(JUST_BELOW))
         ended = leaders[moved]
@@ -118,7 +121,7 @@ class CpuMerging(CpuGraphs):
             votes = by_label(taken(graph, rows), before, count)
             lengths = lengths_of(votes)
             added = mass[rows].repeat(lengths) * (votes.indices != before[rows].repeat(lengths))
-            filled, best = best_entries(votes, votes.weights / (held.take(votes.indices) + added))
+            filled, best = best_entries(votes, votes.weights / np.sqrt(held.take(votes.indices) + added))
             labels[rows[filled]] = votes.indices[best]
 
         self.map(work, row_slices(len(followers), graph.entries // graph.size))
