@@ -19,7 +19,8 @@ extern "C" __global__ void move_borders(const i64* __restrict__ indptr, const in
   };
   each_crew_of_launch(n, offered, [&](const Crew& crew) {
     const auto volume = [&](i64 label) { return clusters[2 * label]; };
-    const Wish wish = best_label(crew, {indptr, indices, weights, labels}, nodes[2 * crew.row], pull, volume);
+    const auto ballot = [&](int at) { return Labelled{indptr, indices, weights, labels}.ballot(indptr[crew.row] + at); };
+    const Wish wish = best_label(crew, labels[crew.row], nodes[2 * crew.row], pull, ballot, volume);
     if (crew.leads) settle(crew.row, wish.label);
   });
 }

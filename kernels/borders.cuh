@@ -27,15 +27,13 @@ struct Wish {
   bool on_border;
 };
 
-// volume(label) is a cluster's mass. The whole warp must call it.
-template <class Volume>
-__device__ __forceinline__ Wish best_label(const Crew& crew, const Labelled& graph, float mass, float pull, Volume volume) {
-  const int own = graph.labels[crew.row];
-  const i64 start = graph.indptr[crew.row];
+// ballot(at) gives an entry of the row, and volume(label) a cluster's mass. The whole warp must call it.
+template <class Entry, class Volume>
+__device__ __forceinline__ Wish best_label(const Crew& crew, int own, float mass, float pull, Entry ballot, Volume volume) {
   float staying = 0, leaving = 0;
 #pragma unroll 4
   for (int at = crew.lane; at < crew.length; at += crew.lanes) {
-    const Ballot cast = graph.ballot(start + at);
+    const Ballot cast = ballot(at);
     (cast.label == own ? staying : leaving) += cast.weight;
   }
   staying = crew.sum(staying), leaving = crew.sum(leaving);
@@ -44,7 +42,7 @@ __device__ __forceinline__ Wish best_label(const Crew& crew, const Labelled& gra
   if (!__any_sync(ALL_LANES, leaving > 0 && leaving >= departure)) return {own, leaving > 0};
 
   const auto abroad = [&](int at) {
-    const Ballot cast = graph.ballot(start + at);
+    const Ballot cast = ballot(at);
     return Ballot{cast.label, cast.label == own ? 0 : cast.weight};
   };
   const Winner best = cheapest_label(crew, leaving, abroad, [&](int label, float weight) { return __fmul_rn(share, volume(label)) - weight; });

@@ -17,11 +17,21 @@ struct Winner {
   float cost;
 };
 
+struct Table {
+  int labels[LANE_SLOTS * THREADS];
+  unsigned sums[LANE_SLOTS * THREADS];
+};
+
+__device__ inline Table& block_table() {
+  __shared__ Table table;
+  return table;
+}
+
 // The label of least cost(label, summed weight), and the lowest of equals. ballot(at) gives an entry of the row, and
 // `total` is at least the sum of those that count. The whole warp must call it.
 template <class Entry, class Cost> __device__ __forceinline__ Winner cheapest_label(const Crew& crew, float total, Entry ballot, Cost cost) {
-  __shared__ int labels[LANE_SLOTS * THREADS];
-  __shared__ unsigned sums[LANE_SLOTS * THREADS];
+  int* const labels = block_table().labels;
+  unsigned* const sums = block_table().sums;
   const unsigned exponent = lesser(2 * 127 + 30 - (__float_as_uint(total) >> 23 & 0xff), 2u * 126);
   const float scale = __uint_as_float(exponent << 23), unit = __uint_as_float((2 * 127 - exponent) << 23);
   crew.sync();

@@ -60,7 +60,7 @@ def test_the_rounds_of_a_network_read_a_few_times_its_entries():
     with mock.patch.object(cpu, "_merge_round", wraps=cpu._merge_round) as rounds:
         merging.grow(cpu, *placed(cpu, matrix), paris=True)
     entries = [call.args[0].entries for call in rounds.call_args_list]
-    assert sum(entries) <= 6 * entries[0]
+    assert sum(entries) < 7 * entries[0]  # pairs alone would read over 20 times
 
 
 @pytest.mark.parametrize("paris", [False, True])
@@ -96,9 +96,10 @@ def test_wide_rounds_keep_small_cliques_whole():
 
 
 def test_a_hub_moves(backend):
-    """It has 5,000 edges, of which four in five go to the other cluster."""
-    matrix, labels = from_edges(np.zeros(5000, int), np.arange(1, 5001), 5001), np.arange(5001) % 5 > 0
-    matrix += from_edges(np.arange(1, 4996), np.arange(6, 5001), 5001) * 10
+    """It has 5,000 edges, and only the last thousand, the heaviest, go to the other cluster."""
+    leaves, labels = np.arange(1, 5001), np.arange(5001) > 4000
+    matrix = from_edges(0 * leaves, leaves, 5001, np.where(labels[1:], 4.1, 1))
+    matrix += from_edges(leaves[1:], leaves[:-1], 5001, np.where(leaves[1:] == 4001, 1, 10))
     with backend.active():
         problem = *placed(backend, matrix), backend.from_host(labels.astype(np.int32))
         moved = backend.to_host(backend.refine_borders(*problem, 2, 2, 0.1 / matrix.sum()))

@@ -16,11 +16,6 @@ def membership(groups: Groups, dtype: np.dtype) -> Graph:
     return Graph(groups.starts, groups.members, np.ones(len(groups.members), dtype))
 
 
-def keep_entries(graph: Graph, keep: np.ndarray) -> Graph:
-    kept = np.flatnonzero(keep)
-    return Graph(np.searchsorted(kept, graph.indptr), graph.indices[kept], graph.weights[kept])
-
-
 def _as_graph(matrix: csr_array) -> Graph:
     matrix.sort_indices()
     return Graph(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data)

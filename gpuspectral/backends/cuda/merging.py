@@ -22,7 +22,7 @@ NODE_BYTES, ENTRY_BYTES, PARIS_ENTRY_BYTES = 32, 9, 19
 LEAST_BYTES = 1 << 20  # so that a small graph is contracted in one slice
 MATCHING_BYTES = 98  # a node, at most, in the first round; this binds only where nodes have few edges
 SUM_WORDS = 9  # of uint64, in an ExactSum of kernels/exact_sums.cuh
-MOST_PARTS, SWEEP_PHASES = 32, 3  # as in kernels/refining.cu
+MOST_PARTS, SWEEP_PHASES, SPAN = 32, 4, 4096  # as in kernels/refining.cu
 
 
 class CudaMerging:
@@ -66,9 +66,12 @@ class CudaMerging:
         n, shared = graph.size, min(1 << (graph.size // (count * THREADS)).bit_length(), MOST_PARTS)
         tallies, sums = zeroed(1 + SWEEP_PHASES * sweeps, SUM_WORDS * shared * count)
         clusters = sums.view(np.uint64), cupy.empty(count, np.float32), cupy.empty(count, np.uint8)
+        tables = cupy.empty((graph.entries // SPAN + 1) * min(count, MANY), np.float32)
         *nodes, refined = (cupy.empty(n, dtype) for dtype in (np.int32, np.uint8, np.int32))
         problem, threads = (*parts(graph), mass, labels, count, sweeps, pull), n + graph.entries // ROW_LANES
-        in_phases(kernels("refining").refine, threads, tallies, *problem, shared, *clusters, *nodes, refined)
+        in_phases(
+            kernels("refining").refine, threads, tallies, *problem, shared, *clusters, tables, *nodes, refined
+        )
         return refined
 
     def vote(self, edges: Graph, labels: Array) -> Array:
