@@ -8,7 +8,7 @@
 constexpr int TEAM = 4;
 constexpr int RESIDENT = 3;  // blocks on a multiprocessor, as many as spill no register
 
-constexpr int PIECE = 256;    // entries of a row, at most, that one team reads
+constexpr int PIECE = 128;    // entries of a row, at most, that one team reads
 
 // What a team found in one of a row's later pieces. The piece that starts at entry e has number e / PIECE.
 struct Partial {
@@ -81,14 +81,16 @@ struct Team {
   }
 };
 
-// Calls work(team) for each piece: in one phase for the later pieces of long rows, if there are any, and in another for
-// each row's first. Rows that are not `wanted` are not read, and seem empty.
-template <class Wanted, class Work>
+// Calls work(team) for each piece. If it COMBINES, the later pieces of long rows take a phase before the rows' first ones.
+// Rows that are not `wanted` are not read, and seem empty.
+template <bool COMBINES = true, class Wanted, class Work>
 __device__ __forceinline__ void each_row(Phases& phases, const Csr& graph, Wanted wanted, Work work) {
 #pragma unroll 1
-  for (bool first = !graph.pieces;; first = true) {
-    phases.tiles((first ? graph.n : graph.pieces) * TEAM, [&](i64 tile) {
-      const i64 item = (tile + block_thread()) / TEAM;
+  for (bool last = !COMBINES || !graph.pieces;; last = true) {
+    phases.tiles(((last ? graph.n : 0) + (last && COMBINES ? 0 : graph.pieces)) * TEAM, [&](i64 tile) {
+      const i64 number = (tile + block_thread()) / TEAM;
+      const bool first = COMBINES ? last : number >= graph.pieces;
+      const i64 item = !COMBINES && first ? number - graph.pieces : number;
       const i64 place = first ? item : first_not(0, graph.n, [&](i64 row) { return graph.indptr[row + 1] <= item * PIECE; });
       const int row = int(lesser(place, graph.n - 1ll)), lane = block_thread() % TEAM;
       const bool reads = place < graph.n && wanted(row);
@@ -97,7 +99,7 @@ __device__ __forceinline__ void each_row(Phases& phases, const Csr& graph, Wante
       const int later = first ? (rest - 1) / PIECE : -(rest > 0);
       work(Team{graph, start, row, lane, lesser(rest, PIECE), later, first && reads, first && place < graph.n && lane == 0});
     });
-    if (first) break;
+    if (last) break;
   }
 }
 
@@ -313,7 +315,7 @@ __device__ __forceinline__ Contracted contract(Phases& phases, Arena& arena, i64
     note(arena.high, top), note(arena.low, bottom + Arena::bytes<Edge>(result.entries));
     const i64 expected = i64(float(graph.indptr[graph.n]) * rows / count);
     const Sorted& sorted = sort_by_row(phases, arena, spans, lesser(rows, count - first), indptr + first, expected, [&](const Places& places) {
-      each_row(phases, graph, [&](int node) { return unsigned(labels[node] - first) < unsigned(rows); }, [&](const Team& team) {
+      each_row<false>(phases, graph, [&](int node) { return unsigned(labels[node] - first) < unsigned(rows); }, [&](const Team& team) {
         const int own = labels[team.row];
         each_group_edge(team, labels, [&](int label, float weight) {
           if (Place place = places.reserve(own - first, label >= 0 && label != own, unsigned(team.start / PIECE)))

@@ -273,7 +273,7 @@ __device__ __forceinline__ i64 contract_slice(Phases& phases, Arena& arena, i64*
   note(rows, int(lesser(lesser(fitting, i64(most / length) + 1), i64(lesser(rows, next.graph.n - first)))));
 
   const Sorted& sorted = sort_by_row(phases, arena, spans, rows, starts(), 0, [&](const Places& places) {
-    each_row(phases, level.graph, [&](int group) { return unsigned(progress.labels[group] - first) < unsigned(rows); }, [&](const Team& team) {
+    each_row<false>(phases, level.graph, [&](int group) { return unsigned(progress.labels[group] - first) < unsigned(rows); }, [&](const Team& team) {
       const int own = progress.labels[team.row];
       const auto each_key = [&](auto visit) {
         round.each_edge(team, [&](int other, float weight) {

@@ -90,8 +90,9 @@ refine(u64* tallies, const i64* indptr, const int* indices, const float* weights
     const auto moving = [&](i64 node) { return wishes[node] != labels[node] && lives_on[labels[node]] ? Lengths{indptr}(node) : UNWANTED; };
     each_crew_of_phase(phases, n, indptr[n], moving, [&](const Crew& crew) {
       volatile u8* const marks = on_border;
-      const i64 node = crew.row;
-      for (int at = crew.lane; at < crew.length; at += crew.lanes) marks[indices[indptr[node] + at]] = 1;
+      const i64 node = crew.row, start = indptr[node];
+#pragma unroll 4
+      for (int at = crew.lane; at < crew.length; at += crew.lanes) marks[indices[start + at]] = 1;
       if (!crew.leads) return;
       part_of(labels[node], node).remove(mass[node]), part_of(wishes[node], node).add(mass[node]);
       labels[node] = wishes[node];

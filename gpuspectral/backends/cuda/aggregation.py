@@ -16,7 +16,7 @@ SLICE_TRIES = 11  # the most slices of a contraction: kernels/coarsening.cuh's R
 CONTRACTION_PHASES = SLICE_TRIES * (SORT_PHASES + 3) + 2
 FIXED_BYTES = 1 << 15  # scratch that any graph needs: a prefix sum's spans, a histogram and alignment
 NODE_BYTES = 11  # scratch for each node, while groups are chosen
-PARTIAL_ENTRIES = 8  # for each byte that holds the results of long rows' pieces
+PARTIAL_ENTRIES = 4  # for each byte that holds the results of long rows' pieces
 SORTED_BYTES, ENTRY_BYTES = 20, 8  # for each edge that a contraction sorts, and for each entry that it gives
 AMPLE_BYTES = 1 << 27  # scratch up to this size is taken for the worst case, and beyond it for the usual one
 
