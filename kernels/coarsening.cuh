@@ -131,9 +131,12 @@ template <class Free>
 __device__ __forceinline__ int aggregate(Phases& phases, Arena& arena, i64* spans, const Csr& graph, Election rules,
                                          Free is_free, int* labels) {
   const i64 n = graph.n, top = arena.high;
+  __shared__ int* joined;
+  __shared__ u8* marks;
   float* const bars = arena.borrow<float>(n);  // an edge is strong if it reaches the bar at both ends
-  int *const parent = labels, *const joined = arena.borrow<int>(n + 1);
-  u8 *states = arena.borrow<u8>(n), *next = arena.borrow<u8>(n), *const marks = arena.borrow<u8>(n);
+  int* const parent = labels;
+  note(joined, arena.borrow<int>(n + 1)), note(marks, arena.borrow<u8>(n));
+  u8 *states = arena.borrow<u8>(n), *next = arena.borrow<u8>(n);
   if (arena.overflows()) return 0;
   const auto is_strong = [&](const Team& team, int other, float weight) { return weight >= greater(bars[team.row], bars[other]); };
   const auto mark = [&](int node) { static_cast<volatile u8*>(marks)[node] = 1; };

@@ -104,7 +104,9 @@ struct Sorted {
   i64 count, longest;  // `longest` is the most keys in a row
   u64 *keys, *spare;   // `spare` has room for count + 1, and is free for the caller's use
   int* rows;           // of each key
-  i64 stride;          // from one copy of the rows' counters to the next
+  unsigned* sizes;     // the rows' counters
+  int copies;          // of those
+  i64 stride;          // from one copy to the next
 };
 
 constexpr int SORT_RUN = 64;  // keys that are ranked by comparing all their pairs; longer rows merge such runs
@@ -134,16 +136,14 @@ constexpr int COPY_KEYS = 1024;  // expected, for each row of a copy
 
 struct Places {
   const Sorted& sorted;
-  unsigned* sizes;
   const i64* starts;
-  int copies;
   bool placing;
 
   // The whole warp must call it. A lane that wants no keys may give any row. `source` picks the copy of the counters.
   __device__ Place reserve(int row, unsigned keys, unsigned source = 0) const {
     const Pooled<unsigned> pool = pooled(keys ? row : -1, keys);
     unsigned left = 0;
-    if (lane_index() == pool.leader) left = atomicAdd(sizes + source % copies * sorted.stride + row, placing ? 0 - pool.total : pool.total);
+    if (lane_index() == pool.leader) left = atomicAdd(sorted.sizes + source % sorted.copies * sorted.stride + row, placing ? 0 - pool.total : pool.total);
     if (!placing) return {};
     left = __shfl_sync(ALL_LANES, left, greater(pool.leader, 0));
     if (!keys) return {};
@@ -159,15 +159,17 @@ template <class Produce>
 __device__ __forceinline__ const Sorted& sort_by_row(Phases& phases, Arena& arena, i64* spans, i64 n, i64* starts, i64 expected,
                                                      Produce produce) {
   __shared__ Sorted sorted;
-  note(sorted, {0, 0, nullptr, nullptr, nullptr, (n + WARP - 1) & -i64(WARP)});
-  const int copies = int(lesser(float(expected) / COPY_KEYS / n + 1, float(MOST_COPIES)));
-  unsigned* const sizes = arena.borrow<unsigned>(copies * sorted.stride);
+  const int& copies = sorted.copies;
+  unsigned* const& sizes = sorted.sizes;
+  note(sorted, {0, 0, nullptr, nullptr, nullptr, nullptr, int(lesser(float(expected) / COPY_KEYS / n + 1, float(MOST_COPIES))),
+                (n + WARP - 1) & -i64(WARP)});
+  note(sorted.sizes, arena.borrow<unsigned>(copies * sorted.stride));
   if (arena.overflows()) return sorted;
   const auto size = [&](i64 row) { return sizes[(copies - 1) * sorted.stride + row]; };
   phases.each(copies * sorted.stride, [&](i64 at) { sizes[at] = 0; });
 #pragma unroll 1
   for (bool placing = false;; placing = true) {
-    produce(Places{sorted, sizes, starts, copies, placing});
+    produce(Places{sorted, starts, placing});
     if (placing) break;
     add_spans(phases, spans, n, [&](i64 row) {  // each copy's count becomes the end of its keys in the row
 #pragma unroll 1
@@ -176,7 +178,7 @@ __device__ __forceinline__ const Sorted& sort_by_row(Phases& phases, Arena& aren
     });
     const i64 count = phases.last().sum;
     note(sorted, {count, i64(phases.last().most), arena.borrow<u64>(count + 1), arena.borrow<u64>(count + 1), arena.borrow<int>(count),
-                  sorted.stride});
+                  sizes, copies, sorted.stride});
     if (arena.overflows()) return sorted;
     write_starts(phases, spans, n, size, starts);
   }
