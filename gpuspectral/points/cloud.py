@@ -10,7 +10,7 @@ from ..backends.interface import Array, Backend, Graph, Neighbours, SparseRows
 from ..backends.interface.points import TREE_DIMENSIONS, Standardised
 from ..sparse.memory import approve_points
 from .order import inverse, projected_order, spatial_order
-from .rounding import dithered, has_ties
+from .rounding import common_step, dithered, has_ties
 from .rows import as_dense, as_sparse, take, without_zeros
 
 SAMPLE = 127  # rows; their median is a centre that strays cannot move
@@ -25,7 +25,7 @@ class Frame:
 
     # (d,), or for sparse points (2, c): the c columns whose centre is not 0, and those centres.
     centre: np.ndarray
-    scale: float  # a power of two, so that scaling rounds nothing
+    scale: float  # a power of two, over the `common_step` of the values, so that scaling rounds nothing
     cosine: bool
     varying: int | None = None  # how many columns differ within a sample, if they were counted
     tied: bool = False  # whether few columns vary and one of them repeats values, as a rounded one does
@@ -85,7 +85,8 @@ def choose_frame(backend: Backend, rows: Array | SparseRows, cosine: bool) -> Fr
         sample /= np.linalg.norm(sample, axis=1, keepdims=True).clip(1)
     centre = np.partition(sample.T.copy(), SAMPLE // 2)[:, SAMPLE // 2].copy()
     spreads = np.sort(np.abs(sample / 2 - centre / 2).max(axis=1))
-    scale = _scale(spreads[SAMPLE // 2] or spreads[-1] or np.abs(centre).max())
+    step = common_step(sample)
+    scale = _scale((spreads[SAMPLE // 2] or spreads[-1] or np.abs(centre).max()) / step) / step
     varying = int((sample != sample[0]).any(axis=0).sum())
     return Frame(centre, scale, cosine, varying, varying <= TREE_DIMENSIONS and has_ties(sample))
 

@@ -12,7 +12,24 @@ from ..backends.interface.points import Standardised
 
 SAMPLE = 1024  # points; enough to meet the neighbouring values of a column with a few hundred
 FEWEST_VALUES = 6  # fewer, evenly spaced, are more likely categories than measurements
+MOST_COLUMNS = 64  # are searched for a common step
+WIDEST_STEP = 2.0**64  # keeps the scale within range
 EVEN = 1.01  # the values are evenly spaced if their median gap is within this factor of the least
+
+
+def common_step(sample: np.ndarray) -> float:
+    """The step of which all differences within a column are multiples, or 1 if there is none.
+
+    Counts and pixel values have many equal distances. In steps those stay exactly equal, whatever the unit.
+    """
+    with np.errstate(all="ignore"):
+        gaps = np.diff(np.sort(sample[:, :MOST_COLUMNS], axis=0), axis=0)
+        if not len(gaps := gaps[gaps > 0]):
+            return 1.0
+        steps = np.round(gaps / gaps.min())
+        step = float(gaps.sum() / steps.sum())  # which has more digits than any one gap
+        exact = np.abs(gaps / step - steps).max() < np.finfo(np.float32).eps and steps.max() < SAMPLE
+    return step if exact and 1 / WIDEST_STEP < step < WIDEST_STEP else 1.0
 
 
 def has_ties(sample: np.ndarray) -> bool:

@@ -14,7 +14,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from ..graph.defaults import SURFACE
 from ..settings import Settings
@@ -57,15 +56,15 @@ class NoStructure:
     of_shapes: bool
 
     def evidence(self, curve: Curve) -> np.ndarray:
-        """For each level of the curve. If none stands out, none is positive and the first has the most."""
+        """For each level of the curve; positive where it stands out. If none does, the first has the most."""
         elbows, modularity = self._elbows(curve), curve.chance * (1 - curve.cut)
         # A neighbour is this much nearer than any other point, so a plain cut crosses that many fewer edges.
         reach = (self.degree / 2 / self.nodes) ** (1 / self.dimension) if self.of_points else 1
         by_chance = 1 - reach * (1 - BY_CHANCE * self.noise * np.sqrt(curve.chance))
         if self.of_shapes or not (modularity > by_chance).any():
             return elbows
-        growths = ((curve.ahead(look) + NEGLIGIBLE_CUT) / (curve.cut + NEGLIGIBLE_CUT) for look in LOOKS)
-        return modularity * math.prod(growths)
+        found = modularity * math.prod(_odds(curve.ahead(look)) / _odds(curve.cut) for look in LOOKS)
+        return found - found.max() / 2  # so a level stands out if it has half of the best one's
 
     def measured(self, curve: Curve) -> "NoStructure":
         """A given graph is a shape if it has an elbow, and its cut grows among small patches as on a surface."""
@@ -86,6 +85,11 @@ class NoStructure:
             expected = curve.cut * np.exp2(math.sqrt(look) * margin)
             found += (curve.ahead(look) ** POWER - expected**POWER) / math.sqrt(look)
         return found * curve.bits
+
+
+def _odds(cut: np.ndarray) -> np.ndarray:
+    """A cut levels off at 1, but its odds go on growing."""
+    return (cut + NEGLIGIBLE_CUT) / np.maximum(1 - cut, NEGLIGIBLE_CUT)
 
 
 class Choice(NamedTuple):
@@ -119,12 +123,8 @@ class Evidence(NamedTuple):
             aim = count * settings.detail
             count = strongest(aim / NEARBY, aim * NEARBY, aim, 0)
         levels = [count]
-        peaks = np.flatnonzero((found > 0) & (found == maximum_filter1d(found, 3)))
-        peaks = peaks[peaks + 1 >= fewest]
-        peaks = peaks[np.argsort(-found[peaks], kind="stable")] + 1
-        while len(levels) < LEVELS and len(
-            peaks := peaks[abs(np.log(peaks / levels[-1])) >= math.log(NEARBY)]
-        ):
-            levels.append(int(peaks[0]))
+        others = np.flatnonzero(found[fewest - 1 :] > 0) + fewest
+        while len(levels) < LEVELS and len(others := others[abs(np.log(others / levels[-1])) > math.log(NEARBY)]):
+            levels.append(int(others[found[others - 1].argmax()]))
         evidence = np.r_[np.full(self.apart, found.min() - 1), found]
         return Choice(self.apart + count, evidence, tuple(sorted(self.apart + each for each in levels)))

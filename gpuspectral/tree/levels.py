@@ -140,16 +140,18 @@ class Levels:
 
         Among features and in networks the first merges misplace many nodes, which blurs every level above.
         Moving those nodes before merging further is the step of Louvain (Blondel and others, 2008). Faint
-        clusters can take several such steps to show, so it is repeated while no level has any evidence.
+        clusters can take several such steps to show, so if no level has any evidence, the
+        step is repeated at ever coarser levels, down to twice the count that then shows.
         """
         if not (count := self._first_count):
             return None
         first = top = self._regrown(self._cut(self.joins + count, True), count)
-        while top.levels.evidence(True).by_count[: top.most].argmax() == 0:
-            if (count := count // 2) < FINER:
-                return first
+        while (count := count // 2) >= FINER:
+            best = int(top.levels.evidence(True).by_count[: top.most].argmax()) + 1
+            if best > 1 and (top is first or count < 2 * best):
+                break
             top = self._regrown(top.cut(self.joins + count, True), count)
-        return top
+        return top if top.levels.evidence(True).by_count[: top.most].argmax() else first
 
     def _regrown(self, labels: Array, count: int) -> "Top":
         backend = self.backend
