@@ -1,7 +1,8 @@
-"""Finding near-copies, such as boilerplate or repeated readings, so that each set becomes one weighted node.
+"""Finding near-copies, such as boilerplate or repeated readings, so that each set becomes one node.
 
 Left alone they fill each other's neighbourhoods and take clusters of their own. They differ from a small
-separate cluster in one way: some other point has them among its neighbours.
+separate cluster in one way: some other point has them among its neighbours. A set then counts as one point,
+so that adding near-copies to a data set does not change its clusters.
 """
 
 import math

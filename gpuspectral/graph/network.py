@@ -60,11 +60,12 @@ class Nodes:
         ), nodes
 
     def merged(self, backend: Backend, kept: Array) -> "Nodes":
-        """Those that are `kept`, each with the weight of the others that are nearest to it."""
-        every = backend.xp.arange(self.size, dtype=np.int32)
-        left, _ = replace(self, node_of_row=every).only(backend, kept)
-        counts = backend.xp.ones(self.size) if self.counts is None else self.counts.astype(float)
-        counts = backend.group_sums(backend.group(left.node_of_row, left.size), counts).astype(np.float32)
+        """Those that are `kept`, each with the mean weight of itself and the others that are nearest to it."""
+        xp, counts = backend.xp, self.counts
+        left, _ = replace(self, node_of_row=xp.arange(self.size, dtype=np.int32)).only(backend, kept)
+        if counts is not None:
+            sets = backend.group(left.node_of_row, left.size)
+            counts = backend.group_sums(sets, counts) / xp.diff(sets.starts).astype(np.float32)
         return replace(left, node_of_row=backend.take_rows(left.node_of_row, self.node_of_row), counts=counts)
 
     def to_rows(self, backend: Backend, values: Array, unplaced: float = 0) -> Array:

@@ -39,12 +39,12 @@ class PartsOperator(Operator):
     ) -> "PartsOperator":
         tasks = parts.halo.tasks
         by_size = settings.laplacian == "unnormalized"
-        unit = 1.0
+        unit, points = 1.0, tasks.total(tasks.each(_total_points, parts.each))
         if by_size:
-            unit = tasks.total(tasks.each(_total_volume, parts.each)) / rows or 1.0
+            unit = tasks.total(tasks.each(_total_volume, parts.each)) / points or 1.0
             parts = Parts(tasks.each(_by_counts, parts.each, unit=unit), parts.halo)
         leaves = max(part_size, LEAVES_PER_CLUSTER * settings.fewest_clusters)
-        sizes = Sizes(rows, parts.size, settings.min_cluster_size)
+        sizes = Sizes(points, parts.size, settings.min_cluster_size)
         return cls(parts, Problem(kernel, sizes, by_size, unit, leaves))
 
     @cached_property
@@ -163,6 +163,10 @@ class PartsOperator(Operator):
 
 def _total_volume(backend: Backend, part: Part) -> float:
     return float(part.volume[: part.own].astype(float).sum())
+
+
+def _total_points(backend: Backend, part: Part) -> float:
+    return float(part.counts[: part.own].astype(float).sum())
 
 
 def _by_counts(backend: Backend, part: Part, unit: float) -> Part:
