@@ -59,6 +59,8 @@ def _sparse_cloud(matrix: Any, options: Options) -> Cloud:
     matrix = checked_sparse(matrix)
     if matrix.shape[0] == matrix.shape[1] and options.read_as != "points" and not options.columns:
         return Cloud({"node": np.arange(matrix.shape[0])}, graph=matrix)
+    if matrix.shape[0] == matrix.shape[1]:  # an empty column keeps the estimator from taking it for a graph
+        matrix.resize(matrix.shape[0], matrix.shape[0] + 1)
     return Cloud({"row": np.arange(matrix.shape[0])}, measurements={"values": lambda: matrix})
 
 

@@ -155,7 +155,8 @@ def test_wide_sparse_rows_stay_sparse(name, write, tmp_path, save):
 def test_a_square_sparse_matrix_can_be_read_as_points(tmp_path):
     sp.save_npz(tmp_path / "a.npz", sp.eye_array(3, format="csr"))
     cloud = files.read(tmp_path / "a.npz", read_as="points")
-    assert cloud.graph is None and files.select(cloud).X.shape == (3, 3)
+    assert cloud.graph is None
+    np.testing.assert_array_equal(files.select(cloud).X.toarray(), np.eye(3, 4))  # no longer square
 
 
 def test_cell_ranger_s_cells_are_its_columns(tmp_path, load):
