@@ -39,8 +39,6 @@ class Cluster(Command):
     def choose(self, cloud: files.Cloud) -> tuple[files.Selection, Fields]:
         if cloud.graph is not None and self.parameters.get("metric") != "precomputed":
             self.parameters.setdefault("affinity", "precomputed")
-        elif self.arguments.read_as == "points":  # even if they make a square, symmetric matrix
-            self.parameters.setdefault("affinity", "nearest_neighbors")
         chosen = chosen_rows(cloud, self.arguments, allow_empty=self.tiled)
         return chosen, {} if chosen.weights is None else {"sample_weight": chosen.weights}
 
