@@ -55,7 +55,8 @@ class CpuBorders(Threads):
         labels, leaving = labels.copy(), self.leaving(graph, labels)
         volume, members = np.bincount(labels, mass, count), np.bincount(labels, minlength=count)
         on_border, share, crowding = leaving > 0, np.float32(pull) * mass, np.zeros(count, np.float32)
-        margin = ROUNDED_DOWN * sums_of_rows(graph.weights, graph.indptr) - 2 * leaving
+        degree = sums_of_rows(graph.weights, graph.indptr)
+        margin = np.where(degree > 0, ROUNDED_DOWN * degree - 2 * leaving, np.inf)
         margin -= share * (volume - volume.min()).astype(np.float32).take(labels)
         idle = 0  # sweeps in a row
         for sweep in range(sweeps):
