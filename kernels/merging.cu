@@ -301,10 +301,11 @@ __device__ __forceinline__ i64 contract_slice(Phases& phases, Arena& arena, i64*
 
 // `report` gets the outcome and then the Progress, and `resumed` is the report of the last launch, or null. A launch
 // pauses after sorting `most_work` entries. `entries` counts the links too. `link_indptr` and `sizes` may be null.
+// `widens` allows wide rounds.
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 grow(u64* tallies, i64 most_phases, i64 most_work, const i64* resumed, i64* report, u8* scratch, i64 bytes, const i64* indptr,
      const int* indices, const float* weights, int n, const i64* link_indptr, const int* link_indices, const float* link_weights,
-     i64 entries, const float* mass, const float* sizes, bool paris, int much, int many, float just_below, float least_slack,
+     i64 entries, const float* mass, const float* sizes, bool paris, bool widens, int much, float just_below, float least_slack,
      float most_slack, double stalled, int* parents, float* ties, float* merge_weights, float* cuts, float* merge_sizes,
      float* masses, float* other_masses) {
   __shared__ Progress progress;
@@ -335,7 +336,7 @@ grow(u64* tallies, i64 most_phases, i64 most_work, const i64* resumed, i64* repo
   while (i64(blockIdx.x) * THREADS < (level.entries ? level.entries + i64(level.graph.n) * TEAM : 0)) {
     outcome = PAUSED;
     if (work >= most_work || phases.tally - reinterpret_cast<Tally*>(tallies) > most_phases - STEP_PHASES) break;
-    const bool wide = paris && n > many && level.entries * much > entries && 2 * level.entries < i64(level.graph.n) * level.graph.n;
+    const bool wide = widens && level.entries * much > entries && 2 * level.entries < i64(level.graph.n) * level.graph.n;
     const Round round = {level, matching, links, paris, wide, float(much), just_below};
     outcome = LACKS_BYTES;
     note(arena.high, top);

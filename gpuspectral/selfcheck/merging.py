@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..backends.interface import Graph
-from .levels import compare_levels as compare_levels
 from .pair import Pair
 
 # Sums of its multiples are exact, so that no rounding turns a close choice and all that follow.

@@ -17,14 +17,16 @@ def test_merging(pair, name):
     merging.compare_merging(pair, GRAPHS[name](), paris=False)
 
 
-@pytest.mark.parametrize("name", ["one edge", "33 nodes", "fragments", "equal weights", "one hub"])
+@pytest.mark.parametrize("name", ["one edge", "33 nodes", "fragments", "equal weights"])
 def test_merging_by_paris_with_links(pair, name):
     merging.compare_merging(pair, GRAPHS[name](), paris=True, linked=True)
 
 
-def test_wide_rounds_with_rows_of_every_length(pair):
-    ends = 1100 * np.random.default_rng(0).random((2, 2000)) ** [[8], [1]]
-    merging.compare_merging(pair, from_edges(1100, *ends), paris=True, linked=True)
+@pytest.mark.parametrize("name", ["fragments", "equal weights", "one hub", "power law"])
+def test_wide_rounds(pair, name, monkeypatch):
+    for device in ("cpu", "cuda"):
+        monkeypatch.setattr(f"gpuspectral.backends.{device}.merging.LARGE", 0)
+    merging.compare_merging(pair, GRAPHS[name](), paris=True, linked=True)
 
 
 def test_merging_pauses_within_a_round_and_resumes(pair, monkeypatch):

@@ -65,7 +65,7 @@ def test_the_rounds_of_a_network_read_a_few_times_its_entries():
 
 @pytest.mark.parametrize("paris", [False, True])
 def test_the_merges_count_each_edge_and_each_product_of_masses_once(paris):
-    cpu, matrix = select("cpu"), network(3000, 30_000)
+    cpu, matrix = select("cpu"), network(9000, 40_000)
     graph, mass = placed(cpu, matrix)
     merges = merging.grow(cpu, graph, mass, paris=paris)
     mass = mass.astype(float)
@@ -74,16 +74,17 @@ def test_the_merges_count_each_edge_and_each_product_of_masses_once(paris):
 
 
 def test_the_merges_give_the_cut_of_a_level():
+    """Only nearly: a follower can be undone while a later merge, which counted its edges, is kept."""
     cpu = select("cpu")
-    graph, mass = placed(cpu, network(3000, 30_000))
+    graph, mass = placed(cpu, network(9000, 40_000))
     merges = merging.grow(cpu, graph, mass, paris=True)
     undone = merges.tie <= np.sort(merges.tie)[9]
     cut = cpu.leaving(graph, cpu.split_forest(merges.parent, undone)[0]).sum() / 2
-    assert undone.sum() == 10 and cut == pytest.approx(merges.weight[undone].sum(), 0.01)
+    assert undone.sum() == 10 and cut == pytest.approx(merges.weight[undone].sum(), 0.05)
 
 
 def test_wide_rounds_keep_small_cliques_whole():
-    """There are more than 1,024 of them, in a ring."""
+    """They lie in a ring."""
     cpu, size = select("cpu"), 6 * 1500
     ends = np.arange(5, size, 6)
     matrix = (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..interface import Array, Graph
-from ..interface.merging import JUST_BELOW, MANY, MOST_SLACK, MUCH, SLACK, STALLED, Merges
+from ..interface.merging import JUST_BELOW, LARGE, MANY, MOST_SLACK, MUCH, SLACK, STALLED, Merges
 from .graphs import CpuGraphs, membership
 from .hashing import salted
 from .rows import best_entries, by_label, fits_table, lengths_of, sums_of_rows, tabled, taken
@@ -34,7 +34,7 @@ class CpuMerging(CpuGraphs):
         groups = Frontier(np.arange(n), mass, sizes, np.full(n, np.inf, np.float32))
         merges = Merges(np.arange(n, dtype=np.int32), *(np.zeros(n, np.float32) for _ in Merges._fields[1:]))
         while graph.entries:
-            wide = paris and n > MANY and entries / MUCH < graph.entries < graph.size**2 / 2
+            wide = paris and n > LARGE and entries / MUCH < graph.entries < graph.size**2 / 2
             merged, groups = self._merge_round(graph, groups, paris, wide, slack, rounds, merges)
             if merged.size > STALLED * graph.size and merged.entries > STALLED * graph.entries:
                 slack = min(slack * slack, np.float32(MOST_SLACK))

@@ -6,14 +6,14 @@ import cupy
 import numpy as np
 
 from ..interface import Array, Graph
-from ..interface.merging import JUST_BELOW, MANY, MOST_SLACK, MUCH, SLACK, STALLED, Merges
+from ..interface.merging import JUST_BELOW, LARGE, MANY, MOST_SLACK, MUCH, SLACK, STALLED, Merges
 from .graphs import parts, renumbered
 from .launch import ROW_LANES, THREADS, kernels
 from .phases import arena, in_phases, zeroed
 
 TEAM = 4  # as in kernels/coarsening.cuh
 DONE, PAUSED, PROGRESS_WORDS = 0, 1, 40  # as in kernels/merging.cu
-RULES = MUCH, MANY, JUST_BELOW, SLACK, MOST_SLACK, STALLED
+RULES = MUCH, JUST_BELOW, SLACK, MOST_SLACK, STALLED
 # A launch pauses after this many phases or sorted entries, well before a display's watchdog would end it.
 LAUNCH_PHASES, LAUNCH_ENTRIES = 4096, 1 << 26
 # Scratch holds two levels at a time and a slice's sort. Merging a shape's nodes leaves about half of its
@@ -32,7 +32,7 @@ class CudaMerging:
         n, entries = graph.size, graph.entries + (0 if links is None else links.entries)
         merges = Merges(cupy.empty(n, np.int32), *(cupy.empty(n, np.float32) for _ in Merges._fields[1:]))
         edges = *parts(graph), *((None,) * 3 if links is None else parts(links)[:3]), entries
-        problem = *edges, mass, sizes, paris, *RULES, *merges
+        problem = *edges, mass, sizes, paris, paris and n > LARGE, *RULES, *merges
         size = NODE_BYTES * n + (PARIS_ENTRY_BYTES if paris else ENTRY_BYTES) * entries
         size = max(size, MATCHING_BYTES * n, LEAST_BYTES)
         while not _grown(entries + TEAM * n, *arena(size), *problem):

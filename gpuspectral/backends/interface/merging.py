@@ -10,7 +10,8 @@ from .types import Array, Graph
 SLACK = 1.004  # linkages within this factor are equal: it is far above rounding, and below any weight's noise
 STALLED = 0.9  # a round that leaves this share of both the groups and the edges has met a hub or a chain
 MUCH = 8  # the factor by which a group is much smaller, a linkage much weaker, or a graph much reduced
-MANY = 1024  # Fewer nodes are cheap to merge pair by pair, and a GPU's block can count votes for as many.
+MANY = 1024  # labels in a row, for which a GPU's block can count the votes
+LARGE = MUCH * MANY  # nodes; a smaller graph is cheap to merge pair by pair, which is a little more accurate
 # These two only keep the arithmetic within float32.
 MOST_SLACK = 1 << 20
 JUST_BELOW = 1 - 1 / MOST_SLACK  # keeps a merge's linkage strictly below those inside its two sides
@@ -51,7 +52,7 @@ class MergingOperations(Protocol):
         its linkage is within the slack of the pair's. Only the pair's linkage bounds later ones. New groups
         keep the order of those that did not move.
 
-        Among features and in networks, merging pairs removes few edges. So with over MANY nodes, a `paris`
+        Among features and in networks, merging pairs removes few edges. So with over LARGE nodes, a `paris`
         round is wide while under half of the groups' pairs have an edge and the entries are not yet MUCH
         fewer. A group may then follow a pair that is two choices away, with a linkage up to MUCH weaker.
         Each follower with at most MANY edges then goes, all at once, to the new group for which its weight
