@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..backends.interface import Graph
+from ..backends.interface.merging import LARGE
 from .pair import Pair
 
 # Sums of its multiples are exact, so that no rounding turns a close choice and all that follow.
@@ -22,6 +23,15 @@ def compare_merging(pair: Pair, graph: Graph, paris: bool, linked: bool = False)
         )
     merges = pair.close("grow_tree", graph, links, mass, None if linked else sizes, paris, scale=0)
     pair.exact("split_forest", merges.parent, random.random(graph.size) < 0.2)
+
+
+def compare_wide_rounds(pair: Pair) -> None:
+    """A network with uneven degrees, and just large enough for them."""
+    size = LARGE + 1
+    ends = (size * np.random.default_rng(0).random((2, size)) ** 3).astype(np.int32)
+    ends = ends[:, ends[0] != ends[1]]
+    weights = np.ones(ends.size, np.float32)
+    compare_merging(pair, pair.reference.assemble(ends.ravel(), ends[::-1].ravel(), weights, size), True)
 
 
 def compare_borders(pair: Pair, graph: Graph, count: int) -> None:
