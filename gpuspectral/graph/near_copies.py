@@ -60,4 +60,5 @@ def are_piles(nodes: int, copies: float) -> bool:
 
 
 def note_near_copies(report: Report, count: int) -> None:
-    report.note(f"{count:,} near-copies were merged with their originals")
+    if count:
+        report.note(f"{count:,} near-copies were merged with their originals")

@@ -297,4 +297,4 @@ class DeviceOperator(Operator):
 
 
 def note_outliers(report: Report, count: int) -> None:
-    report.note(f"{count:,} stray point{'s were' if count > 1 else ' was'} left out of the eigenvectors")
+    report.note(f"{count:,} outlier{'s were' if count > 1 else ' was'} left out of the eigenvectors")

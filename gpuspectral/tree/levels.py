@@ -79,21 +79,25 @@ class Levels:
 
     @cached_property
     def _waiting(self) -> Ranking:
-        backend, merges, size = self.backend, self.merges, self.merges.size
-        if self.sizes.least is None and backend.count(self._gaps) > 2:
-            size = order.without_specks(backend, merges, self._gaps, self.points)
-        return self._ranked(size, 0)
+        return self._ranked(self.merges, self._size, 0)
 
     @cached_property
     def _apart(self) -> Ranking:
-        early = self._separate
+        xp, merges, early = self.backend.xp, self.merges, self._separate
         if self.null.of_shapes:
-            early = early & ~order.scattered(self.merges, self.sizes, self.null.degree)
+            early = early & ~order.scattered(merges, self.sizes, self.null.degree)
         if self.joins:
-            early = early | (self.merges.tie == 0)
+            early = early | (merges.tie == 0)
         if self.backend.count(early) <= 1:  # the root
             return self._waiting
-        return self._ranked(self.backend.xp.where(early, np.float32(np.inf), self.merges.size), self.joins)
+        measured = order.discounted(self.backend, merges, self._gaps, early, self._size, self.sizes)
+        return self._ranked(measured, xp.where(early, np.float32(np.inf), merges.size), self.joins)
+
+    @cached_property
+    def _size(self) -> Array:
+        if self.sizes.least is None and self.backend.count(self._gaps) > 2:
+            return order.without_specks(self.backend, self.merges, self._gaps, self.points)
+        return self.merges.size
 
     @cached_property
     def _gaps(self) -> Array:
@@ -103,15 +107,14 @@ class Levels:
     def _separate(self) -> Array:
         return order.separate_groups(self.backend, self.merges, self.sizes, self._gaps, self._waiting.halving)
 
-    def _ranked(self, size: Array, joins: int) -> Ranking:
+    def _ranked(self, merges: Merges, size: Array, joins: int) -> Ranking:
         """With groups waiting by this `size`, and with the first `joins` merges undone at every level."""
         backend, sizes, null = self.backend, self.sizes, self.null
         small = order.SMALL if null.of_shapes else order.SMALL_AMONG_FEATURES
-        ordered = order.by_weakest_linkage(backend, self.merges, sizes, size, small)
+        ordered = order.by_weakest_linkage(backend, merges, sizes, size, small)
         length = min(len(ordered) - joins, (sizes.nodes - joins) // 2 + 2)
         counts = np.unique(np.minimum(np.round(STEP ** np.arange(math.log(length, STEP) + 1)), length))
         rows = backend.from_host(counts.astype(np.int32) + (joins - 1))
-        merges = self.merges._replace(weight=self.merges.weight * ~self._gaps)  # a gap costs nothing to cut
         columns = backend.level_curve(merges, ordered[: joins + length])
         curve = Curve(
             counts, *backend.to_host(backend.xp.stack([backend.take_rows(c, rows) for c in columns]))

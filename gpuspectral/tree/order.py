@@ -114,6 +114,17 @@ def separate_groups(backend: Backend, merges: Merges, sizes: Sizes, gaps: Array,
     return (gaps | (merges.cut <= CHEAPER * halving * merges.mass)) & (merges.size >= least)
 
 
+def discounted(backend: Backend, merges: Merges, gaps: Array, early: Array, size: Array, sizes: Sizes) -> Merges:
+    """The merges as evidence counts them. A gap costs nothing to cut, and a few specks have next to no volume.
+
+    Otherwise a level that parts only the specks, at no cost, would outshine the real clusters of the rest.
+    """
+    specks = early & (size < SMALL * sizes.total)
+    specks &= (size * specks).sum() <= MOST_OUTLIERS * sizes.total
+    mass = backend.xp.where(specks, merges.mass * np.finfo(np.float32).eps, merges.mass)
+    return merges._replace(weight=merges.weight * ~(gaps | specks), mass=mass)
+
+
 def first(backend: Backend, order: Array, which: Array) -> Array:
     """The order with the merges that `which` marks before all the others."""
     later = backend.take_rows((~which).astype(np.int32), order)

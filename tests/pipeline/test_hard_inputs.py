@@ -177,13 +177,13 @@ def test_scan_lines_of_separate_walls(recovers):
     wall = np.c_[grid(60, 6) * [0.01, 0.15], np.zeros(360)]
     recovers(np.r_[wall, wall + np.array([0, 0, 0.6])], np.repeat([0, 1], 360), 1)
     noisy = np.r_[wall, wall + np.array([0, 0, 0.6])] + np.random.default_rng(0).normal(0, 1e-3, (720, 3))
-    recovers(noisy, np.repeat([0, 1], 360), 1, "separate pieces")
+    recovers(noisy, np.repeat([0, 1], 360), 1, "separate components")
 
 
 def test_a_cloud_of_fragments_is_cut_at_its_neck(recovers):
     centres = np.r_[grid(7, 7), grid(7, 7) + np.array([9, 0]), [[7, 3], [8, 3]]]  # two squares and a bridge
     truth = np.r_[np.arange(98) // 49, -1, -1]
-    recovers(blobs(16, centres, 1e-4)[0], truth.repeat(16), 1, "separate pieces")
+    recovers(blobs(16, centres, 1e-4)[0], truth.repeat(16), 1, "separate components")
 
 
 def test_long_strips_joined_by_a_thread(recovers):
@@ -193,15 +193,15 @@ def test_long_strips_joined_by_a_thread(recovers):
     assert recovers(*unscored(X, np.arange(900) // 300, thread), 0.95).eigenvalues_[1] > 0
 
 
-def test_as_many_pieces_as_clusters_need_no_repair(recovers):
+def test_as_many_components_as_clusters_need_no_repair(recovers):
     assert recovers(*blobs(20, grid(6, 5, 30)), 1).report_.repairs == []
 
 
-def test_more_pieces_than_clusters_in_any_order_and_with_any_seed(recovers):
+def test_more_components_than_clusters_in_any_order_and_with_any_seed(recovers):
     X, piece = blobs(25, (20 * TOUCHING[:, None] + grid(2, 2, 15)).reshape(-1, 2))
     for seed in range(3):
         order = np.random.default_rng(seed).permutation(len(X))
-        recovers(X[order], piece[order] // 4, 1, "12 separate pieces", random_state=seed)
+        recovers(X[order], piece[order] // 4, 1, "12 separate components", random_state=seed)
 
 
 def test_many_touching_clusters(recovers):
@@ -239,7 +239,7 @@ def test_isolated_nodes_at_any_scale_of_weight(recovers):
     W, truth = np.pad(W, (0, 6)), np.r_[truth, np.full(6, -1)]
     for scale in (1e-30, 1e30):
         recovers(W * scale, truth, 1, affinity="precomputed")
-        recovers(W * scale, truth, 1, "6 stray points", affinity="precomputed", assign_labels="kmeans")
+        recovers(W * scale, truth, 1, "6 outliers", affinity="precomputed", assign_labels="kmeans")
 
 
 def test_equal_cliques(recovers):

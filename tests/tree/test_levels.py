@@ -1,17 +1,15 @@
 """Many clusters, other levels, and the tree as SciPy sees it."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.cluster import hierarchy
+from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_rand_score as ari
 
-from gpuspectral import SpectralClustering, pipeline
-from gpuspectral.operators.interface import Labelling
-from gpuspectral.sparse.scores import merit
+from gpuspectral import SpectralClustering
+from gpuspectral.sparse.scores import cut_for_balance
 from tests.tree.data import blobs, from_edges, grid, network, topics
 
 MANY = blobs(30, grid(6, 5, 6))
@@ -78,20 +76,9 @@ def test_but_not_on_even_ones_where_it_would_follow_chance_gaps(seed):
     assert "tree" not in model.report_.seconds and ari(truth, model.labels_) > 0.9
 
 
-@pytest.mark.parametrize("cut, winner", [(0.7, "k-means"), (0.4, "tree")])
-def test_against_tight_rows_the_tree_must_halve_the_cut(cut, winner):
-    totals = {"tree": np.array([[cut, cut], [90, 10]]), "k-means": np.array([[1.0, 1], [90, 10]])}
-    operator = SimpleNamespace(
-        of_shapes=True,
-        cut_tree=lambda *_: "tree",
-        refined=lambda labels, *_: labels,
-        totals=lambda labels, _: totals[labels],
-    )
-    found = Labelling("k-means", spread=0.01)
-    assert (
-        pipeline._best(operator, SimpleNamespace(spread_out=True), found, None, 2, None, None).labels
-        == winner
-    )
+def test_the_tree_overrules_eigenvectors_that_halve_the_denser_of_two_rings(fit):
+    X, truth = make_circles((1600, 200), factor=0.5, noise=0.07, random_state=0)
+    assert ari(truth, fit(X, 2).labels_) == 1
 
 
 def test_a_small_cluster_well_apart_beats_slightly_more_modularity():
@@ -99,7 +86,7 @@ def test_a_small_cluster_well_apart_beats_slightly_more_modularity():
         (np.array([1.0, 1]), np.array([700.0, 300])),
         (np.array([30.0, 30]), np.array([500.0, 500])),
     )
-    assert merit(*apart) > merit(*halved)
+    assert cut_for_balance(*apart) < cut_for_balance(*halved)
 
 
 @pytest.mark.cuda
@@ -128,7 +115,7 @@ def test_borders_between_many_touching_clusters_are_straight(fit):
     assert ari(truth, fit(X, 25).labels_) > 0.94
 
 
-def test_counting_edges_swallows_no_small_cluster(fit):
+def test_moving_borders_swallows_no_small_cluster(fit):
     X, truth = blobs([130] * 20 + [4] * 4, grid(6, 4, 40.0))
     assert ari(truth, fit(X, 24).labels_) == 1
     X, truth = blobs(4, grid(6, 5, 10.0), 0.3)
@@ -147,7 +134,33 @@ def test_clear_communities_with_loose_ends_need_no_tree(fit, isolated):
     np.testing.assert_allclose(model.eigenvalues_, plain.eigenvalues_, atol=1e-3)
 
 
-def test_a_mesh_needs_no_rival():
+def test_a_path_is_cut_into_stretches():
     path = from_edges(np.arange(999), np.arange(1, 1000), 1000)
     model = SpectralClustering(3, affinity="precomputed", device="cpu", random_state=0).fit(path)
-    assert "tree" not in model.report_.seconds and np.count_nonzero(np.diff(model.labels_)) == 2
+    assert np.count_nonzero(np.diff(model.labels_)) == 2
+
+
+def test_records_in_groups_of_one_to_four(fit):
+    X, truth = topics(np.random.default_rng(0).integers(1, 5, 150), 96, 0.3)
+    assert ari(truth, fit(X, 150, metric="cosine").labels_) > 0.98
+
+
+@pytest.mark.parametrize("k, least", [(5, 70), (30, 12), (40, 10)])
+def test_min_cluster_size_is_kept(fit, k, least):
+    X, _ = topics([150, 100, 80, 40, 20, 10], 24, 1.0)
+    sizes = np.bincount(fit(X, k, min_cluster_size=least).labels_)
+    assert len(sizes) == k and sizes.min() >= least
+
+
+def test_min_cluster_size_is_kept_when_the_count_is_chosen_or_components_are_too_few(fit):
+    X, _ = blobs([200, 60, 12, 5], grid(2, 2, 50))
+    assert sorted(np.bincount(fit(X, "auto", min_cluster_size=50).labels_)) >= [50, 50]
+    assert np.bincount(fit(X, 4, min_cluster_size=65).labels_).min() >= 65
+
+
+def test_a_count_that_cannot_keep_min_cluster_size_is_refused(fit):
+    X, _ = blobs(100, [[0, 0]])
+    with pytest.raises(ValueError, match="n_clusters=3 with min_cluster_size=34 needs at least 102 points"):
+        fit(X, 3, min_cluster_size=34)
+    with pytest.raises(ValueError, match="copies of a point stay together"):
+        fit(np.r_[X[:10], X[:1].repeat(90, axis=0)], 2, min_cluster_size=20)

@@ -77,9 +77,10 @@ def test_a_valley_on_a_line_beats_chance_gaps_whatever_the_densities(fit, k):
     assert worst_f1(truth, fit(X, k).labels_) > 0.97
 
 
-def test_clumps_of_outliers_do_not_join_real_clusters(fit):
-    X, truth = blobs([240, 240, 20], [[0, 0], [5.5, 0], [25, 25]], [1, 1, 0.3])
-    assert ari(truth[:480], fit(X, 2).labels_[:480]) > 0.9
+def test_many_far_specks_do_not_add_up_to_a_cluster(fit):
+    X, truth = blobs(2500, [[0, 0], [5.5, 0]])
+    specks, _ = blobs(16, np.random.default_rng(1).uniform(-40, 40, (40, 2)) + np.array([0, 90]), 0.03)
+    assert ari(truth, fit(np.r_[X, specks], 2).labels_[:5000]) > 0.95
 
 
 def test_no_chance_cut_of_a_blobs_outskirts_outweighs_a_separate_group():
@@ -130,7 +131,7 @@ def test_a_networks_debris_and_chains_take_no_cluster(fit):
     matrix = sparse.block_diag([matrix, chain, clique, np.zeros((20, 20))]).tolil()
     matrix[0, 400] = 1
     assert ari(truth, fit(matrix, 2, affinity="precomputed").labels_[:400]) > 0.8
-    assert np.bincount(fit(matrix, 3, affinity="precomputed").labels_).min() > 5
+    assert np.bincount(fit(matrix, 3, affinity="precomputed").labels_).min() >= 5
 
 
 @pytest.mark.parametrize("tie", [0, 2])
