@@ -48,11 +48,10 @@ def build_graph(nodes: Nodes, settings: Settings, report: Report) -> tuple[Parts
     with report.stage("neighbours"):
         found, halo, points, sample = search(settings.n_neighbors)
         radius = copy_radius(sample) if settings.repairs else 0
-        before = size
-        while radius and (merged := nodes.merge_near_copies(radius, sample.shape[1], settings.fewest_clusters)):
+        if radius and (merged := nodes.merge_near_copies(radius, sample.shape[1], settings.fewest_clusters)):
+            note_near_copies(report, merged)
             size -= merged
             found, halo, points, sample = search(settings.n_neighbors)
-        note_near_copies(report, before - size)
         if more := more_neighbours(sample, size, dimensions, settings):
             found, halo, points, sample = search(more)
     with report.stage("graph"):

@@ -41,7 +41,9 @@ def without_near_copies(backend: Backend, nodes: Nodes, neighbours: Neighbours, 
     listed = backend.take_rows(sets.labels, neighbours.indices.ravel()).reshape(size, k)
     seen = xp.zeros(sets.count, bool)
     seen[listed[listed != sets.labels[:, None]]] = True
-    firsts, copied = sets.members[sets.starts[:-1]], seen & (xp.diff(sets.starts) > 1)
+    firsts, lengths = sets.members[sets.starts[:-1]], xp.diff(sets.starts)
+    # A set that no other point sees is a separate group, unless it is only an outlier's usual share of copies.
+    copied = (lengths > 1) & (seen | (lengths < 3 * size / sets.count))
     if not backend.count(copied):
         return nodes
     # A chain of close points can stretch far, so each member must itself be close to a first one.
@@ -60,5 +62,4 @@ def are_piles(nodes: int, copies: float) -> bool:
 
 
 def note_near_copies(report: Report, count: int) -> None:
-    if count:
-        report.note(f"{count:,} near-copies were merged with their originals")
+    report.note(f"{count:,} near-copies were merged with their originals")

@@ -32,15 +32,12 @@ def search_points(
             nodes, neighbours = _search_in(backend, rows, frame, np.float32, sample_weight, settings, report)
     with report.stage("neighbours"):
         sample = weights.sample(backend, neighbours)
-        radius = copy_radius(sample) if settings.repairs_neighbourhoods else 0
-        size = nodes.size
-        while radius:  # merging some sets lets their neighbours see farther, and so find others
+        if settings.repairs_neighbourhoods and (radius := copy_radius(sample)):
             left = without_near_copies(backend, nodes, neighbours, radius)
-            if not settings.fewest_clusters <= left.size < nodes.size:
-                break
-            nodes, neighbours = left, nearest_nodes(backend, left, settings, report)
-            sample = weights.sample(backend, neighbours)
-        note_near_copies(report, size - nodes.size)
+            if settings.fewest_clusters <= left.size < nodes.size:
+                note_near_copies(report, nodes.size - left.size)
+                nodes, neighbours = left, nearest_nodes(backend, left, settings, report)
+                sample = weights.sample(backend, neighbours)
         if more := more_neighbours(sample, nodes.size, nodes.dimensions, settings):
             del neighbours
             neighbours = nearest_nodes(backend, nodes, replace(settings, n_neighbors=more), report)

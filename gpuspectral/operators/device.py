@@ -76,18 +76,20 @@ class DeviceOperator(Operator):
         if k == 1:
             return self.backend.xp.zeros(self.size, np.int32)
         with report.stage("tree"):
-            labels = self.levels.cut(k, apart)
+            labels = self._connected(self.levels.cut(k, apart), k)
         if (number := self.pieces.number) > k:
             how = (
                 "the smallest joined the largest" if self.network.space is None else "the nearest were joined"
             )
             report.note(f"the graph had {number:,} separate components, so {how}")
-        return self.refined(labels, k, report)
+        return labels
 
     def refined(self, labels: Array, k: int, report: Report) -> Array:
         with report.stage("labels"):
-            labels = refine(self.backend, *self.tree_graph, labels, k)
-            return connected(self.backend, *self.tree_graph, labels, k) if self.is_network else labels
+            return self._connected(refine(self.backend, *self.tree_graph, labels, k), k)
+
+    def _connected(self, labels: Array, k: int) -> Array:
+        return connected(self.backend, *self.tree_graph, labels, k) if self.is_network else labels
 
     def with_min_size(self, found: Labelling, k: int) -> Labelling:
         backend, least = self.backend, self.sizes.least or 1

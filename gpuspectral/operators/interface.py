@@ -17,7 +17,7 @@ from ..report import Report
 from ..settings import Settings
 from ..sparse.scores import cut_for_balance
 from ..tree.evidence import Evidence
-from ..tree.order import GAP, MOST_OUTLIERS, SMALL, Sizes
+from ..tree.order import MOST_OUTLIERS, SMALL_AMONG_FEATURES, Sizes
 
 UNEVEN = (
     4.0  # Past this ratio of two clusters' volumes, k-means gives the small one the large one's outskirts.
@@ -25,6 +25,7 @@ UNEVEN = (
 TIGHT = (
     0.05  # Rows within this mean squared distance of their centres are as good as the clusters' indicators.
 )
+CHANCE_GAPS = 2.0  # In a shape the tree can cut this many times less than is right, by following chance gaps.
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Operator(ABC):
         return self.smallest_component < self.sizes.small_below(k)
 
     def components_are_clusters(self, k: int) -> bool:
-        return self.component_count == k and not self.has_small_component(k)
+        return self.component_count == k and self.smallest_component >= self.sizes.small_below(k, SMALL_AMONG_FEATURES)
 
     def outliers(self, k: int, report: Report) -> int:
         """How many nodes `solve` should set aside at k clusters."""
@@ -82,12 +83,11 @@ class Operator(ABC):
         return found.spread > TIGHT or found.unevenness > UNEVEN or self.sizes.small_below(k) < 1
 
     def better(self, of_vectors: Any, of_tree: Any, k: int) -> Any:
-        """The labels that cut less for their balance. A separate group has no balance, but its cut is free."""
-        cuts, volumes = self.totals(of_tree, k)
-        if ((cuts <= GAP * volumes.sum() / self.size) & (volumes < SMALL * volumes.mean())).any():
-            return of_tree
-        wins = cut_for_balance(cuts, volumes) < cut_for_balance(*self.totals(of_vectors, k))
-        return of_tree if wins else of_vectors
+        """The labels that cut less for their balance. Only the tree knows which small groups are clusters."""
+        theirs, ours = self.totals(of_vectors, k), self.totals(of_tree, k)
+        small = min(theirs[1].min(), ours[1].min()) < ours[1].mean() / UNEVEN
+        wins = (CHANCE_GAPS if self.of_shapes else 1) * cut_for_balance(*ours) < cut_for_balance(*theirs)
+        return of_tree if small or wins else of_vectors
 
     @property
     def has_dangling_nodes(self) -> bool:

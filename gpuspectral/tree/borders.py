@@ -10,16 +10,16 @@ from ..sparse.scores import cluster_totals
 SWEEPS = 16  # Each offers half of the nodes a move. The tree's borders are seldom more than a few nodes off.
 
 
-def refine(backend: Backend, graph: Graph, mass: Array, labels: Array, count: int) -> Array:
-    """The same `count` clusters, after moves that raise their modularity."""
+def refine(backend: Backend, graph: Graph, mass: Array, labels: Array, count: int, least: float = 0.0) -> Array:
+    """The same `count` clusters, after moves that raise their modularity at a resolution of at least `least`."""
     if count < 2:
         return labels
     graph = graph.with_weights(graph.weights.astype(np.float32, copy=False))
-    pull = modularity_pull(*cluster_totals(backend, graph, mass, labels, count))
+    pull = modularity_pull(*cluster_totals(backend, graph, mass, labels, count), least)
     return backend.refine_borders(graph, mass.astype(np.float32, copy=False), labels, count, SWEEPS, pull)
 
 
-def modularity_pull(cuts: np.ndarray, volumes: np.ndarray) -> float:
+def modularity_pull(cuts: np.ndarray, volumes: np.ndarray, least: float = 0.0) -> float:
     """The resolution at which modularity is the likelihood of these clusters (Newman, 2016), over the volume.
 
     It is the logarithmic mean of the edges' density inside the clusters and between them.
@@ -28,7 +28,7 @@ def modularity_pull(cuts: np.ndarray, volumes: np.ndarray) -> float:
     cut, by_chance = cuts.sum() / volume, (volumes @ volumes) / volume**2
     inside, between = (1 - cut) / by_chance, max(cut / max(1 - by_chance, tiny), tiny)
     resolution = (inside - between) / math.log(inside / between) if inside > between else 1
-    return float(resolution / volume)
+    return float(max(resolution, least) / volume)
 
 
 def connected(backend: Backend, graph: Graph, mass: Array, labels: Array, count: int) -> Array:

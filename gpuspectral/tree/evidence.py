@@ -43,6 +43,12 @@ class Curve(NamedTuple):
         """For each level, the cut this many bits further down."""
         return np.interp(self.bits + look, self.bits, self.cut)
 
+    def resolution(self, count: int) -> float:
+        """That at which modularity favours the splits that lead up to this level."""
+        ends = [min(count - 1, count / NEARBY**0.5), count]
+        cut, chance = (np.diff(np.interp(ends, self.counts, each))[0] for each in (self.cut * self.chance, self.chance))
+        return float(cut / chance) if chance > 0 else 0.0
+
 
 @dataclass(frozen=True)
 class NoStructure:
@@ -60,22 +66,21 @@ class NoStructure:
         elbows, modularity = self._elbows(curve), curve.chance * (1 - curve.cut)
         # A neighbour is this much nearer than any other point, so a plain cut crosses that many fewer edges.
         reach = (self.degree / 2 / self.nodes) ** (1 / self.dimension) if self.of_points else 1
-        by_chance = 1 - reach * (1 - BY_CHANCE * self.noise * np.sqrt(curve.chance))
-        if self.of_shapes or not (modularity > by_chance).any():
+        excess = modularity - reach * BY_CHANCE * self.noise * np.sqrt(curve.chance)
+        significant = excess > 1 - reach
+        has_elbow = elbows.max() > 0 and significant[elbows.argmax()]
+        if not significant.any() or (self.of_shapes and (self.of_points or has_elbow)):
             return elbows
-        found = modularity * math.prod(_odds(curve.ahead(look)) / _odds(curve.cut) for look in LOOKS)
+        found = (modularity if self.of_points else excess) * math.prod(_odds(curve.ahead(look)) / _odds(curve.cut) for look in LOOKS)
         return found - found.max() / 2  # so a level stands out if it has half of the best one's
 
     def measured(self, curve: Curve) -> "NoStructure":
-        """A given graph is a shape if it has an elbow, and its cut grows among small patches as on a surface."""
+        """A given graph may be a shape too, if its cut grows among small patches as it does on a surface."""
         fine = self.nodes / max(2 * self.degree, 1)  # the clusters, when each is about two neighbourhoods
         if self.of_points or not 2 * PATCH <= fine <= curve.counts[-1]:
             return self
         high, low = np.interp([fine, fine / PATCH], curve.counts, curve.cut)
-        if not high > low * PATCH ** (1 / SURFACE):
-            return self
-        shape = replace(self, dimension=max(math.log(PATCH, high / low), 1) if low else 1, of_shapes=True)
-        return shape if shape.evidence(curve).max() > 0 else self
+        return replace(self, of_shapes=bool(high > low * PATCH ** (1 / SURFACE)))
 
     def _elbows(self, curve: Curve) -> np.ndarray:
         """Weighted by the level's bits, so that of two equally sharp elbows the one that says more wins."""

@@ -27,7 +27,7 @@ class Ranking(NamedTuple):
 
     order: Array
     evidence: Evidence
-    halving: float  # the cut one bit past the best level, which is about the conductance of half a cluster
+    curve: Curve
     null: NoStructure  # by which it was judged
 
 
@@ -67,15 +67,19 @@ class Levels:
         return found._replace(by_count=np.r_[top, np.minimum(found.by_count[len(top) :], top.max())])
 
     def cut(self, count: int, apart: bool = False) -> Array:
-        """The labels of a level, before its borders are refined."""
+        """The labels of a level, with refined borders."""
         fine = count - apart * self.joins > self._first_count // 2  # and then the top need not be grown
-        if fine or self._top is None or count - apart * self.joins > self._top.most:
-            return self._cut(count, apart)
-        return self._top.cut(count, apart)
+        top = None if fine or self._top is None or count - apart * self.joins > self._top.most else self._top
+        return self._refined(top, count, apart)
 
-    def _cut(self, count: int, apart: bool) -> Array:
-        tree = Tree(self.merges, inverse(self.backend, self._apart.order)) if apart else self.tree
-        return tree.cut(self.backend, count)
+    def _refined(self, top: "Top | None", count: int, apart: bool) -> Array:
+        """Moves at a lower resolution than the level's own would drain the clusters that it has just parted."""
+        backend, levels = self.backend, self if top is None else top.levels
+        tree = Tree(levels.merges, inverse(backend, levels._apart.order)) if apart else levels.tree
+        labels = tree.cut(backend, count)
+        labels = labels if top is None else backend.take_rows(labels, top.groups)
+        curve = (levels._apart if apart else levels._waiting).curve
+        return refine(backend, self.graph, self.mass, labels, count, curve.resolution(count - apart * self.joins))
 
     @cached_property
     def _waiting(self) -> Ranking:
@@ -84,7 +88,7 @@ class Levels:
     @cached_property
     def _apart(self) -> Ranking:
         xp, merges, early = self.backend.xp, self.merges, self._separate
-        if self.null.of_shapes:
+        if self.null.of_shapes and self.null.of_points:
             early = early & ~order.scattered(merges, self.sizes, self.null.degree)
         if self.joins:
             early = early | (merges.tie == 0)
@@ -105,12 +109,14 @@ class Levels:
 
     @cached_property
     def _separate(self) -> Array:
-        return order.separate_groups(self.backend, self.merges, self.sizes, self._gaps, self._waiting.halving)
+        curve, best = self._waiting.curve, self._waiting.evidence.best
+        halving = np.interp(best, curve.counts, curve.ahead(1))  # one more bit halves every cluster
+        return order.separate_groups(self.backend, self.merges, self.sizes, self._gaps, float(halving))
 
     def _ranked(self, merges: Merges, size: Array, joins: int) -> Ranking:
         """With groups waiting by this `size`, and with the first `joins` merges undone at every level."""
         backend, sizes, null = self.backend, self.sizes, self.null
-        small = order.SMALL if null.of_shapes else order.SMALL_AMONG_FEATURES
+        small = order.SMALL if null.of_shapes and null.of_points else order.SMALL_AMONG_FEATURES
         ordered = order.by_weakest_linkage(backend, merges, sizes, size, small)
         length = min(len(ordered) - joins, (sizes.nodes - joins) // 2 + 2)
         counts = np.unique(np.minimum(np.round(STEP ** np.arange(math.log(length, STEP) + 1)), length))
@@ -126,7 +132,7 @@ class Levels:
         usable = max(usable if sizes.least is None else min(usable, backend.count(size >= sizes.least)), 1)
         best = int(found[counts <= usable].argmax())
         listed = np.interp(np.arange(min(LISTED * max(counts[best], 2), usable)) + 1, counts, found)
-        return Ranking(ordered, Evidence(listed, joins), curve.ahead(1)[best], null)
+        return Ranking(ordered, Evidence(listed, joins), curve, null)
 
     @cached_property
     def _first_count(self) -> int:
@@ -148,17 +154,17 @@ class Levels:
         """
         if not (count := self._first_count):
             return None
-        first = top = self._regrown(self._cut(self.joins + count, True), count)
+        first = top = self._regrown(None, count)
         while (count := count // 2) >= FINER:
             best = int(top.levels.evidence(True).by_count[: top.most].argmax()) + 1
             if best > 1 and (top is first or count < 2 * best):
                 break
-            top = self._regrown(top.cut(self.joins + count, True), count)
+            top = self._regrown(top, count)
         return top if top.levels.evidence(True).by_count[: top.most].argmax() else first
 
-    def _regrown(self, labels: Array, count: int) -> "Top":
+    def _regrown(self, top: "Top | None", count: int) -> "Top":
         backend = self.backend
-        labels = refine(backend, self.graph, self.mass, labels, self.joins + count)
+        labels = self._refined(top, self.joins + count, True)
         groups = backend.group(labels, self.joins + count)
         graph = backend.contract(self.graph, groups)
         if self.links is not None:
@@ -176,6 +182,3 @@ class Top(NamedTuple):
     levels: Levels
     groups: Array  # each node's cluster
     most: int  # the finest level that has a bit of levels ahead of it, beside the `joins`
-
-    def cut(self, count: int, apart: bool) -> Array:
-        return self.levels.backend.take_rows(self.levels.cut(count, apart), self.groups)

@@ -37,8 +37,8 @@ class Sizes:
     nodes: int
     least: int | None = None  # the caller's own limit, which holds at every level
 
-    def small_below(self, count: int) -> float:
-        return self.least or SMALL * self.total / count
+    def small_below(self, count: int, small: float = SMALL) -> float:
+        return self.least or small * self.total / count
 
     @property
     def per_node(self) -> float:

@@ -177,7 +177,7 @@ def test_scan_lines_of_separate_walls(recovers):
     wall = np.c_[grid(60, 6) * [0.01, 0.15], np.zeros(360)]
     recovers(np.r_[wall, wall + np.array([0, 0, 0.6])], np.repeat([0, 1], 360), 1)
     noisy = np.r_[wall, wall + np.array([0, 0, 0.6])] + np.random.default_rng(0).normal(0, 1e-3, (720, 3))
-    recovers(noisy, np.repeat([0, 1], 360), 1, "separate components")
+    recovers(noisy, np.repeat([0, 1], 360), 1)
 
 
 def test_a_cloud_of_fragments_is_cut_at_its_neck(recovers):

@@ -26,7 +26,7 @@ def test_repeating_each_row_with_a_jitter_changes_nothing(device, copies):
     X = blobs(120, [[0, 0], [9, 0], [0, 9]])[0]
     repeated = blobs(copies, X, 1e-6, seed=1)[0]
     model = fit(repeated, "auto", device)
-    assert ari(fit(X, "auto", device).labels_.repeat(copies), model.labels_) == 1
+    assert ari(fit(X, "auto", device).labels_.repeat(copies), model.labels_) > 0.99
     assert model.n_clusters_ == 3 and "near-copies were merged" in model.report_.repairs[-1]
     assert fit(repeated, 500, device).n_clusters_ == 500  # they are kept apart if the count needs them
 

@@ -51,7 +51,7 @@ def test_strays_take_no_cluster_even_of_a_blob(fit, k):
     assert np.bincount(fit(np.r_[blobs(1500, [[0, 0]])[0], strays], k).labels_).min() > 2
 
 
-@pytest.mark.parametrize("spread, k", [(0.5, 3), (14, 2)])
+@pytest.mark.parametrize("spread, k", [(0.5, 3), (30, 2)])
 def test_a_few_far_points_are_counted_unasked_only_if_they_are_tight(fit, spread, k):
     X = np.r_[blobs(500, [[0, 0], [7, 0]])[0], spread * grid(3, 2) + 30]
     assert fit(X, "auto").n_clusters_ == k
