@@ -11,14 +11,14 @@ constexpr float PLACE_STEPS = 256, SAY_STEPS = 65536;  // to a unit, in the sums
 // A thread to a vote, of row-major (n, k) neighbour lists.
 extern "C" __global__ void side_votes(const float* __restrict__ points, const float* __restrict__ normals,
                                       const float* __restrict__ roughness, const int* __restrict__ indices, i64 n,
-                                      int k, float roughest, float clear, float* __restrict__ votes) {
+                                      int k, float roughest, float* __restrict__ votes) {
   const i64 entry = thread_index(), row = entry / k;
   if (row >= n) return;
   const int other = indices[entry];
   const Vector own = load(normals, row), theirs = load(normals, other);
   const Vector edge = load(points, other) - load(points, row);
   const float cosine = dot(own, theirs) - dot(own, edge) * dot(theirs, edge) / (dot(edge, edge) + TINY);
-  votes[entry] = fabsf(cosine) >= clear && greater(roughness[row], roughness[other]) <= roughest ? cosine : 0;
+  votes[entry] = greater(roughness[row], roughness[other]) <= roughest ? cosine : 0;
 }
 
 struct Votes {

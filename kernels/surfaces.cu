@@ -106,7 +106,7 @@ extern "C" __global__ void creases(const float* __restrict__ points, const float
 extern "C" __global__ void crease_weights(const int* __restrict__ indices, const float* __restrict__ squared, i64 n,
                                           int stride, int k, const float* __restrict__ depth,
                                           const float* __restrict__ width, const float* __restrict__ features,
-                                          int columns, float sharpness, float softness, float least_affinity,
+                                          int columns, float softness, float least_affinity,
                                           float least_factor, float* __restrict__ weights) {
   const i64 entry = thread_index(), row = entry / k;
   if (row >= n) return;
@@ -117,5 +117,5 @@ extern "C" __global__ void crease_weights(const int* __restrict__ indices, const
     barrier += step * step;
   }
   const float apart = squared[listed] / (width[row] * width[other]);
-  weights[entry] = (expf(-sharpness * apart) + least_affinity) * (expf(-barrier) + least_factor);
+  weights[entry] = (expf(-apart) + least_affinity) * (expf(-barrier) + least_factor);
 }

@@ -67,6 +67,7 @@ class SpectralSegmentation(ClusterMixin, BaseEstimator):
         with chunks.reporting(self.verbose) as report:
             with report.stage("points"):
                 some = chunks.sample(part_size, 3)[0]
+                scan_inputs.refuse_degrees(some)
                 survey = survey_of(host, _sample(chunks, some), choices, sensor, sensors is None)
                 plan = _plan(some, survey, parts, choices, columns)
                 outboxes, sent = tasks.unzip(tasks.each(_send, chunks.each, plan=plan), 2)

@@ -4,6 +4,8 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 
+TINY = np.float32(1e-30)  # keeps a divisor from being 0
+
 
 def dot(a: Array, b: Array) -> Array:
     """Along the last axis, of length 3. Both libraries reduce such short rows slowly."""
@@ -13,7 +15,7 @@ def dot(a: Array, b: Array) -> Array:
 
 def unit(backend: Backend, vectors: Array) -> Array:
     """A vector of zeros stays so."""
-    return vectors / backend.xp.sqrt(dot(vectors, vectors) + np.float32(1e-30))[..., None]
+    return vectors / backend.xp.sqrt(dot(vectors, vectors) + TINY)[..., None]
 
 
 def where(backend: Backend, mask: Array) -> Array:

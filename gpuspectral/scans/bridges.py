@@ -7,12 +7,12 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Level
 from .arrays import dot, unit, where
+from .operations.rules import SHEET
 from .parts import Parts
 from .sample import SCRAMBLE
-from .surface import Surface
+from .surface import ISOLATED, Surface
 
 RIM = 3  # the depth of a vessel's rim, and the most by which the tops of its inside and outside differ
-GRAZED = 8  # the gap that a sensor leaves where it grazes the wall at a rim
 
 SCRAP = 100  # nodes; a smaller part may be a piece of something, like a car's seat or a chimney
 TOUCHING = 1.5  # the gap between a scrap on the ground and its host, at most
@@ -23,11 +23,8 @@ NEIGHBOURS = 16  # among which a host is sought
 
 EDGE = 0.5  # between a node and the mean of its neighbours, from which it lies on an edge
 STEP, STEPS = 4, 8  # a plane is followed so far at a time, this many times
-ON_RAY = 2  # from a line of sight, within which a node is on it
-DRIFT = 0.06  # a plane may be missed by one voxel, and by this share of the distance that it was followed
-SMOOTH = 0.3  # the roughest node whose plane is worth following
-PARALLEL = 0.95  # the cosine between the normals where it goes behind something and where it comes out
-FLUSH = 0.7  # the step between the two, in the mean, where the normals' noise cancels
+NEAR = 2  # from a line of sight or a plane, within which a node is on it
+FLUSH = 0.7  # the mean step between where a face goes behind something and where it comes out
 LEAST_CROSSINGS = 4  # between two parts; fewer are chance, as among the goods on a shelf
 
 NONE = np.zeros((0, 2), np.int32)
@@ -43,7 +40,7 @@ def over_rims(backend: Backend, surface: Surface, parts: Parts) -> np.ndarray:
     indices, squared = backend.tree_neighbours(take(surface.points, targets), 1, take(surface.points, starts))
     own, other, gaps, bridges = _shortest(backend, parts, starts, targets[indices[:, 0]], squared[:, 0])
     behind = ((parts.centres[other] - parts.centres[own]) * parts.normals[other])[:, :2].sum(axis=1) > 0
-    return bridges[behind & (gaps < GRAZED) & (abs(parts.tops[own] - parts.tops[other]) < RIM)]
+    return bridges[behind & (gaps < ISOLATED) & (abs(parts.tops[own] - parts.tops[other]) < RIM)]
 
 
 def to_hosts(backend: Backend, surface: Surface, parts: Parts) -> np.ndarray:
@@ -80,7 +77,7 @@ def behind_things(backend: Backend, surface: Surface, parts: Parts, scan: Array,
         / xp.maximum(degrees, 1)[:, None]
     )
     away -= surface.normals * dot(away, surface.normals)[:, None]
-    starts = where(backend, (surface.roughness < SMOOTH) & (dot(away, away) > EDGE**2))
+    starts = where(backend, (surface.roughness < SHEET) & (dot(away, away) > EDGE**2))
     if not len(starts):
         return NONE
     places, normals, onward = (take(each, starts) for each in (surface.points, surface.normals, away))
@@ -102,17 +99,17 @@ def _reappearances(backend: Backend, scan: Array, starts: Array, normals: Array,
     """
     xp = backend.xp
     travelled = backend.from_host(np.arange(1, STEPS + 1, dtype=np.float32) * STEP)
-    rays, allowed = starts[:, None] + onward[:, None] * travelled[:, None], 1 + DRIFT * travelled
+    rays = starts[:, None] + onward[:, None] * travelled[:, None]
     hits, squared = backend.tree_neighbours(unit(backend, scan), 1, unit(backend, rays).reshape(-1, 3))
-    seen = squared.reshape(-1, STEPS) * dot(rays, rays) < ON_RAY**2
+    seen = squared.reshape(-1, STEPS) * dot(rays, rays) < NEAR**2
     before = dot(
         backend.take_rows(scan, hits.ravel()).reshape(rays.shape) - starts[:, None], normals[:, None]
     )
-    screen = seen & (before > allowed)
+    screen = seen & (before > NEAR)
     step = (seen & ~screen).argmax(axis=1)
     at = xp.arange(len(starts)) * STEPS + step
     screens = screen.cumsum(axis=1).ravel()[at]
-    found = (seen & (abs(before) <= allowed)).ravel()[at] & (screens > 0) & (2 * screens >= step)
+    found = (seen & (abs(before) <= NEAR)).ravel()[at] & (screens > 0) & (2 * screens >= step)
     return xp.where(found, hits.ravel()[at], np.int32(-1))
 
 
@@ -120,8 +117,7 @@ def _flush(crossings: np.ndarray, hollow: np.ndarray) -> np.ndarray:
     """Checks them from the far end too. Each end is a node, its label, roughness, place and normal."""
     pairs, labels = crossings[..., 0].astype(np.int32), crossings[..., 1].astype(int)
     back, (near, far) = crossings[:, 0, 3:6] - crossings[:, 1, 3:6], crossings[..., 6:].swapaxes(0, 1)
-    good = (dot(near, far) > PARALLEL) & (crossings[:, 1, 2] < SMOOTH) & ~hollow[labels].any(axis=1)
-    good &= abs(dot(back, far)) < 1 + DRIFT * np.sqrt(dot(back, back))
+    good = (abs(dot(back, far)) < NEAR) & (crossings[:, 1, 2] < SHEET) & ~hollow[labels].any(axis=1)
     steps = dot(back, near + far) / 2 * np.sign(labels[:, 0] - labels[:, 1])
     names = np.sort(labels[good]) @ [len(hollow), 1]
     _, first, face_of, counts = np.unique(names, return_index=True, return_inverse=True, return_counts=True)

@@ -15,7 +15,6 @@ from .nodes import Nodes
 from .surface import ISOLATED, weakened
 
 SLIVER = 5  # a superpoint this many times smaller than the mean joins a neighbour
-HASTE = 1.3  # the growth of the least step in the search for a count
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +61,10 @@ def with_count(
     least = Least(min(usual, least_rows or usual), least_rows)
     held = firmness(backend, hierarchy, least.nodes)
     ranks, loose = xp.argsort(xp.argsort(held, kind="stable")), backend.count(held < np.inf)
-    undone, step = 0, 1.0
+    undone, step = 0, 1
     groups = _groups(backend, nodes, hierarchy, ranks < undone, least)
     while groups.kept < count and undone < loose:  # a merge that a bridge repeats frees nothing
-        undone, step = min(undone + max(count - groups.kept, int(step)), loose), step * HASTE
+        undone, step = min(undone + max(count - groups.kept, step), loose), step + step // 4 + 1
         groups = _groups(backend, nodes, hierarchy, ranks < undone, least)
     return _absorbed(backend, nodes, groups._replace(kept=min(count, groups.kept)), bool(hierarchy.level))
 
@@ -95,10 +94,7 @@ def _counted(
     count += len(alone)
 
     members = backend.group(labels, count + 1)
-    rows, sizes = (
-        backend.group_sums(members, nodes.counts.astype(float)),
-        members.starts[1:] - members.starts[:-1],
-    )
+    rows, sizes = backend.group_sums(members, nodes.counts.astype(float)), xp.diff(members.starts)
     rows = rows * (rows >= least.rows if least.rows else sizes >= least.nodes)
     return Groups(labels, rows, sizes, backend.count(rows > 0))
 
@@ -123,8 +119,7 @@ def _absorbed(backend: Backend, nodes: Nodes, groups: Groups, outliers: bool = T
         closest = backend.least_of_groups(own, len(numbers), nearest.squared[:, 0])[own]
         labels[small] = labels[large[nearest.indices[:, 0][closest]]]
         if outliers:
-            far = (nearest.squared[:, 0][closest] > ISOLATED**2) & (
-                groups.sizes[groups.labels[small]] < LEAST_NODES
-            )
+            specks = groups.sizes[groups.labels[small]] < LEAST_NODES
+            far = specks & (nearest.squared[:, 0][closest] > ISOLATED**2)
             labels[small] = xp.where(far, np.int32(-1), labels[small])
     return Segments(labels, count)

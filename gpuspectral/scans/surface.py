@@ -14,9 +14,7 @@ from .terrain import Terrain
 
 PLANE_POINTS = 24  # neighbours in a normal: fewer follow a depth camera's steps, and more blur a crease
 LINKS = 8  # neighbours in the graph
-SHARPNESS = 1.0  # of the Gaussian, which leaves a gap of four spacings all but open
 SOFTNESS = 0.025  # the depth of crease that weakens an edge e times; a right angle is ten times as deep
-FLOOR = 1e-4  # the most that a crease can weaken an edge
 PATCH_SOFTNESS = 0.1  # for superpoints, which should stay compact where there is only noise
 PATCH_TURN = 3.0  # for them the normal is a feature too, times this, so that convex edges count
 VOTERS = 4  # neighbours that say whether a normal is turned as theirs are
@@ -94,16 +92,13 @@ def _surface(backend: Backend, nodes: Nodes, which: Array, ground: Array, patche
         normals = operations(backend).outward(Sided(points, normals, roughness, ground[which]), voters)
 
     creases = operations(backend).creases(points, Planes(normals, roughness), neighbours, k)
-    columns = (
-        [] if nodes.features is None else [_scaled(backend, backend.take_rows(nodes.features, which), links)]
+    columns = [normals * (np.float32(PATCH_TURN) * (1 - roughness))[:, None]] if patches else []
+    if nodes.features is not None:
+        columns.append(_scaled(backend, backend.take_rows(nodes.features, which), links))
+    features = xp.concatenate(columns, axis=1) if columns else None
+    weights = operations(backend).crease_weights(
+        neighbours, k, creases, features, PATCH_SOFTNESS if patches else SOFTNESS
     )
-    if patches:
-        columns.append(normals * (np.float32(PATCH_TURN) * (1 - roughness))[:, None])
-    features, softness = (
-        xp.concatenate(columns, axis=1) if columns else None,
-        PATCH_SOFTNESS if patches else SOFTNESS,
-    )
-    weights = operations(backend).crease_weights(neighbours, k, creases, features, SHARPNESS, softness, FLOOR)
     return Surface(
         which, points, normals, roughness, creases.width, backend.symmetrise(links, weights, False)
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends.interface import Backend
+from .arrays import TINY
 from .sample import FARTHEST, SMALLEST, Sample
 from .upward import faces_camera, hangs, up_for_sensor, up_of, upright_axes
 
@@ -14,7 +15,8 @@ TALL = 0.97  # the quantile of those heights that stands for the scene's
 
 UNTHINNED = 20_000  # voxels; a scan of fewer has no detail to spare
 SPACINGS = 2.5  # across a voxel: enough to even out scan lines and a depth camera's steps
-FEWEST_LAYERS, MOST_LAYERS = 16, 40  # voxels in the scene's height, however sparse or dense the points are
+FEWEST_LAYERS, MOST_LAYERS = 16, 28  # voxels in the scene's height, however sparse or dense the points are
+SMALL_LAYERS = 8  # voxels in the height of its smaller things, if that is finer
 COARSEST = 6  # the fewest that rounded coordinates may leave
 FOREST_LAYERS = 120  # the most in a forest, whose stems must stay apart
 VOXELS_EACH = 12  # at least, for each of a given number of segments
@@ -83,29 +85,35 @@ def survey_of(
 
     # On a surface, AROUND points of the sample cover π reach², so the scan covers a square of this side.
     side = size * float(np.median(reach)) * np.sqrt(np.pi / AROUND * len(points))
-    ordered = np.sort(columns, axis=1)
-    height = size * float(np.quantile(ordered[:, -2] - ordered[:, 1], TALL))
-    voxel = choices.voxel_size or _voxel(sample, choices, side, height, seen=viewpoint is not None)
+    heights = size * np.diff(np.sort(columns, axis=1)[:, [1, -2]])
+    height = float(np.quantile(heights, TALL))
+    small = float(np.quantile(heights[heights >= height / 10], 1 / 4))
+    finest = (
+        height / FOREST_LAYERS
+        if choices.scene == "trees"
+        else min(height / MOST_LAYERS, small / SMALL_LAYERS)
+    )
+    coarsest = height / FEWEST_LAYERS if viewpoint is None else np.inf  # a sensor may see only flat things
+    voxel = choices.voxel_size or _unrounded(sample, _voxel(sample, choices, side, finest, coarsest), height)
     origin = sample.box[0] + np.round((centre - sample.box[0]) / (BLOCK * voxel)) * BLOCK * voxel
     return Survey(origin, upright_axes(up), voxel, viewpoint, height)
 
 
-def _voxel(sample: Sample, choices: Choices, side: float, height: float, seen: bool) -> float:
-    """A few spacings, within limits that the scene sets, so that more points never make the voxel finer.
+def _voxel(sample: Sample, choices: Choices, side: float, finest: float, coarsest: float) -> float:
+    """A few spacings, within limits that the scene sets, so that more points do not make the voxel finer.
 
     The size is a rung of a fixed ladder down from the scan's width, and so a few rows more or less leave
     the grid as it is.
     """
-    spacing, layers = (
-        side / np.sqrt(sample.distinct),
-        FOREST_LAYERS if choices.scene == "trees" else MOST_LAYERS,
-    )
-    voxel = np.clip(SPACINGS * spacing, height / layers, np.inf if seen else height / FEWEST_LAYERS)
+    spacing = side / np.sqrt(sample.distinct)
+    voxel = np.clip(SPACINGS * spacing, finest, coarsest)
     voxel = min(max(voxel, spacing), side / np.sqrt(max(UNTHINNED, VOXELS_EACH * (choices.n_segments or 1))))
     width = float(np.ptp(sample.box, axis=0).max()) or voxel
-    voxel = width * 2 ** (np.round(RUNGS * np.log2(voxel / width)) / RUNGS)
+    return width * 2 ** (np.round(RUNGS * np.log2(voxel / width)) / RUNGS)
 
-    # Far from the origin, float32 has steps that a finer voxel would take for gaps.
+
+def _unrounded(sample: Sample, voxel: float, height: float) -> float:
+    """Far from the origin, float32 has steps that a finer voxel would take for gaps."""
     rounded = (sample.rows.clip(-(2**100), 2**100).astype(np.float32) == sample.rows).all(axis=0)
     step = (2.0 ** (np.frexp(np.median(abs(sample.rows), axis=0))[1] - 24) * rounded).max()
     if step > max(voxel, height / COARSEST):
@@ -129,7 +137,7 @@ def _planes(backend: Backend, points: np.ndarray) -> tuple[np.ndarray, np.ndarra
     neighbours = backend.tree_neighbours(placed, AROUND)
     normals, roughness = backend.fit_planes(placed, neighbours.indices)
     found = backend.to_host(backend.xp.column_stack([neighbours.squared[:, -1], roughness, normals]))
-    return np.sqrt(found[:, 0].astype(float)) + 1e-12, found[:, 2:], found[:, 1] < FLAT
+    return np.sqrt(found[:, 0].astype(float)) + TINY, found[:, 2:], found[:, 1] < FLAT
 
 
 def _seen_from(
@@ -137,13 +145,13 @@ def _seen_from(
 ) -> bool:
     """Whether a sensor stood at `place`: the points are evenly spread in direction, and none is hidden."""
     rays = points - place
-    ranges = np.linalg.norm(rays, axis=1) + 1e-12
+    ranges = np.linalg.norm(rays, axis=1) + TINY
     if np.median(ranges) > RANGE:
         return False
     nearest = backend.tree_neighbours(backend.from_host((rays / ranges[:, None]).astype(np.float32)), AROUND)
     others, squared = backend.to_host(
         backend.xp.column_stack([nearest.indices[:, 0], nearest.squared[:, -1]])
     ).T
-    even = np.log(squared + 1e-24).std() / 2 < EVEN * np.log(reach).std()
+    even = np.log(squared + TINY).std() / 2 < EVEN * np.log(reach).std()
     hidden = np.linalg.norm(points - points[others.astype(int)], axis=1) > 2 * reach
     return bool(hidden.mean() < HIDDEN and (even or faces_camera(rays, planes)))

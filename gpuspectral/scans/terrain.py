@@ -13,7 +13,7 @@ import numpy as np
 from ..backends.interface import Array, Backend
 from .arrays import median
 from .operations import operations
-from .raster import Raster, filled, lowest, raster_of, sampled
+from .raster import filled, lowest, raster_of, sampled
 
 PIT = 4  # cells' widths; a return that lies so far under those around it is an outlier
 SLOPE = 0.3  # an opening marks an object where it cuts deeper than this times its radius
@@ -25,14 +25,13 @@ DEVIATIONS = 2.5  # times the median distance from the usual level, within which
 NOISE = 0.7  # what that distance may be in any case
 FEWEST = 4  # cells in that window, or they hold only outliers
 STEP = 1.5  # between two cells; a slope has none so high
-BRINK = 0.2  # a cell that is less than this above a bare neighbour is bare, as at the brink of a cliff
 
 THINNEST, THICKEST = 0.3, 2  # the limits of the ground's thickness
 LAYERS = 64  # the ground is so many times thinner than the scene is high, unless that is over twice the least
 SCATTER = 5  # and so many times thicker than the mean height of its nodes over its lowest, as in grass
 
-RAGGED = 1 / 10  # the share of the cells that lie at an edge, from which a scan may consist of cut-out things
-ROUGH, ROUGHEST = 1 / 8, 1 / 3  # the most that half of a ground's cells bulge, in a ragged scan and in any
+RAGGED = 1 / 5  # the share of the cells that lie at an edge, from which a scan may consist of cut-out things
+ROUGH, ROUGHEST = 1 / 11, 1 / 3  # the most that half of a ground's cells bulge, in a ragged scan and in any
 BURIED, BURIAL = 1 / 25, 3  # a surface with more than this share of the nodes so far under it is a lid
 
 
@@ -60,28 +59,33 @@ def terrain_under(
     smooth = ndimage.uniform_filter(surface, 3, mode="nearest")
     rise = sampled(backend, raster, xp.hypot(*xp.gradient(smooth)))
 
-    if known is None and not _is_ground(backend, abs(surface - smooth) / raster.width, held, bare, heights):
+    over = heights - rise
+    low = over < THICKEST
+    clear = bare & (lowest(backend, raster, xp.where(low, np.float32(np.inf), over)) > 2 * THICKEST)
+    if known is None and not _is_ground(backend, smooth / raster.width, held, bare, clear, heights):
         return no_terrain(points)
-    scatter = _scatter(backend, raster, bare, heights - rise)
+    counted = (low & clear.ravel()[raster.cells]).astype(np.float32)
+    scatter = float((xp.maximum(over, 0) * counted).sum() / (counted.sum() + 1))
     thickness = min(max(THINNEST, min(height / LAYERS, 2 * THINNEST), SCATTER * scatter), float(THICKEST))
     ground = (heights < thickness + rise) & (heights > -1 - thickness - rise)
     return Terrain(heights, thickness), ground if known is None else ground | known
 
 
-def _is_ground(backend: Backend, bulges: Array, held: Array, bare: Array, heights: Array) -> bool:
-    """Every scan has a lowest surface. That of a plant, or of roofs whose ground was removed, is rough."""
-    inland = backend.ndimage.minimum_filter(backend.ndimage.maximum_filter(held.astype(np.float32), 3), 5) > 0
-    ragged = backend.count(held & ~inland) > RAGGED * backend.count(held)
-    smooth = 2 * backend.count(bare & (bulges < (ROUGH if ragged else ROUGHEST))) > backend.count(bare)
-    return smooth and backend.count(heights < -BURIAL) <= BURIED * len(heights)
+def _is_ground(
+    backend: Backend, surface: Array, held: Array, bare: Array, clear: Array, heights: Array
+) -> bool:
+    """Every scan has a lowest surface. That of a plant, a hedge or roofs is rough, or has no room over it.
 
-
-def _scatter(backend: Backend, raster: Raster, bare: Array, heights: Array) -> float:
-    """The mean height of the nodes in bare cells, but for those in which something rises from the ground."""
-    xp, low = backend.xp, heights < THICKEST
-    clear = bare & (lowest(backend, raster, xp.where(low, np.float32(np.inf), heights)) > 2 * THICKEST)
-    counted = (low & clear.ravel()[raster.cells]).astype(np.float32)
-    return float((xp.maximum(heights, 0) * counted).sum() / (counted.sum() + 1))
+    `clear` marks the bare cells in which nothing rises from the ground.
+    """
+    ndimage, count = backend.ndimage, backend.count
+    inland = ndimage.minimum_filter(ndimage.maximum_filter(held.astype(np.float32), 3), 5) > 0
+    ragged, most = count(held & ~inland) > RAGGED * count(held), count(bare) / 2
+    smooth = abs(surface - ndimage.uniform_filter(surface, 7, mode="nearest")) < (
+        ROUGH if ragged else ROUGHEST
+    )
+    sheet = count(bare & smooth) > most and (not ragged or count(clear) > most)
+    return sheet and count(heights < -BURIAL) <= BURIED * len(heights)
 
 
 def _bare(backend: Backend, floor: Array, width: float) -> Array:
@@ -89,7 +93,7 @@ def _bare(backend: Backend, floor: Array, width: float) -> Array:
     xp, ndimage, held = backend.xp, backend.ndimage, floor < np.inf
     held &= floor >= ndimage.grey_closing(filled(backend, floor, held), 3, mode="nearest") - PIT * width
     spared = held & (floor <= _ceiling(backend, filled(backend, floor, held), width, 1))
-    floor = xp.where(held, floor, np.float32(np.finfo(np.float32).max))
+    floor = xp.where(held, floor, np.float32(np.inf))
 
     low = _usual(backend, floor, spared, width)
     sloping = spared & (floor - ndimage.minimum_filter(xp.where(spared, floor, np.float32(np.inf)), 3) < STEP)
@@ -97,7 +101,8 @@ def _bare(backend: Backend, floor: Array, width: float) -> Array:
     leads_down = xp.zeros(count + 1, bool)
     leads_down[slopes * low] = True
     bare = low | (sloping & leads_down[slopes])
-    return floor < ndimage.maximum_filter(xp.where(bare, floor, np.float32(-np.inf)), 3) + BRINK
+    # The openings cut the brink of a cliff, which is no higher than the bare ground beside it.
+    return floor <= ndimage.maximum_filter(xp.where(bare, floor, np.float32(-np.inf)), 3)
 
 
 def _ceiling(backend: Backend, surface: Array, width: float, first: int) -> Array:

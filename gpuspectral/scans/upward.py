@@ -5,7 +5,7 @@ Most frames have z up, some have y, and a camera's frame is as tilted as the cam
 
 import numpy as np
 
-from .arrays import dot
+from .arrays import TINY, dot
 
 Y, Z = np.eye(3)[1:]
 
@@ -17,8 +17,9 @@ BOX = 0.02  # of the sample lies outside the scene's box at each side
 SHELL = 0.05  # of the box's width, at each side, holds the floor, the walls and the ceiling
 LOW = 1 / 3  # of the box's height, under which most of what stands in it lies
 SPIN = 3  # times as far along z as along y, in the mean square, go the rays of a sensor that spins about y
-AHEAD = 0.5  # the cosine within which a camera sees: 60°
-FLOOR = 0.5  # the least cosine between the normal of a camera's floor and the top of its picture
+AHEAD = (
+    0.5  # the cosine within which a camera sees, and within which its floor faces the top of its picture: 60°
+)
 
 
 def up_of(points: np.ndarray, normals: np.ndarray, flat: np.ndarray) -> np.ndarray:
@@ -28,7 +29,7 @@ def up_of(points: np.ndarray, normals: np.ndarray, flat: np.ndarray) -> np.ndarr
         return Z
     best, votes = _commonest(normals[flat], signed=False)
     _, level_y, level_z = (flat[:, None] & (abs(normals) > ALIKE)).T
-    shares = (points - low) / (high - low + 1e-12)
+    shares = (points - low) / (high - low + TINY)
     things = shares[(abs(shares - 0.5) < 0.5 - SHELL).all(axis=1)]
     _, in_y, in_z = np.median(things, axis=0) if len(things) else np.full(3, 0.5)
     if level_z.sum() >= CONVENTION * votes:  # in a room, walls face along both
@@ -45,15 +46,15 @@ def up_for_sensor(rays: np.ndarray, normals: np.ndarray, flat: np.ndarray) -> np
         return Z
     normals = (normals * np.where(dot(normals, rays) > 0, -1, 1)[:, None])[flat]
     (best, votes), ahead = _commonest(normals, signed=True), _camera_axis(rays)
-    _, in_y, in_z = (rays**2 / (dot(rays, rays)[:, None] + 1e-12)).mean(axis=0)
+    _, in_y, in_z = (rays**2 / (dot(rays, rays)[:, None] + TINY)).mean(axis=0)
     if ahead is not None and ahead[2]:  # OpenCV's has y down and z ahead, and OpenGL's the reverse
-        floors = normals[normals @ (-ahead[2] * Y) > FLOOR]
+        floors = normals[normals @ (-ahead[2] * Y) > AHEAD]
     elif in_z > SPIN * in_y and ahead is None:
         floors = normals[abs(normals[:, 1]) > ALIKE]
     elif (normals[:, 2] > ALIKE).sum() >= CONVENTION * votes:
         return Z
     else:
-        floors = normals[(normals[:, 2] > FLOOR) & (ahead is not None)]
+        floors = normals[(normals[:, 2] > AHEAD) & (ahead is not None)]
     floor, floor_votes = _commonest(floors, signed=True) if len(floors) else (best, 0)
     return floor if floor_votes >= CONVENTION * votes else best
 
@@ -83,7 +84,7 @@ def faces_camera(rays: np.ndarray, planes: np.ndarray) -> bool:
 
 def upright_axes(up: np.ndarray) -> np.ndarray:
     """A rotation that takes `up` to z, and leaves x as nearly as it can."""
-    across = np.eye(3)[int(abs(up[0]) > 0.9)]
+    across = np.eye(3)[int(abs(up[0]) > ALIKE)]
     across = across - up * (across @ up)
     across /= np.linalg.norm(across)
     return np.array([across, np.cross(up, across), up])
@@ -91,7 +92,7 @@ def upright_axes(up: np.ndarray) -> np.ndarray:
 
 def _camera_axis(rays: np.ndarray) -> np.ndarray | None:
     """The axis, with its sign, near which nearly all the rays lie."""
-    directions = rays / np.sqrt(dot(rays, rays) + 1e-24)[:, None]
+    directions = rays / np.sqrt(dot(rays, rays) + TINY)[:, None]
     mean = directions.mean(axis=0)
     axis = np.sign(mean) * np.eye(3)[abs(mean).argmax()]
     return axis if np.mean(directions @ axis > AHEAD) > 0.9 else None

@@ -102,7 +102,7 @@ def compare_surfaces(pair: Pair, points: np.ndarray, listed: int, linked: int) -
 
     creases = pair.close("creases", points, planes, neighbours, linked, scale=1)
     for features in (None, planes.normals):
-        pair.close("crease_weights", neighbours, linked, creases, features, 2.0, 0.1, 1e-4, scale=0)
+        pair.close("crease_weights", neighbours, linked, creases, features, 0.1, scale=0)
     facing = np.where(points[:, :1] > 0, planes.normals, -planes.normals)
     turned = pair.both("fit_planes", points, neighbours.indices, facing)[0].normals
     require((turned * facing).sum(axis=1) > -1e-6, "fit_planes: a normal faces away")

@@ -6,24 +6,10 @@ from scipy import ndimage
 from ...backends.cpu.threads import Threads, row_slices
 from ...backends.interface import Array, Neighbours
 from ...backends.interface.surfaces import Planes
+from ..arrays import TINY
+from . import rules
 from .joining import joined
-from .rules import (
-    CLEAR_VOTE,
-    CURLED,
-    FOLDED,
-    FOLIAGE,
-    GROUND_SAY,
-    LEAST_AFFINITY,
-    OPPOSED,
-    ROUGHEST_VOTER,
-    SHEET,
-    WEDGED,
-    WHOLE_VOTE,
-    Creases,
-    Sided,
-)
-
-TINY = np.finfo(np.float32).tiny
+from .rules import Creases, Sided
 
 
 class CpuOperations:
@@ -47,12 +33,12 @@ class CpuOperations:
             steps = places[:, None, rows] - places.take(others, axis=1)
             own, theirs = directions[:, None, rows], directions.take(others, axis=1)
             bends = np.einsum("aki,aki->ki", own - theirs, steps) / distances
-            folds = np.maximum(-bends, 0) + OPPOSED * np.maximum(
+            folds = np.maximum(-bends, 0) + rules.OPPOSED * np.maximum(
                 -np.einsum("ai,aki->ki", own[:, 0], theirs), 0
             )
-            wedged = WEDGED * np.maximum(planes.roughness[rows] - FOLDED, 0)
+            wedged = rules.WEDGED * np.maximum(planes.roughness[rows] - rules.FOLDED, 0)
             rough = least_around(smoothest, rows)
-            solid = ((FOLIAGE[1] - rough) / (FOLIAGE[1] - FOLIAGE[0])).clip(0, 1)
+            solid = ((rules.FOLIAGE[1] - rough) / (rules.FOLIAGE[1] - rules.FOLIAGE[0])).clip(0, 1)
             creases.depth[rows] = (folds.mean(axis=0) + wedged) * solid
             creases.width[rows] = distances.mean(axis=0)
 
@@ -60,14 +46,7 @@ class CpuOperations:
         return creases
 
     def crease_weights(
-        self,
-        neighbours: Neighbours,
-        k: int,
-        creases: Creases,
-        features: Array | None,
-        sharpness: float,
-        softness: float,
-        floor: float,
+        self, neighbours: Neighbours, k: int, creases: Creases, features: Array | None, softness: float
     ) -> Array:
         (depth, width), weights = creases, np.empty((len(creases.depth), k), np.float32)
 
@@ -77,13 +56,13 @@ class CpuOperations:
             for column in () if features is None else features.T:
                 barrier += (column[rows, None] - column[others]) ** 2
             apart = neighbours.squared[rows, :k] / (width[rows, None] * width.take(others))
-            weights[rows] = (np.exp(-sharpness * apart) + LEAST_AFFINITY) * (np.exp(-barrier) + floor)
+            weights[rows] = (np.exp(-apart) + rules.LEAST_AFFINITY) * (np.exp(-barrier) + rules.FAINTEST)
 
         self.map(work, row_slices(len(weights), 2 * k))
         return weights
 
     def _votes(self, points: Array, normals: Array, roughness: Array, indices: Array) -> Array:
-        places, sides = points.T.copy(), (normals.T * (roughness <= ROUGHEST_VOTER)).copy()
+        places, sides = points.T.copy(), (normals.T * (roughness <= rules.ROUGHEST_VOTER)).copy()
         votes = np.empty(indices.shape, np.float32)
 
         def work(rows: slice) -> None:
@@ -91,8 +70,7 @@ class CpuOperations:
             own, theirs = sides[:, None, rows], sides.take(others, axis=1)
             edges = places.take(others, axis=1) - places[:, None, rows]
             along = (own * edges).sum(axis=0) * (theirs * edges).sum(axis=0) / ((edges**2).sum(axis=0) + TINY)
-            cosines = (own * theirs).sum(axis=0) - along
-            votes[rows] = (cosines * (abs(cosines) >= CLEAR_VOTE)).T
+            votes[rows] = ((own * theirs).sum(axis=0) - along).T
 
         self.map(work, row_slices(len(points), 3 * indices.shape[1]))
         return votes
@@ -101,18 +79,18 @@ class CpuOperations:
         (points, normals, roughness, ground), n = surface, len(indices)
         votes = self._votes(points, normals, roughness, indices)
         cast = np.flatnonzero(votes)
-        whole = np.rint(votes.take(cast) * WHOLE_VOTE).astype(np.int32)
+        whole = np.rint(votes.take(cast) * rules.WHOLE_VOTE).astype(np.int32)
         first, second = cast // votes.shape[1], indices.take(cast)
 
-        smooth = (roughness < SHEET) & ~ground
+        smooth = (roughness < rules.SHEET) & ~ground
         within, signs = smooth.take(first) & smooth.take(second), np.ones(n, np.int32)
         sheets, signs = joined(np.arange(n), signs, first[within], second[within], whole[within])
         bulges, sizes = _bulges(surface, sheets, signs, 0)
-        curled = (abs(bulges) > CURLED * sizes).take(sheets)
+        curled = (abs(bulges) > rules.CURLED * sizes).take(sheets)
         signs[curled & (bulges.take(sheets) < 0)] *= -1
 
         known = ground | curled
-        say = np.where(known, GROUND_SAY * signs, normals[:, 2])
+        say = np.where(known, rules.GROUND_SAY * signs, normals[:, 2])
         groups, signs = joined(np.where(known, n, sheets), signs, first, second, whole)
         signs[_bulges(surface, groups, signs, say)[0].take(groups) < 0] *= -1
         return normals * signs.astype(np.float32)[:, None]

@@ -37,26 +37,19 @@ class CudaOperations:
         return creases
 
     def crease_weights(
-        self,
-        neighbours: Neighbours,
-        k: int,
-        creases: Creases,
-        features: Array | None,
-        sharpness: float,
-        softness: float,
-        floor: float,
+        self, neighbours: Neighbours, k: int, creases: Creases, features: Array | None, softness: float
     ) -> Array:
         n, stride = neighbours.indices.shape
         weights, columns = cupy.empty((n, k), np.float32), 0 if features is None else features.shape[1]
-        shape = sharpness, softness, rules.LEAST_AFFINITY, floor
+        shape = softness, rules.LEAST_AFFINITY, rules.FAINTEST
         kernels("surfaces").crease_weights.over(
             n * k, *neighbours, n, stride, k, *creases, features, columns, *shape, weights
         )
         return weights
 
     def outward(self, surface: Sided, indices: Array) -> Array:
-        votes, limits = cupy.empty(indices.shape, np.float32), (rules.ROUGHEST_VOTER, rules.CLEAR_VOTE)
-        kernels("outward").side_votes.over(votes.size, *surface[:3], indices, *votes.shape, *limits, votes)
+        votes, roughest = cupy.empty(indices.shape, np.float32), rules.ROUGHEST_VOTER
+        kernels("outward").side_votes.over(votes.size, *surface[:3], indices, *votes.shape, roughest, votes)
         (n, k), turned = votes.shape, cupy.empty(surface.normals.shape, np.float32)
         sums, slots = 2 * SUM_WORDS * (n + 1), 3 * n * k // 2 + 1
         tallies, zeros = zeroed(

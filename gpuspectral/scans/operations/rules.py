@@ -8,10 +8,10 @@ from ...backends.interface.surfaces import Planes
 FOLIAGE = (0.25, 0.5)  # the smoothest plane near a true crease, and that among leaves, which have none
 FOLDED = 0.5  # the roughness of a right-angled fold; a rougher place has two surfaces face to face
 OPPOSED, WEDGED = 0.25, 0.5  # each makes such a place about half as deep as a right angle
+FAINTEST = 1e-4  # the most that a crease can weaken an edge
 LEAST_AFFINITY = 1e-6  # before the crease's factor; keeps a far neighbour's weight within float32
 
 ROUGHEST_VOTER = 0.6  # a point that is rougher, as in foliage, has no sides
-CLEAR_VOTE = 0.5  # the least cosine that counts
 WHOLE_VOTE = 16  # votes are whole numbers up to this, so that their totals are exact
 SHEET = 0.3  # the greatest roughness within a smooth sheet
 CURLED = 0.6  # the mean cosine between a sheet's normals and the way from its centre; 1 on a ball
@@ -42,27 +42,20 @@ class Operations(Protocol):
         """
 
     def crease_weights(
-        self,
-        neighbours: Neighbours,
-        k: int,
-        creases: Creases,
-        features: Array | None,
-        sharpness: float,
-        softness: float,
-        floor: float,
+        self, neighbours: Neighbours, k: int, creases: Creases, features: Array | None, softness: float
     ) -> Array:
         """(n, k) float32 weights for the first k neighbours, with (n, f) float32 features:
 
-        (exp(−sharpness d² / (widthᵢ widthⱼ)) + LEAST_AFFINITY)
-        × (exp(−max(depthᵢ, depthⱼ) / softness − |featuresᵢ − featuresⱼ|²) + floor).
+        (exp(−d² / (widthᵢ widthⱼ)) + LEAST_AFFINITY)
+        × (exp(−max(depthᵢ, depthⱼ) / softness − |featuresᵢ − featuresⱼ|²) + FAINTEST).
         """
 
     def outward(self, surface: Sided, indices: Array) -> Array:
         """The normals, which come with z ≥ 0, turned outward (Hoppe et al., 1992).
 
         A point's vote on each listed neighbour is nᵢ·nⱼ − (nᵢ·e)(nⱼ·e), with e the unit vector between them,
-        since a fold reverses the normals' parts along e. It is 0 if it is under CLEAR_VOTE in size, or if
-        either point is rougher than ROUGHEST_VOTER.
+        since a fold reverses the normals' parts along e. It is 0 if either point is rougher than
+        ROUGHEST_VOTER.
 
         In a round every group of points takes its sign from the group with which it has the greatest total of
         votes, either way, and joins it (Borůvka), so that a few wrong votes are outweighed. A hash of the
