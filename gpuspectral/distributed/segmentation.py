@@ -130,7 +130,7 @@ def _plan(sample: np.ndarray, survey: Survey, parts: int, choices: Choices, colu
     boxes = plan_boxes(places[:, :2], parts)
     where = spans({part: len(rows) for part, rows in route(host, boxes, places).items()})
     if count is None:
-        canopy = np.ptp(np.quantile(places[:, 2], [0.01, 0.99])) if choices.scene == "trees" else 0
+        canopy = survey.height / survey.voxel if choices.scene == "trees" else 0
         return Plan(survey, boxes, max(MARGIN, canopy / 2), columns, dict.fromkeys(where, choices))
     shares = {p: count * at.stop // len(sample) - count * at.start // len(sample) for p, at in where.items()}
     return Plan(survey, boxes, 0, columns, {p: replace(choices, n_segments=shares[p] or 1) for p in shares})

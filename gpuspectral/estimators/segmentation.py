@@ -1,7 +1,7 @@
 """From a raw scan to its objects, its trees or its superpoints."""
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ class _Fitted:
     found: Segmentation
 
 
+@dataclass(repr=False, eq=False)
 class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
     """Label every point of a 3-D scan with its object. The ground, if there is one, is segment 0.
 
@@ -57,7 +58,7 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
     voxel_size : "auto" or float
         In the points' unit. The points in one voxel share a label.
     min_segment_size : "auto" or int
-        In points. A smaller segment joins the nearest one.
+        In points. A smaller segment joins the nearest one, unless it is a speck far from all.
     detail : float
         Multiplies the count that "auto" chooses.
     device, n_jobs, verbose
@@ -84,34 +85,20 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
         The device, the times, and the voxel size, viewpoint and upward direction that were used.
     """
 
-    _report_class = ScanReport
+    n_segments: int | str = "auto"
+    _: KW_ONLY
+    scene: str = "objects"
+    viewpoint: Any = "auto"
+    up: Any = "auto"
+    voxel_size: float | str = "auto"
+    min_segment_size: int | str = "auto"
+    detail: float = 1.0
+    device: str = "auto"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: bool | int = False
 
-    def __init__(
-        self,
-        n_segments: int | str = "auto",
-        *,
-        scene: str = "objects",
-        viewpoint: Any = "auto",
-        up: Any = "auto",
-        voxel_size: float | str = "auto",
-        min_segment_size: int | str = "auto",
-        detail: float = 1.0,
-        device: str = "auto",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.n_segments = n_segments
-        self.scene = scene
-        self.viewpoint = viewpoint
-        self.up = up
-        self.voxel_size = voxel_size
-        self.min_segment_size = min_segment_size
-        self.detail = detail
-        self.device = device
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    _report_class = ScanReport
 
     def fit(
         self, X: Any, y: None = None, *, normals: Any = None, features: Any = None, ground: Any = None

@@ -52,7 +52,7 @@ def cluster_tree(backend: Backend, found: Segmentation) -> ClusterTree:
     kept = labels >= 0  # outliers are in no tree
     number = np.where(kept, np.cumsum(kept) - 1, -1)
     parent = number[np.where(kept[parent], parent, np.arange(n))]
-    labels, parent, weight, size, held = (each[kept] for each in (labels, parent, weight, size, held))
+    labels, parent, weight, size, held = labels[kept], parent[kept], weight[kept], size[kept], held[kept]
     n = len(labels)
 
     # The largest group within a segment leads it, and takes in any others.

@@ -96,7 +96,7 @@ def _bare(backend: Backend, floor: Array, width: float) -> Array:
     floor = xp.where(held, floor, np.float32(np.inf))
 
     low = _usual(backend, floor, spared, width)
-    sloping = spared & (floor - ndimage.minimum_filter(xp.where(spared, floor, np.float32(np.inf)), 3) < STEP)
+    sloping = spared & (floor < ndimage.minimum_filter(xp.where(spared, floor, np.float32(np.inf)), 3) + STEP)
     slopes, count = ndimage.label(sloping, np.ones((3, 3)))
     leads_down = xp.zeros(count + 1, bool)
     leads_down[slopes * low] = True

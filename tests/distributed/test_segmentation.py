@@ -30,6 +30,15 @@ def test_objects_and_their_table_are_whole_across_borders(client):
         np.testing.assert_allclose(record.tolist()[2:11], expected, rtol=0, atol=1e-4)
 
 
+def test_parts_have_the_voxels_the_heights_and_the_outliers_of_one_device(client):
+    points = np.r_[TOWN, TOWN[:9] + np.arange(1, 10)[:, None] * [0, 0, 90]]
+    single, model = gpuspectral.SpectralSegmentation(device="cpu").fit(points), spread_fit(points, 4)
+    labels, heights = model.labels_.compute(), model.heights_.compute()
+    assert model.report_.voxel_size == single.report_.voxel_size and (labels[-9:] == -1).all()
+    assert adjusted_rand_score(single.labels_, labels) > 0.99
+    assert heights.dtype == np.float32 and np.quantile(abs(heights - single.heights_), 0.99) < 0.1
+
+
 def test_trees_across_borders(client):
     points, trees = scenes.forest(side=3)
     single = gpuspectral.SpectralSegmentation(scene="trees", device="cpu").fit(points)

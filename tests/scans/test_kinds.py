@@ -11,8 +11,8 @@ FAULTS = {
     **dict.fromkeys(
         ["bin", "shelves", "noisy room", "windbreak with outliers", "yard with outliers", "rain"], 2
     ),
-    **dict.fromkeys(["bin from above", "trees from the air"], 4),
-    **dict.fromkeys(["dense avenue", "moved avenue", "windbreak", "machine part"], 5),
+    **dict.fromkeys(["bin from above", "steep town", "park"], 4),
+    **dict.fromkeys(["dense avenue", "moved avenue", "windbreak", "machine part"], 6),
     **dict.fromkeys(
         ["shelves for OpenGL", "shelves for ROS", "shelves from above", "office", "wood", "lawn"], 7
     ),
