@@ -9,7 +9,8 @@ ALWAYS_FITS = 1 << 24  # bytes; asking takes longer than work this small
 def approve_points(backend: Backend, rows: int, values: int, itemsize: int) -> None:
     """Raise MemoryError unless a standardised copy of the rows, with `values` numbers in all, fits."""
     needed = values * itemsize + rows * BYTES_PER_ROW
-    _approve(backend, needed, f"A working copy of X's {rows:,} rows", "fewer columns, a sample of the rows,")
+    advice = "Use fewer columns, a sample of the rows, or gpuspectral.distributed"
+    approve(backend, needed, f"A working copy of X's {rows:,} rows", advice)
 
 
 def approve_graph(
@@ -23,12 +24,17 @@ def approve_graph(
     remedy = "a graph of fewer neighbours, a smaller radius, a larger gamma, a sample of the points,"
     if for_vectors > for_graph:
         remedy = "fewer clusters or components, a sample of the points,"
-    _approve(backend, for_graph + for_vectors, subject, remedy)
+    approve(backend, for_graph + for_vectors, subject, f"Use {remedy} or gpuspectral.distributed")
 
 
-def _approve(backend: Backend, needed: int, subject: str, remedy: str) -> None:
+def approve(backend: Backend, needed: int, subject: str, advice: str) -> None:
+    """Raise MemoryError unless this many bytes can be had."""
     if needed > ALWAYS_FITS and not backend.has_room(needed):
         raise MemoryError(
             f"{subject} needs {needed / 1e9:,.2f} GB, and {backend.device} has "
-            f"{backend.free_bytes() / 1e9:,.2f} GB free. Use {remedy} or gpuspectral.distributed"
+            f"{backend.free_bytes() / 1e9:,.2f} GB free. {advice}"
         )
+
+
+def _approve(backend: Backend, needed: int, subject: str, remedy: str) -> None:
+    approve(backend, needed, subject, f"Use {remedy} or gpuspectral.distributed")
