@@ -9,7 +9,7 @@ from ..backends.interface.merging import Merges
 from ..tree.merging import grow
 from .bridges import NONE, behind_things, over_rims, to_hosts
 from .forest import forest_graph, forest_of
-from .parts import parts_of
+from .parts import BUMP, parts_of
 from .prepare import Scan
 from .surface import object_surface, patch_surface
 
@@ -68,7 +68,8 @@ def of_objects(backend: Backend, scan: Scan) -> Hierarchy:
     if len(surface.nodes) < LEAST_NODES:
         return Hierarchy(surface.nodes, merges, OBJECT_LEVEL, NONE, scan.ground)
     labels, count = split(backend, merges, holds(backend, merges) < OBJECT_LEVEL)
-    parts, ground = parts_of(backend, surface, labels, count, scan.terrain), scan.ground.copy()
+    parts = parts_of(backend, surface, labels, count, scan.terrain)
+    ground = scan.ground | (abs(scan.terrain.heights) < BUMP * scan.terrain.thickness)  # of isolated nodes
     ground[surface.nodes] = backend.from_host(parts.ground)[labels]
     bridges = [over_rims(backend, surface, parts), to_hosts(backend, surface, parts)]
     if scan.survey.viewpoint is not None:

@@ -102,7 +102,7 @@ def _counted(
 def _absorbed(backend: Backend, nodes: Nodes, groups: Groups, outliers: bool = True) -> Segments:
     """The ground and the largest groups stay. Each other one joins the segment that comes nearest to it.
 
-    A speck that is ISOLATED from them all is left as outliers, if the segments may have `outliers`.
+    If there may be `outliers`, a speck is left as such if that segment is ISOLATED or is the ground.
     """
     xp, count = backend.xp, groups.kept
     if not count:
@@ -120,6 +120,8 @@ def _absorbed(backend: Backend, nodes: Nodes, groups: Groups, outliers: bool = T
         labels[small] = labels[large[nearest.indices[:, 0][closest]]]
         if outliers:
             specks = groups.sizes[groups.labels[small]] < LEAST_NODES
-            far = specks & (nearest.squared[:, 0][closest] > ISOLATED**2)
-            labels[small] = xp.where(far, np.int32(-1), labels[small])
+            far = (nearest.squared[:, 0][closest] > ISOLATED**2) | (
+                (labels[small] == 0) & (groups.rows[:1] > 0)
+            )
+            labels[small] = xp.where(specks & far, np.int32(-1), labels[small])
     return Segments(labels, count)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..backends.interface import Array, Backend
-from ..sparse.memory import _approve
+from ..sparse.memory import approve
 from .nodes import Given, Nodes, thin
 from .sample import sample_of
 from .survey import Choices, Survey, survey_of
@@ -26,7 +26,12 @@ class Scan:
 
 def approve_rows(backend: Backend, rows: int) -> None:
     """Raise MemoryError unless so many rows can be thinned."""
-    _approve(backend, rows * BYTES_PER_ROW, f"Segmenting {rows:,} points", "a part of the scan,")
+    approve(
+        backend,
+        rows * BYTES_PER_ROW,
+        f"Segmenting {rows:,} points",
+        "Use a part of the scan, or gpuspectral.distributed",
+    )
 
 
 def prepare(
@@ -50,7 +55,9 @@ def scan_of(backend: Backend, rows: Array, survey: Survey, choices: Choices, giv
     else:
         terrain, ground = no_terrain(nodes.points)
     standing = len(ground) - backend.count(ground)
-    _approve(backend, standing * BYTES_PER_NODE, f"The graph of {standing:,} voxels", "a larger voxel_size,")
+    approve(
+        backend, standing * BYTES_PER_NODE, f"The graph of {standing:,} voxels", "Use a larger voxel_size"
+    )
     # Given normals that point into the ground are all reversed, or are those of a solid's underside.
     if nodes.facing is not None and not nodes.seen:
         downward = backend.count(ground & (nodes.facing[:, 2] < 0))

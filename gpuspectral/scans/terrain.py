@@ -16,23 +16,25 @@ from .operations import operations
 from .raster import filled, lowest, raster_of, sampled
 
 PIT = 4  # cells' widths; a return that lies so far under those around it is an outlier
-SLOPE = 0.3  # an opening marks an object where it cuts deeper than this times its radius
+SLOPE = 1 / 3  # an opening marks an object where it cuts deeper than this times its radius
 RADII = 8  # cells; wider openings are made on a grid of half the resolution
 WIDEST = 32  # the greatest radius
 REACH = 128  # the width of the window in which the ground has a usual level
 LEVELLINGS = 3  # rounds of finding that level, each without the cells that were far from the last
-DEVIATIONS = 2.5  # times the median distance from the usual level, within which a cell is on it
+DEVIATIONS = 2  # times the median distance from the usual level, within which a cell is on it
 NOISE = 0.7  # what that distance may be in any case
 FEWEST = 4  # cells in that window, or they hold only outliers
 STEP = 1.5  # between two cells; a slope has none so high
+REGROWTH, BRINK = 3, 0.2  # the openings cut a cliff's brink, so the ground regrows by so many steps this high
 
 THINNEST, THICKEST = 0.3, 2  # the limits of the ground's thickness
 LAYERS = 64  # the ground is so many times thinner than the scene is high, unless that is over twice the least
 SCATTER = 5  # and so many times thicker than the mean height of its nodes over its lowest, as in grass
 
-RAGGED = 1 / 5  # the share of the cells that lie at an edge, from which a scan may consist of cut-out things
-ROUGH, ROUGHEST = 1 / 11, 1 / 3  # the most that half of a ground's cells bulge, in a ragged scan and in any
-BURIED, BURIAL = 1 / 25, 3  # a surface with more than this share of the nodes so far under it is a lid
+RAGGED = 0.5  # the share of the cells that lie near an edge, from which a scan may consist of cut-out things
+ROUGH = 1 / 11  # of a cell's width; the most that half of the ground's cells bulge in such a scan
+ROUGHEST = 0.5  # and the most that they bulge in the mean in any scan; a quarry has 0.3
+COVER = 1 / 16  # of the cells; a surface in fewer is no ground, like the feet of trees that were cut out
 
 
 class Terrain(NamedTuple):
@@ -62,7 +64,7 @@ def terrain_under(
     over = heights - rise
     low = over < THICKEST
     clear = bare & (lowest(backend, raster, xp.where(low, np.float32(np.inf), over)) > 2 * THICKEST)
-    if known is None and not _is_ground(backend, smooth / raster.width, held, bare, clear, heights):
+    if known is None and not _is_ground(backend, smooth / raster.width, held, bare, clear):
         return no_terrain(points)
     counted = (low & clear.ravel()[raster.cells]).astype(np.float32)
     scatter = float((xp.maximum(over, 0) * counted).sum() / (counted.sum() + 1))
@@ -71,38 +73,41 @@ def terrain_under(
     return Terrain(heights, thickness), ground if known is None else ground | known
 
 
-def _is_ground(
-    backend: Backend, surface: Array, held: Array, bare: Array, clear: Array, heights: Array
-) -> bool:
+def _is_ground(backend: Backend, surface: Array, held: Array, bare: Array, clear: Array) -> bool:
     """Every scan has a lowest surface. That of a plant, a hedge or roofs is rough, or has no room over it.
 
     `clear` marks the bare cells in which nothing rises from the ground.
     """
-    ndimage, count = backend.ndimage, backend.count
-    inland = ndimage.minimum_filter(ndimage.maximum_filter(held.astype(np.float32), 3), 5) > 0
-    ragged, most = count(held & ~inland) > RAGGED * count(held), count(bare) / 2
-    smooth = abs(surface - ndimage.uniform_filter(surface, 7, mode="nearest")) < (
-        ROUGH if ragged else ROUGHEST
-    )
-    sheet = count(bare & smooth) > most and (not ragged or count(clear) > most)
-    return sheet and count(heights < -BURIAL) <= BURIED * len(heights)
+    xp, ndimage = backend.xp, backend.ndimage
+    inland = ndimage.minimum_filter(ndimage.maximum_filter(held.astype(np.float32), 5), 13) > 0
+    bulges = abs(surface - ndimage.uniform_filter(surface, 7, mode="nearest")) * bare
+    layers = xp.stack([held, bare, held & ~inland, clear, bulges > ROUGH, bulges * inland]).astype(np.float32)
+    cells, bare, edge, clear, rough, bulge = backend.to_host(layers.reshape(6, -1).sum(axis=1))
+    cut_out = edge > RAGGED * cells and (2 * rough > bare or 2 * clear < bare)
+    return bool(bare > COVER * cells and bulge < ROUGHEST * bare and not cut_out)
 
 
 def _bare(backend: Backend, floor: Array, width: float) -> Array:
     """A mask of the cells whose lowest point is on the ground. Empty cells are infinite."""
-    xp, ndimage, held = backend.xp, backend.ndimage, floor < np.inf
-    held &= floor >= ndimage.grey_closing(filled(backend, floor, held), 3, mode="nearest") - PIT * width
+    xp, ndimage, held, inf = backend.xp, backend.ndimage, floor < np.inf, np.float32(np.inf)
+    # A pit is alone: in a lane between two roofs, the third lowest of the cells around is as low.
+    brim = ndimage.grey_closing(filled(backend, floor, held), 3, mode="nearest")
+    held &= floor >= xp.minimum(brim, ndimage.rank_filter(floor, 2, 5)) - PIT * width
+    floor = xp.where(held, floor, inf)
     spared = held & (floor <= _ceiling(backend, filled(backend, floor, held), width, 1))
-    floor = xp.where(held, floor, np.float32(np.inf))
 
-    low = _usual(backend, floor, spared, width)
-    sloping = spared & (floor < ndimage.minimum_filter(xp.where(spared, floor, np.float32(np.inf)), 3) + STEP)
-    slopes, count = ndimage.label(sloping, np.ones((3, 3)))
+    # A slope may lead across the empty cells between two lines of a scan, unless they hide a step.
+    lows, highs = xp.where(spared, floor, inf), xp.where(spared, floor, -inf)
+    least = ndimage.minimum_filter(lows, 3)
+    level = ndimage.maximum_filter(highs, 5) < ndimage.minimum_filter(least, 3) + 2 * STEP
+    sloping = xp.where(held, spared & (floor < least + STEP), level & (least < inf))
+    (slopes, count), low = ndimage.label(sloping, np.ones((3, 3))), _usual(backend, floor, spared, width)
     leads_down = xp.zeros(count + 1, bool)
     leads_down[slopes * low] = True
-    bare = low | (sloping & leads_down[slopes])
-    # The openings cut the brink of a cliff, which is no higher than the bare ground beside it.
-    return floor <= ndimage.maximum_filter(xp.where(bare, floor, np.float32(-np.inf)), 3)
+    bare = low | (spared & sloping & leads_down[slopes])
+    for _ in range(REGROWTH):
+        bare = floor <= ndimage.maximum_filter(xp.where(bare, floor, -inf), 3) + BRINK
+    return bare
 
 
 def _ceiling(backend: Backend, surface: Array, width: float, first: int) -> Array:

@@ -90,6 +90,7 @@ def _stages(pair: Pair) -> dict[str, Callable[[], object]]:
         "connected components": lambda: graphs.compare_components(pair, graph),
         "coarsening": lambda: graphs.compare_coarsening(pair, graph),
         "cluster tree": lambda: merging.compare_merging(pair, graph, paris=False, linked=True),
+        "cluster tree of a network": lambda: merging.compare_wide_rounds(pair),
         "levels and their evidence": lambda: levels.compare_levels(pair, graph),
         "moving borders": lambda: merging.compare_borders(pair, graph, SCENE_CLUSTERS),
         "sparse products": lambda: blocks.compare_products(pair, graph, WIDTH),

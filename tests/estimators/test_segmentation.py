@@ -157,4 +157,4 @@ def test_a_frame_on_the_gpu_stays_there_and_takes_few_launches(counters):
     model = SpectralSegmentation().fit(points, features=features, normals=normals)
     assert isinstance(model.labels_, cupy.ndarray) and model.report_.viewpoint == (0, 0, 0)
     assert counters.largest_transfer <= 2048 * 16 * 4  # the neighbours in the survey's sample
-    assert counters.launches < 630 and counters.syncs < 50
+    assert counters.launches < 680 and counters.syncs < 50

@@ -27,6 +27,19 @@ def test_the_ground_is_whole(height):
     assert np.mean(fit(points).labels_[truth == 0] == 0) > 0.97
 
 
+def test_a_hill_beside_a_plain_is_ground_in_a_sparse_survey():
+    x, y = np.mgrid[:120:1.0, :120:2.0].reshape(2, -1)
+    z = 0.4 * np.maximum(x - 85, 0) + np.random.default_rng(0).normal(0, 0.03, len(x))
+    assert np.mean(fit(np.c_[x, y, z] + 1e4).labels_ == 0) > 0.98
+
+
+def test_narrow_lanes_between_roofs_are_ground():
+    x, y = np.random.default_rng(0).uniform(0, 150, (2, 30_000))
+    roof = (x % 12 > 1.5) & (y > 25)
+    labels = fit(np.c_[x, y, (9 + x // 12 % 3 * 3) * roof] + 1e4).labels_
+    assert np.mean((labels == 0) == ~roof) > 0.98
+
+
 @pytest.mark.parametrize("shift", [[40, 0, 10], [9000, 7000, -300]])
 def test_tiles_at_other_heights_have_their_ground(shift):
     truth = np.r_[TRUTH, np.where(TRUTH, TRUTH + TRUTH.max(), 0)]

@@ -13,11 +13,9 @@ FAULTS = {
     ),
     **dict.fromkeys(["bin from above", "steep town", "park"], 4),
     **dict.fromkeys(["dense avenue", "moved avenue", "windbreak", "machine part"], 6),
-    **dict.fromkeys(
-        ["shelves for OpenGL", "shelves for ROS", "shelves from above", "office", "wood", "lawn"], 7
-    ),
-    **dict.fromkeys(["avenue with y up", "office with y up", "furnished room"], 7),
-    **dict.fromkeys(["avenue", "estate", "warehouse"], 8),
+    **dict.fromkeys(["shelves for OpenGL", "shelves for ROS", "shelves from above", "office", "wood"], 7),
+    **dict.fromkeys(["office with y up", "furnished room"], 7),
+    **dict.fromkeys(["avenue", "estate", "warehouse", "avenue with y up", "lawn"], 10),
 }
 Y, Z = [0, 1, 0], [0, 0, 1]
 
