@@ -1,7 +1,7 @@
 """gamma="search": the bandwidth whose embedding has the tightest clusters (Ng, Jordan and Weiss, 2001).
 
 Tightness alone would always choose a graph so narrow that it falls apart, since each fragment embeds as a
-single point. So a bandwidth counts only if it leaves at most k pieces, and few strays.
+single point. So a bandwidth counts only if it leaves at most k components, and few outliers.
 """
 
 import math
@@ -27,7 +27,7 @@ MOST_STEPS = 7  # each way from the default
 PATIENCE = 2  # steps without a gain, after which the search turns back
 GAIN = 0.98  # a candidate must have less than this share of the best distortion so far
 TIGHT = 1e-4  # a distortion that leaves nothing to gain
-MOST_LOST = 0.05  # the greatest share of the nodes that may be strays
+MOST_LOST = 0.05  # the greatest share of the nodes that may be outliers
 
 
 def searched_network(
@@ -41,7 +41,8 @@ def searched_network(
     with report.stage("bandwidth"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # such a candidate is passed over
         # A sparse matrix of distances has no `space`, and each trial simply reads it again.
-        neighbours = None if plain.space is None else nearest_nodes(backend, plain, settings, scratch)
+        same = replace(settings, n_neighbors=plain.kernel.n_neighbors)
+        neighbours = None if plain.space is None else nearest_nodes(backend, plain, same, scratch)
 
         def network_at(step: int) -> Network:
             trial = replace(settings, gamma=default * STEP**step)

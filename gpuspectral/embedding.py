@@ -30,41 +30,33 @@ def embed(operator: DeviceOperator, settings: Settings, report: Report) -> Eigen
     found = pipeline.eigenvectors(operator, count, count, settings, report)
     if found.pieces > 1 and settings.scaling == "commute_time":
         raise ValueError(
-            f"scaling='commute_time' needs a connected graph, got {found.pieces:,} pieces, between which the "
-            "time is infinite. Raise n_neighbors, set regularization, or embed each piece alone"
+            f"scaling='commute_time' needs a connected graph, got {found.pieces:,} components, between which "
+            "the time is infinite. Raise n_neighbors, set regularization, or embed each component alone"
         )
     if found.pieces > 1:
-        report.note(
-            f"the graph had {found.pieces:,} separate pieces, and the first coordinates only tell them apart"
-        )
+        report.note(f"the graph had {found.pieces:,} components, which the first coordinates only tell apart")
     with report.stage("eigenvectors"):
         spectrum, pencil = found.spectrum, operator.pencil(settings)
-        if found.set_aside:  # strays have no part in the sums that scale the coordinates
-            kept = ~operator.outlier_nodes(count)
-            pencil = replace(
-                pencil, level=Level(pencil.level.graph, pencil.level.degree * kept, pencil.level.mass * kept)
-            )
-            pencil = replace(pencil, pieces=pencil.pieces._replace(number=found.pieces))
+        if found.set_aside:  # outliers have no part in the sums that scale the coordinates
+            kept, level = ~operator.outlier_nodes(count), pencil.level
+            level = Level(level.graph, level.degree * kept, level.mass * kept)
+            pencil = replace(pencil, level=level, pieces=pencil.pieces._replace(number=found.pieces))
         vectors = coordinates.constant_first(pencil, spectrum)[:, first:]
         factors = _factors(pencil, spectrum.values[first:], network.weight_unit, settings)
         vectors = vectors * backend.from_host(factors * coordinates.signs(backend, vectors))
-    return replace(
-        found, spectrum=replace(spectrum, vectors=backend.xp.ascontiguousarray(vectors, np.float32))
-    )
+        spectrum = replace(spectrum, vectors=backend.xp.ascontiguousarray(vectors, np.float32))
+    return replace(found, spectrum=spectrum)
 
 
 def _factors(pencil: Pencil, values: np.ndarray, weight_unit: float, settings: Settings) -> np.ndarray:
     """The scale of each column, in the units of the caller's weights."""
     level, normalised = pencil.level, settings.laplacian != "unnormalized"
-    if settings.scaling == "commute_time":
-        return coordinates.commute_time(
-            values, float((level.mass if normalised else level.degree).sum(dtype=float))
-        )
-    if settings.scaling == "diffusion":
+    if settings.scaling is not None:
+        mass, volume = (float(each.sum(dtype=float)) for each in (level.mass, level.degree))
+        if settings.scaling == "commute_time":
+            return coordinates.commute_time(values, mass if normalised else volume)
         values = values if normalised else values * weight_unit
-        return coordinates.diffusion(
-            values, settings.diffusion_time, float(level.mass.sum(dtype=float)), normalised
-        )
+        return coordinates.diffusion(values, settings.diffusion_time, mass, normalised)
     if settings.laplacian != "random_walk":
         return np.ones(len(values))
     if not 1 / WIDEST_UNIT < weight_unit < WIDEST_UNIT:

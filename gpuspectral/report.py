@@ -3,7 +3,7 @@
 import html
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -20,18 +20,25 @@ class Report:
     graph_passes: float = 0.0  # the same, with each level weighted by its share of the edges
     recall: float | None = None  # of the neighbour search, measured on a sample; None if it was exact
     repairs: list[str] = field(default_factory=list)
-    # Called with a stage's name as it starts and with None as it ends, only while the fit runs.
-    watchers: list[Callable[[str | None], None]] = field(default_factory=list, repr=False, compare=False)
+    # While the fit runs, each stage is done within the context that each of these makes from its name.
+    watchers: list[Callable[[str], AbstractContextManager]] = field(default_factory=list, repr=False)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         start = time.perf_counter()
-        for watcher in self.watchers:
-            watcher(name)
-        yield
-        for watcher in self.watchers:
-            watcher(None)
+        with ExitStack() as watching:
+            for watcher in self.watchers:
+                watching.enter_context(watcher(name))
+            yield
         self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - start
+
+    @contextmanager
+    def watched(self, watcher: Callable[[str], AbstractContextManager]) -> Iterator[None]:
+        self.watchers.append(watcher)
+        try:
+            yield
+        finally:
+            self.watchers.remove(watcher)
 
     def note(self, repair: str) -> None:
         """Record a repair, unless it is recorded already."""
@@ -63,6 +70,5 @@ class Report:
 
 
 def duration(seconds: float) -> str:
-    if seconds >= 1:
-        return f"{seconds:.2f} s"
-    return f"{seconds * 1000:.{1 if seconds < 0.01 else 0}f} ms"
+    milliseconds = seconds * 1000
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{milliseconds:.{int(milliseconds < 10)}f} ms"

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.stats import iqr
 
 from ..backends.interface import Array, Backend
 from ..operators.parts.tasks import Spread
@@ -23,8 +24,8 @@ def plan_boxes(sample: np.ndarray, parts: int, first: int = 0) -> Boxes:
     """Boxes with equal shares of the sample, cut across their longest axis so that borders are short."""
     if parts == 1 or not np.ptp(sample, axis=0).any():
         return first
-    low, high = np.quantile(sample, [0.1, 0.9], axis=0)  # strays must not choose the axis
-    axis = int((high - low if (high > low).any() else np.ptp(sample, axis=0)).argmax())
+    spread = iqr(sample, axis=0)  # outliers must not choose the axis
+    axis = int((spread if spread.any() else np.ptp(sample, axis=0)).argmax())
     values, before = np.unique(np.sort(sample[:, axis]), return_index=True)  # equal values stay on one side
     best = 1 + int(np.abs(before[1:] / len(sample) - parts // 2 / parts).argmin())
     value = max(values[best - 1] / 2 + values[best] / 2, math.nextafter(values[best - 1], math.inf))

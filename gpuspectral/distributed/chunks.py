@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -81,10 +81,7 @@ class Chunks:
     @contextmanager
     def reporting(self, verbose: bool | int) -> Iterator[Report]:
         report = Report(self.tasks.device, f"Dask, {self.hardware} for each task")
-        with ExitStack() as stack:
-            if verbose:
-                report.watchers.append(stack.enter_context(progress(report.device, lambda: None)))
-                stack.callback(report.watchers.clear)
+        with progress(report) if verbose else nullcontext():
             try:
                 yield report
             except KilledWorker as error:

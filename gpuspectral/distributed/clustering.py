@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import dask.array as da
@@ -57,7 +58,6 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
     __init__ = clustering.SpectralClustering.__init__
     _found: pipeline.Clustering
     _settings: Settings
-    _made: dict[str, Any]  # attributes that are made when first asked for
 
     def fit(self, X: Any, y: None = None, sample_weight: None = None) -> "SpectralClustering":
         settings = checked_settings(self.get_params(deep=False))
@@ -76,9 +76,6 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
             self.part_size_, self.n_features_in_ = part_size, chunks.columns
             return self._cluster(settings, report)
 
-    def fit_predict(self, X: Any, y: None = None, sample_weight: None = None) -> da.Array:
-        return self.fit(X, sample_weight=sample_weight).labels_
-
     def recut(self, n_clusters: int | str = "auto", **changes: Any) -> "SpectralClustering":
         """A new fitted model on the same graph and tree. `changes` are parameters that do not shape those."""
         clustering.check_changes(changes)
@@ -89,29 +86,19 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
             settings = checked_settings(model.get_params(deep=False))
             return model._cluster(settings, report, listed_levels(self._found, self._settings, settings))
 
-    @property
+    @cached_property
     def eigenvalues_(self) -> np.ndarray:
         """The eigenvalues. If the fit did not need them, the first read computes them on the workers."""
-        if "eigenvalues" not in self._made:
-            k, operator = self.n_clusters_, self._body.operator
-            self._made["eigenvalues"] = pipeline.eigenvectors(
-                operator, k, k, self._settings, Report("")
-            ).spectrum.values
-        return self._made["eigenvalues"]
+        k = self.n_clusters_
+        return pipeline.eigenvectors(self._body.operator, k, k, self._settings, Report("")).spectrum.values
 
-    @property
+    @cached_property
     def probabilities_(self) -> da.Array:
-        if "probabilities" not in self._made:
-            self._made["probabilities"] = self._body.to_rows(
-                self._body.walk(self._found.labels)[2], np.float32(0)
-            )
-        return self._made["probabilities"]
+        return self._body.to_rows(self._body.walk(self._found.labels)[2], np.float32(0))
 
-    @property
+    @cached_property
     def clusters_(self) -> np.ndarray:
-        if "clusters" not in self._made:
-            self._made["clusters"] = self._body.clusters(self._found.labels, self.n_clusters_)
-        return self._made["clusters"]
+        return self._body.clusters(self._found.labels, self.n_clusters_)
 
     @property
     def tree_(self) -> ClusterTree:
@@ -129,9 +116,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out the graph, which lives on the workers behind a client that cannot be pickled."""
-        return {
-            name: value for name, value in vars(self).items() if name not in ("_whole", "_body", "_found")
-        }
+        return {key: value for key, value in vars(self).items() if key not in ("_whole", "_body", "_found")}
 
     def _cluster(
         self, settings: Settings, report: Report, levels: tuple[int, ...] | None = None
@@ -153,10 +138,11 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
             self._found, self.labels_ = found, self._body.to_rows(found.labels)
         self.n_clusters_, self.eigengaps_, self.report_ = found.n_clusters, found.evidence, report
         self.levels_ = None if found.levels is None else [int(count) for count in found.levels]
-        self._settings, self._made = (
-            settings,
-            {} if vectors is None else {"eigenvalues": vectors.spectrum.values},
-        )
+        self._settings = settings
+        for name in ("eigenvalues_", "probabilities_", "clusters_"):  # of an earlier fit
+            vars(self).pop(name, None)
+        if vectors is not None:
+            self.eigenvalues_ = vectors.spectrum.values
         if not report.converged:
             message = "the eigensolver reached its cap: the result may be wrong; report_.converged is False"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
@@ -165,22 +151,20 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
 
 def checked_settings(given: dict[str, Any]) -> Settings:
     """The settings, after refusing any parameter that is not listed above and lacks its default."""
-    parameters.check(given)
-    usual = clustering.SpectralClustering().get_params(deep=False)
+    settings, usual = parameters.settings_of(given), clustering.SpectralClustering().get_params(deep=False)
     for name, value in given.items():
         rule = SOME_VALUES.get(name)
         if not (name in ANY_VALUE or (rule.allows(value) if rule else value == usual[name])):
             text = rule.text if rule else repr(usual[name])
             raise ValueError(f"{name}={value!r} is not available on Dask, where {name} must be {text}")
-    return parameters.settings_of(given)
+    return settings
 
 
 def _operator_of(nodes: Nodes, part_size: int, settings: Settings, report: Report) -> PartsOperator:
     rows, size = nodes.chunks.rows, sum(nodes.sizes.values())
-    fewest = settings.fewest_clusters
-    if size < max(fewest, 2):
+    if size < (fewest := max(settings.fewest_clusters, 2)):
         raise ValueError(
-            f"n_clusters={settings.n_clusters or 'auto'} needs at least {max(fewest, 2)} distinct points, "
+            f"n_clusters={settings.n_clusters or 'auto'} needs at least {fewest} distinct points, "
             f"got {size} among n_samples={rows}"
         )
     note_repairs(report, rows - size, nodes.frame)

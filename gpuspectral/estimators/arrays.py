@@ -41,12 +41,9 @@ def recognise(X: Any, name: str = "X") -> Any:
         raise ValueError(f"{name} must be 2-D with a row for each point, got shape {source.shape}")
     if source.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, got {source.dtype}")
-    if source.shape[0] > MOST_ROWS:
-        raise ValueError(
-            f"{name} may have {MOST_ROWS:,} rows, got {source.shape[0]:,}; use gpuspectral.distributed"
-        )
-    if source.shape[1] > MOST_ROWS:
-        raise ValueError(f"{name} may have {MOST_ROWS:,} columns, got {source.shape[1]:,}")
+    if max(source.shape) > MOST_ROWS:
+        advice = "; use gpuspectral.distributed" * (source.shape[0] > MOST_ROWS)
+        raise ValueError(f"{name} may have {MOST_ROWS:,} rows and columns, got shape {source.shape}{advice}")
     return source
 
 
@@ -153,20 +150,25 @@ def vector(backend: Backend, values: Any, rows: int, name: str) -> Array:
     return move(backend, values)
 
 
+def checked_weights(backend: Backend, given: Any, rows: int, name: str) -> tuple[Array, float]:
+    """A float64 weight for each row, and the greatest."""
+    values = vector(backend, given, rows, name).astype(float)
+    least, most = backend.to_host(backend.xp.stack([values.min(), values.max()]))
+    if not (least >= 0 and most < np.inf):
+        bad = ~((values >= 0) & (values < np.inf))
+        refuse_rows(backend, bad, name, "NaN, infinity or a negative", "a weight is 0 or more")
+    if most == 0:
+        raise ValueError(f"{name} must have a positive entry, got all weights zero")
+    return values, float(most)
+
+
 def weights(backend: Backend, sample_weight: Any, rows: int) -> Array | None:
     """float32 weights. Whole numbers count copies of a point; any others are scaled to a mean of 1."""
     if sample_weight is None:
         return None
-    xp, values = backend.xp, vector(backend, sample_weight, rows, "sample_weight").astype(float)
-    least, most = backend.to_host(xp.stack([values.min(), values.max()]))
-    if not (least >= 0 and most < np.inf):
-        bad = ~((values >= 0) & (values < np.inf))
-        refuse_rows(backend, bad, "sample_weight", "NaN, infinity or a negative", "a weight is 0 or more")
-    if most == 0:
-        raise ValueError("sample_weight must have a positive entry, got all weights zero")
+    xp, (values, most) = backend.xp, checked_weights(backend, sample_weight, rows, "sample_weight")
     if most > EXACT_COUNTS or backend.count(values != xp.floor(values)):
-        positive = values > 0
-        values = values / float(most)
+        positive, values = values > 0, values / most
         values = xp.maximum(values * (backend.count(positive) / values.sum()), LIGHTEST_WEIGHT) * positive
     return values.astype(np.float32)
 

@@ -1,26 +1,25 @@
 """What SpectralClustering and SpectralEmbedding have in common."""
 
 import math
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from ..backends.interface import Backend
+from ..backends.interface import Array, Backend
 from ..graph.pairwise import Pairwise
-from ..membership.subset import Subset
 from ..model import results, stored
 from ..model.fitted import Fitted
 from ..model.placement import Placement
-from ..operators.device import DeviceOperator
 from ..report import Report
 from ..settings import Settings
-from . import arrays, inputs
+from . import arrays, inputs, parameters
+from .networks import is_network
 from .results import Destination
-from .running import backend_for, running
+from .running import Call, backend_for, running
 from .stateful import Stateful
 
 
@@ -31,10 +30,33 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
     output_type: str | None
 
     def _settings(self) -> tuple[Settings, Pairwise | None]:
-        raise NotImplementedError
+        return parameters.settings_of(vars(self)), parameters.pairwise_of(vars(self))
 
     def _solve(self, state: Fitted, report: Report) -> Fitted:
         raise NotImplementedError
+
+    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
+        """X is an array, data frame or sparse matrix, on the host or a GPU. Whole weights count as copies."""
+        (settings, pairwise), source = self._settings(), arrays.recognise(X)
+        backend = backend_for(source, self.device, self.n_jobs)
+        destination = Destination.of(source, self.output_type)
+
+        def work(call: Call) -> None:
+            backend.prepare("eigenvectors" if settings.eigenvectors else "tree", "graph")
+            if settings.eigenvectors and settings.n_clusters:
+                backend.prepare("centres")
+            state = inputs.unsolved(call, sample_weight, pairwise, is_network(X))
+            self._publish(self._solve(state, call.report), destination)
+
+        self._forget()  # before the work, which may need the memory
+        try:
+            self._check_features(X, source, reset=True)
+            with running(backend, self.verbose) as self.report_:
+                work(Call(backend, source, destination, settings, self.report_))
+        except BaseException:
+            self._forget()
+            raise
+        return self
 
     def transform(self, X: Any) -> Any:
         """The embedding of new rows, by the Nyström extension. A fitted point gets its own row.
@@ -45,15 +67,12 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
 
     def fit_transform(self, X: Any, y: None = None, sample_weight: Any = None) -> Any:
         """Fit, and return `embedding_`."""
-        self._fit(X, sample_weight)
-        return self.embedding_
+        return self.fit(X, sample_weight=sample_weight).embedding_
 
     @property
     def embedding_(self) -> Any:
         """A float32 row for each of X's. It leaves the device when it is first asked for."""
-        return self._once(
-            "embedding", lambda state: self._destination.array(state.backend, results.embedding(state))
-        )
+        return self._rows_once("embedding", results.embedding)
 
     @property
     def eigenvalues_(self) -> np.ndarray:
@@ -67,47 +86,8 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
         with running(state.backend):
             return self._destination.sparse(state.backend, state.network.affinities(state.backend))
 
-    def _fit(self, X: Any, sample_weight: Any) -> None:
-        settings, pairwise = inputs.settings_for(X, *self._settings())
-        source = arrays.recognise(X)
-        backend = backend_for(source, self.device, self.n_jobs)
-        destination = Destination.of(source, self.output_type)
-        self._forget()  # before the work, which may need the memory
-        try:
-            self._check_features(X, source, reset=True)
-            with running(backend, self.verbose) as report:
-                self._publish(
-                    self._work(backend, source, sample_weight, settings, pairwise, report), destination
-                )
-        except BaseException:
-            self._forget()
-            raise
-        self.report_ = report
-
-    def _work(
-        self,
-        backend: Backend,
-        source: Any,
-        sample_weight: Any,
-        settings: Settings,
-        pairwise: Pairwise | None,
-        report: Report,
-    ) -> Fitted:
-        settings = inputs.settings_for_matrix(backend, source, settings, report)
-        backend.prepare("eigenvectors" if settings.eigenvectors else "tree", "graph")
-        if settings.eigenvectors and settings.n_clusters:
-            backend.prepare("centres")
-        data = inputs.uploaded(backend, source, settings, pairwise, square="'precomputed'")
-        weights = inputs.row_weights(backend, data, sample_weight, settings)
-        network = inputs.network_of(backend, data, weights, settings, pairwise, report)
-        points = None if pairwise is None else data.copy()  # a copy, as the caller may change X later
-        weightless = inputs.weightless(backend, data, weights)
-        del data
-        operator = DeviceOperator.of(backend, network, settings)
-        state = Fitted(operator, Subset(operator), settings, tuple(report.repairs), pairwise, points)
-        if weightless is not None:
-            state = replace(state, weightless=(weightless[0], state.edges(weightless[1])))
-        return self._solve(state, report)
+    def _rows_once(self, name: str, make: Callable[[Fitted], Array]) -> Any:
+        return self._once(name, lambda state: self._destination.array(state.backend, make(state)))
 
     def _publish(self, state: Fitted, destination: Destination) -> None:
         """Keep the fitted state, and set the public attributes from it."""
@@ -160,9 +140,7 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        given = (
-            "precomputed" in (self.affinity, self.metric) or self.affinity == "precomputed_nearest_neighbors"
-        )
+        given = self.metric == "precomputed" or str(self.affinity).startswith("precomputed")
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = tags.input_tags.positive_only = given
         tags.transformer_tags.preserves_dtype = ["float32"]

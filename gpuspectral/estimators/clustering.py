@@ -8,13 +8,11 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils import ClassifierTags, Tags
 
-from ..graph.pairwise import Pairwise
 from ..membership import edits
 from ..model import results, score
 from ..model.fitted import Fitted
 from ..model.placement import edited
 from ..report import Report
-from ..settings import Settings
 from ..sparse.scores import cut_scores
 from ..tree.export import ClusterTree
 from . import inputs, parameters
@@ -52,7 +50,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     neighbor_search : "auto", "exact" or "approximate"
         "auto" is exact except on large sets of many dimensions.
     min_cluster_size : int or "auto"
-        Smaller groups take no cluster of their own. 1 turns every repair off.
+        Every cluster has at least this many points, or the count is refused. 1 turns every repair off.
     noise : bool
         Whether a fitted or new row that belongs to no cluster gets the label −1.
     laplacian : "symmetric", "random_walk" or "unnormalized"
@@ -63,7 +61,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     eigen_solver : "auto", "lobpcg", "lanczos", "dense" or "raft"
         None, "arpack" and "amg" mean "auto". `eigen_tol` is its relative tolerance.
     assign_labels : "auto", "tree", "kmeans", "discretize", "cluster_qr" or "bisect"
-        "auto" is the tree for many clusters, and k-means for few unless the tree does better.
+        "auto" is the tree for many clusters or a chosen count, and else k-means unless the tree does better.
         `n_init` is the number of restarts of k-means, and `cut_objective` what "bisect" minimises.
     device : "auto", "cuda", "cuda:N" or "cpu"
         On the CPU, `n_jobs` limits the threads.
@@ -119,14 +117,6 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     verbose: bool | int = False
     output_type: str | None = None
 
-    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> "SpectralClustering":
-        """X is an array, data frame or sparse matrix, on the host or a GPU.
-
-        Integer weights count as copies.
-        """
-        self._fit(X, sample_weight)
-        return self
-
     def fit_predict(self, X: Any, y: None = None, sample_weight: Any = None) -> Any:
         """Fit, and return `labels_`."""
         return self.fit(X, sample_weight=sample_weight).labels_
@@ -162,7 +152,6 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         state = self._state
         check_changes(changes)
         changes["n_clusters"] = n_clusters
-        parameters.check(changes)
         asked = parameters.settings_of(changes)
         names = ["seed" if name == "random_state" else name for name in changes]
         settings = replace(state.settings, **{name: getattr(asked, name) for name in names})
@@ -178,7 +167,6 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         of two or more parts.
         """
         state, (label,) = self._state, self._existing([cluster])
-        parameters.check({"n_clusters": n_clusters})
         parts = parameters.settings_of({"n_clusters": n_clusters}).n_clusters
 
         def work(report: Report) -> Fitted:
@@ -204,10 +192,7 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     @property
     def probabilities_(self) -> Any:
         """For each row, the chance that a random walk from it stays in its cluster for two steps."""
-        return self._once(
-            "probabilities",
-            lambda state: self._destination.array(state.backend, results.probabilities(state)),
-        )
+        return self._rows_once("probabilities", results.probabilities)
 
     @property
     def clusters_(self) -> np.ndarray:
@@ -239,24 +224,15 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         """scikit-learn's checks read a classifier's tags from any estimator that has `predict_proba`."""
-        return replace(
-            super().__sklearn_tags__(), classifier_tags=ClassifierTags(multi_class=self.n_clusters != 2)
-        )
-
-    def _settings(self) -> tuple[Settings, Pairwise | None]:
-        given = vars(self)
-        parameters.check(given)
-        return parameters.settings_of(given), parameters.pairwise_of(given)
+        as_classifier = ClassifierTags(multi_class=self.n_clusters != 2)
+        return replace(super().__sklearn_tags__(), classifier_tags=as_classifier)
 
     def _solve(self, state: Fitted, report: Report) -> Fitted:
         return state.clustered(state.settings, None, report)
 
     def _existing(self, clusters: Any) -> list[int]:
-        labels = (
-            list(clusters.tolist() if hasattr(clusters, "tolist") else clusters)
-            if np.iterable(clusters)
-            else []
-        )
+        given = clusters.tolist() if hasattr(clusters, "tolist") else clusters
+        labels = list(given) if np.iterable(given) else []
         if not labels:
             raise ValueError(f"clusters must be a list of labels, got {clusters!r}")
         for label in labels:

@@ -6,14 +6,10 @@ from typing import Any
 from sklearn.base import BaseEstimator, BiclusterMixin
 from sklearn.utils.validation import validate_data
 
-from ..backends.interface import Backend
 from ..family.coclustering import cocluster
-from ..report import Report
-from ..settings import Settings
 from . import arrays, parameters
 from .parameters import FLAG, NONE, one_of, whole
-from .results import Destination
-from .running import backend_for, running
+from .running import Call, called
 from .storage import Saved
 
 OWN_RULES = {
@@ -69,29 +65,25 @@ class SpectralCoclustering(Saved, BiclusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: None = None) -> "SpectralCoclustering":
         """X is dense or sparse. A dense X with negative entries is shifted up until its least is 0."""
-        given = self.get_params()
-        parameters.check(given, **OWN_RULES)
-        settings, source = parameters.settings_of(given | {"affinity": "precomputed"}), arrays.recognise(X)
-        backend = backend_for(source, self.device, self.n_jobs)
-        with running(backend, self.verbose) as report:
-            self._solve(backend, source, settings, report)
+        parameters.check(self.get_params(), **OWN_RULES)
+        source = called(self._solve, self.get_params() | {"X": X}, affinity="precomputed")
         validate_data(self, X if hasattr(X, "columns") else source, skip_check_array=True)
-        self.report_ = report
         return self
 
-    def _solve(self, backend: Backend, source: Any, settings: Settings, report: Report) -> None:
-        xp, n, k = backend.xp, source.shape[0], self.n_clusters
-        found = cocluster(backend, arrays.matrix(backend, source), source.shape, k, settings, report)
+    def _solve(self, call: Call) -> Any:
+        """Set the attributes, and return the recognised input."""
+        backend, shape, k = call.backend, call.source.shape, self.n_clusters
+        found = cocluster(backend, arrays.matrix(backend, call.source), shape, k, call.settings, call.report)
         labels, coordinates, self.singular_values_ = found
-        members = labels == xp.arange(k)[:, None]
-        destination = Destination.of(source)
+        members, n, self.report_ = labels == backend.xp.arange(k)[:, None], shape[0], call.report
 
         def hand_back(*parts: Any) -> list[Any]:
-            return [destination.array(backend, xp.ascontiguousarray(part)) for part in parts]
+            return [call.array(backend.xp.ascontiguousarray(part)) for part in parts]
 
         self.row_labels_, self.column_labels_ = hand_back(labels[:n], labels[n:])
         self.rows_, self.columns_ = hand_back(members[:, :n], members[:, n:])
         self.row_coordinates_, self.column_coordinates_ = hand_back(coordinates[:n], coordinates[n:])
+        return call.source
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

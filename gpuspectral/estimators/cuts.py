@@ -4,26 +4,21 @@ Each function reads `affinity` as `affinity="precomputed"` does: dense or sparse
 diagonal. Results come back where it was.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..backends.interface import Array
 from ..eigen.fiedler import Fiedler, spectral_order
-from ..family.cuts import TwoWayCut, averaged_down, cut_in_two, numbered
+from ..family.cuts import TwoWayCut, averaged_down, cut_in_two
 from ..graph.network import Network
-from ..graph.precomputed import affinity_network
-from ..labels.bisect import OBJECTIVES
-from ..settings import Settings
+from ..points.cloud import refuse_rows
 from ..sparse import scores
 from ..sparse.scores import CutScores
-from . import arrays, parameters
-from .parameters import one_of, whole
-from .running import Call, Result, called
+from . import arrays
+from .running import Call, called_on_graph
 
 ORDER_TOLERANCE = 1e-5  # finer than a cut needs, as an order depends on the differences between neighbours
-RULES = {"objective": one_of(*OBJECTIVES), "pixels": whole(1)}
 
 
 def cut_scores(affinity: Any, labels: Any, *, device: str = "auto", n_jobs: int | None = None) -> CutScores:
@@ -32,11 +27,11 @@ def cut_scores(affinity: Any, labels: Any, *, device: str = "auto", n_jobs: int 
     Every distinct label is a cluster, -1 included. Conductances come in the sorted order of the labels.
     """
 
-    def work(call: Call, network: Network, settings: Settings) -> CutScores:
+    def work(call: Call, network: Network) -> CutScores:
         numbers, count = _numbered(call, labels)
         return scores.cut_scores(call.backend, network.graph, numbers, count, network.weight_unit)
 
-    return _on_graph(affinity, work, device=device, n_jobs=n_jobs)
+    return called_on_graph(work, locals(), "affinity")
 
 
 def two_way_cut(
@@ -56,23 +51,13 @@ def two_way_cut(
     "ratio_cut" or "cut", with that of the unnormalised one. Other arguments are as in `SpectralClustering`.
     """
 
-    def work(call: Call, network: Network, settings: Settings) -> TwoWayCut:
+    def work(call: Call, network: Network) -> TwoWayCut:
         if network.graph.size < 2:
             raise ValueError(f"affinity must have at least 2 nodes to be cut, got shape {call.source.shape}")
-        cut = cut_in_two(call.backend, network, objective, settings, call.report)
+        cut = cut_in_two(call.backend, network, objective, call.settings, call.report)
         return cut._replace(labels=call.array(cut.labels), fiedler=call.array(cut.fiedler))
 
-    return _on_graph(
-        affinity,
-        work,
-        objective=objective,
-        regularization=regularization,
-        eigen_solver=eigen_solver,
-        eigen_tol=eigen_tol,
-        device=device,
-        n_jobs=n_jobs,
-        random_state=random_state,
-    )
+    return called_on_graph(work, locals(), "affinity")
 
 
 def spectral_ordering(
@@ -85,51 +70,31 @@ def spectral_ordering(
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> Any:
-    """The nodes (int32) in an order that keeps neighbours close: each piece by its Fiedler vector.
+    """The nodes (int32) in an order that keeps neighbours close: each component by its Fiedler vector.
 
     `affinity[order][:, order]` has its weight near the diagonal. Both normalised Laplacians give one order.
     """
 
-    def work(call: Call, network: Network, settings: Settings) -> Any:
-        order = spectral_order(Fiedler(call.backend, settings, call.report), network.graph)
-        return call.array(order)
+    def work(call: Call, network: Network) -> Any:
+        return call.array(spectral_order(Fiedler(call.backend, call.settings, call.report), network.graph))
 
-    return _on_graph(
-        affinity,
-        work,
-        laplacian=laplacian,
-        eigen_solver=eigen_solver,
-        eigen_tol=ORDER_TOLERANCE if eigen_tol == "auto" else eigen_tol,
-        device=device,
-        n_jobs=n_jobs,
-        random_state=random_state,
-    )
+    eigen_tol = ORDER_TOLERANCE if eigen_tol == "auto" else eigen_tol
+    return called_on_graph(work, locals(), "affinity")
 
 
 def affinity_image(affinity: Any, labels: Any = None, pixels: int = 500, device: str = "auto") -> np.ndarray:
     """The matrix sorted by label, or else in spectral order, and averaged down to a square on the host."""
 
-    def work(call: Call, network: Network, settings: Settings) -> np.ndarray:
+    def work(call: Call, network: Network) -> np.ndarray:
         backend, graph = call.backend, network.graph
         if labels is None:
-            order = spectral_order(Fiedler(backend, settings, call.report), graph)
+            order = spectral_order(Fiedler(backend, call.settings, call.report), graph)
         else:
             order = backend.group(*_numbered(call, labels)).members
         return averaged_down(backend, graph, order, pixels) * network.weight_unit
 
     # The random walk's vector, since that of the unnormalised Laplacian may single out a node of low degree.
-    return _on_graph(affinity, work, laplacian="random_walk", pixels=pixels, device=device)
-
-
-def _on_graph(affinity: Any, work: Callable[[Call, Network, Settings], Result], **given: Any) -> Result:
-    parameters.check(given, **RULES)
-    settings = parameters.settings_of(given | {"n_clusters": 1, "affinity": "precomputed"})
-
-    def on_network(call: Call) -> Result:
-        matrix = arrays.matrix(call.backend, call.source, "affinity")
-        return work(call, affinity_network(call.backend, matrix, None, settings, call.report), settings)
-
-    return called(on_network, affinity, given["device"], given.get("n_jobs"), "affinity")
+    return called_on_graph(work, locals(), "affinity", laplacian="random_walk")
 
 
 def _numbered(call: Call, labels: Any) -> tuple[Array, int]:
@@ -138,4 +103,7 @@ def _numbered(call: Call, labels: Any) -> tuple[Array, int]:
         labels = np.asarray(labels)
         if labels.dtype.kind in "OSUT":
             labels = np.unique(labels, return_inverse=True)[1]
-    return numbered(call.backend, arrays.vector(call.backend, labels, call.source.shape[0], "labels"))
+    values = arrays.vector(call.backend, labels, call.source.shape[0], "labels")
+    refuse_rows(call.backend, values != values, "labels", "NaN", "every node needs a label")
+    distinct = call.backend.xp.unique(values)
+    return call.backend.xp.searchsorted(distinct, values).astype(np.int32), len(distinct)

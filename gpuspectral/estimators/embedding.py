@@ -67,14 +67,6 @@ class SpectralEmbedding(SpectralEstimator):
     verbose: bool | int = False
     output_type: str | None = None
 
-    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> "SpectralEmbedding":
-        """X is an array, data frame or sparse matrix, on the host or a GPU.
-
-        Integer weights count as copies.
-        """
-        self._fit(X, sample_weight)
-        return self
-
     def _settings(self) -> tuple[Settings, Pairwise | None]:
         given = vars(self)
         parameters.check(given, n_components=parameters.whole(1), gamma=parameters.POSITIVE | parameters.NONE)

@@ -8,39 +8,56 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
 from ..bandwidth import searched_network
-from ..graph.network import Network
 from ..graph.pairwise import Pairwise
+from ..graph.precomputed import SLIGHT
+from ..membership.subset import Subset
 from ..model.fitted import Fitted
+from ..operators.device import DeviceOperator
 from ..pipeline import build_network
 from ..points.rows import all_zero, take, take_csr
 from ..report import Report
 from ..settings import Settings
 from . import arrays
-from .networks import is_network
+from .running import Call
 
 BATCH_VALUES = 1 << 25  # numbers that a batch of new rows may need; a few hundred megabytes in all
-ASYMMETRY = 1e-5  # of a matrix's norm; less is rounding
+OF_INPUT = ("affinity", "metric", "search_gamma")  # the settings that say what X holds
 
 
-def settings_for(X: Any, settings: Settings, pairwise: Pairwise | None) -> tuple[Settings, Pairwise | None]:
+def unsolved(call: Call, sample_weight: Any, pairwise: Pairwise | None, of_network: bool) -> Fitted:
+    """The input's graph, with no clusters or eigenvectors yet. `of_network` says that X is a graph object."""
+    backend, report = call.backend, call.report
+    settings = _settings_for_network(call.settings, pairwise) if of_network else call.settings
+    settings = _settings_for_matrix(backend, call.source, settings, report)
+    data = uploaded(backend, call.source, settings, pairwise, square="'precomputed'")
+    weights, matrix, points = _row_weights(backend, data, sample_weight, settings), data, None
+    if pairwise is not None:
+        with report.stage("graph"):  # the points are copied, as the caller may change X later
+            matrix, points = pairwise.between(backend, data, data), data.copy()
+    build = searched_network if settings.search_gamma else build_network
+    operator = DeviceOperator.of(backend, build(backend, matrix, weights, settings, report), settings)
+    state = Fitted(operator, Subset(operator), settings, tuple(report.repairs), pairwise, points)
+    if weights is None or len(rows := backend.xp.flatnonzero(weights == 0).astype(np.int32)) == 0:
+        return state
+    weightless = take_csr(backend, data, rows) if isinstance(data, Graph) else take(backend, data, rows)
+    return replace(state, weightless=(rows, state.edges(weightless)))
+
+
+def _settings_for_network(settings: Settings, pairwise: Pairwise | None) -> Settings:
     """A NetworkX or igraph graph holds affinities, unless the settings say that it holds distances."""
-    if not is_network(X) or settings.metric == "precomputed":
-        return settings, pairwise
+    if settings.metric == "precomputed":
+        return settings
     if pairwise or settings.search_gamma or settings.affinity not in (Settings.affinity, "precomputed"):
         raise ValueError("X is a graph already, so leave affinity and gamma at their defaults")
-    return replace(settings, affinity="precomputed"), None
+    return replace(settings, affinity="precomputed")
 
 
-def settings_for_matrix(backend: Backend, source: Any, settings: Settings, report: Report) -> Settings:
+def _settings_for_matrix(backend: Backend, source: Any, settings: Settings, report: Report) -> Settings:
     """A square, sparse, symmetric matrix holds affinities, if `affinity` and `metric` were left alone.
 
     Symmetry is tested by whether uᵀAv = vᵀAu for random vectors (Freivalds, 1977), which needs no transpose.
     """
-    unsaid = (settings.affinity, settings.metric, settings.search_gamma) == (
-        Settings.affinity,
-        Settings.metric,
-        False,
-    )
+    unsaid = all(getattr(settings, name) == getattr(Settings, name) for name in OF_INPUT)
     if not (unsaid and arrays.is_sparse(source) and source.shape[0] == source.shape[1] > 1):
         return settings
     graph = arrays.csr(backend, source)
@@ -49,7 +66,7 @@ def settings_for_matrix(backend: Backend, source: Any, settings: Settings, repor
     with np.errstate(all="ignore"):  # values that are not finite are refused later, with their rows
         images /= abs(images).max()
         products, norm = backend.to_host(probes.T @ images), float((images * images).sum()) ** 0.5
-        if not np.abs(products - products.T).max() <= ASYMMETRY * norm:
+        if not np.abs(products - products.T).max() <= SLIGHT * norm:
             return settings
     report.note("X is square, sparse and symmetric, so it was taken as a graph")
     return replace(settings, affinity="precomputed")
@@ -64,7 +81,7 @@ def uploaded(
     return arrays.rows_to_search(backend, source) if pairwise is None else arrays.points(backend, source)
 
 
-def row_weights(backend: Backend, data: Any, sample_weight: Any, settings: Settings) -> Array | None:
+def _row_weights(backend: Backend, data: Any, sample_weight: Any, settings: Settings) -> Array | None:
     """The sample weights on the backend.
 
     Under the cosine metric a row of zeros has no direction, and weighs 0.
@@ -78,32 +95,6 @@ def row_weights(backend: Backend, data: Any, sample_weight: Any, settings: Setti
     if not backend.count(weights > 0):
         raise ValueError("X has only zeros in every row that has weight; metric='cosine' needs a direction")
     return weights
-
-
-def network_of(
-    backend: Backend,
-    data: Array | Graph,
-    weights: Array | None,
-    settings: Settings,
-    pairwise: Pairwise | None,
-    report: Report,
-) -> Network:
-    if pairwise is not None:
-        with report.stage("graph"):
-            data = pairwise.between(backend, data, data)
-    return (searched_network if settings.search_gamma else build_network)(
-        backend, data, weights, settings, report
-    )
-
-
-def weightless(
-    backend: Backend, data: Array | Graph, weights: Array | None
-) -> tuple[Array, Array | Graph] | None:
-    """The rows of zero weight, if there are any, and their part of the data."""
-    xp = backend.xp
-    if weights is None or len(rows := xp.flatnonzero(weights == 0).astype(np.int32)) == 0:
-        return None
-    return rows, take_csr(backend, data, rows) if isinstance(data, Graph) else take(backend, data, rows)
 
 
 def in_batches(state: Fitted, source: Any, method: Callable[[Any], Array], columns: int) -> Array:

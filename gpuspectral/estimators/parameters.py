@@ -47,7 +47,7 @@ POSITIVE = Rule("a finite number above 0", lambda value: NUMBER.allows(value) an
 NOT_NEGATIVE = Rule("a finite number of at least 0", lambda value: NUMBER.allows(value) and value >= 0)
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 GRAPHS = ("nearest_neighbors", "mutual_neighbors", "radius", "rbf")
-FROM_FIT = 6  # frames from a warning here to the line that called `fit`
+FROM_FIT = 5  # frames from a warning here to the line that called `fit`
 GENERATORS = (np.random.RandomState, np.random.Generator)
 
 RULES = {
@@ -84,6 +84,12 @@ RULES = {
     "random_state": whole(0) | Rule("a NumPy generator", lambda value: isinstance(value, GENERATORS)) | NONE,
     "verbose": FLAG | whole(0),
     "output_type": one_of(*LIBRARIES),
+    "count": whole(1),
+    "objective": one_of(*OBJECTIVES),
+    "pixels": whole(1),
+    "alpha": Rule("a number of at least 0 and below 1", lambda each: NOT_NEGATIVE.allows(each) and each < 1),
+    "tol": POSITIVE,
+    "max_iter": whole(1),
 }
 
 # scikit-learn's solvers find the same vectors as our default, which is quicker than any of them.
@@ -114,11 +120,10 @@ def seed_of(random_state: Any) -> int:
 
 
 def settings_of(parameters: Mapping[str, Any]) -> Settings:
-    """Checked parameters as plain Python values with their aliases resolved. Missing ones take defaults."""
-    values = {each.name: parameters[each.name] for each in fields(Settings) if each.name in parameters}
-    values = {
-        name: value.item() if isinstance(value, np.generic) else value for name, value in values.items()
-    }
+    """Check the parameters, and resolve their aliases into plain values. Missing ones take defaults."""
+    check(parameters)
+    given = {each.name: parameters[each.name] for each in fields(Settings) if each.name in parameters}
+    values = {name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()}
     values |= {name: ALIASES[name].get(values[name], values[name]) for name in ALIASES if name in values}
     affinity = values.get("affinity", Settings.affinity)
     if affinity == "precomputed_nearest_neighbors":
@@ -145,9 +150,7 @@ def pairwise_of(parameters: Mapping[str, Any], whole_matrix: bool = False) -> Pa
     affinity = parameters.get("affinity")
     if not callable(affinity) and affinity not in KERNELS:
         return None
-    given = {
-        name: parameters[name] for name in ("gamma", "degree", "coef0") if parameters.get(name) is not None
-    }
+    given = {key: parameters[key] for key in ("gamma", "degree", "coef0") if parameters.get(key) is not None}
     keywords = dict(parameters.get("kernel_params") or {})
     return Pairwise(affinity, **given, keywords=keywords, whole_matrix=whole_matrix)
 
@@ -167,6 +170,5 @@ def _warn_if_unused(settings: Settings) -> None:
         message = f"gamma={settings.gamma} has no effect without affinity='rbf' or weights='gaussian'"
         warnings.warn(message, stacklevel=FROM_FIT)
     if settings.radius is not None and settings.affinity != "radius":
-        warnings.warn(
-            f"radius={settings.radius} has no effect without affinity='radius'", stacklevel=FROM_FIT
-        )
+        message = f"radius={settings.radius} has no effect without affinity='radius'"
+        warnings.warn(message, stacklevel=FROM_FIT)

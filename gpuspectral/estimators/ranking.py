@@ -6,17 +6,10 @@ import numpy as np
 
 from ..family import ranking
 from ..family.table import Table
-from . import arrays, parameters
-from .parameters import NOT_NEGATIVE, POSITIVE, Rule, whole
+from . import arrays
 from .running import Call, called
 
-RULES = {
-    "alpha": Rule(
-        "a number of at least 0 and below 1", lambda value: NOT_NEGATIVE.allows(value) and value < 1
-    ),
-    "tol": POSITIVE,
-    "max_iter": whole(1),
-}
+TOLERANCE = 1e-8  # of the sum of all the scores' errors
 
 
 def pagerank(
@@ -24,7 +17,7 @@ def pagerank(
     *,
     alpha: float = 0.85,
     personalization: Any = None,
-    tol: float = 1e-8,
+    tol: float = TOLERANCE,
     max_iter: int = 10_000,
     device: str = "auto",
     n_jobs: int | None = None,
@@ -34,28 +27,25 @@ def pagerank(
     A walker follows a link with the chance `alpha`. Otherwise, and at a node with no links, it jumps to a
     node drawn by the weights `personalization`, or evenly. `tol` is for the sum of all the scores' errors.
     """
-    parameters.check({"alpha": alpha, "tol": tol, "max_iter": max_iter, "n_jobs": n_jobs}, **RULES)
 
     def work(call: Call) -> Any:
-        links = _links(call)
-        size, given = links.shape[0], personalization is not None
-        weights = arrays.vector(call.backend, personalization, size, "personalization") if given else None
-        teleport = ranking.teleport_odds(call.backend, weights, size)
+        links, size = _links(call), call.source.shape[0]
+        odds = call.backend.xp.ones(size) if personalization is None else personalization
+        teleport = arrays.checked_weights(call.backend, odds, size, "personalization")[0]
         return call.array(ranking.pagerank(call.backend, links, float(alpha), teleport, tol, max_iter))
 
-    return called(work, adjacency, device, n_jobs, "adjacency")
+    return called(work, locals(), "adjacency")
 
 
 def hits(
     adjacency: Any,
     *,
-    tol: float = 1e-8,
+    tol: float = TOLERANCE,
     max_iter: int = 10_000,
     device: str = "auto",
     n_jobs: int | None = None,
 ) -> tuple[Any, Any]:
     """Each node's score as a hub and as an authority. Arguments and results are as for `pagerank`."""
-    parameters.check({"tol": tol, "max_iter": max_iter, "n_jobs": n_jobs}, **RULES)
 
     def work(call: Call) -> tuple[Any, Any]:
         links = _links(call)
@@ -64,7 +54,7 @@ def hits(
         hubs, authorities = ranking.hits(call.backend, links, tol, max_iter)
         return call.array(hubs), call.array(authorities)
 
-    return called(work, adjacency, device, n_jobs, "adjacency")
+    return called(work, locals(), "adjacency")
 
 
 def _links(call: Call) -> Table:

@@ -2,14 +2,18 @@
 
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple, TypeVar
 
 from ..backends import select
 from ..backends.interface import Array, Backend
+from ..graph.network import Network
+from ..graph.precomputed import affinity_network
 from ..progress import progress
 from ..report import Report
-from .arrays import gpu_of, recognise
+from ..settings import Settings
+from . import parameters
+from .arrays import gpu_of, matrix, recognise
 from .results import Destination
 
 Result = TypeVar("Result")
@@ -21,6 +25,7 @@ class Call(NamedTuple):
     backend: Backend
     source: Any  # the recognised input
     destination: Destination
+    settings: Settings
     report: Report
 
     def array(self, values: Array) -> Any:
@@ -29,13 +34,29 @@ class Call(NamedTuple):
 
 
 def called(
-    work: Callable[[Call], Result], X: Any, device: str, n_jobs: int | None = None, name: str = "X"
+    work: Callable[[Call], Result], arguments: dict[str, Any], name: str = "X", **fixed: Any
 ) -> Result:
-    """Recognise X, choose a backend for it, and run `work` there."""
-    source = recognise(X, name)
-    backend = backend_for(source, device, n_jobs)
-    with running(backend) as report:
-        return work(Call(backend, source, Destination.of(source), report))
+    """Check a public function's arguments, choose a backend for the input `name`, and run `work` there.
+
+    `fixed` has the parameters that the function does not leave to its caller.
+    """
+    given = {key: value for key, value in arguments.items() if key != name}
+    settings, source = parameters.settings_of(given | fixed), recognise(arguments[name], name)
+    backend = backend_for(source, given["device"], given.get("n_jobs"))
+    with running(backend, given.get("verbose", False)) as report:
+        return work(Call(backend, source, Destination.of(source), settings, report))
+
+
+def called_on_graph(
+    work: Callable[[Call, Network], Result], arguments: dict[str, Any], name: str, **fixed: Any
+) -> Result:
+    """As `called`, for an input that is read as `affinity="precomputed"` reads it."""
+
+    def on_network(call: Call) -> Result:
+        graph = matrix(call.backend, call.source, name)
+        return work(call, affinity_network(call.backend, graph, None, call.settings, call.report))
+
+    return called(on_network, arguments, name, n_clusters=1, affinity="precomputed", **fixed)
 
 
 def backend_for(source: Any, device: str = "auto", n_jobs: int | None = None) -> Backend:
@@ -51,44 +72,31 @@ def running(backend: Backend, verbose: bool | int = False) -> Iterator[Report]:
     only finished frames can be cleared: the block's own variables would keep their arrays alive.
     """
     report = Report(backend.device, backend.hardware)
-    with backend.active(), ExitStack() as watchers:
-        if verbose:
-            report.watchers.append(watchers.enter_context(progress(backend.device, backend.synchronize)))
-        if backend.device != "cpu":
-            watchers.enter_context(_timed_on_device(backend, report))
-        try:
-            yield report
-        except BaseException as error:
-            if backend.device != "cpu":
-                _forget_variables(error)
-            raise
-        finally:
-            report.watchers.clear()
+    bar = progress(report, backend.synchronize) if verbose else nullcontext()
+    with backend.active(), bar, nullcontext() if backend.device == "cpu" else _on_gpu(backend, report):
+        yield report
 
 
 @contextmanager
-def _timed_on_device(backend: Backend, report: Report) -> Iterator[None]:
+def _on_gpu(backend: Backend, report: Report) -> Iterator[None]:
     """Events time the stages without making the host wait at the end of each."""
-    cuda = backend.xp.cuda
-    begun: list[tuple[str, Any]] = []
-    spans: list[tuple[str, Any, Any]] = []
+    cuda, spans = backend.xp.cuda, []
 
-    def mark(stage: str | None) -> None:
-        event = cuda.get_current_stream().record(cuda.Event())
-        if stage is None:
-            spans.append((*begun.pop(), event))
-        else:
-            begun.append((stage, event))
+    @contextmanager
+    def timed(stage: str) -> Iterator[None]:
+        start = cuda.get_current_stream().record(cuda.Event())
+        yield
+        spans.append((stage, start, cuda.get_current_stream().record(cuda.Event())))
 
-    report.watchers.append(mark)
-    yield
+    try:
+        with report.watched(timed):
+            yield
+    except BaseException as error:
+        # Clear the failed calls' variables. A notebook keeps the last traceback, and every array in it.
+        for each in filter(None, (error, error.__context__)):
+            traceback.clear_frames(each.__traceback__)
+        raise
     backend.synchronize()
     report.seconds.update({stage: 0.0 for stage, _, _ in spans})
     for stage, start, end in spans:
         report.seconds[stage] += cuda.get_elapsed_time(start, end) / 1000
-
-
-def _forget_variables(error: BaseException) -> None:
-    """Clear the failed calls' variables. A notebook keeps the last traceback, and every array in it."""
-    for each in filter(None, (error, error.__context__)):
-        traceback.clear_frames(each.__traceback__)

@@ -7,17 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import pipeline
-from ..backends.interface import Backend
 from ..graph.network import Network
 from ..labels.raw_kmeans import kmeans_of_rows
 from ..neighbours.nearest import nearest_rows
 from ..operators.device import DeviceOperator
-from ..report import Report
-from ..settings import Settings
 from ..sparse.laplacian import laplacian_graph
 from . import arrays, inputs, parameters
-from .running import Call, called
+from .networks import is_network
+from .running import Call, called, called_on_graph
 
 
 def nearest_neighbors(
@@ -31,15 +28,15 @@ def nearest_neighbors(
     n_jobs: int | None = None,
 ) -> tuple[Any, Any]:
     """The distances to each point's nearest other points, ascending, and their rows."""
-    given = locals()
-    parameters.check(given, n_neighbors=parameters.whole(1), metric=parameters.one_of("euclidean", "cosine"))
+    metrics = parameters.one_of("euclidean", "cosine")
+    parameters.check(locals(), n_neighbors=parameters.whole(1), metric=metrics)
 
     def work(call: Call) -> tuple[Any, Any]:
-        rows, seed = arrays.rows_to_search(call.backend, call.source), parameters.seed_of(random_state)
+        rows, seed = arrays.rows_to_search(call.backend, call.source), call.settings.seed
         found = nearest_rows(call.backend, rows, int(n_neighbors), metric == "cosine", neighbor_search, seed)
         return call.array(found[0]), call.array(found[1])
 
-    return called(work, X, device, n_jobs)
+    return called(work, locals())
 
 
 def affinity_graph(
@@ -65,17 +62,12 @@ def affinity_graph(
     decides how uneven the degrees may be.
     """
     given = locals()
-    parameters.check(given)
-    asked, pairwise = inputs.settings_for(X, parameters.settings_of(given), parameters.pairwise_of(given))
 
     def work(call: Call) -> Any:
-        settings = inputs.settings_for_matrix(call.backend, call.source, asked, call.report)
-        data = inputs.uploaded(call.backend, call.source, settings, pairwise, square="'precomputed'")
-        with_direction = inputs.row_weights(call.backend, data, None, settings)
-        network = inputs.network_of(call.backend, data, with_direction, settings, pairwise, call.report)
+        network = inputs.unsolved(call, None, parameters.pairwise_of(given), is_network(X)).network
         return call.destination.sparse(call.backend, network.affinities(call.backend))
 
-    return called(work, X, device, n_jobs)
+    return called(work, given)
 
 
 def laplacian_matrix(W: Any, laplacian: str = "symmetric", *, device: str = "auto") -> Any:
@@ -83,17 +75,15 @@ def laplacian_matrix(W: Any, laplacian: str = "symmetric", *, device: str = "aut
 
     W is made symmetric and loses its diagonal. An isolated node has a row of zeros.
     """
-    parameters.check({"laplacian": laplacian})
-    settings = Settings(1, affinity="precomputed", min_cluster_size=1, laplacian=laplacian)
 
-    def work(call: Call) -> Any:
-        backend, network = call.backend, _as_given(call.backend, call.source, settings, call.report)
-        graph = laplacian_graph(backend, DeviceOperator(backend, network).pencil(settings).level, laplacian)
+    def work(call: Call, network: Network) -> Any:
+        backend, pencil = call.backend, DeviceOperator(call.backend, network).pencil(call.settings)
+        graph = laplacian_graph(backend, pencil.level, laplacian)
         if laplacian == "unnormalized":
             graph = graph.with_weights(graph.weights * network.weight_unit)
         return call.destination.sparse(backend, graph)
 
-    return called(work, W, device, name="W")
+    return called_on_graph(work, locals(), "W", min_cluster_size=1)
 
 
 def eigenvectors(
@@ -112,14 +102,9 @@ def eigenvectors(
 
     The vectors are orthonormal; those of "random_walk" are so under the degrees.
     """
-    given = locals()
-    parameters.check(given, count=parameters.whole(1))
-    settings = parameters.settings_of(
-        given | {"n_clusters": 1, "affinity": "precomputed", "min_cluster_size": 1}
-    )
 
-    def work(call: Call) -> tuple[np.ndarray, Any]:
-        backend, network = call.backend, _as_given(call.backend, call.source, settings, call.report)
+    def work(call: Call, network: Network) -> tuple[np.ndarray, Any]:
+        backend, settings = call.backend, call.settings
         if count > network.graph.size:
             raise ValueError(f"count must be at most the number of nodes, {network.graph.size}; got {count}")
         operator = DeviceOperator.of(backend, network, settings)
@@ -133,7 +118,7 @@ def eigenvectors(
             values = values * network.weight_unit
         return values, call.array(backend.xp.ascontiguousarray(vectors, network.graph.weights.dtype))
 
-    return called(work, W, device, n_jobs, "W")
+    return called_on_graph(work, locals(), "W", min_cluster_size=1)
 
 
 def k_means(
@@ -147,21 +132,15 @@ def k_means(
     n_jobs: int | None = None,
 ) -> tuple[Any, Any, float]:
     """The centres, the labels and the inertia, as scikit-learn's function returns them."""
-    given = locals()
-    parameters.check(given, n_clusters=parameters.whole(1))
-    settings, k = parameters.settings_of(given), int(n_clusters)
+    parameters.check(locals(), n_clusters=parameters.whole(1))
 
     def work(call: Call) -> tuple[Any, Any, float]:
         backend, rows = call.backend, arrays.points(call.backend, call.source)
         weights = arrays.weights(backend, sample_weight, len(rows))
-        centres, labels, inertia = kmeans_of_rows(backend, rows, k, weights, settings.n_init, settings.seed)
+        centres, labels, inertia = kmeans_of_rows(backend, rows, int(n_clusters), weights, call.settings)
         if weights is not None:  # `weights` may have been rescaled
             asked = arrays.vector(backend, sample_weight, len(rows), "sample_weight")
             inertia *= float(asked.sum(dtype=float) / weights.sum(dtype=float))
         return call.array(centres), call.array(labels), inertia
 
-    return called(work, X, device, n_jobs)
-
-
-def _as_given(backend: Backend, source: Any, settings: Settings, report: Report) -> Network:
-    return pipeline.build_network(backend, arrays.matrix(backend, source, "W"), None, settings, report)
+    return called(work, locals())

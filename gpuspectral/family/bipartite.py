@@ -58,7 +58,7 @@ class SchurComplement:
 def bipartite_eigenpairs(
     pencil: Pencil, rows: int, count: int, tolerance: float | None, seed: int
 ) -> Spectrum:
-    """As `smallest_eigenpairs`. `count` must exceed the pieces, and not exceed the smaller side's nodes."""
+    """As `smallest_eigenpairs`. `count` must exceed the components, and not the smaller side's size."""
     backend, xp, pieces = pencil.backend, pencil.backend.xp, pencil.pieces.number
     complement_in = cache(partial(SchurComplement, pencil, rows))
     if min(rows, pencil.size - rows) <= max(TINY, 6 * block_width(count, pieces)):
@@ -108,12 +108,8 @@ def _in_bands(backend: Backend, outward: Graph, size: int) -> Graph:
 
 def _dense(schur: SchurComplement, count: int) -> Array:
     backend, n, pieces = schur.backend, len(schur.mass), schur.pencil.pieces.labels[schur.nodes]
-    columns = (
-        backend.from_host(np.eye(n, min(COLUMNS, n - start), -start)) for start in range(0, n, COLUMNS)
-    )
-    weights = backend.to_host(
-        backend.xp.concatenate([schur.there_and_back(each) for each in columns], axis=1)
-    )
+    units = (backend.from_host(np.eye(n, min(COLUMNS, n - start), -start)) for start in range(0, n, COLUMNS))
+    weights = backend.to_host(backend.xp.concatenate([schur.there_and_back(each) for each in units], axis=1))
     null = backend.to_host(pieces)[:, None] == np.arange(schur.pencil.nullity)
     vectors = dense.modes(np, (weights + weights.T) / 2, backend.to_host(schur.mass), null)[1]
     return backend.from_host(vectors[:, :count])

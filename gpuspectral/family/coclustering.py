@@ -39,8 +39,10 @@ def cocluster(
             f"among n_samples={shape[0]}"
         )
     operator = DeviceOperator.of(backend, network, settings)
-    if operator.has_small_component(k) and (strays := operator.outliers(k, report)):
-        report.note(f"{strays:,} stray rows and columns were set aside, and joined the largest cluster")
+    if operator.has_small_component(k) and (outliers := operator.outliers(k, report)):
+        report.note(
+            f"{outliers:,} rows and columns were set aside as outliers, and joined the largest cluster"
+        )
         network = network.restricted(backend, ~operator.outlier_nodes(k))
         operator = DeviceOperator.of(backend, network, settings)
 

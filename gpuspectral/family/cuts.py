@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ..backends.interface import Array, Backend, Graph
 from ..eigen.fiedler import renumbered
 from ..graph.network import Network
 from ..labels.bisect import sweep_of
-from ..points.cloud import refuse_rows
 from ..points.order import inverse
 from ..report import Report
 from ..settings import Settings
@@ -18,7 +18,7 @@ from ..sparse.scores import cut_scores
 class TwoWayCut(NamedTuple):
     labels: Array  # int32: 1 where `fiedler` is above `threshold`, and else 0
     score: float  # the objective's value, as `cut_scores` gives it
-    fiedler: Array  # for a graph in pieces, the largest piece's vector, and infinity on the others
+    fiedler: Array  # the largest component's vector, and infinity on any others
     threshold: float
 
 
@@ -32,22 +32,13 @@ def cut_in_two(
     return TwoWayCut(labels, float(np.max(getattr(found, objective))), split.vector, split.threshold)
 
 
-def numbered(backend: Backend, labels: Array) -> tuple[Array, int]:
-    """Numeric labels renumbered as int32 from 0, in sorted order, and how many there are."""
-    refuse_rows(backend, labels != labels, "labels", "NaN", "every node needs a label")
-    distinct = backend.xp.unique(labels)
-    return backend.xp.searchsorted(distinct, labels).astype(np.int32), len(distinct)
-
-
 def averaged_down(backend: Backend, graph: Graph, order: Array, pixels: int) -> np.ndarray:
     """The matrix with its nodes in this order, as a square of at most `pixels` mean weights, on the host."""
     side = min(pixels, graph.size)
     pixel = (inverse(backend, order).astype(np.int64) * side // graph.size).astype(np.int32)
     summed = renumbered(backend, graph.with_weights(graph.weights.astype(float)), pixel, side)
-    rows, columns, weights = map(
-        backend.to_host, (backend.entry_rows(summed), summed.indices, summed.weights)
+    sums = csr_array(
+        tuple(map(backend.to_host, (summed.weights, summed.indices, summed.indptr))), (side, side)
     )
-    sums = np.zeros((side, side))
     nodes = np.diff(-(-np.arange(side + 1) * graph.size // side))
-    sums[rows, columns] = weights
-    return sums / np.outer(nodes, nodes)
+    return sums.toarray() / np.outer(nodes, nodes)

@@ -7,18 +7,20 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from ..backends.interface import Array, Backend
-from ..points.cloud import refuse_rows
 from .table import Table
 
 STEPS_PER_TEST = 2  # steps between tests of convergence, each of which makes the host wait
-ROUNDING = 1e-15  # a change this small, in scores that sum to 1, is float64's own
+ROUNDING = 4 * np.finfo(float).eps  # a change this small, in scores that sum to 1, is float64's own
 
 
 def pagerank(
     backend: Backend, links: Table, damping: float, teleport: Array, tolerance: float, max_steps: int
 ) -> Array:
-    """Brin and Page (1998). A walker follows a link with the chance `damping`, or else teleports."""
-    forward = links.by_row(backend)
+    """Brin and Page (1998). A walker follows a link with the chance `damping`, or else teleports.
+
+    `teleport` has the odds of each node, in any unit.
+    """
+    forward, teleport = links.by_row(backend), _shares(teleport / teleport.max())
     shares = links.weights / backend.take_rows(backend.row_sums(forward), links.rows)
     incoming = links._replace(weights=damping * shares).by_column(backend)
 
@@ -29,18 +31,6 @@ def pagerank(
     return backend.xp.maximum(_power_iteration(backend, step, teleport, tolerance, max_steps, "pagerank"), 0)
 
 
-def teleport_odds(backend: Backend, personalization: Array | None, size: int) -> Array:
-    """Where a walker jumps to: in proportion to the weights, or evenly."""
-    if personalization is None:
-        return backend.xp.full(size, 1 / size)
-    weights = personalization.astype(float)
-    bad = ~((weights >= 0) & (weights < np.inf))
-    refuse_rows(backend, bad, "personalization", "NaN, infinity or a negative", "a weight is 0 or more")
-    if (most := float(weights.max())) == 0:
-        raise ValueError("personalization must have a positive entry, got only zeros")
-    return _shares(weights / most)
-
-
 def hits(backend: Backend, links: Table, tolerance: float, max_steps: int) -> tuple[Array, Array]:
     """Kleinberg (1999). A hub links to good authorities, and an authority is linked to by good hubs."""
     outgoing, incoming = links.by_row(backend), links.by_column(backend)
@@ -48,9 +38,8 @@ def hits(backend: Backend, links: Table, tolerance: float, max_steps: int) -> tu
     def step(hubs: Array) -> Array:
         return _shares(backend.multiply(outgoing, backend.multiply(incoming, hubs)))
 
-    hubs = _power_iteration(
-        backend, step, _shares(backend.xp.ones(outgoing.size)), tolerance, max_steps, "hits"
-    )
+    start = _shares(backend.xp.ones(outgoing.size))
+    hubs = _power_iteration(backend, step, start, tolerance, max_steps, "hits")
     return hubs, _shares(backend.multiply(incoming, hubs))
 
 

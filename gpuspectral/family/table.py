@@ -41,16 +41,15 @@ class Table(NamedTuple):
 
 
 def bipartite_network(backend: Backend, table: Table, report: Report) -> Network:
-    """A node for each row and then for each column, tied by the entries (Dhillon, 2001; Zha et al., 2001)."""
-    xp, (n, m) = backend.xp, table.shape
+    """A node for each row and then for each column, with the entries as edges (Dhillon, 2001)."""
+    xp, n = backend.xp, table.shape[0]
     top, bottom = table.by_row(backend), table.by_column(backend)
     graph = Graph(
         xp.concatenate([top.indptr, bottom.indptr[1:] + top.entries]),
         xp.concatenate([top.indices + np.int32(n), bottom.indices]),
         xp.maximum(xp.concatenate([top.weights, bottom.weights]), LIGHTEST),
     )
-    every, filled = xp.arange(n + m, dtype=np.int32), xp.diff(graph.indptr) > 0
-    network = Network(every, every, graph=graph)
+    network, filled = Network.of(backend, graph), xp.diff(graph.indptr) > 0
     rows, columns = backend.count(~filled[:n]), backend.count(~filled[n:])
     if rows + columns == 0:
         return network

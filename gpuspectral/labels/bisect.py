@@ -23,7 +23,8 @@ OBJECTIVES = ("normalized_cut", "ratio_cut", "min_max_cut", "conductance", "cut"
 BY_SIZE = ("ratio_cut", "cut")  # these relax to the unnormalised Laplacian
 PART_TOLERANCE = 0.1  # a sweep needs only a low Rayleigh quotient (Cheeger), and this gets it to within 1%
 TICKS = 2.0**50  # in the sum of all weights; float64 holds whole numbers up to eight times this
-NOTHING = 1e-100  # stands for a divisor of 0, so that an infinite cost can still be compared and subtracted
+# Stands for a divisor of 0, so that an infinite cost can still be compared and subtracted.
+NOTHING = float(np.finfo(np.float32).tiny)
 
 
 class Split(NamedTuple):

@@ -49,7 +49,7 @@ def kmeans(
     centres = backend.seed_centres(sample, shares, rng.random((restarts, k, 2 + int(math.log(k)))))
     tried = lloyd(partial(backend.advance_centres, sample, shares), centres)
     inertia = tried.totals[..., 1].sum(axis=1)
-    best = int(np.argmax(inertia <= inertia.min() * (1 + 1e-5)))  # rounding must not decide between equals
+    best = int(np.argmax(inertia <= inertia.min() * (1 + SETTLED)))  # rounding must not decide between equals
     return refine(backend, points, tried.means[best], weights)
 
 

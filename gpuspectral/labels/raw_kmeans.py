@@ -4,11 +4,12 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from ..points.cloud import FLOAT32_REACH, choose_frame, make_cloud
+from ..settings import Settings
 from .kmeans import kmeans
 
 
 def kmeans_of_rows(
-    backend: Backend, rows: Array, k: int, weights: Array | None, restarts: int, seed: int
+    backend: Backend, rows: Array, k: int, weights: Array | None, settings: Settings
 ) -> tuple[Array, Array, float]:
     """The centres, the labels and the inertia."""
     xp, frame = backend.xp, choose_frame(backend, rows, cosine=False)
@@ -21,7 +22,7 @@ def kmeans_of_rows(
     # Half of the sample goes by distance from the middle, so that a small far cluster is not missed.
     far = cloud.reach.astype(float) ** 2
     importance = (counts * (far / mean if (mean := float(far.mean())) else 1)).astype(np.float32)
-    found = kmeans(backend, cloud.points, k, counts, importance, restarts, seed)
+    found = kmeans(backend, cloud.points, k, counts, importance, settings.n_init, settings.seed)
     centres = found.centres.astype(float) / frame.scale + backend.from_host(frame.centre)
     labels = backend.take_rows(found.labels, cloud.node_of_row)
     return centres.astype(rows.dtype), labels, found.inertia / frame.scale / frame.scale

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend
-from .kmeans import MAX_STEPS, fill_empty
-
-SETTLED = 1e-6  # stop when a step improves the alignment by less than this share
+from ..backends.interface.centres import MAX_STEPS, SETTLED
+from .kmeans import fill_empty
 
 
 class Rotation(NamedTuple):

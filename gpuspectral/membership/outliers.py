@@ -1,9 +1,9 @@
 """Which nodes are noise. That is decided before the clustering, so noise takes no cluster at any level.
 
-A point's spacing is its mean distance to its nearest few (Angiulli and Pizzuti, 2002). It is an outlier if
-that is well beyond the usual spacing, unless it belongs to a sparse cluster. As in HDBSCAN (Campello, Moulavi
-and Sander, 2013), such a cluster is a peak of density with a valley around it, whereas scattered points touch
-the clusters that they surround.
+A point's spacing is its mean distance to its NEAR nearest (Angiulli and Pizzuti, 2002); more of them would
+tell a new topic less well from a known one. It is an outlier if that is well beyond the usual spacing, unless
+it belongs to a sparse cluster. As in HDBSCAN (Campello, Moulavi and Sander, 2013), such a cluster is a peak
+of density with a valley around it, whereas scattered points touch the clusters that they surround.
 
 Each node gets a limit: the widest spacing that a row near it may have, whether it is fitted or new.
 Spacings and limits are held as logarithms.
@@ -15,11 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Groups
-from ..graph.network import Network
+from ..graph.network import NEAR, Network
 from ..settings import Settings
 from .walks import TINY, within_clusters
 
-NEAR = 5  # neighbours; the distance to more of them tells a new topic less well from a known one
 # In d columns, about one point of a Gaussian blob in a hundred has over 1 + SPREAD / d^¾ times the median.
 SPREAD = 4.5
 # Among embeddings, spacings vary more than in any blob, and new topics overlap the tail of the known ones. So
@@ -60,16 +59,13 @@ def find(backend: Backend, network: Network, settings: Settings) -> Noise:
     if squared is None and network.space is not None:  # the fit did not ask for noise
         squared = network.space.neighbours(min(NEAR, network.kernel.n_neighbors))[0].squared
     logs = log_spacing(backend, squared)
-    scale = Scale.of(
-        sample(backend, logs, network.size), network.dimensions or min(network.kernel.dimension, network.size)
-    )
+    columns = network.dimensions or min(network.kernel.dimension, network.size)
+    scale = Scale.of(sample(backend, logs, network.size), columns)
     groups = backend.group(*terraces(backend, network.graph, logs, scale))
     sizes = backend.xp.diff(groups.starts).astype(np.float32)
-    limits = flood(
-        backend, backend.contract(network.graph, groups), sizes, backend.group_sums(groups, logs), scale
-    )
+    between, sums = backend.contract(network.graph, groups), backend.group_sums(groups, logs)
+    limits = backend.take_rows(flood(backend, between, sizes, sums, scale), groups.labels)
     mean = 1.0 if network.counts is None else float(network.counts.mean())
-    limits = backend.take_rows(limits, groups.labels)
     return judged(backend, network.graph, logs, limits, network.counts, scale, mean)
 
 
@@ -115,15 +111,13 @@ def flood(backend: Backend, graph: Graph, sizes: Array, sums: Array, scale: Scal
     # A level can only matter if enough nodes for a peak lie not far below it.
     below = np.convolve(backend.to_host(xp.bincount(levels, sizes)), np.ones(2 * STEPS))
     for level in np.flatnonzero(below >= PEAK).tolist():
-        groups = backend.group(
-            *backend.components(graph.with_weights((joins_at <= level).astype(np.float32)))
-        )
+        flooded = graph.with_weights((joins_at <= level).astype(np.float32))
+        groups = backend.group(*backend.components(flooded))
         is_cluster = _totals(backend, groups, sizes * (levels <= level - 2)) >= PEAK
         mean = (_totals(backend, groups, sums) / _totals(backend, groups, sizes) - scale.median) / scale.step
         reach = xp.maximum(reach, is_cluster * (mean + STEPS))
-        limits = xp.where(
-            _totals(backend, groups, reach + 0.5 >= level) > 0, xp.maximum(limits, level), limits
-        )
+        reached = _totals(backend, groups, reach + 0.5 >= level) > 0
+        limits = xp.where(reached, xp.maximum(limits, level), limits)
     return (scale.median + scale.step * limits).astype(np.float32)
 
 
@@ -158,9 +152,8 @@ def _of_graph(backend: Backend, network: Network, least: int) -> Noise:
     """Without distances, noise is a node whose edges are very faint, or one in a tiny component."""
     xp, logs = backend.xp, log_faintness(backend, network.graph)
     groups = backend.group(*backend.components(network.graph))
-    large = (
-        _totals(backend, groups, xp.ones(network.size) if network.counts is None else network.counts) >= least
-    )
+    points = xp.ones(network.size) if network.counts is None else network.counts
+    large = _totals(backend, groups, points) >= least
     if not backend.count(large):
         return Noise(large, logs)
     limit = float(np.median(sample(backend, logs[large], network.size))) + math.log(FAINT)

@@ -9,10 +9,10 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
 from ..graph.network import Network
+from ..graph.precomputed import SLIGHT
+from ..membership.walks import TINY
 
 GUARD = 0.1  # the least |1 − λ|; nearer 0 the neighbours' values cancel, and the formula only amplifies noise
-CONSTANT = 1e-4  # a vector that varies by less than this share of its size does so only by rounding
-TINY = float(np.finfo(np.float32).tiny)
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def extension(backend: Backend, network: Network, vectors: Array, gained: Array 
 
     1 − λ is taken as the Rayleigh quotient uᵀWu / uᵀDu. That is exact for the normalised Laplacians, and for
     the unnormalised one it is the factor with which the formula fits the nodes best. A constant vector stays
-    constant, whatever was added to the degrees.
+    constant, whatever was added to the degrees; rounding may make it vary slightly.
     """
     graph, loops = network.weighted(backend)
     exact, degree, tau = vectors.astype(float), backend.row_sums(graph), backend.xp.zeros_like(vectors[0])
@@ -40,7 +40,7 @@ def extension(backend: Backend, network: Network, vectors: Array, gained: Array 
         walked, degree = walked + loops[:, None] * exact, degree + loops
     degree = degree[:, None]
     if gained is not None:
-        varies = vectors.max(axis=0) - vectors.min(axis=0) > CONSTANT * abs(vectors).max(axis=0)
+        varies = vectors.max(axis=0) - vectors.min(axis=0) > SLIGHT * abs(vectors).max(axis=0)
         degree = degree + gained[:, None] * varies
         tau += varies * float(gained[0] if network.counts is None else gained[0] / network.counts[0])
     sums = backend.xp.stack([(exact * walked).sum(axis=0), (exact * exact * degree).sum(axis=0)])

@@ -16,7 +16,7 @@ from ..estimators.arrays import recognise
 from ..estimators.cuts import affinity_image
 from ..extras import needs_extra
 from ..files.colors import cluster_colors
-from .shaded import camera, shaded_view, without_strays
+from .shaded import camera, shaded_view, without_outliers
 
 with needs_extra("plot", "drawing"):
     from matplotlib.axes import Axes
@@ -62,7 +62,7 @@ def clusters(
     points, labels = sample(points, labels, MOST_RENDERED if solid else _MOST_DOTS)
     ax = axes_or_new(ax)
     if solid:
-        near = without_strays(points @ camera(elevation, azimuth)[:2].T, labels)
+        near = without_outliers(points @ camera(elevation, azimuth)[:2].T, labels)
         view, labels = shaded_view(points[near], elevation, azimuth), labels[near]
         ax.imshow(
             (view.outlined(labels) if labels.max() >= _DISTINCT else view).image(cluster_colors(labels))
@@ -114,7 +114,7 @@ def embedding(model: Any, ax: Axes | None = None) -> Axes:
 def affinity(matrix: Any, labels: Any = None, ax: Axes | None = None, *, device: str = "auto") -> Axes:
     """An affinity matrix sorted by ``labels``, or without them in spectral order. Clusters show as blocks.
 
-    A large matrix is averaged down where it is. The shades are logarithmic, so that weak ties show too.
+    A large matrix is averaged down where it is. The shades are logarithmic, so that weak edges show too.
     """
     image, nodes = affinity_image(matrix, labels, device=device), recognise(matrix).shape[0]
     ax, weights = axes_or_new(ax), image[image > 0] if image.any() else np.ones(1)

@@ -20,7 +20,7 @@ _MOST_BARS = 100
 def tree(model: Any, ax: Axes | None = None, *, n_leaves: int | None = None, names: Any = None) -> Axes:
     """The top of a fitted model's cluster tree, with a dashed line at its level.
 
-    Below the line each branch has its cluster's colour. A tall stem is a cluster that is loosely tied to the
+    Below the line each branch has its cluster's colour. A tall stem is a cluster that is weakly linked to the
     rest. By default there are three leaves for each cluster, and at most 300; if the level lies deeper than
     the leaves, the title says so.
 
@@ -33,9 +33,8 @@ def tree(model: Any, ax: Axes | None = None, *, n_leaves: int | None = None, nam
         names, n_leaves = _names(names, count), n_leaves or count
         if n_leaves < count:
             raise ValueError(f"names need a leaf for each of the {count} clusters, got n_leaves={n_leaves}")
-    leaves = min(
-        n_leaves or int(np.clip(_LEAVES_EACH * count, _FEWEST_LEAVES, _MOST_LEAVES)), len(found.rank)
-    )
+    usual = int(np.clip(_LEAVES_EACH * count, _FEWEST_LEAVES, _MOST_LEAVES))
+    leaves = min(n_leaves or usual, len(found.rank))
     ax.set(title=f"Tree, cut into {count:,}" + f" (the top {leaves:,} shown)" * (count > leaves > 1))
     ax.set(xticks=[], ylabel="−log₁₀ of the weight cut")
     if leaves < 2:

@@ -7,7 +7,8 @@ import numpy as np
 from ..backends.interface import Array, Backend
 from .order import Tree
 
-DEEPEST = 1e-12  # a cut under this share of the weight, as between separate pieces, is drawn as this
+DEEPEST = 1e-12  # a cut under this share of the weight, as between components, is drawn as this
+RISE = 1e-3  # in all, added evenly so that no two merges have one height
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -78,7 +79,7 @@ class ClusterTree:
     def _heights(self, by_rank: np.ndarray) -> np.ndarray:
         """Strictly falling with the rank, so that SciPy's cuts by height give the same levels."""
         cut = np.cumsum(self.weight[by_rank], dtype=float)
-        return -np.log10(np.maximum(cut / (cut[-1] or 1), DEEPEST)) + np.linspace(2e-3, 1e-3, len(cut))
+        return -np.log10(np.maximum(cut / (cut[-1] or 1), DEEPEST)) + np.linspace(2 * RISE, RISE, len(cut))
 
 
 def _linkage(pairs: np.ndarray, heights: np.ndarray) -> np.ndarray:

@@ -8,6 +8,14 @@ import pytest
 from scipy import sparse
 
 FILES = sorted(Path(__file__).parent.glob("format*/*.pkl"))
+# New rows are placed by today's rules. Their labels are always the same, but in these files some coordinates
+# move, and this share of them stays within 0.1.
+MOVED = {
+    "format1/regularised": 0.96,  # version 0.1 regularised by edges between all pairs
+    "format1/strays": 0.75,  # two of the eight rows are far outliers, whose edges are now all equally faint
+    "format1/strays_on_cuda": 0.75,
+    "format2/distances": 0.91,  # one row's neighbourhood now ends where its distances jump
+}
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.InconsistentVersionWarning",
     "ignore:Running on the CPU",
@@ -31,10 +39,10 @@ def test_a_saved_model_answers_as_it_did(path):
         for name, expected in answers.items():
             found = getattr(model, name) if name.endswith("_") else getattr(model, name)(new)
             found = found.toarray() if sparse.issparse(found) else found
-            if name.endswith("_"):
+            if name == "transform" and (share := MOVED.get(f"{path.parent.name}/{path.stem}")):
+                assert np.mean(abs(found - expected) <= 0.1) >= share
+            else:
                 np.testing.assert_allclose(found, expected, atol=1e-4, err_msg=name)
-            else:  # new rows are placed by today's rules
-                assert np.mean(abs(found - expected) <= 0.1 * abs(expected).max()) >= 0.75, name
         assert model.report_.seconds and model.get_params()
         if "predict" in answers:
             assert len(set(model.recut(4).labels_) - {-1}) == 4 and model.recut("auto").n_clusters_ >= 1

@@ -16,6 +16,7 @@ from ...eigen.lobpcg import Lobpcg
 from ...eigen.multigrid import Multigrid
 from ...eigen.pencil import Pencil, Spectrum, block_width
 from ...eigen.solve import FINEST_TOLERANCE, TOLERANCE, smallest_eigenpairs
+from ...graph.precomputed import LIGHTEST
 from ...report import Report
 from ...settings import Settings
 from ...sparse.pieces import Pieces
@@ -29,7 +30,6 @@ NODES_PER_VECTOR = 64  # the gathered level may have this many nodes a vector, h
 LEAST_INTERNAL = 0.2
 STALLED = 0.8  # a level that keeps more than this share of the nodes is the last
 LEAST_SHIFT = 1e-12  # only keeps the Jacobi step of a node with no edges finite
-GHOST_MASS = 1e-30  # a ghost must add nothing to a Gram matrix; not 0, as CUDA divides by its root
 CYCLE_PASSES = 3  # the cost of the gathered level's cycle, in passes over that level, for the report
 
 
@@ -152,11 +152,11 @@ def _level(backend: Backend, part: Part, dtype: Any) -> Level:
 
 
 def _aggregate(backend: Backend, part: Part, protected: int) -> Array:
-    """As in `Multigrid`, the most weakly tied nodes join no others."""
+    """As in `Multigrid`, the most weakly linked nodes join no others."""
     inner = part.inner_graph(backend)
     degree = backend.row_sums(part.graph)[: part.own]
-    tie = degree / part.mass[: part.own]
-    free = tie >= backend.xp.sort(tie)[min(protected, part.own // 4)]
+    linkage = degree / part.mass[: part.own]
+    free = linkage >= backend.xp.sort(linkage)[min(protected, part.own // 4)]
     return backend.aggregate(inner, free & (backend.row_sums(inner) >= LEAST_INTERNAL * degree))[0]
 
 
@@ -238,7 +238,7 @@ def _gram(backend: Backend, part: Part, x_and_p: Array, residual: Array, step: A
     level, blocks = _level(backend, part, step.dtype), backend.lobpcg_blocks(step.shape[1])
     stack = backend.xp.empty((blocks, *step.shape), step.dtype)
     stack[:2], stack[2], stack[3:4] = x_and_p, step, 0 if residual is None else residual
-    level.mass[part.own :] = GHOST_MASS
+    level.mass[part.own :] = LIGHTEST  # a ghost must add nothing; not 0, as CUDA divides by its root
     return stack[:3].copy(), backend.to_host(backend.project(level, stack, values))
 
 
