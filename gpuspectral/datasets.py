@@ -16,7 +16,7 @@ _PLOT_POINTS = 5_000  # which puts points 8 cm apart
 
 
 def scene(n: int = 100_000, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """A closed chain of eight interlocked rings in 3-D, each tied to the next by a thin wire.
+    """A closed chain of eight interlocked rings in 3-D, each linked to the next by a thin wire.
 
     Every ring reaches deep into its neighbours, so k-means cuts the rings apart. The wires make the
     neighbour graph connected at any ``n``, so the eigensolver has real work. Rows come in random order.
@@ -92,9 +92,8 @@ def yard(n: int = 100_000, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     upper = np.full(plots, -1)
     upper[stacked] = plots + np.arange(len(stacked))
     cover = np.where(labels == 0, here, np.where(labels <= plots, upper[here], -1))
-    within = np.where(
-        kinds[cover] == 0, (abs(flat.real) < a[cover]) & (abs(flat.imag) < b[cover]), abs(flat) < a[cover]
-    )
+    in_cuboid = (abs(flat.real) < a[cover]) & (abs(flat.imag) < b[cover])
+    within = np.where(kinds[cover] == 0, in_cuboid, abs(flat) < a[cover])
     kept = np.flatnonzero(~(within & (cover >= 0)))[:n]
     points, labels = points[kept], labels[kept]
     points[:, 2] += 0.4 * np.sin(points[:, 0] / 5) * np.cos(points[:, 1] / 7)
@@ -110,9 +109,8 @@ def _shells(
     radius = a * np.where(kinds == 2, np.sqrt(1 - v * v), np.where(on_wall, 1, np.sqrt(v)))
     round_ = radius * np.exp(2j * np.pi * u)
     along = (2 * u % 1) * 2 * (a + b)  # half the way round a cuboid
-    wall = np.where(along < 2 * a, along - a + 1j * b, a + 1j * (along - 2 * a - b)) * np.where(
-        u < 0.5, 1, -1
-    )
+    half = np.where(along < 2 * a, along - a + 1j * b, a + 1j * (along - 2 * a - b))
+    wall = np.where(u < 0.5, half, -half)
     flat = np.where(kinds > 0, round_, np.where(on_wall, wall, a * (2 * u - 1) + 1j * b * (2 * v - 1)))
     return np.c_[flat.real, flat.imag, z]
 

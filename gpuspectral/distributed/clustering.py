@@ -140,7 +140,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
         self.levels_ = None if found.levels is None else [int(count) for count in found.levels]
         self._settings = settings
         for name in ("eigenvalues_", "probabilities_", "clusters_"):  # of an earlier fit
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if vectors is not None:
             self.eigenvalues_ = vectors.spectrum.values
         if not report.converged:

@@ -49,9 +49,8 @@ class Body:
         """int32 or float32 values as a Dask array, with `others`, of the same type, for noise."""
         if self.kept is None and others.dtype == np.int32:
             return self.nodes.to_rows(values)
-        rows = self.nodes.to_rows(
-            self.operator.tasks.each(_as_bits, self.nodes.sizes, self.kept or {}, values, others=others)
-        )
+        bits = self.operator.tasks.each(_as_bits, self.nodes.sizes, self.kept or {}, values, others=others)
+        rows = self.nodes.to_rows(bits)
         return rows if others.dtype == np.int32 else rows.view(others.dtype)
 
     def walk(self, labels: Spread) -> tuple[Spread, Spread, Spread]:
@@ -68,9 +67,7 @@ class Body:
         centrality = tasks.each(_centrality, each, labels, sure, sums=tasks.total(sums))
         arrays = self.to_rows(labels), *(self.to_rows(values, np.float32(0)) for values in (sure, centrality))
         chunks = self.nodes.chunks
-        firsts = {
-            chunk: span.start for chunk, span in spans(chunks.lengths).items() if span.stop > span.start
-        }
+        firsts = {chunk: span.start for chunk, span in spans(chunks.lengths).items() if chunks.lengths[chunk]}
         blocks = (dict(enumerate(chunks.tasks.client.compute(rows.to_delayed().tolist()))) for rows in arrays)
         of_rows = tasks.each(_row_sums, firsts, *blocks, count=count)
         return table.table(*(in_order(tasks.collect(sums)) for sums in (of_nodes, of_rows)))

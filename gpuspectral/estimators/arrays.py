@@ -14,6 +14,7 @@ from ..backends.interface import Array, Backend, Graph, SparseRows
 from ..files.anndata import is_anndata, matrix_of
 from ..points.cloud import refuse_rows
 from ..points.rows import as_dense, dense_bytes, without_zeros
+from ..sparse.memory import approve
 from .networks import adjacency, is_network
 
 DLPACK_CUDA = (2, 13)  # device memory and managed memory
@@ -84,12 +85,9 @@ def floats(backend: Backend, array: Any) -> Array:
 def points(backend: Backend, source: Any) -> Array:
     """Dense rows of coordinates."""
     rows = _coordinates(backend, source)
-    if isinstance(rows, SparseRows) and not backend.has_room(dense_bytes(rows)):
-        raise MemoryError(
-            f"X is sparse, and its {len(rows):,} points of {rows.columns:,} dimensions need "
-            f"{dense_bytes(rows) / 1e9:,.1f} GB as dense rows, while {backend.device} has "
-            f"{backend.free_bytes() / 1e9:,.1f} GB free. Reduce it first, with TruncatedSVD say"
-        )
+    if isinstance(rows, SparseRows):
+        subject = f"X is sparse, and a dense copy of its {len(rows):,} rows of {rows.columns:,} columns"
+        approve(backend, dense_bytes(rows), subject, "Reduce it first, with TruncatedSVD say")
     return as_dense(backend, rows)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..backends import cuda_backend, select
 from ..backends.interface import Array, Backend, Graph
-from ..sparse.memory import ALWAYS_FITS
+from ..sparse.memory import approve
 from .arrays import gpu_of, move
 
 # The library that each output_type stands for. None is the input's own: NumPy on the host, CuPy on a GPU.
@@ -52,13 +52,9 @@ class Destination:
 
     def approve(self, backend: Backend, rows: int, columns: int) -> None:
         """Raise MemoryError unless a float32 result fits, both where it is made and where it goes."""
-        needed = 4 * rows * columns
-        for each in (backend, self._holder(backend)[0]) if needed > ALWAYS_FITS else ():
-            if not each.has_room(needed):
-                raise MemoryError(
-                    f"A result of {rows:,} rows and {columns:,} columns needs {needed / 1e9:,.2f} GB, and "
-                    f"{each.device} has {each.free_bytes() / 1e9:,.2f} GB free. Pass fewer rows at a time"
-                )
+        subject = f"A result of {rows:,} rows and {columns:,} columns"
+        for each in (backend, self._holder(backend)[0]):
+            approve(each, 4 * rows * columns, subject, "Pass fewer rows at a time")
 
     def array(self, backend: Backend, values: Array) -> Any:
         if self.on_host:

@@ -31,9 +31,8 @@ class Saved:
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         """Parameters that are newer than the file take their defaults."""
-        saved = {
-            name: each.default for name, each in inspect.signature(type(self)).parameters.items()
-        } | saved
+        parameters = inspect.signature(type(self)).parameters
+        saved = {name: each.default for name, each in parameters.items()} | saved
         for name, kind in (("report_", self._report_class), ("_destination", Destination)):
             if isinstance(saved.get(name), dict):
                 saved[name] = kind(**saved[name])

@@ -40,9 +40,7 @@ def cocluster(
         )
     operator = DeviceOperator.of(backend, network, settings)
     if operator.has_small_component(k) and (outliers := operator.outliers(k, report)):
-        report.note(
-            f"{outliers:,} rows and columns were set aside as outliers, and joined the largest cluster"
-        )
+        report.note(f"{outliers:,} outlying rows and columns were set aside, and joined the largest cluster")
         network = network.restricted(backend, ~operator.outlier_nodes(k))
         operator = DeviceOperator.of(backend, network, settings)
 

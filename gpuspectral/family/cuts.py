@@ -37,8 +37,6 @@ def averaged_down(backend: Backend, graph: Graph, order: Array, pixels: int) -> 
     side = min(pixels, graph.size)
     pixel = (inverse(backend, order).astype(np.int64) * side // graph.size).astype(np.int32)
     summed = renumbered(backend, graph.with_weights(graph.weights.astype(float)), pixel, side)
-    sums = csr_array(
-        tuple(map(backend.to_host, (summed.weights, summed.indices, summed.indptr))), (side, side)
-    )
+    parts = tuple(map(backend.to_host, (summed.weights, summed.indices, summed.indptr)))
     nodes = np.diff(-(-np.arange(side + 1) * graph.size // side))
-    return sums.toarray() / np.outer(nodes, nodes)
+    return csr_array(parts, (side, side)).toarray() / np.outer(nodes, nodes)

@@ -44,7 +44,7 @@ def tree_of_labels(
 def _joins(tree: ClusterTree, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The tree among some nodes: the one that each joins, and the node whose merge joins them.
 
-    Tie the marked nodes to an extra node, and keep the spanning tree that prefers the earliest merges. The
+    Link the marked nodes to an extra node, and keep the spanning tree that prefers the earliest merges. The
     merges that it leaves out are those that join two marked nodes' groups.
     """
     size, count, root = len(tree.rank), len(marked), tree.rank.argmin()

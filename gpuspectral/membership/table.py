@@ -70,10 +70,8 @@ def node_sums(backend: Backend, graph: Graph, walk: Walk, labels: Array, count: 
 
 def dense_points(network: Network) -> Array | None:
     """The nodes' coordinates, unless they have none or sparse ones."""
-    space = network.space
-    return (
-        space.points if isinstance(space, PointSpace) and not isinstance(space.points, SparseRows) else None
-    )
+    points = network.space.points if isinstance(network.space, PointSpace) else None
+    return None if isinstance(points, SparseRows) else points
 
 
 def coordinate_sums(

@@ -77,13 +77,11 @@ def migrate(stored: Any) -> dict[str, Any]:
         put("kernel.recipe", network.kernel.recipe)
         flat["kernel.recipe.gaps"] = gaps = network.kernel.recipe.leeway > 1
         columns = flat["space.points"].shape[1] if "space.points" in flat else np.inf
-        flat["kernel.dimension"] = float(
-            min(columns, (3 if columns == 3 else 2) if gaps else FEATURE_DIMENSION)
-        )
+        dimension = (3 if columns == 3 else 2) if gaps else FEATURE_DIMENSION
+        flat["kernel.dimension"] = float(min(columns, dimension))
     if network.scales is not None:
-        flat |= dict(
-            zip(("scales.width", "scales.reach", "scales.strength"), map(_array, network.scales), strict=True)
-        )
+        keys = "scales.width", "scales.reach", "scales.strength"
+        flat |= dict(zip(keys, map(_array, network.scales), strict=True))
     flat["solved.pieces"] = tuple(vars(network)["pieces"])[1]
     if "labels" in vars(found):
         put("clustering", found, ("n_clusters", "labels", "centres"))

@@ -39,10 +39,8 @@ class Placement:
 
     @property
     def shares(self) -> Array:
-        state = self.state
-        return walks.shares(
-            state.backend, self._votes, state.node_labels, state.clusters.n_clusters, self._chosen
-        )
+        state, count = self.state, self.state.clusters.n_clusters
+        return walks.shares(state.backend, self._votes, state.node_labels, count, self._chosen)
 
     @property
     def agreement(self) -> Array:
@@ -56,9 +54,8 @@ class Placement:
         xp = backend.xp
         groups = backend.group(state.body.to_whole(state.clusters.labels + 1), state.clusters.n_clusters + 1)
         heaviest = backend.vote(self._agreeing, xp.arange(state.operator.size, dtype=np.int32))
-        nodes = xp.where(
-            backend.row_sums(self._agreeing) > 0, heaviest, groups.members[groups.starts[self.labels + 1]]
-        )
+        first = groups.members[groups.starts[self.labels + 1]]
+        nodes = xp.where(backend.row_sums(self._agreeing) > 0, heaviest, first)
         if state.noise is not None:
             spacing = xp.where(self.labels < 0, np.inf, -np.inf)
         return Edges(graph, xp.where(own < 0, nodes, own), spacing)

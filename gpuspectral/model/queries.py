@@ -82,9 +82,8 @@ def _from_listed(backend: Backend, network: Network, distances: Graph) -> Edges:
     own = xp.where(squared[:, 0] == 0, nodes[:, 0], -1)
     graph, _, spacing = _weighed(backend, network, Neighbours(xp.maximum(nodes, 0), squared), None, own)
     real = (slots < starts[1:, None]) & (nodes >= 0)
-    return Edges(
-        graph.with_weights(graph.weights * real.ravel()), own, None if network.near is None else spacing
-    )
+    graph = graph.with_weights(graph.weights * real.ravel())
+    return Edges(graph, own, None if network.near is None else spacing)
 
 
 def _from_affinities(backend: Backend, network: Network, affinities: Array | Graph) -> Edges:
@@ -106,9 +105,8 @@ def _weighed(
     if pairs is None:
         size, k = neighbours.indices.shape
         values = weights.query_weights(backend, kernel, neighbours, network.scales).ravel()
-        return Edges(
-            Graph(xp.arange(size + 1, dtype=np.int64) * k, neighbours.indices.ravel(), values), own, spacing
-        )
+        indptr = xp.arange(size + 1, dtype=np.int64) * k
+        return Edges(Graph(indptr, neighbours.indices.ravel(), values), own, spacing)
     scales = weights.local_scales(backend, kernel, neighbours)
     if scales is not None:
         scales = weights.take_scales(backend, scales, backend.entry_rows(pairs))

@@ -35,13 +35,10 @@ def clusters(state: Fitted) -> table.Table:
         sums = table.coordinate_sums(backend, points, operator.network.counts, found.labels, count)
         centrality = table.closeness(backend, points, found.labels, sums)
     sure = walks.second_step(backend, walk, walk.stays)
-    of_rows = (
-        labels(state),
-        _sure_rows(state, sure),
-        _to_rows(state, state.body.to_whole(centrality * sure), -1),
-    )
+    central = _to_rows(state, state.body.to_whole(centrality * sure), -1)
+    of_rows = table.row_sums(backend, labels(state), _sure_rows(state, sure), central, 0, count)
     of_nodes = table.node_sums(backend, operator.weighted[0], walk, found.labels, count, operator.size)
-    return table.table([of_nodes], [table.row_sums(backend, *of_rows, 0, count)])
+    return table.table([of_nodes], [of_rows])
 
 
 def tree(state: Fitted, exemplars: np.ndarray) -> ClusterTree:

@@ -35,9 +35,8 @@ def terms(state: Fitted) -> Callable[[Any], Array]:
         rows = network.frame.place_queries(backend, rows, means.dtype)
         own = xp.sqrt(table.squared_offsets(backend, rows, labels, means) + variances[labels])
         nearest, squared = centres.query(rows, 2)
-        other = xp.sqrt(
-            xp.where(nearest == labels[:, None], np.inf, squared + variances[nearest]).min(axis=1)
-        )
+        others = xp.where(nearest == labels[:, None], np.inf, squared + variances[nearest])
+        other = xp.sqrt(others.min(axis=1))
         return (other - own) / (xp.maximum(other, own) + TINY)
 
     def of_rows(data: Any) -> Array:

@@ -64,9 +64,8 @@ def clusters(
     if solid:
         near = without_outliers(points @ camera(elevation, azimuth)[:2].T, labels)
         view, labels = shaded_view(points[near], elevation, azimuth), labels[near]
-        ax.imshow(
-            (view.outlined(labels) if labels.max() >= _DISTINCT else view).image(cluster_colors(labels))
-        )
+        view = view.outlined(labels) if labels.max() >= _DISTINCT else view
+        ax.imshow(view.image(cluster_colors(labels)))
         ax.set_axis_off()
     elif points.shape[1] == 1:
         _scatter(ax, np.c_[points, labels], labels).set(xlabel="value", ylabel="cluster")

@@ -55,12 +55,9 @@ class ClusterTree:
         nodes, rows = self.node_of_row, np.flatnonzero(self.node_of_row >= 0)
         first, noise = rows[np.unique(nodes[rows], return_index=True)[1]], np.flatnonzero(nodes < 0)
         copies = np.setdiff1d(rows, first, assume_unique=True)
-        pairs = np.r_[
-            np.c_[copies, first[nodes[copies]]], first[pairs], np.c_[noise, np.full_like(noise, rows[0])]
-        ]
-        return _linkage(
-            pairs, np.r_[np.zeros(len(copies)), heights, np.full(len(noise), heights.max(initial=0) + 1)]
-        )
+        of_copies, of_noise = np.c_[copies, first[nodes[copies]]], np.c_[noise, np.full_like(noise, rows[0])]
+        heights = np.r_[np.zeros(len(copies)), heights, np.full(len(noise), heights.max(initial=0) + 1)]
+        return _linkage(np.r_[of_copies, first[pairs], of_noise], heights)
 
     def __repr__(self) -> str:
         return f"ClusterTree({len(self.node_of_row):,} rows, cut into {self.n_clusters:,} clusters)"
