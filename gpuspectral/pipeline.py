@@ -66,12 +66,8 @@ def cluster(
         found = Labelling(operator.component_labels())
     elif settings.by_tree(k, chosen) or k == 1:
         found = Labelling(operator.cut_tree(k, report, apart))
-    elif settings.compares and settings.eigen_solver != "raft" and operator.has_dangling_nodes:
-        vectors = operator.solve(k, None, replace(settings, regularization="auto"), report)
-        found = _from_eigenvectors(operator, vectors, k, settings, report, regularised=True)
     else:
-        known = eigenvectors(operator, max(k, settings.n_components or 0), k, settings, report, known)
-        found = _from_eigenvectors(operator, known, k, settings, report)
+        found, known = _by_eigenvectors(operator, k, settings, report, known)
     found = operator.with_min_size(found, k)
     return Clustering(k, found.labels, found.centres, evidence, levels), known
 
@@ -101,20 +97,20 @@ def eigenvectors(
     return operator.solve(count, k, settings, report)
 
 
-def _from_eigenvectors(
-    operator: Operator,
-    vectors: Eigenvectors,
-    k: int,
-    settings: Settings,
-    report: Report,
-    regularised: bool = False,
-) -> Labelling:
-    """k-means on the eigenvectors. If its clusters are in doubt, the tree's replace them if they cut less."""
+def _by_eigenvectors(
+    operator: Operator, k: int, settings: Settings, report: Report, known: Eigenvectors | None
+) -> tuple[Labelling, Eigenvectors | None]:
+    """k-means on the eigenvectors. If its clusters are in doubt, they are compared once with the tree's."""
+    regularised = settings.compares and settings.eigen_solver != "raft" and operator.has_dangling_nodes
+    if regularised:  # these ignore outliers (Zhang and Rohe, 2018), but are not the embedding that was asked for
+        vectors = operator.solve(k, None, replace(settings, regularization="auto"), report)
+    else:
+        vectors = known = eigenvectors(operator, max(k, settings.n_components or 0), k, settings, report, known)
     if not vectors.tell_clusters_apart(k):
-        return Labelling(operator.cut_tree(k, report))
+        return Labelling(operator.cut_tree(k, report)), known
     found = operator.assign(vectors, k, settings, report)
     doubtful = operator.in_doubt(found, k) or (operator.has_small_component(k) and not regularised)
-    if not settings.compares or not (doubtful or regularised):
-        return found
-    labels = operator.refined(found.labels, k, report)
-    return Labelling(operator.better(labels, operator.cut_tree(k, report), k) if doubtful else labels)
+    if settings.compares and (doubtful or regularised):
+        labels = operator.refined(found.labels, k, report)
+        found = Labelling(operator.better(labels, operator.cut_tree(k, report), k) if doubtful else labels)
+    return found, known

@@ -24,13 +24,15 @@ from ..sparse.memory import approve_graph
 from ..sparse.pieces import Pieces
 from ..sparse.scores import cluster_totals
 from ..tree.borders import connected, refine
-from ..tree.evidence import Evidence, NoStructure
+from ..tree.choice import Evidence
+from ..tree.evidence import NoStructure
 from ..tree.filling import filled
 from ..tree.joining import faint_edges, join_roots
 from ..tree.levels import Levels
 from ..tree.merging import grow
 from ..tree.networks import degree_noise, through_flow
 from ..tree.order import FEWEST, Sizes
+from ..tree.ranking import Rankings
 from .interface import Eigenvectors, Labelling, Operator
 
 ACROSS_GAP = 1.1 * FLOOR  # an edge no heavier than this has next to nothing but the floor
@@ -195,7 +197,8 @@ class DeviceOperator(Operator):
         if network.space is None:
             join_roots(backend, merges)
         joins = self.pieces.number - 1 if self.is_network and (self.sizes.least or 1) == 1 else 0
-        return Levels(backend, graph, links, mass, self._points, merges, self.sizes, self._null, joins, paris)
+        rankings = Rankings(backend, merges, self._points, self.sizes, self._null, joins)
+        return Levels(backend, graph, links, mass, rankings, regrows=paris)
 
     @cached_property
     def tree_graph(self) -> tuple[Graph, Array]:
@@ -211,9 +214,9 @@ class DeviceOperator(Operator):
         kernel, nodes = self.kernel, self.sizes.nodes
         if kernel is None:
             graph = self.tree_graph[0]
-            return NoStructure(nodes, 1, degree_noise(self.backend, graph), graph.entries / nodes, False, False)
+            return NoStructure(nodes, graph.entries / nodes, degree_noise(self.backend, graph))
         degree = kernel.n_neighbors
-        return NoStructure(nodes, min(kernel.dimension, nodes), degree**-0.5, degree, True, self.of_shapes)
+        return NoStructure(nodes, degree, degree**-0.5, min(kernel.dimension, nodes), self.of_shapes)
 
     @property
     def _points(self) -> Array:

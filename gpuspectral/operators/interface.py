@@ -15,8 +15,8 @@ from ..eigen.pencil import Spectrum
 from ..graph.weights import Kernel
 from ..report import Report
 from ..settings import Settings
-from ..sparse.scores import cut_for_balance
-from ..tree.evidence import Evidence
+from ..sparse.scores import modularity, normalised_cut
+from ..tree.choice import Evidence
 from ..tree.order import MOST_OUTLIERS, SMALL_AMONG_FEATURES, Sizes
 
 UNEVEN = (
@@ -83,11 +83,13 @@ class Operator(ABC):
         return found.spread > TIGHT or found.unevenness > UNEVEN or self.sizes.small_below(k) < 1
 
     def better(self, of_vectors: Any, of_tree: Any, k: int) -> Any:
-        """The labels that cut less for their balance. Only the tree knows which small groups are clusters."""
+        """By the objective of the tree's linkage. Only the tree knows which small groups are clusters."""
         theirs, ours = self.totals(of_vectors, k), self.totals(of_tree, k)
-        small = min(theirs[1].min(), ours[1].min()) < ours[1].mean() / UNEVEN
-        wins = (CHANCE_GAPS if self.of_shapes else 1) * cut_for_balance(*ours) < cut_for_balance(*theirs)
-        return of_tree if small or wins else of_vectors
+        if min(theirs[1].min(), ours[1].min()) < ours[1].mean() / UNEVEN:
+            return of_tree
+        if self.of_shapes:
+            return of_tree if CHANCE_GAPS * normalised_cut(*ours) < normalised_cut(*theirs) else of_vectors
+        return of_tree if modularity(*ours) > modularity(*theirs) else of_vectors
 
     @property
     def has_dangling_nodes(self) -> bool:

@@ -52,14 +52,10 @@ def normalised_cut(cuts: np.ndarray, volumes: np.ndarray) -> float:
     return float(_share(cuts, volumes).sum())
 
 
-def cut_for_balance(cuts: np.ndarray, volumes: np.ndarray) -> float:
-    """The share of the weight that is cut, over the cube of what chance would cut. Lower is better.
-
-    Over chance itself, the best labellings would only snip off small tight groups. The cube asks for about as
-    much balance as modularity does among features, but unlike modularity it still sees how thin a shape's cut is.
-    """
+def modularity(cuts: np.ndarray, volumes: np.ndarray) -> float:
+    """The share of the weight inside the clusters, less what chance would give (Newman and Girvan, 2004)."""
     shares = volumes / volumes.sum()
-    return float(cuts.sum() / volumes.sum() / max(1 - shares @ shares, np.finfo(float).eps) ** 3)
+    return float(1 - cuts.sum() / volumes.sum() - shares @ shares)
 
 
 def _crossing(backend: Backend, graph: Graph, labels: Array) -> Array:

@@ -23,7 +23,7 @@ SMALL_AMONG_FEATURES = 1 / 6
 FEWEST = 3  # A separate group has at least this many points. One or two are outliers, however far away.
 GAP = 5e-3  # A group lies across a gap if its cut is under this share of one node's volume.
 CHEAPER = 0.1  # A group is also separate if its conductance is under this share of half a cluster's.
-LOOSE = 0.02  # A small group of lower conductance than this would take one of the eigenvectors.
+THIN = 0.02  # A cut of this conductance is nearly free. A small group behind one would take an eigenvector.
 MOST_OUTLIERS = (
     0.2  # Small groups that hold more of the points are what the data is made of, as scan lines are.
 )
@@ -57,7 +57,7 @@ class Tree:
         """Which nodes are in small, loosely linked groups that have no cluster at this level."""
         merges = self.merges
         loose = (self.rank >= count) & (merges.size < sizes.small_below(count))
-        loose &= merges.cut <= LOOSE * merges.mass
+        loose &= merges.cut <= THIN * merges.mass
         labels, groups = backend.split_forest(merges.parent, loose)
         return labels != labels[self.rank.argmin()] if groups > 1 else loose
 

@@ -9,7 +9,6 @@ from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_rand_score as ari
 
 from gpuspectral import SpectralClustering
-from gpuspectral.sparse.scores import cut_for_balance
 from tests.tree.data import blobs, from_edges, grid, network, topics
 
 MANY = blobs(30, grid(6, 5, 6))
@@ -79,14 +78,6 @@ def test_but_not_on_even_ones_where_it_would_follow_chance_gaps(seed):
 def test_the_tree_overrules_eigenvectors_that_halve_the_denser_of_two_rings(fit):
     X, truth = make_circles((1600, 200), factor=0.5, noise=0.07, random_state=0)
     assert ari(truth, fit(X, 2).labels_) > 0.98
-
-
-def test_a_small_cluster_well_apart_beats_slightly_more_modularity():
-    apart, halved = (
-        (np.array([1.0, 1]), np.array([700.0, 300])),
-        (np.array([30.0, 30]), np.array([500.0, 500])),
-    )
-    assert cut_for_balance(*apart) < cut_for_balance(*halved)
 
 
 @pytest.mark.cuda

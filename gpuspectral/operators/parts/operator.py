@@ -10,7 +10,7 @@ from ...graph.weights import Kernel
 from ...report import Report
 from ...settings import Settings
 from ...tree.borders import SWEEPS, modularity_pull
-from ...tree.evidence import Evidence
+from ...tree.choice import Evidence
 from ...tree.order import Sizes
 from ..device import DeviceOperator, note_outliers
 from ..interface import Eigenvectors, Labelling, Operator
