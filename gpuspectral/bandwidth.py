@@ -79,7 +79,7 @@ def _descend(distortion_at: Callable[[int], float], start: float) -> int:
 def _trial(backend: Backend, network: Network, settings: Settings, report: Report) -> tuple[int, float]:
     """The number of clusters, and the mean squared distance of their unit rows from their centres."""
     scratch, operator = Report(backend.device), DeviceOperator.of(backend, network, settings)
-    k = settings.n_clusters or operator.evidence(scratch, False).choice(settings, operator.size).count
+    k = settings.n_clusters or operator.evidence(scratch, False).choice(settings, operator.size).n_clusters
     found = pipeline.eigenvectors(operator, k, k, settings, scratch)
     report.products += scratch.products
     report.graph_passes += scratch.graph_passes
