@@ -25,6 +25,9 @@ UNEVEN = (
 TIGHT = (
     0.05  # Rows within this mean squared distance of their centres are as good as the clusters' indicators.
 )
+# Along a shape the rows of right clusters are often spread too. So there it is a reason for doubt only up to
+# this many nodes, whose tree takes a moment.
+QUICK = 1 << 14
 CHANCE_GAPS = 2.0  # In a shape the tree can cut this many times less than is right, by following chance gaps.
 
 
@@ -80,7 +83,8 @@ class Operator(ABC):
 
     def in_doubt(self, found: Labelling, k: int) -> bool:
         """Whether k-means may have failed. It favours even clusters, and no eigenvector sees a lone point."""
-        return found.spread > TIGHT or found.unevenness > UNEVEN or self.sizes.small_below(k) < 1
+        blurred = found.spread > TIGHT and not (self.of_shapes and self.size > QUICK)
+        return blurred or found.unevenness > UNEVEN or self.sizes.small_below(k) < 1
 
     def better(self, of_vectors: Any, of_tree: Any, k: int) -> Any:
         """By the objective of the tree's linkage. Only the tree knows which small groups are clusters."""

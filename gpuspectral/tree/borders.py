@@ -10,7 +10,9 @@ from ..sparse.scores import cluster_totals
 SWEEPS = 16  # Each offers half of the nodes a move. The tree's borders are seldom more than a few nodes off.
 
 
-def refine(backend: Backend, graph: Graph, mass: Array, labels: Array, count: int, least: float = 0.0) -> Array:
+def refine(
+    backend: Backend, graph: Graph, mass: Array, labels: Array, count: int, least: float = 0
+) -> Array:
     """The same `count` clusters, after moves that raise their modularity at a resolution of at least `least`."""
     if count < 2:
         return labels
@@ -19,15 +21,16 @@ def refine(backend: Backend, graph: Graph, mass: Array, labels: Array, count: in
     return backend.refine_borders(graph, mass.astype(np.float32, copy=False), labels, count, SWEEPS, pull)
 
 
-def modularity_pull(cuts: np.ndarray, volumes: np.ndarray, least: float = 0.0) -> float:
-    """The resolution at which modularity is the likelihood of these clusters (Newman, 2016), over the volume.
+def modularity_pull(cuts: np.ndarray, volumes: np.ndarray, least: float = 0) -> float:
+    """The resolution for moves between these clusters, over the whole volume.
 
-    It is the logarithmic mean of the edges' density inside the clusters and between them.
+    Modularity is the clusters' likelihood at the logarithmic mean of the edges' densities inside and between
+    them (Newman, 2016).
     """
-    volume, tiny = volumes.sum(), np.finfo(np.float32).tiny
-    cut, by_chance = cuts.sum() / volume, (volumes @ volumes) / volume**2
-    inside, between = (1 - cut) / by_chance, max(cut / max(1 - by_chance, tiny), tiny)
-    resolution = (inside - between) / math.log(inside / between) if inside > between else 1
+    volume, tiny = volumes.sum(), float(np.finfo(np.float32).eps)
+    cut, together = cuts.sum() / volume, (volumes @ volumes) / volume**2
+    inside, between = (1 - cut) / together, max(cut / max(1 - together, tiny), tiny)
+    resolution = between if inside <= between else (inside - between) / math.log(inside / between)
     return float(max(resolution, least) / volume)
 
 

@@ -16,7 +16,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..graph.defaults import SURFACE
-from .choice import NEARBY
 from .order import THIN
 
 LOOK = 0.5  # The cut's growth is measured over this many bits.
@@ -42,9 +41,9 @@ class Curve(NamedTuple):
         return np.interp(self.bits + look, self.bits, self.cut)
 
     def resolution(self, count: int) -> float:
-        """That at which modularity favours the splits that lead up to this level."""
-        ends = [min(count - 1, count / NEARBY**0.5), count]
-        cut, chance = (np.ptp(np.interp(ends, self.counts, y)) for y in (self.cut * self.chance, self.chance))
+        """That at which modularity favours the splits of the last LOOK bits before this level."""
+        ends = np.interp(count, self.counts, self.bits) - np.array([LOOK, 0])
+        cut, chance = (np.ptp(np.interp(ends, self.bits, y)) for y in (self.cut * self.chance, self.chance))
         return float(cut / chance) if chance > 0 else 0.0
 
 
@@ -69,6 +68,7 @@ class NoStructure:
         if self.of_shapes or not beyond_chance.any() or (is_plain_elbow and self._is_like_a_surface(curve)):
             return elbows
         found = (modularity if self.dimension else excess) * _odds(curve.ahead(LOOK)) / _odds(curve.cut)
+        found *= 1 - curve.counts / self.nodes  # each cluster takes a degree of freedom
         return found - found.max() / 2  # so a level stands out if it has half of the best one's
 
     def _is_like_a_surface(self, curve: Curve) -> bool:

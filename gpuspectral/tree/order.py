@@ -115,14 +115,18 @@ def separate_groups(backend: Backend, merges: Merges, sizes: Sizes, gaps: Array,
 
 
 def discounted(backend: Backend, merges: Merges, gaps: Array, early: Array, size: Array, sizes: Sizes) -> Merges:
-    """The merges as evidence counts them. A gap costs nothing to cut, and a few specks have next to no volume.
+    """The merges as evidence counts them. A gap is free to cut, and a few specks come first, with no volume.
 
     Otherwise a level that parts only the specks, at no cost, would outshine the real clusters of the rest.
     """
     specks = early & (size < SMALL * sizes.total)
     specks &= (size * specks).sum() <= MOST_OUTLIERS * sizes.total
-    mass = backend.xp.where(specks, merges.mass * np.finfo(np.float32).eps, merges.mass)
-    return merges._replace(weight=merges.weight * ~(gaps | specks), mass=mass)
+    xp, single = backend.xp, np.finfo(np.float32)
+    return merges._replace(
+        tie=xp.where(specks, xp.minimum(merges.tie, single.tiny), merges.tie),
+        weight=merges.weight * ~(gaps | specks),
+        mass=xp.where(specks, merges.mass * single.eps, merges.mass),
+    )
 
 
 def first(backend: Backend, order: Array, which: Array) -> Array:
