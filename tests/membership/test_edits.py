@@ -59,3 +59,30 @@ def test_refusals_change_nothing(method, arguments, message):
     with pytest.raises(ValueError, match=message):
         getattr(model, method)(*arguments)
     assert_array_equal(model.predict(X), before)
+
+
+def test_near_copies_count_as_rows_and_share_every_result(fit):
+    X, truth = make_blobs(240, centers=12 * np.eye(3, 5), random_state=0)
+    X = np.repeat(np.r_[X, [[90, 0, 0, 70, 0]]], 3, axis=0)
+    X += np.random.default_rng(0).normal(0, 1e-6, X.shape)
+    model = fit(X, "auto", noise=True)
+    assert ari(np.repeat(truth, 3), model.labels_[:-3]) > 0.9 and (model.labels_[-3:] == -1).all()
+    for each in (model, model.split(0, 2)):
+        labels = each.labels_
+        assert not np.ptp(labels.reshape(-1, 3), axis=1).any()
+        assert_array_equal(each.clusters_["size"], np.bincount(labels[labels >= 0]))
+        assert_array_equal(each.predict(X), labels)
+        assert_array_equal(each.tree_.labels(each.n_clusters_), labels)
+
+
+def test_isolated_nodes_are_clusters_at_each_level_of_a_loaded_model(fit):
+    same = np.equal.outer(*[np.arange(120) // 20] * 2)
+    edges = np.triu(np.random.default_rng(0).random(same.shape) < np.where(same, 0.6, 0.03), 1)
+    model = fit(np.pad(edges + edges.T, (0, 3)), "auto", affinity="precomputed")
+    loaded = pickle.loads(pickle.dumps(model))
+    assert_array_equal(loaded.recut(model.n_clusters_).labels_, model.labels_)
+    assert len(model.levels_) > 1
+    for k in model.levels_:
+        level = loaded.recut(k)
+        assert_array_equal(level.labels_, model.recut(k).labels_)
+        assert level.levels_ == model.levels_ and (level.clusters_["size"][level.labels_[-3:]] == 1).all()
