@@ -47,11 +47,9 @@ class Body:
 
     def to_rows(self, values: Spread, others: Any = NOISE) -> da.Array:
         """int32 or float32 values as a Dask array, with `others`, of the same type, for noise."""
-        if self.kept is None and others.dtype == np.int32:
-            return self.nodes.to_rows(values)
-        bits = self.operator.tasks.each(_as_bits, self.nodes.sizes, self.kept or {}, values, others=others)
-        rows = self.nodes.to_rows(bits)
-        return rows if others.dtype == np.int32 else rows.view(others.dtype)
+        if self.kept is not None:
+            values = self.operator.tasks.each(_among_all, self.kept, values, others=others)
+        return self.nodes.to_rows(values).astype(others.dtype)
 
     def walk(self, labels: Spread) -> tuple[Spread, Spread, Spread]:
         """The labels with the ghosts', each part's `Walk`, and the chance that it stays for two steps."""
@@ -95,14 +93,12 @@ def _kept(
     return outliers.judged(backend, part.graph, logs, limits, part.counts, scale, mean).kept
 
 
-def _as_bits(backend: Backend, _: int, kept: Array | None, values: Array, others: Any) -> Array:
-    """The values at their places among all the part's nodes, viewed as the int32 that `Nodes` carries."""
-    if kept is None:
-        return values.view(np.int32)
+def _among_all(backend: Backend, kept: Array, values: Array | None, others: Any) -> Array:
+    """The values at their places among all the part's nodes."""
     result = backend.xp.full(len(kept), others)
     if values is not None:  # a part may be all noise, and values may end before the ghosts
         result[backend.xp.flatnonzero(kept)[: len(values)]] = values
-    return result.view(np.int32)
+    return result
 
 
 def _first_step(backend: Backend, part: Part, labels: Array) -> walks.Walk:
