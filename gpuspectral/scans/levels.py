@@ -54,10 +54,8 @@ def with_count(
     backend: Backend, nodes: Nodes, hierarchy: Hierarchy, least_rows: int | None, count: int
 ) -> Segments:
     """Undo the weakest merges until there are `count` segments; fewer only if the hierarchy has no more."""
-    xp = backend.xp
-    usual = (
-        LEAST_NODES if hierarchy.level else max(1, min(LEAST_NODES, len(nodes.counts) // (SLIVER * count)))
-    )
+    xp, sliver = backend.xp, max(1, len(nodes.counts) // (SLIVER * count))
+    usual = LEAST_NODES if hierarchy.level else min(LEAST_NODES, sliver)
     least = Least(min(usual, least_rows or usual), least_rows)
     held = firmness(backend, hierarchy, least.nodes)
     ranks, loose = xp.argsort(xp.argsort(held, kind="stable")), backend.count(held < np.inf)

@@ -11,7 +11,7 @@ from .sample import sample_of
 from .survey import Choices, Survey, survey_of
 from .terrain import Terrain, no_terrain, terrain_under
 
-BYTES_PER_ROW = 80  # at least, while the rows are sorted into voxels and averaged
+BYTES_PER_ROW = 64  # at least, while the rows are sorted into voxels and averaged
 BYTES_PER_NODE = 400  # at least, for the neighbours, the graph and the tree of a node that is not ground
 RETRIES = 3  # with finer voxels, if points in clumps leave fewer nodes than the segments asked for
 
@@ -26,12 +26,8 @@ class Scan:
 
 def approve_rows(backend: Backend, rows: int) -> None:
     """Raise MemoryError unless so many rows can be thinned."""
-    approve(
-        backend,
-        rows * BYTES_PER_ROW,
-        f"Segmenting {rows:,} points",
-        "Use a part of the scan, or gpuspectral.distributed",
-    )
+    advice = "Use a part of the scan, or gpuspectral.distributed"
+    approve(backend, rows * BYTES_PER_ROW, f"Segmenting {rows:,} points", advice)
 
 
 def prepare(
@@ -54,10 +50,8 @@ def scan_of(backend: Backend, rows: Array, survey: Survey, choices: Choices, giv
         terrain, ground = terrain_under(backend, nodes.points, survey.height / survey.voxel, known)
     else:
         terrain, ground = no_terrain(nodes.points)
-    standing = len(ground) - backend.count(ground)
-    approve(
-        backend, standing * BYTES_PER_NODE, f"The graph of {standing:,} voxels", "Use a larger voxel_size"
-    )
+    left = len(ground) - backend.count(ground)
+    approve(backend, left * BYTES_PER_NODE, f"The graph of {left:,} voxels", "Use a larger voxel_size")
     # Given normals that point into the ground are all reversed, or are those of a solid's underside.
     if nodes.facing is not None and not nodes.seen:
         downward = backend.count(ground & (nodes.facing[:, 2] < 0))

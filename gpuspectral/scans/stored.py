@@ -22,29 +22,19 @@ def flatten(backend: Backend, rows: Array, found: Segmentation) -> dict[str, Any
     parts = {"choices": vars(found.choices), "survey": vars(scan.survey), "nodes": vars(scan.nodes)}
     parts |= {"terrain": scan.terrain._asdict(), "segments": vars(found.segments)}
     flat = {f"{part}.{name}": value for part, values in parts.items() for name, value in values.items()}
-    flat |= {
-        "rows": rows,
-        "near_terrain": scan.ground,
-        "ground": found.ground,
-        "in_superpoints": found.in_superpoints,
-    }
-    on_host = {
-        key: backend.to_host(value) for key, value in flat.items() if isinstance(value, backend.xp.ndarray)
-    }
+    flat |= {"rows": rows, "near_terrain": scan.ground, "ground": found.ground}
+    flat["in_superpoints"] = found.in_superpoints
+    on_host = {key: backend.to_host(v) for key, v in flat.items() if isinstance(v, backend.xp.ndarray)}
     return flat | on_host | {"on_gpu": backend.device != "cpu"}
 
 
 def rebuild(backend: Backend, flat: dict[str, Any]) -> tuple[Array, Segmentation]:
     """The fitted rows, and their segmentation."""
-    arrays = (
-        key for key, value in flat.items() if isinstance(value, np.ndarray) and not key.startswith("survey.")
-    )
-    flat = flat | {key: backend.from_host(flat[key]) for key in arrays}
+    arrays = (key for key, value in flat.items() if isinstance(value, np.ndarray))
+    flat = flat | {key: backend.from_host(flat[key]) for key in arrays if not key.startswith("survey.")}
 
     def make(kind: type, part: str) -> Any:
-        return kind(
-            **{key.partition(".")[2]: value for key, value in flat.items() if key.startswith(f"{part}.")}
-        )
+        return kind(**{key.partition(".")[2]: flat[key] for key in flat if key.startswith(f"{part}.")})
 
     scan = Scan(make(Survey, "survey"), make(Nodes, "nodes"), make(Terrain, "terrain"), flat["near_terrain"])
     choices, segments = make(Choices, "choices"), make(Segments, "segments")

@@ -7,7 +7,7 @@ import numpy as np
 from ..backends.interface import Backend
 from .arrays import TINY
 from .sample import FARTHEST, SMALLEST, Sample
-from .upward import faces_camera, hangs, up_for_sensor, up_of, upright_axes
+from .upward import ALIKE, faces_camera, hangs, up_for_sensor, up_of, upright_axes
 
 AROUND = 8  # neighbours in the sample, which give its spacing and its planes
 COLUMN = 16  # neighbours as seen from above, which span the height of what stands there
@@ -69,18 +69,14 @@ def survey_of(
     every = ((sample.rows - centre) / size).clip(-FARTHEST, FARTHEST)
     points, find_up = every[:SMALLEST], choices.up is None and choices.scene == "objects"
     reach, normals, flat = _planes(backend, points)
-    if (
-        viewpoint is None
-        and find_sensor
-        and _seen_from(backend, -centre / size, points, reach, normals[flat])
-    ):
-        viewpoint = np.zeros(3)
+    if viewpoint is None and find_sensor:
+        viewpoint = np.zeros(3) if _seen_from(backend, -centre / size, points, reach, normals[flat]) else None
     if find_up and viewpoint is None:
         up = up_of(points, normals, flat)
     elif find_up:
         up = up_for_sensor(points - (viewpoint - centre) / size, normals, flat)
     columns = _columns(backend, every @ upright_axes(up).T)
-    if find_up and viewpoint is None and hangs(columns[: len(points)], flat & (abs(normals @ up) > EVEN)):
+    if find_up and viewpoint is None and hangs(columns[: len(points)], flat & (abs(normals @ up) > ALIKE)):
         up = 0 - up
 
     # On a surface, AROUND points of the sample cover π reach², so the scan covers a square of this side.
@@ -88,11 +84,7 @@ def survey_of(
     heights = size * np.diff(np.sort(columns, axis=1)[:, [1, -2]])
     height = float(np.quantile(heights, TALL))
     small = float(np.quantile(heights[heights >= height / 10], 1 / 4))
-    finest = (
-        height / FOREST_LAYERS
-        if choices.scene == "trees"
-        else min(height / MOST_LAYERS, small / SMALL_LAYERS)
-    )
+    finest = min(height / (FOREST_LAYERS if choices.scene == "trees" else MOST_LAYERS), small / SMALL_LAYERS)
     coarsest = height / FEWEST_LAYERS if viewpoint is None else np.inf  # a sensor may see only flat things
     voxel = choices.voxel_size or _unrounded(sample, _voxel(sample, choices, side, finest, coarsest), height)
     origin = sample.box[0] + np.round((centre - sample.box[0]) / (BLOCK * voxel)) * BLOCK * voxel
@@ -149,9 +141,8 @@ def _seen_from(
     if np.median(ranges) > RANGE:
         return False
     nearest = backend.tree_neighbours(backend.from_host((rays / ranges[:, None]).astype(np.float32)), AROUND)
-    others, squared = backend.to_host(
-        backend.xp.column_stack([nearest.indices[:, 0], nearest.squared[:, -1]])
-    ).T
+    found = backend.xp.column_stack([nearest.indices[:, 0], nearest.squared[:, -1]])
+    others, squared = backend.to_host(found).T
     even = np.log(squared + TINY).std() / 2 < EVEN * np.log(reach).std()
     hidden = np.linalg.norm(points - points[others.astype(int)], axis=1) > 2 * reach
     return bool(hidden.mean() < HIDDEN and (even or faces_camera(rays, planes)))

@@ -23,9 +23,8 @@ class CpuOperations:
         def least_around(values: np.ndarray, rows: slice) -> np.ndarray:
             return values.take(neighbours.indices[rows].T).min(axis=0)
 
-        smoothest = np.concatenate(
-            self.map(lambda rows: least_around(planes.roughness, rows), row_slices(n, 3 * k))
-        )
+        slices = row_slices(n, 3 * k)
+        smoothest = np.concatenate(self.map(lambda rows: least_around(planes.roughness, rows), slices))
 
         def work(rows: slice) -> None:
             others = np.array(neighbours.indices[rows, :k].T, np.intp, order="C")
@@ -33,16 +32,15 @@ class CpuOperations:
             steps = places[:, None, rows] - places.take(others, axis=1)
             own, theirs = directions[:, None, rows], directions.take(others, axis=1)
             bends = np.einsum("aki,aki->ki", own - theirs, steps) / distances
-            folds = np.maximum(-bends, 0) + rules.OPPOSED * np.maximum(
-                -np.einsum("ai,aki->ki", own[:, 0], theirs), 0
-            )
+            opposed = np.maximum(-np.einsum("ai,aki->ki", own[:, 0], theirs), 0)
+            folds = np.maximum(-bends, 0) + rules.OPPOSED * opposed
             wedged = rules.WEDGED * np.maximum(planes.roughness[rows] - rules.FOLDED, 0)
             rough = least_around(smoothest, rows)
             solid = ((rules.FOLIAGE[1] - rough) / (rules.FOLIAGE[1] - rules.FOLIAGE[0])).clip(0, 1)
             creases.depth[rows] = (folds.mean(axis=0) + wedged) * solid
             creases.width[rows] = distances.mean(axis=0)
 
-        self.map(work, row_slices(n, 3 * k))
+        self.map(work, slices)
         return creases
 
     def crease_weights(
@@ -116,14 +114,10 @@ class CpuOperations:
         return ceiling, surface
 
 
-def _bulges(
-    surface: Sided, groups: np.ndarray, signs: np.ndarray, say: np.ndarray | int
-) -> tuple[np.ndarray, np.ndarray]:
+def _bulges(surface: Sided, groups: Array, signs: Array, say: Array) -> tuple[Array, Array]:
     """Each group's signed sum of `say` and of the cosines with the way from its centre; and its size."""
     sizes = np.bincount(groups)
-    ways = np.array(
-        [axis - (np.bincount(groups, axis) / sizes.clip(1)).take(groups) for axis in surface.points.T],
-        np.float32,
-    )
+    centres = np.array([np.bincount(groups, axis) / sizes.clip(1) for axis in surface.points.T], np.float32)
+    ways = surface.points.T - centres.take(groups, axis=1)
     cosines = np.einsum("ia,ai->i", surface.normals, ways) / np.sqrt(np.einsum("ai,ai->i", ways, ways) + TINY)
     return np.bincount(groups, (cosines + say) * signs), sizes

@@ -22,18 +22,8 @@ class CudaOperations:
         kernels("surfaces").smoothest_around.over(
             n * ROW_LANES, planes.roughness, neighbours.indices, n, stride, smoothest
         )
-        kernels("surfaces").creases.over(
-            n * ROW_LANES,
-            points,
-            *planes,
-            smoothest,
-            *lists,
-            rules.OPPOSED,
-            rules.WEDGED,
-            rules.FOLDED,
-            *rules.FOLIAGE,
-            *creases,
-        )
+        shape = rules.OPPOSED, rules.WEDGED, rules.FOLDED, *rules.FOLIAGE
+        kernels("surfaces").creases.over(n * ROW_LANES, points, *planes, smoothest, *lists, *shape, *creases)
         return creases
 
     def crease_weights(

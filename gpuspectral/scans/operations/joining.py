@@ -3,26 +3,17 @@
 import numpy as np
 from scipy import sparse
 
+from ...backends.interface import Array
 from .rules import SIDE_ROUNDS
 
 SCRAMBLE = 0x9E3779B1  # odd, so that multiplying by it can be undone
 UNSCRAMBLE = pow(SCRAMBLE, -1, 2**32)
 
 
-def joined(
-    groups: np.ndarray,
-    signs: np.ndarray,
-    first: np.ndarray,
-    second: np.ndarray,
-    votes: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+def joined(groups: Array, signs: Array, first: Array, second: Array, votes: Array) -> tuple[Array, Array]:
     """Each point's group and sign after joining by the votes between the points `first` and `second`."""
-    count = len(groups) + 1
-    votes, first, second = (
-        votes * signs.take(first) * signs.take(second),
-        groups.take(first),
-        groups.take(second),
-    )
+    count, votes = len(groups) + 1, votes * signs.take(first) * signs.take(second)
+    first, second = groups.take(first), groups.take(second)
     for _ in range(SIDE_ROUNDS):
         apart = np.flatnonzero(first != second)
         first, second = first.take(apart), second.take(apart)

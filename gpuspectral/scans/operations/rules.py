@@ -12,7 +12,7 @@ FAINTEST = 1e-4  # the most that a crease can weaken an edge
 LEAST_AFFINITY = 1e-6  # before the crease's factor; keeps a far neighbour's weight within float32
 
 ROUGHEST_VOTER = 0.6  # a point that is rougher, as in foliage, has no sides
-WHOLE_VOTE = 16  # votes are whole numbers up to this, so that their totals are exact
+WHOLE_VOTE = 256  # votes are whole numbers up to this, so that their totals are exact and seldom tie
 SHEET = 0.3  # the greatest roughness within a smooth sheet
 CURLED = 0.6  # the mean cosine between a sheet's normals and the way from its centre; 1 on a ball
 GROUND_SAY = 20  # how many other points one whose side is known outweighs
