@@ -16,6 +16,7 @@ LEAST_PLANES = 8  # points, which a sensor's noisy planes must have to be believ
 BOX = 0.02  # of the sample lies outside the scene's box at each side
 SHELL = 0.05  # of the box's width, at each side, holds the floor, the walls and the ceiling
 LOW = 1 / 3  # of the box's height, under which most of what stands in it lies
+INDOORS = 0.8  # of the sample has something far over or under it, in a room
 SPIN = 3  # times as far along z as along y, in the mean square, go the rays of a sensor that spins about y
 AHEAD = (
     0.5  # the cosine within which a camera sees, and within which its floor faces the top of its picture: 60°
@@ -62,15 +63,17 @@ def up_for_sensor(rays: np.ndarray, normals: np.ndarray, flat: np.ndarray) -> np
 def hangs(columns: np.ndarray, level: np.ndarray) -> bool:
     """Whether the scan is upside down: things hang under its level planes, and these form one surface.
 
-    A row of `columns` has a point's height, and then those of its nearest as seen from above. The roofs of a
-    town have things under them too, but differ in height.
+    A row of `columns` has a point's height, and then those of its nearest as seen from above. A ceiling has
+    things under it too, but nearly everywhere. So has a wide roof, but they all end at one level, the ground.
     """
     own, (low, high) = columns[:, 0], np.sort(columns, axis=1)[:, [1, -2]].T
     tall = np.quantile(high - low, 1 - BOX)
-    over, under = ((level & (gap > tall / 3)).sum() for gap in (high - own, own - low))
-    if under <= max(2 * over, LEAST_PLANES):
+    things = high - low > LOW * tall
+    over, under = ((level & (gap > LOW * tall)).sum() for gap in (high - own, own - low))
+    if under <= max(2 * over, LEAST_PLANES) or things.mean() > INDOORS:
         return False
-    return bool(np.quantile((high - np.median(columns, axis=1))[level], 3 / 4) < tall * PLANAR)
+    one_surface = np.quantile((high - np.median(columns, axis=1))[level], 3 / 4) < tall / 10
+    return bool(one_surface and low[things].std() > (1 - LOW) * high[things].std())
 
 
 def faces_camera(rays: np.ndarray, planes: np.ndarray) -> bool:

@@ -7,7 +7,7 @@ from gpuspectral import SpectralSegmentation, datasets
 from gpuspectral.backends import select
 from gpuspectral.scans.sample import sample_of
 from gpuspectral.scans.survey import Choices, survey_of
-from tests.scans import scenes
+from tests.scans import scenes, sites
 
 CPU = select("cpu")
 MAP = np.array([5e5, 5.4e6, 100])
@@ -48,6 +48,11 @@ def test_map_coordinates_in_float32_are_refused_where_their_steps_hide_the_objec
 def test_a_registered_map_around_the_origin_has_no_sensor():
     frames = [scenes.street(seed, 16, 900)[0] + [9 * seed, 0, 0] for seed in range(5)]
     assert survey(np.concatenate(frames)).viewpoint is None and survey(frames[0]).viewpoint is not None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_ceiling_is_not_the_ground_upside_down(seed):
+    assert survey(sites.corridor(seed, 100)[0]).axes[2, 2] == 1
 
 
 @pytest.mark.parametrize("up", ["-y", [0, -2, 0]])
