@@ -7,7 +7,8 @@ from ...backends.interface.surfaces import Planes
 
 FOLIAGE = (0.25, 0.5)  # the smoothest plane near a true crease, and that among leaves, which have none
 FOLDED = 0.5  # the roughness of a right-angled fold; a rougher place has two surfaces face to face
-OPPOSED, WEDGED = 0.25, 0.5  # each makes such a place about half as deep as a right angle
+OPPOSED = 0.125  # the depth that opposed normals add there; more lets chance signs cut through steam
+WEDGED = 0.5  # makes such a place about half as deep as a right angle
 FAINTEST = 1e-4  # the most that a crease can weaken an edge
 LEAST_AFFINITY = 1e-6  # before the crease's factor; keeps a far neighbour's weight within float32
 
