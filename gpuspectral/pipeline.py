@@ -113,4 +113,6 @@ def _by_eigenvectors(
     if settings.compares and (doubtful or regularised):
         labels = operator.refined(found.labels, k, report)
         found = Labelling(operator.better(labels, operator.cut_tree(k, report), k) if doubtful else labels)
+    elif settings.compares:
+        found = found._replace(labels=operator.connected(found.labels, k))
     return found, known

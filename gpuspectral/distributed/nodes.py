@@ -48,14 +48,13 @@ class Nodes:
 
     def merge_near_copies(self, radius: float, k: int, fewest: int) -> int:
         """Within each part, unless fewer than `fewest` nodes would be left. Returns how many were merged."""
-        tasks = self.chunks.tasks
+        tasks, total = self.chunks.tasks, sum(self.sizes.values())
         merged = tasks.each(_merge, self.points, self.counts, self._origins, radius=radius, k=k)
-        *parts, sizes = tasks.unzip(merged, 4)
-        before, sizes = sum(self.sizes.values()), tasks.collect(sizes)
-        if sum(sizes.values()) < fewest:
+        points, counts, origins, sizes = tasks.unzip(merged, 4)
+        if (left := tasks.total(sizes)) < fewest:
             return 0
-        self.points, self.counts, self._origins, self.sizes = *parts, sizes
-        return before - sum(sizes.values())
+        self.points, self.counts, self._origins, self.sizes = points, counts, origins, tasks.collect(sizes)
+        return total - left
 
     def _shuffle(self, collapse: bool) -> None:
         tasks, frame = self.chunks.tasks, self.frame

@@ -27,6 +27,7 @@ CURVES = Recipe(neighbours=30, fading=2.0, faintest=1e-6)
 SHAPE_COLUMNS = 3  # Points with no more columns than this are a shape.
 SURFACE = 2.3  # So are those of no more than this measured dimension. Surfaces measure 1.8 to 2.2.
 CURVE = 1.6  # Up to this measured dimension the shape is made of curves.
+SMALL = 1 / 16  # A group is small under this part of a fair share, n / k. Real classes seldom are.
 
 
 def recipe(columns: int | None, laplacian: str = "symmetric", measured: float = math.inf) -> Recipe:
@@ -45,5 +46,8 @@ def neighbour_count(points: int, columns: int | None, measured: float = math.inf
     It is sized for the usual guess of √(n / 2) clusters and not for the number asked for, so that one graph
     serves every level.
     """
-    wanted = recipe(columns, measured=measured).neighbours
+    chosen = recipe(columns, measured=measured)
+    wanted = chosen.neighbours
+    if chosen is CURVES:  # the widest chance gap grows as log n
+        wanted = min(wanted, max(2 * points.bit_length() - 3, SHAPES.neighbours))
     return max(1, min(wanted, max(3, math.isqrt(2 * points) - 1), points - 1))

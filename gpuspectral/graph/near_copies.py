@@ -13,6 +13,7 @@ from ..backends.interface import Backend, Neighbours
 from ..neighbours.spaces import PointSpace
 from ..points.rows import take
 from ..report import Report
+from .defaults import SMALL
 from .network import Nodes
 
 NEAR = 1 / 8  # Near-copies are no farther apart than this share of the usual neighbourhood's radius.
@@ -32,18 +33,21 @@ def copy_radius(squared: np.ndarray) -> float:
 def without_near_copies(backend: Backend, nodes: Nodes, neighbours: Neighbours, radius: float) -> Nodes:
     """The nodes, where the first of each set of near-copies stands for the others.
 
-    If that would leave only a few large piles, those are the clusters themselves, and nothing is merged.
+    A set that is not SMALL beside all the nodes is a cluster, and is left alone. So are all the
+    sets, if merging would leave only a few large piles.
     """
     xp, space, (size, k) = backend.xp, nodes.space, neighbours.indices.shape
     assert isinstance(space, PointSpace)
     close = (neighbours.squared < radius).astype(np.float32)
     sets = backend.group(*backend.components(backend.symmetrise(neighbours.indices, close, False)))
+    if are_piles(sets.count, size / sets.count):
+        return nodes
     listed = backend.take_rows(sets.labels, neighbours.indices.ravel()).reshape(size, k)
     seen = xp.zeros(sets.count, bool)
     seen[listed[listed != sets.labels[:, None]]] = True
     firsts, lengths = sets.members[sets.starts[:-1]], xp.diff(sets.starts)
     # A set that no other point sees is a separate group, unless it is only an outlier's usual share of copies.
-    copied = (lengths > 1) & (seen | (lengths < 3 * size / sets.count))
+    copied = (lengths > 1) & (lengths < SMALL * size) & (seen | (lengths < 3 * size / sets.count))
     if not backend.count(copied):
         return nodes
     # A chain of close points can stretch far, so each member must itself be close to a first one.
@@ -52,8 +56,7 @@ def without_near_copies(backend: Backend, nodes: Nodes, neighbours: Neighbours, 
     kept = xp.ones(size, bool)
     kept[members] = nearest.squared[:, 0] >= radius
     kept[firsts] = True
-    left = backend.count(kept)
-    return nodes if are_piles(left, size / left) else nodes.merged(backend, kept)
+    return nodes.merged(backend, kept)
 
 
 def are_piles(nodes: int, copies: float) -> bool:

@@ -78,7 +78,7 @@ class DeviceOperator(Operator):
         if k == 1:
             return self.backend.xp.zeros(self.size, np.int32)
         with report.stage("tree"):
-            labels = self._connected(self.levels.cut(k, apart), k)
+            labels = self.connected(self.levels.cut(k, apart), k)
         if (number := self.pieces.number) > k:
             how = (
                 "the smallest joined the largest" if self.network.space is None else "the nearest were joined"
@@ -88,10 +88,10 @@ class DeviceOperator(Operator):
 
     def refined(self, labels: Array, k: int, report: Report) -> Array:
         with report.stage("labels"):
-            return self._connected(refine(self.backend, *self.tree_graph, labels, k), k)
+            return self.connected(refine(self.backend, *self.tree_graph, labels, k), k)
 
-    def _connected(self, labels: Array, k: int) -> Array:
-        return connected(self.backend, *self.tree_graph, labels, k) if self.is_network else labels
+    def connected(self, labels: Array, k: int) -> Array:
+        return connected(self.backend, self.weighted[0], self._points, labels, k) if self.is_network else labels
 
     def with_min_size(self, found: Labelling, k: int) -> Labelling:
         backend, least = self.backend, self.sizes.least or 1

@@ -28,7 +28,7 @@ TIGHT = (
 # Along a shape the rows of right clusters are often spread too. So there it is a reason for doubt only up to
 # this many nodes, whose tree takes a moment.
 QUICK = 1 << 14
-CHANCE_GAPS = 2.0  # In a shape the tree can cut this many times less than is right, by following chance gaps.
+CHANCE_GAPS = 3  # In a shape the tree can cut this many times less than is right, by following chance gaps.
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,10 @@ class Operator(ABC):
         if self.of_shapes:
             return of_tree if CHANCE_GAPS * normalised_cut(*ours) < normalised_cut(*theirs) else of_vectors
         return of_tree if modularity(*ours) > modularity(*theirs) else of_vectors
+
+    def connected(self, labels: Any, k: int) -> Any:
+        """The labels, changed if need be so that each of a network's communities is connected."""
+        return labels
 
     @property
     def has_dangling_nodes(self) -> bool:

@@ -66,9 +66,10 @@ class NoStructure:
         beyond_chance = excess > 1 - reach
         is_plain_elbow = elbows.max() > 0 and beyond_chance[elbows.argmax()]
         if self.of_shapes or not beyond_chance.any() or (is_plain_elbow and self._is_like_a_surface(curve)):
-            return elbows
-        found = (modularity if self.dimension else excess) * _odds(curve.ahead(LOOK)) / _odds(curve.cut)
-        found *= 1 - curve.counts / self.nodes  # each cluster takes a degree of freedom
+            found = elbows
+        else:
+            found = (modularity if self.dimension else excess) * _odds(curve.ahead(LOOK)) / _odds(curve.cut)
+            found *= 1 - curve.counts / self.nodes  # each cluster takes a degree of freedom
         return found - found.max() / 2  # so a level stands out if it has half of the best one's
 
     def _is_like_a_surface(self, curve: Curve) -> bool:

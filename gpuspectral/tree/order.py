@@ -15,11 +15,11 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from ..backends.interface.merging import Merges
+from ..graph.defaults import SMALL
 from ..graph.weights import FLOOR
 
-SMALL = 1 / 16  # A group is small under this part of a fair share, n / k. Real classes seldom are.
 # Among features a small tight group is often only boilerplate, and real cuts are thick, so it waits longer.
-SMALL_AMONG_FEATURES = 1 / 6
+SMALL_AMONG_FEATURES = 1 / 4
 FEWEST = 3  # A separate group has at least this many points. One or two are outliers, however far away.
 GAP = 5e-3  # A group lies across a gap if its cut is under this share of one node's volume.
 CHEAPER = 0.1  # A group is also separate if its conductance is under this share of half a cluster's.

@@ -61,7 +61,7 @@ def test_a_fit_on_the_gpu_stays_there(client):
     options = {"min_cluster_size": 30, "assign_labels": "kmeans"}
     X = da.from_array(points, (800, -1)).map_blocks(cupy.asarray, meta=cupy.empty((0, 0)))
     model = SpectralClustering(5, random_state=0, **options).fit(X)
-    assert model.report_.device == "cuda" and "stray" in model.report_.repairs[-1]
+    assert model.report_.device == "cuda" and "outlier" in model.report_.repairs[-1]
     blocks = client.gather(client.compute(model.labels_.to_delayed().tolist()))
     assert all(isinstance(block, cupy.ndarray) for block in blocks)
     labels = np.concatenate([block.get() for block in blocks])
@@ -116,19 +116,33 @@ def test_copies_strays_and_more_pieces_than_clusters(client):
     model = spread_fit(points, 800, 2, min_cluster_size=20)
     assert adjusted_rand_score(np.r_[truth // 2, [0] * 4, 1, truth[:300] // 2], model.labels_.compute()) == 1
     (copies, strays, pieces), single = model.report_.repairs, single_fit(points, 2, min_cluster_size=20)
-    assert [copies, pieces] == single.report_.repairs[::2] and "stray points" in strays
+    assert [copies, pieces] == single.report_.repairs[::2] and "outliers" in strays
 
 
 def test_strays_take_no_eigenvector_and_join_the_nearest_cluster_in_another_part(client, monkeypatch):
     """They fill a part of their own, which drops out of the eigenproblem."""
-    monkeypatch.setattr("gpuspectral.operators.interface.MOST_STRAYS", 0.5)
+    monkeypatch.setattr("gpuspectral.operators.interface.MOST_OUTLIERS", 0.5)
     centres = np.repeat([[0, 0, 0], [4.5, 0, 0], [40, 0, 0]], [500, 500, 200], axis=0)
     points = np.random.default_rng(0).normal(centres)
     options = {"min_cluster_size": 210, "assign_labels": "kmeans"}
     model, single = spread_fit(points, 200, 2, **options), single_fit(points, 2, **options)
-    assert "stray points" in model.report_.repairs[0] and model.eigenvalues_[1] > 1e-4
+    assert "outliers" in model.report_.repairs[0] and model.eigenvalues_[1] > 1e-4
     assert np.ptp(model.labels_.compute()[1000:]) == 0
     assert agreement(model, single) >= 0.98
+
+
+def test_near_copies_are_merged_and_curves_get_more_neighbours_as_on_one_device(client):
+    turn, truth = np.random.default_rng(0).uniform(0, 2 * np.pi, 1200), np.arange(1200) % 2
+    points = (np.c_[np.cos(turn), np.sin(turn)] * (1 + truth)[:, None]).repeat(3, axis=0)
+    points += np.random.default_rng(1).normal(0, 1e-9, points.shape)
+    model, single = spread_fit(points, 1000, "auto"), single_fit(points, "auto")
+    assert "near-copies" in model.report_.repairs[0] and model.n_clusters_ == single.n_clusters_ == 2
+    assert adjusted_rand_score(truth.repeat(3), model.labels_.compute()) == 1
+
+
+def test_min_cluster_size_is_kept(client):
+    labels = spread_fit(BLOBS, CHUNKS, 25, min_cluster_size=len(BLOBS) // 28).labels_.compute()
+    assert np.bincount(labels, minlength=25).min() >= len(BLOBS) // 28
 
 
 def test_a_rounded_column_is_spread_as_on_one_device(client):

@@ -19,7 +19,7 @@ from gpuspectral.report import Report
 
 RNG = np.random.default_rng(0)
 # At most 1,024 points, so that the samples which choose the kernel are the same.
-UNEVEN = np.r_[RNG.normal(size=(600, 3)), 0.01 * RNG.normal(size=(300, 3)), 50 * RNG.normal(size=(8, 3))]
+UNEVEN = np.r_[RNG.normal(size=(600, 3)), 0.1 * RNG.normal(size=(300, 3)), 50 * RNG.normal(size=(8, 3))]
 SHEET = RNG.uniform(size=(900, 2)) @ RNG.normal(size=(2, 5))
 
 

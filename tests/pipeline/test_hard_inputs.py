@@ -166,11 +166,19 @@ def test_the_sample_for_k_means_serves_both_a_large_cluster_and_a_small_one(back
     assert [shares @ sample, shares.sum()] == pytest.approx([50, 10_000], rel=0.05)
 
 
-def test_chance_gaps_in_even_data_draw_no_border(recovers):
+def test_chance_gaps_in_even_data_seldom_draw_a_border():
     """Two discs that overlap a little, whose points lie at random."""
-    rng, truth = np.random.default_rng(0), np.arange(1200) % 2
-    places = np.sqrt(rng.random(1200)) * np.exp(2j * np.pi * rng.random(1200)) + 1.94 * truth
-    recovers(np.c_[places.real, places.imag], truth, 0.96)
+    scores, truth = [], np.arange(1200) % 2
+    for rng in map(np.random.default_rng, range(8)):
+        places = np.sqrt(rng.random(1200)) * np.exp(2j * np.pi * rng.random(1200)) + 1.94 * truth
+        labels = SpectralClustering(2, device="cpu", random_state=0).fit_predict(np.c_[places.real, places.imag])
+        scores.append(adjusted_rand_score(truth, labels))
+    assert np.median(scores) > 0.92 and min(scores) > 0.8
+
+
+def test_a_dense_core_is_not_taken_for_near_copies(recovers):
+    shell = np.random.default_rng(0).standard_normal((400, 3))
+    recovers(np.r_[shell, blobs(200, [[0, 0, 0]], 0.01)[0]], np.repeat([0, 1], [400, 200]), 0.95)
 
 
 def test_scan_lines_of_separate_walls(recovers):

@@ -131,7 +131,8 @@ def test_a_networks_debris_and_chains_take_no_cluster(fit):
     matrix = sparse.block_diag([matrix, chain, clique, np.zeros((20, 20))]).tolil()
     matrix[0, 400] = 1
     assert ari(truth, fit(matrix, 2, affinity="precomputed").labels_[:400]) > 0.8
-    assert np.bincount(fit(matrix, 3, affinity="precomputed").labels_).min() >= 5
+    labels = fit(matrix, 3, affinity="precomputed").labels_
+    assert set(labels[400:]) <= set(labels[:400])
 
 
 @pytest.mark.parametrize("tie", [0, 2])
