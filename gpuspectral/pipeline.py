@@ -1,7 +1,7 @@
 """Points → graph → eigenvectors and k-means, or a level of the cluster tree → labels.
 
 A few clusters, given, come from the eigenvectors (Shi and Malik, 2000; Ng, Jordan and Weiss, 2001). Many, or
-none given, come from the tree. The work is done by an `Operator`, which one device or a Dask cluster supplies.
+none given, come from the tree. The work is done by an `Operator`, which one device or Dask supplies.
 """
 
 from dataclasses import dataclass, replace
@@ -102,10 +102,14 @@ def _by_eigenvectors(
 ) -> tuple[Labelling, Eigenvectors | None]:
     """k-means on the eigenvectors. If its clusters are in doubt, they are compared once with the tree's."""
     regularised = settings.compares and settings.eigen_solver != "raft" and operator.has_dangling_nodes
-    if regularised:  # these ignore outliers (Zhang and Rohe, 2018), but are not the embedding that was asked for
+    if (
+        regularised
+    ):  # these ignore outliers (Zhang and Rohe, 2018), but are not the embedding that was asked for
         vectors = operator.solve(k, None, replace(settings, regularization="auto"), report)
     else:
-        vectors = known = eigenvectors(operator, max(k, settings.n_components or 0), k, settings, report, known)
+        vectors = known = eigenvectors(
+            operator, max(k, settings.n_components or 0), k, settings, report, known
+        )
     if not vectors.tell_clusters_apart(k):
         return Labelling(operator.cut_tree(k, report)), known
     found = operator.assign(vectors, k, settings, report)

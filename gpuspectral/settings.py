@@ -47,7 +47,7 @@ class Settings:
 
     @property
     def repairs_neighbourhoods(self) -> bool:
-        """Whether near-copies and rounded columns are dealt with. They harm only graphs of nearest neighbours."""
+        """Whether near-copies and rounded columns are dealt with, which harm only neighbour graphs."""
         return self.repairs and self.affinity in ("nearest_neighbors", "mutual_neighbors")
 
     @property

@@ -25,6 +25,11 @@ from .chunks import Chunks
 class Nodes:
     """Each part's `points`, in the `frame` and in Morton order, and their `counts` of rows."""
 
+    points: Spread
+    counts: Spread
+    sizes: dict[int, int]
+    _origins: Spread
+
     def __init__(self, chunks: Chunks, part_size: int, k: int, settings: Settings) -> None:
         """`k` is the size of a neighbourhood, by which a column is judged to have been rounded."""
         self.chunks = chunks
@@ -63,7 +68,7 @@ class Nodes:
         received = tasks.each(_receive, tasks.deliver(outboxes), collapse=collapse)
         self.points, self.counts, self._origins, sizes = tasks.unzip(received, 4)
         del sent, outboxes, received  # or the workers would keep them while the client waits
-        self.sizes: dict[int, int] = tasks.collect(sizes)
+        self.sizes = tasks.collect(sizes)
 
 
 def replies(backend: Backend, labels: Array, origins: Spread) -> Spread:

@@ -14,7 +14,7 @@ from .weights import Kernel
 
 
 def choose_kernel(squared: np.ndarray, dimensions: int | None, settings: Settings, scale: float) -> Kernel:
-    """From a `weights.sample`. It may use fewer neighbours than were found; `weights.nearest` drops the rest."""
+    """`squared` is a `weights.sample`. The kernel may use fewer neighbours than were found."""
     measured = weights.measured_dimension(squared, dimensions)
     kind = "gaussian" if settings.affinity == "rbf" else settings.weights
     recipe = defaults.recipe(dimensions, settings.laplacian, measured)

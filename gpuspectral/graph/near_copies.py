@@ -17,7 +17,9 @@ from .defaults import SMALL
 from .network import Nodes
 
 NEAR = 1 / 8  # Near-copies are no farther apart than this share of the usual neighbourhood's radius.
-EMPTY = 0.1  # The distances up to twice theirs are then this much fewer than theirs, as never among random points.
+# Pairs that are up to twice as far apart as near-copies must be this much rarer. Among random points they are
+# always more common.
+EMPTY = 0.1
 
 
 def copy_radius(squared: np.ndarray) -> float:
@@ -46,7 +48,7 @@ def without_near_copies(backend: Backend, nodes: Nodes, neighbours: Neighbours, 
     seen = xp.zeros(sets.count, bool)
     seen[listed[listed != sets.labels[:, None]]] = True
     firsts, lengths = sets.members[sets.starts[:-1]], xp.diff(sets.starts)
-    # A set that no other point sees is a separate group, unless it is only an outlier's usual share of copies.
+    # A set that no other point sees is a separate group, unless most points have about as many copies.
     copied = (lengths > 1) & (lengths < SMALL * size) & (seen | (lengths < 3 * size / sets.count))
     if not backend.count(copied):
         return nodes

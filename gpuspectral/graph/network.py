@@ -60,7 +60,7 @@ class Nodes:
         ), nodes
 
     def merged(self, backend: Backend, kept: Array) -> "Nodes":
-        """Those that are `kept`, each with the mean weight of itself and the others that are nearest to it."""
+        """Those that are `kept`, each with the mean weight of the nodes that it now stands for."""
         xp, counts = backend.xp, self.counts
         left, _ = replace(self, node_of_row=xp.arange(self.size, dtype=np.int32)).only(backend, kept)
         if counts is not None:

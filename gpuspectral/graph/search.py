@@ -20,7 +20,10 @@ from .network import Nodes
 def search_points(
     backend: Backend, rows: Array, sample_weight: Array | None, settings: Settings, report: Report
 ) -> tuple[Nodes, Neighbours, np.ndarray]:
-    """With a `weights.sample` of the distances. The search is repeated if it shows that the graph would fail."""
+    """The nodes, their neighbours, and a `weights.sample` of the distances.
+
+    The search is repeated if it shows rounded columns, near-copies, or curves that need more neighbours.
+    """
     distinct_rows = canonical.distinct_rows(backend, rows, sample_weight)
     frame = choose_frame(backend, distinct_rows, settings.metric == "cosine")
     nodes, neighbours = _search_in(backend, rows, frame, np.float32, sample_weight, settings, report)

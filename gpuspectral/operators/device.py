@@ -91,7 +91,9 @@ class DeviceOperator(Operator):
             return self.connected(refine(self.backend, *self.tree_graph, labels, k), k)
 
     def connected(self, labels: Array, k: int) -> Array:
-        return connected(self.backend, self.weighted[0], self._points, labels, k) if self.is_network else labels
+        return (
+            connected(self.backend, self.weighted[0], self._points, labels, k) if self.is_network else labels
+        )
 
     def with_min_size(self, found: Labelling, k: int) -> Labelling:
         backend, least = self.backend, self.sizes.least or 1
@@ -270,7 +272,7 @@ class DeviceOperator(Operator):
 
     @cached_property
     def volume(self) -> Array:
-        """Each node's volume in the tree. One ordinary edge to itself counts, so a lone point is barely linked."""
+        """Each node's degree and one ordinary edge to itself, so that a lone point is barely linked."""
         network, degree = self.network, self.degree
         counts = np.float32(1) if network.counts is None else network.counts
         if network.kernel is not None and not self.by_size:

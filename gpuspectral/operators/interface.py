@@ -69,7 +69,9 @@ class Operator(ABC):
         return self.smallest_component < self.sizes.small_below(k)
 
     def components_are_clusters(self, k: int) -> bool:
-        return self.component_count == k and self.smallest_component >= self.sizes.small_below(k, SMALL_AMONG_FEATURES)
+        return self.component_count == k and self.smallest_component >= self.sizes.small_below(
+            k, SMALL_AMONG_FEATURES
+        )
 
     def outliers(self, k: int, report: Report) -> int:
         """How many nodes `solve` should set aside at k clusters."""
@@ -132,7 +134,7 @@ class Operator(ABC):
 
     @abstractmethod
     def evidence(self, report: Report, apart: bool) -> Evidence:
-        """With `apart`, for the levels in which separate groups, and all of a network's components, come first."""
+        """With `apart`, for the levels in which separate groups and a network's components come first."""
 
     @abstractmethod
     def cut_tree(self, k: int, report: Report, apart: bool = False) -> Any:

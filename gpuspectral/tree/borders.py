@@ -10,14 +10,13 @@ from ..sparse.scores import cluster_totals
 SWEEPS = 16  # Each offers half of the nodes a move. The tree's borders are seldom more than a few nodes off.
 
 
-def refine(
-    backend: Backend, graph: Graph, mass: Array, labels: Array, count: int, least: float = 0
-) -> Array:
-    """The same `count` clusters, after moves that raise their modularity at a resolution of at least `least`."""
+def refine(backend: Backend, graph: Graph, mass: Array, labels: Array, count: int, least: float = 0) -> Array:
+    """The same `count` clusters, after moves that raise their modularity. `least` bounds its resolution."""
     if count < 2:
         return labels
     graph = graph.with_weights(graph.weights.astype(np.float32, copy=False))
-    pull = modularity_pull(*cluster_totals(backend, graph, mass, labels, count), least)
+    cuts, volumes = cluster_totals(backend, graph, mass, labels, count)
+    pull = modularity_pull(cuts, volumes, least)
     return backend.refine_borders(graph, mass.astype(np.float32, copy=False), labels, count, SWEEPS, pull)
 
 

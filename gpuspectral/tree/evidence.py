@@ -20,9 +20,11 @@ from .order import THIN
 
 LOOK = 0.5  # The cut's growth is measured over this many bits.
 SHORT_LOOK = 0.1  # An elbow is also measured over this many, which places a sharp one exactly.
-# A random graph has a modularity of 0.97 ⟨√d⟩ / ⟨d⟩ (Reichardt and Bornholdt, 2006), and a small one has more.
+# A random graph has a modularity of 0.97 ⟨√d⟩ / ⟨d⟩ (Reichardt and Bornholdt, 2006). A small one has more.
 BY_CHANCE = 1.2
-POWER = 0.25  # Elbows compare cuts at this power. Near 0 the widest gap would win, and near 1 the finest level.
+POWER = (
+    0.25  # Elbows compare cuts at this power. Near 0 the widest gap would win, and near 1 the finest level.
+)
 # An elbow must grow by this many bits more than random points do, for each root of a bit ahead. The margin is
 # wider in few dimensions, and there for the first few cuts and for few points, which are the most irregular.
 MARGIN, BY_DIMENSION, BY_NODES = 0.2, 2.0, 200.0
@@ -60,7 +62,7 @@ class NoStructure:
     def evidence(self, curve: Curve) -> np.ndarray:
         """For each level of the curve; positive where it stands out. If none does, the first has the most."""
         elbows, modularity = self._elbows(curve), curve.chance * (1 - curve.cut)
-        # A neighbour is this much nearer than any other point, so any plain cut crosses that many fewer edges.
+        # A neighbour is this much nearer than any other point, so any cut crosses that many fewer edges.
         reach = (self.degree / 2 / self.nodes) ** (1 / self.dimension) if self.dimension else 1
         excess = modularity - reach * BY_CHANCE * self.noise * np.sqrt(curve.chance)
         beyond_chance = excess > 1 - reach
@@ -85,7 +87,9 @@ class NoStructure:
 
         A network's cut may grow by chance as fast as a curve's, so it has the margin of one dimension.
         """
-        margin = MARGIN + (BY_DIMENSION * (1 + 1 / curve.counts) + BY_NODES / self.nodes) / (self.dimension or 1)
+        margin = MARGIN + (BY_DIMENSION * (1 + 1 / curve.counts) + BY_NODES / self.nodes) / (
+            self.dimension or 1
+        )
         found = np.zeros(len(margin))
         for look in (SHORT_LOOK, LOOK):
             expected = curve.cut * np.exp2(math.sqrt(look) * margin)

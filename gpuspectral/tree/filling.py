@@ -1,4 +1,4 @@
-"""Bringing clusters up to a size that the caller demands. This is seldom needed, so it is done on the host."""
+"""Bringing clusters up to the caller's least size. This is seldom needed, so it is done on the host."""
 
 import numpy as np
 from scipy.sparse import csr_array

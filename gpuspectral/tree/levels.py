@@ -1,8 +1,8 @@
 """The levels of a graph's cluster tree, with refined borders.
 
-Among features and in networks the first merges misplace many nodes, which blurs every level above them. So the
-nodes of a fine level are moved to the clusters that suit them, and the top of the tree is grown again from
-those clusters. That is one step of Louvain (Blondel and others, 2008).
+Among features and in networks the first merges misplace many nodes, which blurs every level above them. So
+the nodes of a fine level are moved to the clusters that suit them, and the top of the tree is grown again
+from those clusters. That is one step of Louvain (Blondel and others, 2008).
 """
 
 import math
@@ -69,7 +69,7 @@ class Levels:
         return self._refined(top if top and beside <= top.most else None, count, apart)
 
     def _refined(self, top: Top | None, count: int, apart: bool) -> Array:
-        """Moves at a lower resolution than the level's own would drain the clusters that it has just parted."""
+        """Moves at a lower resolution than the level's own would drain its newest clusters."""
         labels, resolution = (top or self).rankings.cut(count, apart)
         labels = self.backend.take_rows(labels, top.groups) if top else labels
         return refine(self.backend, self.graph, self.mass, labels, count, resolution)
@@ -79,7 +79,10 @@ class Levels:
         """Of the top, or 0 if it is not grown again."""
         if not self.regrows:
             return 0
-        size, likely = self.graph.size - self.rankings.joins, self.rankings.apart.evidence.by_count.argmax() + 1
+        size, likely = (
+            self.graph.size - self.rankings.joins,
+            self.rankings.apart.evidence.by_count.argmax() + 1,
+        )
         leaves = max(FINER * int(likely), 2 * math.isqrt(size))
         return leaves if leaves <= size // 2 else 0
 

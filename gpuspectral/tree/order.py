@@ -1,12 +1,12 @@
 """The order in which merges are undone, which makes the levels of the tree.
 
 The weakest linkage goes first, but a group that is small for the number of clusters waits until they are so
-many that it is small no longer. So outliers take no cluster. A small group that is plainly separate is treated
-in one of two ways:
+many that it is small no longer. So outliers take no cluster. A small group that is plainly separate is
+treated in one of two ways:
 
 - When the number of clusters is chosen, it does not wait.
-- When the number is given, it gives way to the cuts of the level that would be chosen, but to no others. So no
-  blob is halved while a separate group has no cluster.
+- When the number is given, it gives way to the cuts of the level that would be chosen, but to no others. So
+  no blob is halved while a separate group has no cluster.
 """
 
 from dataclasses import dataclass
@@ -114,7 +114,9 @@ def separate_groups(backend: Backend, merges: Merges, sizes: Sizes, gaps: Array,
     return (gaps | (merges.cut <= CHEAPER * halving * merges.mass)) & (merges.size >= least)
 
 
-def discounted(backend: Backend, merges: Merges, gaps: Array, early: Array, size: Array, sizes: Sizes) -> Merges:
+def discounted(
+    backend: Backend, merges: Merges, gaps: Array, early: Array, size: Array, sizes: Sizes
+) -> Merges:
     """The merges as evidence counts them. A gap is free to cut, and a few specks come first, with no volume.
 
     Otherwise a level that parts only the specks, at no cost, would outshine the real clusters of the rest.

@@ -1,4 +1,4 @@
-"""A tree's merges in the two orders that tree/order.py describes, with the evidence for the levels of each."""
+"""A tree's merges in the two orders that tree/order.py describes, with the evidence for their levels."""
 
 import math
 from dataclasses import dataclass
@@ -95,7 +95,9 @@ class Rankings:
         length = min(len(ordered) - joins, most + 2)
         counts = np.unique(np.minimum(np.round(STEP ** np.arange(math.log(length, STEP) + 1)), length))
         rows = backend.from_host(counts.astype(np.int32) + (joins - 1))
-        columns = [backend.take_rows(each, rows) for each in backend.level_curve(merges, ordered[: joins + length])]
+        columns = [
+            backend.take_rows(each, rows) for each in backend.level_curve(merges, ordered[: joins + length])
+        ]
         curve = Curve(counts, *backend.to_host(backend.xp.stack(columns)))
 
         found = self.null.evidence(curve)

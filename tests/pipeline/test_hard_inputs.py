@@ -171,7 +171,9 @@ def test_chance_gaps_in_even_data_seldom_draw_a_border():
     scores, truth = [], np.arange(1200) % 2
     for rng in map(np.random.default_rng, range(8)):
         places = np.sqrt(rng.random(1200)) * np.exp(2j * np.pi * rng.random(1200)) + 1.94 * truth
-        labels = SpectralClustering(2, device="cpu", random_state=0).fit_predict(np.c_[places.real, places.imag])
+        labels = SpectralClustering(2, device="cpu", random_state=0).fit_predict(
+            np.c_[places.real, places.imag]
+        )
         scores.append(adjusted_rand_score(truth, labels))
     assert np.median(scores) > 0.92 and min(scores) > 0.8
 

@@ -48,5 +48,7 @@ def test_neither_the_unit_nor_the_order_moves_a_label_among_equal_distances(devi
 def test_longer_neighbour_lists_give_the_same_graph(device, itself):
     X = blobs(60, [[0, 0], [6, 0]])[0]
     lists = (kneighbors_graph(X, length, mode="distance", include_self=itself) for length in (10, 25))
-    short, long = (fit(each, 2, device, metric="precomputed", n_neighbors=10).affinity_matrix_ for each in lists)
+    short, long = (
+        fit(each, 2, device, metric="precomputed", n_neighbors=10).affinity_matrix_ for each in lists
+    )
     np.testing.assert_allclose(short.toarray(), long.toarray(), rtol=1e-5)

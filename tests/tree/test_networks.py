@@ -20,7 +20,9 @@ def parts_of(matrix, labels):
 def test_leaves_form_no_communities(fit):
     matrix, truth = network([40] * 6, 9, 0.08)
     hubs = np.random.default_rng(0).choice([3, 5, 50, 51, 130], 250)
-    matrix = sparse.block_diag([matrix, sparse.csr_array((250, 250))]) + from_edges(hubs, 240 + np.arange(250), 490)
+    matrix = sparse.block_diag([matrix, sparse.csr_array((250, 250))]) + from_edges(
+        hubs, 240 + np.arange(250), 490
+    )
     assert ari(np.r_[truth, truth[hubs]], fit(matrix, "auto").labels_) > 0.9
 
 
@@ -53,5 +55,7 @@ def test_a_part_that_is_cut_off_joins_a_cluster_that_it_touches(backend):
     path = from_edges(np.arange(9), np.arange(1, 10), 10).tocsr()
     arrays = path.indptr.astype(np.int64), path.indices.astype(np.int32), path.data.astype(np.float32)
     labels = backend.from_host(np.array([0, 0, 0, 1, 1, 1, 2, 2, 1, 0], np.int32))
-    found = connected(backend, Graph(*map(backend.from_host, arrays)), backend.xp.ones(10, np.float32), labels, 3)
+    found = connected(
+        backend, Graph(*map(backend.from_host, arrays)), backend.xp.ones(10, np.float32), labels, 3
+    )
     assert backend.to_host(found).tolist() == [0, 0, 0, 1, 1, 1, 2, 2, 2, 2]
