@@ -13,7 +13,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Neighbours
 from ..backends.interface.weights import WIDTH_LIMIT, Scales
-from .defaults import SHAPE_COLUMNS, Recipe
+from .defaults import SHAPE_COLUMNS, SURFACE, Recipe
 
 FLOOR = 1e-5  # a neighbour always counts for something, so that no eigenvalue is too small to resolve
 NEGLIGIBLE = 1e-9  # the fully connected graph drops weights below this
@@ -64,13 +64,14 @@ def measured_dimension(squared: np.ndarray, columns: int | None) -> float:
     k = squared.shape[1]
     if k < FEWEST_TO_MEASURE:
         return columns or math.inf
-    # Among many columns a small cluster's edge would pass for a low dimension, so there two doublings of the
-    # count must both show one. Among few, the outer one sees a thick curve for what it is.
+    # Among many columns a small cluster's edge would pass for a surface, so there two doublings of the count
+    # must both show one. Within a shape only the outer one counts, which sees a thick curve for what it is.
     radii = squared[:, [k // 4 - 1, k // 2 - 1, k - 1]]
     radii = radii[radii[:, 0] > 0]
     growth = np.median(np.diff(np.log(radii)), axis=0) / 2 if len(radii) else np.zeros(2)
     growth /= np.diff(np.log([k // 4, k // 2, k]))
-    slowest = growth[1] if columns and columns <= SHAPE_COLUMNS else growth.min()
+    is_shape = (columns or math.inf) <= SHAPE_COLUMNS or growth.min() * SURFACE >= 1
+    slowest = growth[1] if is_shape else growth.min()
     return max(1.0, min(1 / slowest if slowest > 0 else math.inf, columns or math.inf))
 
 

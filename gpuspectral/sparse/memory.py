@@ -34,7 +34,3 @@ def approve(backend: Backend, needed: int, subject: str, advice: str) -> None:
             f"{subject} needs {needed / 1e9:,.2f} GB, and {backend.device} has "
             f"{backend.free_bytes() / 1e9:,.2f} GB free. {advice}"
         )
-
-
-def _approve(backend: Backend, needed: int, subject: str, remedy: str) -> None:
-    approve(backend, needed, subject, f"Use {remedy} or gpuspectral.distributed")

@@ -36,6 +36,7 @@ def modularity_pull(cuts: np.ndarray, volumes: np.ndarray, least: float = 0) -> 
 def connected(backend: Backend, graph: Graph, mass: Array, labels: Array, count: int) -> Array:
     """Each cluster keeps its largest connected part, and its other parts join clusters that they touch."""
     xp, take = backend.xp, backend.take_rows
+    graph = graph.with_weights(graph.weights.astype(np.float32, copy=False))
     inside = take(labels, backend.entry_rows(graph)) == take(labels, graph.indices)
     parts = backend.group(*backend.components(graph.with_weights(graph.weights * inside)))
     if parts.count == count:

@@ -193,7 +193,7 @@ def test_scan_lines_of_separate_walls(recovers):
 def test_a_cloud_of_fragments_is_cut_at_its_neck(recovers):
     centres = np.r_[grid(7, 7), grid(7, 7) + np.array([9, 0]), [[7, 3], [8, 3]]]  # two squares and a bridge
     truth = np.r_[np.arange(98) // 49, -1, -1]
-    recovers(blobs(16, centres, 1e-4)[0], truth.repeat(16), 1, "separate components")
+    recovers(blobs(16, centres, 1e-4)[0], truth.repeat(16), 1)
 
 
 def test_long_strips_joined_by_a_thread(recovers):
