@@ -83,7 +83,7 @@ def _trial(backend: Backend, network: Network, settings: Settings, report: Repor
     found = pipeline.eigenvectors(operator, k, k, settings, scratch)
     report.products += scratch.products
     report.graph_passes += scratch.graph_passes
-    if found.set_aside > MOST_LOST * network.size or found.pieces > k or not scratch.converged:
+    if found.set_aside > MOST_LOST * network.size or found.component_count > k or not scratch.converged:
         return k, math.inf
     unit, _ = backend.leading_columns(found.spectrum.vectors, k, True)
     inertia = kmeans(backend, unit, k, network.counts, None, settings.n_init, settings.seed).inertia

@@ -28,19 +28,22 @@ def embed(operator: DeviceOperator, settings: Settings, report: Report) -> Eigen
             f"{network.graph.size} among n_samples={len(network.node_of_row)}"
         )
     found = pipeline.eigenvectors(operator, count, count, settings, report)
-    if found.pieces > 1 and settings.scaling == "commute_time":
+    apart = found.component_count
+    if apart > 1 and settings.scaling == "commute_time":
         raise ValueError(
-            f"scaling='commute_time' needs a connected graph, got {found.pieces:,} components, between which "
+            f"scaling='commute_time' needs a connected graph, got {apart:,} components, between which "
             "the time is infinite. Raise n_neighbors, set regularization, or embed each component alone"
         )
-    if found.pieces > 1:
-        report.note(f"the graph had {found.pieces:,} components, which the first coordinates only tell apart")
+    if apart > 1:
+        report.note(f"the graph had {apart:,} components, which the first coordinates only tell apart")
     with report.stage("eigenvectors"):
         spectrum, pencil = found.spectrum, operator.pencil(settings)
         if found.set_aside:  # outliers have no part in the sums that scale the coordinates
             kept, level = ~operator.outlier_nodes(count), pencil.level
             level = Level(level.graph, level.degree * kept, level.mass * kept)
-            pencil = replace(pencil, level=level, pieces=pencil.pieces._replace(number=found.pieces))
+            pencil = replace(
+                pencil, level=level, components=pencil.components._replace(number=found.component_count)
+            )
         vectors = coordinates.constant_first(pencil, spectrum)[:, first:]
         factors = _factors(pencil, spectrum.values[first:], network.weight_unit, settings)
         vectors = vectors * backend.from_host(factors * coordinates.signs(backend, vectors))

@@ -42,7 +42,7 @@ class Settings:
 
     @property
     def repairs(self) -> bool:
-        """Whether copies are merged and strays kept from taking clusters."""
+        """Whether copies are merged and outliers kept from taking clusters."""
         return self.min_cluster_size != 1
 
     @property

@@ -51,7 +51,7 @@ static_assert(sizeof(Progress) <= PROGRESS_WORDS * sizeof(i64));
 
 struct Merges {
   int* parent;
-  float *tie, *weight, *cut, *size, *mass, *other_mass;
+  float *linkage, *weight, *cut, *size, *mass, *other_mass;
 };
 
 // One round's matching, and what follows from its choices.
@@ -214,7 +214,7 @@ __device__ __forceinline__ void merge(Phases& phases, const Round& round, const 
     const float theirs = follows ? float(round.core(head, 0) + greater(round.company(head, 0) - group.mass, 0.0) / 2) : round.amount(head, 0);
     const float linkage = follows && round.wide ? greater(inner, matching.weight[own] / 2) / group.mass / theirs : round.linkage(own);
     merges.parent[leader] = level.groups[matching.heads[target] == head ? target : head].leader;
-    merges.tie[leader] = round.capped(linkage, own), merges.cut[leader] = matching.cut[own];
+    merges.linkage[leader] = round.capped(linkage, own), merges.cut[leader] = matching.cut[own];
     merges.weight[leader] = follows ? inner : matching.weight[own], merges.other_mass[leader] = theirs;
   });
 }
@@ -306,7 +306,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 grow(u64* tallies, i64 most_phases, i64 most_work, const i64* resumed, i64* report, u8* scratch, i64 bytes, const i64* indptr,
      const int* indices, const float* weights, int n, const i64* link_indptr, const int* link_indices, const float* link_weights,
      i64 entries, const float* mass, const float* sizes, bool paris, bool widens, int much, float just_below, float least_slack,
-     float most_slack, double stalled, int* parents, float* ties, float* merge_weights, float* cuts, float* merge_sizes,
+     float most_slack, double stalled, int* parents, float* linkages, float* merge_weights, float* cuts, float* merge_sizes,
      float* masses, float* other_masses) {
   __shared__ Progress progress;
   __shared__ Matching matching;
@@ -316,7 +316,7 @@ grow(u64* tallies, i64 most_phases, i64 most_work, const i64* resumed, i64* repo
   const i64 top = bytes - SCAN_SPANS * sizeof(i64);
   Arena arena(scratch, top, ends);
   i64* const spans = reinterpret_cast<i64*>(scratch + top);
-  const Merges merges = {parents, ties, merge_weights, cuts, merge_sizes, masses, other_masses};
+  const Merges merges = {parents, linkages, merge_weights, cuts, merge_sizes, masses, other_masses};
   Level &level = progress.level, &next = progress.next;
 
   note(links, Csr{link_indptr, link_indices, link_weights, n}), note(work, 0ll);
@@ -327,7 +327,7 @@ grow(u64* tallies, i64 most_phases, i64 most_work, const i64* resumed, i64* repo
     note(progress, Progress{{{indptr, indices, weights, n}, nullptr, entries, 0, 0, least_slack}});
     phases.each(n, [&](i64 node) {
       parents[node] = int(node), masses[node] = mass[node], merge_sizes[node] = sizes ? sizes[node] : 1;
-      ties[node] = merge_weights[node] = cuts[node] = other_masses[node] = 0;
+      linkages[node] = merge_weights[node] = cuts[node] = other_masses[node] = 0;
     });
   }
   i64 outcome = DONE;

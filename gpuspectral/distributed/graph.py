@@ -2,7 +2,7 @@
 
 A part first searches its own points, which bounds how far each point's neighbours can be. A point whose ball
 of that radius reaches another part is sent there; it becomes a ghost there, and the points inside the ball
-become ghosts here. So a far stray costs k ghosts, where a halo of one width would swallow whole parts.
+become ghosts here. So a far outlier costs k ghosts, where a halo of one width would swallow whole parts.
 """
 
 import math

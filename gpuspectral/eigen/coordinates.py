@@ -13,7 +13,7 @@ def constant_first(pencil: Pencil, spectrum: Spectrum) -> Array:
     """
     backend, count = pencil.backend, len(spectrum.values)
     vectors = spectrum.vectors[:, :count].astype(float)
-    null = min(pencil.pieces.number, count)
+    null = min(pencil.components.number, count)
     if null > 1:
         constant = backend.to_host((vectors[:, :null] * pencil.level.mass[:, None]).sum(axis=0))
         turn = np.linalg.qr(constant[:, None], mode="complete")[0]

@@ -21,7 +21,7 @@ def dense(pencil: Pencil, count: int) -> Spectrum:
             f"{free:,.1f} GB are free; use eigen_solver='auto', or fewer clusters"
         )
     ground = backend.xp.zeros(n) if pencil.ground is None else pencil.ground
-    null = pencil.pieces.labels[:, None] == backend.xp.arange(pencil.nullity)
+    null = pencil.components.labels[:, None] == backend.xp.arange(pencil.nullity)
     if n <= HOST_SIZE:
         weights, mass = to_host(backend, pencil.level)
         values, vectors = modes(np, weights, mass, backend.to_host(null), backend.to_host(ground))

@@ -8,7 +8,7 @@ from ..backends.interface import Array, Backend, Graph
 from ..points.order import inverse
 from ..report import Report
 from ..settings import Settings
-from ..sparse.pieces import Pieces
+from ..sparse.components import Components
 from .pencil import Spectrum
 from .problem import pencil_of
 from .solve import smallest_eigenpairs
@@ -46,7 +46,7 @@ class Fiedler:
 
     def vector(self, part: Part) -> Array:
         """The float64 Fiedler vector. Outside the part's largest component it is infinite."""
-        xp, components = self.backend.xp, Pieces(*self.backend.components(part.graph))
+        xp, components = self.backend.xp, Components(*self.backend.components(part.graph))
         if components.number == 1 or self.gained is not None:
             return self._solve(part, components)
         largest = components.labels == xp.bincount(components.labels).argmax()
@@ -56,9 +56,9 @@ class Fiedler:
 
     def connected(self, part: Part) -> Array:
         """As `vector`, for a part that is known to be connected."""
-        return self._solve(part, Pieces(self.backend.xp.zeros(part.graph.size, np.int32), 1))
+        return self._solve(part, Components(self.backend.xp.zeros(part.graph.size, np.int32), 1))
 
-    def _solve(self, part: Part, components: Pieces) -> Array:
+    def _solve(self, part: Part, components: Components) -> Array:
         backend, settings, report, n = self.backend, self.settings, self.report, part.graph.size
         if n == 1:
             return backend.xp.zeros(1)

@@ -93,7 +93,7 @@ class Basis:
 
 def lanczos(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generator) -> Spectrum:
     """Stops when each residual is below `tolerance`, relative to the largest wanted eigenvalue."""
-    null, b = pencil.nullity, block_width(count, pencil.pieces.number)
+    null, b = pencil.nullity, block_width(count, pencil.components.number)
     basis, wanted = Basis(pencil, b, rng), count - null
     basis.randomise(1)
     projected = np.zeros((BLOCKS * b, BLOCKS * b))

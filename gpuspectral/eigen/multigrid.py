@@ -24,7 +24,7 @@ class Multigrid:
 
     def __init__(self, pencil: Pencil, width: int, nullity: int | None = None) -> None:
         """The cycle leaves out the first `nullity` eigenvectors, by default the pencil's null space."""
-        backend, components = pencil.backend, pencil.pieces.number
+        backend, components = pencil.backend, pencil.components.number
         self.nullity = components if nullity is None else nullity
         # The deepest levels cost LOBPCG about an iteration each, so it pays to stop as soon as is affordable.
         affordable = min(backend.affordable_size(pencil.level.graph.entries * width), MOST_DENSE)
@@ -72,7 +72,7 @@ class Multigrid:
         block = _on_device(backend, mixed, np.dtype(np.float32))
         between = self.hierarchy.entries[1:-1]
         pencil.count(2 * len(between), 2 * sum(between))
-        return backend.carry_up(coarsening, block, 1e-3 * values[pencil.pieces.number])
+        return backend.carry_up(coarsening, block, 1e-3 * values[pencil.components.number])
 
 
 def _coarsest_modes(backend: Backend, coarsening: Coarsening, components: int) -> tuple[np.ndarray, Array]:

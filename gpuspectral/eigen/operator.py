@@ -12,7 +12,7 @@ class MultigridOperator:
     """`stack` holds X, P and Z, and R if the backend asks. Otherwise R goes in Z's place until the cycle."""
 
     def __init__(self, pencil: Pencil, count: int) -> None:
-        backend, width = pencil.backend, block_width(count, pencil.pieces.number)
+        backend, width = pencil.backend, block_width(count, pencil.components.number)
         self.pencil, self.backend, self.unit = pencil, backend, pencil.unit
         self.level = cast(backend, pencil.level, np.float32)
         self.grid = Multigrid(pencil, width)

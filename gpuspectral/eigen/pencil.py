@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from ..backends.interface import Array, Backend, Graph, Level
 from ..backends.interface.blocks import PACK
-from ..sparse.pieces import Pieces
+from ..sparse.components import Components
 
 PROBE_SWEEPS = 6
 ROUGH_QUOTIENT = 0.35  # smoothed noise falls below 0.1 on a surface, and stays near 0.6 on a random graph
@@ -26,7 +26,7 @@ class Pencil:
 
     backend: Backend
     level: Level
-    pieces: Pieces
+    components: Components
     unit: float = 1.0  # a typical degree over mass, which the largest eigenvalues are near
     may_be_rough: bool = False  # True for the normalised Laplacian of a graph that the caller gave
     ground: Array | None = None  # (n,) a positive diagonal that is added to L
@@ -39,7 +39,7 @@ class Pencil:
 
     @property
     def nullity(self) -> int:
-        return self.pieces.number if self.ground is None else 0
+        return self.components.number if self.ground is None else 0
 
     def tally(self, graph: Graph) -> None:
         """Record one product with this graph."""
@@ -85,9 +85,9 @@ class Pencil:
 
     def write_null_space(self, block: Array) -> None:
         """Fill a block with the null vectors, which are the components' indicators, and then zeros."""
-        rows = np.eye(self.pieces.number, block.shape[1], dtype=block.dtype)
+        rows = np.eye(self.components.number, block.shape[1], dtype=block.dtype)
         rows[self.nullity :] = 0
-        self.backend.take_rows(self.backend.from_host(rows), self.pieces.labels, block)
+        self.backend.take_rows(self.backend.from_host(rows), self.components.labels, block)
 
 
 def cast(backend: Backend, level: Level, dtype: DTypeLike) -> Level:

@@ -2,8 +2,8 @@
 
 from ..backends.interface import Array, Backend, Graph
 from ..settings import Settings
+from ..sparse.components import Components
 from ..sparse.laplacian import pencil_level
-from ..sparse.pieces import Pieces
 from .pencil import Pencil
 from .regularised import regularised
 
@@ -11,7 +11,7 @@ from .regularised import regularised
 def pencil_of(
     backend: Backend,
     graph: Graph,
-    components: Pieces,
+    components: Components,
     settings: Settings,
     counts: Array | None,
     loops: Array | None,

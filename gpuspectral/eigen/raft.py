@@ -15,7 +15,7 @@ def raft(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generator)
         raise ImportError(
             f"eigen_solver='raft' needs pylibraft ({error}); install gpuspectral's raft12 or raft13 extra"
         ) from error
-    backend, null = pencil.backend, pencil.pieces.number
+    backend, null = pencil.backend, pencil.components.number
     level = cast(backend, pencil.level, np.float64)
     if not hasattr(level.mass, "__cuda_array_interface__"):
         raise ValueError(f"eigen_solver='raft' needs a CUDA device, got device={backend.device!r}")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends.interface import Array, Level
-from ..sparse.pieces import Pieces
+from ..sparse.components import Components
 from .pencil import Pencil, Spectrum
 
 SLACK = 1e-6  # this share of the floor stays, so that a regular graph's first eigenvalue is positive
@@ -29,7 +29,7 @@ class RegularisedPencil(Pencil):
     """
 
     floor: float
-    ungrounded: Pieces  # the components of the graph without the ground
+    ungrounded: Components  # the components of the graph without the ground
 
     def is_rough(self) -> bool:
         """Always: uneven degrees localise the eigenvectors, so they are seldom smooth."""
@@ -56,7 +56,7 @@ class RegularisedPencil(Pencil):
             graph = backend.assemble(rows, columns, xp.concatenate([graph.weights, links]), graph.size)
         assert self.ground is not None
         mass = self.level.mass + self.ground / float(shift)
-        return Pencil(backend, Level(graph, backend.row_sums(graph), mass), self.pieces)
+        return Pencil(backend, Level(graph, backend.row_sums(graph), mass), self.components)
 
 
 def regularised(pencil: Pencil, gained: Array | None) -> Pencil:
@@ -70,8 +70,8 @@ def regularised(pencil: Pencil, gained: Array | None) -> Pencil:
     return RegularisedPencil(
         backend,
         Level(level.graph, level.degree, mass),
-        Pieces(xp.zeros(pencil.size, np.int32), 1),
+        Components(xp.zeros(pencil.size, np.int32), 1),
         ground=(gained - floor * mass.astype(float)).astype(mass.dtype),
         floor=floor,
-        ungrounded=pencil.pieces,
+        ungrounded=pencil.components,
     )

@@ -52,7 +52,7 @@ class RoughOperator:
 
     def __init__(self, pencil: Pencil, count: int, product_in: Callable[[np.dtype], Product]) -> None:
         self.pencil, self.backend, self.unit, self.count = pencil, pencil.backend, pencil.unit, count
-        self.ritz = HostRitz(block_width(count, pencil.pieces.number), pencil.nullity)
+        self.ritz = HostRitz(block_width(count, pencil.components.number), pencil.nullity)
         self.product_in, self.product = product_in, product_in(np.dtype(np.float32))
         self.stack = self.backend.xp.zeros((7, len(self.product.mass), self.ritz.width), np.float32)
         self.drifting = False  # whether the updated L X can no longer be trusted
@@ -62,7 +62,7 @@ class RoughOperator:
     def start(self, rng: np.random.Generator, coarse: bool) -> Array:
         xp, locked = self.backend.xp, self.ritz.locked
         x, _, z = self.stack[:3]
-        x[:, :locked] = self.pencil.pieces.labels[self.product.nodes, None] == xp.arange(locked)
+        x[:, :locked] = self.pencil.components.labels[self.product.nodes, None] == xp.arange(locked)
         z[...] = self.backend.noise(z.shape, int(rng.integers(2**31)), z.dtype)
         z /= xp.sqrt(self.product.mass)[:, None]
         return self._gram()

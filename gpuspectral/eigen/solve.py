@@ -25,7 +25,7 @@ def smallest_eigenpairs(
     count = min(count, pencil.size)
     if pencil.nullity >= count:
         return null_space(pencil, count)
-    width = block_width(count, pencil.pieces.number)
+    width = block_width(count, pencil.components.number)
     room = (lanczos.BLOCKS + 3 if solver == "lanczos" else 6) * width
     if solver == "dense" or pencil.size <= (room if solver != "auto" else max(room, TINY)):
         return pencil.restored(dense(pencil, count))
@@ -44,7 +44,7 @@ def smallest_eigenpairs(
 
 def null_space(pencil: Pencil, count: int) -> Spectrum:
     """The normalised indicators of the first `count` components."""
-    backend, components = pencil.backend, pencil.pieces
+    backend, components = pencil.backend, pencil.components
     masses = backend.to_host(backend.group_sums(backend.group(*components), pencil.level.mass))
     rows = np.eye(components.number, count, dtype=np.float32) / np.sqrt(masses, dtype=np.float32)[:, None]
     return Spectrum(np.zeros(count), backend.take_rows(backend.from_host(rows), components.labels))

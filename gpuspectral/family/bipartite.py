@@ -59,9 +59,9 @@ def bipartite_eigenpairs(
     pencil: Pencil, rows: int, count: int, tolerance: float | None, seed: int
 ) -> Spectrum:
     """As `smallest_eigenpairs`. `count` must exceed the components, and not the smaller side's size."""
-    backend, xp, pieces = pencil.backend, pencil.backend.xp, pencil.pieces.number
+    backend, xp, components = pencil.backend, pencil.backend.xp, pencil.components.number
     complement_in = cache(partial(SchurComplement, pencil, rows))
-    if min(rows, pencil.size - rows) <= max(TINY, 6 * block_width(count, pieces)):
+    if min(rows, pencil.size - rows) <= max(TINY, 6 * block_width(count, components)):
         schur = complement_in(np.dtype(float))
         near, converged = _dense(schur, count), True
     else:
@@ -77,7 +77,7 @@ def bipartite_eigenpairs(
     vectors[schur.nodes] = near
     vectors[schur.far_nodes] = far * backend.from_host(factors.astype(far.dtype))
     vectors *= 0.5**0.5  # each side holds half of the mass
-    return Spectrum(np.r_[np.zeros(pieces), np.maximum(1 - singular[pieces:], 0)], vectors, converged)
+    return Spectrum(np.r_[np.zeros(components), np.maximum(1 - singular[components:], 0)], vectors, converged)
 
 
 def _iterate(search: Lobpcg, tolerance: float) -> bool:
@@ -107,9 +107,9 @@ def _in_bands(backend: Backend, outward: Graph, size: int) -> Graph:
 
 
 def _dense(schur: SchurComplement, count: int) -> Array:
-    backend, n, pieces = schur.backend, len(schur.mass), schur.pencil.pieces.labels[schur.nodes]
+    backend, n, components = schur.backend, len(schur.mass), schur.pencil.components.labels[schur.nodes]
     units = (backend.from_host(np.eye(n, min(COLUMNS, n - start), -start)) for start in range(0, n, COLUMNS))
     weights = backend.to_host(backend.xp.concatenate([schur.there_and_back(each) for each in units], axis=1))
-    null = backend.to_host(pieces)[:, None] == np.arange(schur.pencil.nullity)
+    null = backend.to_host(components)[:, None] == np.arange(schur.pencil.nullity)
     vectors = dense.modes(np, (weights + weights.T) / 2, backend.to_host(schur.mass), null)[1]
     return backend.from_host(vectors[:, :count])

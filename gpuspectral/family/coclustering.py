@@ -51,12 +51,12 @@ def cocluster(
     axes, needed = min(asked, smaller_side), min(max(asked, k), smaller_side)
     pencil = operator.pencil(settings)
     plain = replace(settings, n_components=axes, min_cluster_size=1)
-    if pencil.pieces.number < needed:
+    if pencil.components.number < needed:
         with report.stage("eigenvectors"):
             spectrum = bipartite_eigenpairs(pencil, rows, needed, settings.eigen_tol, settings.seed)
         report.converged, report.products = spectrum.converged, pencil.products
         report.graph_passes = pencil.graph_passes
-        vectors = Eigenvectors(spectrum, 0, pencil.pieces.number)
+        vectors = Eigenvectors(spectrum, 0, pencil.components.number)
     else:
         vectors = operator.solve(needed, None, plain, report)
     labels = pipeline.cluster(operator, plain, report, vectors)[0].labels

@@ -112,7 +112,7 @@ class Network(Nodes):
         return graph.with_weights(backend.weigh_by_counts(graph, counts)), loops
 
     def affinities(self, backend: Backend) -> Graph:
-        """In the caller's row order. A row with no node of its own is tied to the row that stands for it."""
+        """In the caller's row order. A row with no node of its own is linked to the row that stands in."""
         if self.given is not None:
             return self.given.with_weights(self.given.weights * self.weight_unit)
         xp, graph, first = backend.xp, self.graph, self.row_of_node

@@ -102,6 +102,7 @@ def rebuild(backend: Backend, flat: Flat) -> Fitted:
 
 def migrate(flat: Flat) -> Flat:
     """From format 2, which had no noise and no levels. A count that was chosen is the only level known."""
+    flat = {key.replace("solved.pieces", "solved.component_count"): value for key, value in flat.items()}
     if flat.get("clustering.evidence") is None:
         return flat
     return {"clustering.levels": (flat["clustering.n_clusters"],)} | flat

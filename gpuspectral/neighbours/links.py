@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Groups
 from ..points.order import inverse
-from ..sparse.pieces import Pieces
+from ..sparse.components import Components
 from .spaces import Space
 
 THINNING = 4  # doubles the reach on a surface, and all later rounds together cost a third of the first
@@ -26,7 +26,7 @@ class Links(NamedTuple):
     squared: Array
 
 
-def links_between(backend: Backend, space: Space, components: Pieces) -> Links:
+def links_between(backend: Backend, space: Space, components: Components) -> Links:
     """The links that connect two or more components."""
     xp, found = backend.xp, []
     groups = backend.group(*components)
@@ -63,7 +63,7 @@ def _crossing(backend: Backend, space: Space, nodes: Array, labels: Array) -> Li
     return Links(nodes[entries // width], take(nodes, others.ravel()[entries]), squared.ravel()[entries])
 
 
-def _shortest(backend: Backend, links: Links, components: Pieces) -> Links:
+def _shortest(backend: Backend, links: Links, components: Components) -> Links:
     """The shortest link for each pair of components; of equal ones, the first."""
     xp = backend.xp
     ours, theirs = (backend.take_rows(components.labels, nodes).astype(np.int64) for nodes in links[:2])

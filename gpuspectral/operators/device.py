@@ -20,8 +20,8 @@ from ..labels.bisect import bisect
 from ..neighbours.links import links_between
 from ..report import Report
 from ..settings import FEW_CLUSTERS, Settings
+from ..sparse.components import Components
 from ..sparse.memory import approve_graph
-from ..sparse.pieces import Pieces
 from ..sparse.scores import cluster_totals
 from ..tree.borders import connected, refine
 from ..tree.choice import Evidence
@@ -79,7 +79,7 @@ class DeviceOperator(Operator):
             return self.backend.xp.zeros(self.size, np.int32)
         with report.stage("tree"):
             labels = self.connected(self.levels.cut(k, apart), k)
-        if (number := self.pieces.number) > k:
+        if (number := self.components.number) > k:
             how = (
                 "the smallest joined the largest" if self.network.space is None else "the nearest were joined"
             )
@@ -97,7 +97,7 @@ class DeviceOperator(Operator):
 
     def with_min_size(self, found: Labelling, k: int) -> Labelling:
         backend, least = self.backend, self.sizes.least or 1
-        if least == 1 or float(self._sizes_of(Pieces(found.labels, k)).min()) >= least:
+        if least == 1 or float(self._sizes_of(Components(found.labels, k)).min()) >= least:
             return found
         graph = self.weighted[0]
         *parts, points, labels = map(
@@ -111,7 +111,7 @@ class DeviceOperator(Operator):
 
     @property
     def component_count(self) -> int:
-        return self.pieces.number
+        return self.components.number
 
     @property
     def has_dangling_nodes(self) -> bool:
@@ -123,7 +123,7 @@ class DeviceOperator(Operator):
         return fewest <= 1 and most > HUB * graph.entries / graph.size
 
     def component_labels(self) -> Array:
-        return self.pieces.labels
+        return self.components.labels
 
     def outlier_count(self, k: int) -> int:
         return self.backend.count(self.outlier_nodes(k))
@@ -175,30 +175,30 @@ class DeviceOperator(Operator):
         backend, network = self.backend, self.network
         gained = gained_degrees(backend, network, settings)
         return pencil_of(
-            backend, self.weighted[0], self.pieces, settings, network.counts, self.weighted[1], gained
+            backend, self.weighted[0], self.components, settings, network.counts, self.weighted[1], gained
         )
 
     @cached_property
-    def pieces(self) -> Pieces:
+    def components(self) -> Components:
         whole = self.across_gaps.number == 1 or self.network.scales is None
-        return self.across_gaps if whole else Pieces(*self.backend.components(self.network.graph))
+        return self.across_gaps if whole else Components(*self.backend.components(self.network.graph))
 
     @cached_property
-    def across_gaps(self) -> Pieces:
+    def across_gaps(self) -> Components:
         """The components without the edges at the floor, which a group smaller than a neighbourhood has."""
         threshold = 0.0 if self.network.scales is None else ACROSS_GAP
-        return Pieces(*self.backend.components(self.network.graph, threshold))
+        return Components(*self.backend.components(self.network.graph, threshold))
 
     @cached_property
     def levels(self) -> Levels:
         backend, network, (graph, mass) = self.backend, self.network, self.tree_graph
         links, paris = None, not (self.of_shapes or self.by_size)
-        if network.space is not None and self.pieces.number > 1:
-            links = faint_edges(backend, links_between(backend, network.space, self.pieces), self.size)
+        if network.space is not None and self.components.number > 1:
+            links = faint_edges(backend, links_between(backend, network.space, self.components), self.size)
         merges = grow(backend, graph, mass, network.counts, paris, links)
         if network.space is None:
             join_roots(backend, merges)
-        joins = self.pieces.number - 1 if self.is_network and (self.sizes.least or 1) == 1 else 0
+        joins = self.components.number - 1 if self.is_network and (self.sizes.least or 1) == 1 else 0
         rankings = Rankings(backend, merges, self._points, self.sizes, self._null, joins)
         return Levels(backend, graph, links, mass, rankings, regrows=paris)
 
@@ -234,12 +234,12 @@ class DeviceOperator(Operator):
         return copies >= FEWEST and are_piles(self.size, copies)
 
     def _spectrum(self, count: int, settings: Settings, report: Report) -> Spectrum:
-        """With more pieces than vectors, any of the null space would do; the nearest pieces share one."""
+        """With more components than vectors, any of the null space would do; the nearest share one."""
         pencil = self.pencil(settings)
         approve_graph(self.backend, self.size, 0, "the eigenproblem", count)
-        if pencil.pieces.number > count:
-            joined = Pieces(self.levels.tree.cut(self.backend, count), count)
-            return null_space(replace(pencil, pieces=joined), count)
+        if pencil.components.number > count:
+            joined = Components(self.levels.tree.cut(self.backend, count), count)
+            return null_space(replace(pencil, components=joined), count)
         spectrum = smallest_eigenpairs(
             pencil, count, settings.eigen_solver, settings.eigen_tol, settings.seed
         )
@@ -250,15 +250,15 @@ class DeviceOperator(Operator):
 
     def _bisected(self, vectors: Eigenvectors, k: int, settings: Settings, report: Report) -> Array:
         if not vectors.set_aside:
-            known = vectors.spectrum if vectors.pieces == 1 else None
+            known = vectors.spectrum if vectors.component_count == 1 else None
             return bisect(self.backend, self.network, k, settings, report, known)
         body = self.without_outliers(k, report).network
         labels = bisect(self.backend, body, k, settings, report, None)
         return body.to_rows(self.backend, labels, int(self.backend.xp.bincount(labels, body.counts).argmax()))
 
     def _apart(self, settings: Settings) -> int:
-        """The pieces of the eigenproblem. Regularisation ties them all together."""
-        return self.pieces.number if gained_degrees(self.backend, self.network, settings) is None else 1
+        """The components of the eigenproblem. Regularisation ties them all together."""
+        return self.components.number if gained_degrees(self.backend, self.network, settings) is None else 1
 
     @cached_property
     def weighted(self) -> tuple[Graph, Array | None]:
@@ -290,14 +290,14 @@ class DeviceOperator(Operator):
 
     @cached_property
     def smallest_component(self) -> float:
-        least = math.inf if self.pieces.number == 1 else float(self._sizes_of(self.pieces).min())
-        if self.across_gaps.number == self.pieces.number:
+        least = math.inf if self.components.number == 1 else float(self._sizes_of(self.components).min())
+        if self.across_gaps.number == self.components.number:
             return least
         sizes = self._sizes_of(self.across_gaps)
         return min(least, float(self.backend.xp.where(sizes < FEWEST, np.inf, sizes).min()))
 
-    def _sizes_of(self, pieces: Pieces) -> Array:
-        groups, counts = self.backend.group(*pieces), self.network.counts
+    def _sizes_of(self, components: Components) -> Array:
+        groups, counts = self.backend.group(*components), self.network.counts
         return (
             self.backend.xp.diff(groups.starts) if counts is None else self.backend.group_sums(groups, counts)
         )

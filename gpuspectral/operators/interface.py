@@ -35,14 +35,14 @@ CHANCE_GAPS = 3  # In a shape the tree can cut this many times less than is righ
 class Eigenvectors:
     spectrum: Spectrum  # with a row for every node; one that was set aside has its nearest neighbour's
     set_aside: int = 0  # how many nodes were outliers
-    pieces: int = 1  # the connected components of the graph that was solved
+    component_count: int = 1  # the connected components of the graph that was solved
 
     def serve(self, count: int) -> bool:
         return self.spectrum.converged and len(self.spectrum.values) >= count
 
     def tell_clusters_apart(self, k: int) -> bool:
         """With k components or more they are only the components' indicators, in no useful order."""
-        return self.pieces < k
+        return self.component_count < k
 
 
 class Labelling(NamedTuple):

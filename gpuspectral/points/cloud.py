@@ -13,7 +13,7 @@ from .order import inverse, projected_order, spatial_order
 from .rounding import common_step, dithered, has_ties
 from .rows import as_dense, as_sparse, take, without_zeros
 
-SAMPLE = 127  # rows; their median is a centre that strays cannot move
+SAMPLE = 127  # rows; their median is a centre that outliers cannot move
 FLOAT32_REACH = 1e15  # squared distances overflow float32 not far past this
 FLOAT32_MARGIN = 200 * 2.0**-24  # a neighbourhood must span 200 of float32's steps
 UNRESOLVED_SHARE = 1e-3  # if more than this share of the points lack that margin, all go to float64

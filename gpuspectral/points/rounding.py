@@ -57,11 +57,11 @@ def rounding_steps(backend: Backend, points: Array, neighbours: Neighbours) -> n
     for column, values in enumerate(map(np.unique, sample.T)):
         gaps = np.diff(values)
         if len(values) >= FEWEST_VALUES and reach < np.median(gaps) < EVEN * gaps.min():
-            # If each value is one whole piece of the graph, the lines may well be the clusters themselves.
-            steps[column] = 0 if _piece_count(backend, neighbours) == len(values) else gaps.min()
+            # If each value is one whole component of the graph, the lines may well be the clusters.
+            steps[column] = 0 if _component_count(backend, neighbours) == len(values) else gaps.min()
     return steps
 
 
-def _piece_count(backend: Backend, neighbours: Neighbours) -> int:
+def _component_count(backend: Backend, neighbours: Neighbours) -> int:
     ones = backend.xp.ones(neighbours.indices.shape, np.float32)
     return backend.components(backend.symmetrise(neighbours.indices, ones, mutual=False))[1]

@@ -32,8 +32,8 @@ class Hierarchy:
 def holds(backend: Backend, merges: Merges, least: int = LEAST_NODES) -> Array:
     """How firmly each merge holds; infinitely if one side has under `least` nodes.
 
-    A cut across a surface has a tie near size^−½. Half of that power is taken out: none would halve a long
-    wall before it freed a cup, and all would split small things wherever noise looks like a crease.
+    A cut across a surface has a linkage near size^−½. Half of that power is taken out: none would halve a
+    long wall before it freed a cup, and all would split small things wherever noise looks like a crease.
     """
     xp, tiny = backend.xp, np.float32(LEAST_MASS)
     cuts = merges.weight / xp.maximum(merges.mass, tiny) + merges.weight / xp.maximum(merges.other_mass, tiny)
@@ -44,7 +44,7 @@ def holds(backend: Backend, merges: Merges, least: int = LEAST_NODES) -> Array:
 def firmness(backend: Backend, hierarchy: Hierarchy, least: int = LEAST_NODES) -> Array:
     """The merges are undone in the rising order of this."""
     held = holds(backend, hierarchy.merges, least)
-    return held if hierarchy.level else backend.xp.where(held < np.inf, hierarchy.merges.tie, held)
+    return held if hierarchy.level else backend.xp.where(held < np.inf, hierarchy.merges.linkage, held)
 
 
 def split(backend: Backend, merges: Merges, undone: Array) -> tuple[Array, int]:

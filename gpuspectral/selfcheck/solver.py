@@ -17,7 +17,7 @@ SHARE_ROUNDINGS = 4 / WHOLE * 2**23  # a share on the edge may be rounded either
 def compare_hierarchy(
     pair: Pair, graph: Graph, width: int, dtype: type = np.float32, coarsest: int = 20
 ) -> None:
-    """For a float32 graph of fewer pieces than `coarsest`, whose coarse weights do not tie."""
+    """For a float32 graph of fewer components than `coarsest`, whose coarse weights do not tie."""
     random = np.random.default_rng(0)
     mass = random.uniform(0.5, 2, graph.size).astype(np.float32)
     rhs: np.ndarray = random.uniform(-1, 1, (graph.size, width)).astype(dtype)

@@ -1,4 +1,4 @@
-"""Making one tree of a graph that is in pieces."""
+"""Making one tree of a graph that is in components."""
 
 import numpy as np
 
@@ -6,16 +6,16 @@ from ..backends.interface import Backend, Graph
 from ..backends.interface.merging import Merges
 from ..neighbours.links import Links
 
-FAINT = 1e-18  # a link of median length weighs far less than any edge, so pieces are whole before they join
-RANGE = 1e8  # each way from it, which keeps ties within float32
+FAINT = 1e-18  # A link of median length weighs far less than any edge, so components are whole first.
+RANGE = 1e8  # each way from it, which keeps linkages within float32
 TICKS = 2.0**60  # masses are summed in whole parts of their total, which gives the same bits in any order
 
 
 def faint_edges(backend: Backend, links: Links, size: int) -> Graph:
     """The float32 graph of `size` nodes that has an edge for each link.
 
-    Weights fall as the fourth power of the length. So the nearest pieces are joined first where gaps differ,
-    and where they are alike, as among a scan's lines, the normalised cut decides.
+    Weights fall as the fourth power of the length. So the nearest components are joined first where gaps
+    differ, and where they are alike, as among a scan's lines, the normalised cut decides.
     """
     xp, squared = backend.xp, links.squared.astype(float) + np.finfo(float).tiny
     nearness = xp.clip(xp.sort(squared)[len(squared) // 2] / squared, RANGE**-0.5, RANGE**0.5)
@@ -32,7 +32,7 @@ def with_links(backend: Backend, graph: Graph, links: Graph) -> Graph:
 
 
 def join_roots(backend: Backend, merges: Merges) -> None:
-    """Without geometry no piece is nearest, so the others join the largest, the smallest first."""
+    """Without geometry no component is nearest, so the others join the largest, the smallest first."""
     xp = backend.xp
     roots = xp.flatnonzero(merges.parent == xp.arange(len(merges.parent), dtype=np.int32))
     if len(roots) > 1:

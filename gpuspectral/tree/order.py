@@ -70,7 +70,7 @@ def by_weakest_linkage(backend: Backend, merges: Merges, sizes: Sizes, size: Arr
     xp = backend.xp
     is_root = merges.parent == xp.arange(len(size), dtype=np.int32)
     # Components that no link joins all have the linkage 0, and the larger are to be parted first.
-    key = xp.where(is_root, -np.inf, xp.where(merges.tie > 0, merges.tie, -merges.size))
+    key = xp.where(is_root, -np.inf, xp.where(merges.linkage > 0, merges.linkage, -merges.size))
     order = xp.argsort(key, kind="stable").astype(np.int32)
     size = backend.take_rows(xp.where(is_root, np.float32(np.inf), size), order)
     if sizes.least is not None:
@@ -125,7 +125,7 @@ def discounted(
     specks &= (size * specks).sum() <= MOST_OUTLIERS * sizes.total
     xp, single = backend.xp, np.finfo(np.float32)
     return merges._replace(
-        tie=xp.where(specks, xp.minimum(merges.tie, single.tiny), merges.tie),
+        linkage=xp.where(specks, xp.minimum(merges.linkage, single.tiny), merges.linkage),
         weight=merges.weight * ~(gaps | specks),
         mass=xp.where(specks, merges.mass * single.eps, merges.mass),
     )

@@ -48,7 +48,7 @@ class Rankings:
         if self.null.of_shapes:
             early = early & ~order.scattered(merges, self.sizes, self.null.degree)
         if self.joins:
-            early = early | (merges.tie == 0)
+            early = early | (merges.linkage == 0)
         if self.backend.count(early) <= 1:  # the root
             return self.waiting
         measured = order.discounted(self.backend, merges, self._gaps, early, self._size, self.sizes)
@@ -60,7 +60,7 @@ class Rankings:
         backend, ordered = self.backend, self.waiting.order
         if backend.count(self._separate) > 1:
             best = inverse(backend, self.apart.order) < self.apart.evidence.best
-            ordered = order.first(backend, ordered, self._separate | (best & (self.merges.tie > 0)))
+            ordered = order.first(backend, ordered, self._separate | (best & (self.merges.linkage > 0)))
         return Tree(self.merges, inverse(backend, ordered))
 
     def cut(self, count: int, apart: bool) -> tuple[Array, float]:

@@ -227,7 +227,7 @@ def test_memory_that_cuda_counts_as_used_is_not_refused(pretend, monkeypatch):
 
 
 @pytest.mark.cuda
-def test_a_large_array_is_uploaded_in_pieces(monkeypatch):
+def test_a_large_array_is_uploaded_in_components(monkeypatch):
     monkeypatch.setattr("gpuspectral.backends.cuda.transfers.PIECE_BYTES", 100)
     backend, array = select("cuda"), normal(53, 40)
     for given in (array, array.T, array[::-1, ::9], array.astype(">f8"), array.ravel(), array.reshape(1, -1)):

@@ -7,7 +7,7 @@ from gpuspectral.backends.interface import Graph, Level
 from gpuspectral.eigen.pencil import Pencil
 from gpuspectral.eigen.solve import smallest_eigenpairs
 from gpuspectral.selfcheck import solver
-from gpuspectral.sparse.pieces import Pieces
+from gpuspectral.sparse.components import Components
 from tests.cuda.awkward import GRAPHS, from_edges
 
 pytestmark = pytest.mark.cuda(checked=True)
@@ -99,7 +99,7 @@ def test_fewer_nodes_than_columns_to_search(pair):
 def _solve(backend, graph, count, tolerance=None):
     placed = Graph(*map(backend.from_host, (graph.indptr, graph.indices, graph.weights)))
     degree = backend.row_sums(placed)
-    pencil = Pencil(backend, Level(placed, degree, degree), Pieces(*backend.components(placed)))
+    pencil = Pencil(backend, Level(placed, degree, degree), Components(*backend.components(placed)))
     with backend.active():
         return smallest_eigenpairs(pencil, count, tolerance=tolerance)
 
@@ -114,7 +114,7 @@ def test_iterations_queued_after_convergence_change_nothing(pair, monkeypatch, c
         with configured(checked=False):
             found.append(pair.backend.to_host(_solve(pair.backend, _band(400), 3).vectors))
     np.testing.assert_array_equal(*found)
-    assert counters.syncs == 5  # the pieces, the hierarchy, the start, the iterations, and the download
+    assert counters.syncs == 5  # the components, the hierarchy, the start, the iterations, and the download
 
 
 @pytest.mark.parametrize(("count", "tolerance"), [(5, 1e-6), (60, None)], ids=["float64", "wide"])

@@ -108,15 +108,15 @@ def test_a_killed_worker_changes_no_label(client, monkeypatch):
     assert killed and killed[0] not in client.run(os.getpid).values()
 
 
-def test_copies_strays_and_more_pieces_than_clusters(client):
+def test_copies_strays_and_more_components_than_clusters(client):
     rng = np.random.default_rng(0)
     truth = rng.integers(4, size=2000)
     points = np.array([[0, 0], [2, 0], [20, 0], [22, 0]])[truth] + rng.uniform(size=(2000, 2))
     points = np.r_[points, [[-3, 0]] + 0.01 * rng.normal(size=(4, 2)), [[1e6, 0]], points[:300]] + 5e6
     model = spread_fit(points, 800, 2, min_cluster_size=20)
     assert adjusted_rand_score(np.r_[truth // 2, [0] * 4, 1, truth[:300] // 2], model.labels_.compute()) == 1
-    (copies, strays, pieces), single = model.report_.repairs, single_fit(points, 2, min_cluster_size=20)
-    assert [copies, pieces] == single.report_.repairs[::2] and "outliers" in strays
+    (copies, strays, components), single = model.report_.repairs, single_fit(points, 2, min_cluster_size=20)
+    assert [copies, components] == single.report_.repairs[::2] and "outliers" in strays
 
 
 def test_strays_take_no_eigenvector_and_join_the_nearest_cluster_in_another_part(client, monkeypatch):

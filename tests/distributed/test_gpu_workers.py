@@ -27,7 +27,7 @@ def results_of_tasks(device):
         ring = np.sort(np.c_[np.arange(n) - 1, np.arange(n) + 1] % n).astype(np.int32).ravel()
         graph = Graph(*map(backend.from_host, (2 * np.arange(n + 1), ring, np.ones(2 * n, np.float32))))
         operator = DeviceOperator(backend, Network.of(backend, graph))
-        pencil, groups = operator.pencil(Settings()), backend.group(operator.pieces.labels, 1)
+        pencil, groups = operator.pencil(Settings()), backend.group(operator.components.labels, 1)
         return [
             graph,
             Part(graph, n, *[None] * 4),

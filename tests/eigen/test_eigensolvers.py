@@ -17,7 +17,7 @@ from gpuspectral.eigen.problem import pencil_of
 from gpuspectral.eigen.regularised import regularised
 from gpuspectral.eigen.solve import smallest_eigenpairs
 from gpuspectral.settings import Settings
-from gpuspectral.sparse.pieces import Pieces
+from gpuspectral.sparse.components import Components
 from tests.cuda.awkward import from_edges
 
 N = 500
@@ -80,12 +80,12 @@ def _small_matrices():
 def _pencil(backend, graph, laplacian="symmetric", affinity="precomputed"):
     placed = Graph(*map(backend.from_host, (graph.indptr, graph.indices, graph.weights)))
     settings = Settings(affinity=affinity, laplacian=laplacian)
-    return pencil_of(backend, placed, Pieces(*backend.components(placed)), settings, None, None, None)
+    return pencil_of(backend, placed, Components(*backend.components(placed)), settings, None, None, None)
 
 
 def _check(backend, graph, laplacian, solver, wanted, seed=0, tolerance=None, error=5e-3, **given):
     pencil = _pencil(backend, graph, laplacian, **given)
-    count = pencil.pieces.number + wanted
+    count = pencil.components.number + wanted
     spectrum = smallest_eigenpairs(pencil, count, solver, tolerance, seed)
     weights = select("cpu").to_sparse(graph).toarray().astype(float)
     stiffness, mass = np.diag(weights.sum(axis=1)) - weights, backend.to_host(pencil.level.mass).astype(float)

@@ -1,4 +1,4 @@
-"""The regularised pencil on the graphs for which it has special care: regular ones, and those in pieces."""
+"""The regularised pencil on the graphs for which it has special care: regular ones, and unconnected ones."""
 
 import numpy as np
 import pytest
@@ -20,7 +20,7 @@ def ring_and_pairs(pairs):
 
 @pytest.mark.parametrize("count", [1, 3])
 @pytest.mark.parametrize("pairs", [0, 200])
-def test_the_eigenvalues_are_exact_and_the_small_pieces_get_zeros(pairs, count):
+def test_the_eigenvalues_are_exact_and_the_small_components_get_zeros(pairs, count):
     backend, graph = select("cpu", 1), ring_and_pairs(pairs)
     with backend.active():
         spectrum = smallest_eigenpairs(regularised(_pencil(backend, graph), np.full(graph.size, TAU)), count)

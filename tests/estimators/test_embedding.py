@@ -26,15 +26,15 @@ def test_diffusion_by_the_unnormalised_laplacian_is_the_flow_of_heat(communities
     assert_allclose(pdist(rows), pdist(spread), rtol=1e-4)
 
 
-@pytest.mark.parametrize("pieces", [3, 5])
-def test_components_lose_only_the_constant_vector(device, pieces):
-    W = scipy.linalg.block_diag(*[np.ones((size, size)) - np.eye(size) for size in range(6, 6 + pieces)])
+@pytest.mark.parametrize("components", [3, 5])
+def test_components_lose_only_the_constant_vector(device, components):
+    W = scipy.linalg.block_diag(*[np.ones((size, size)) - np.eye(size) for size in range(6, 6 + components)])
     model = SpectralEmbedding(2, affinity="precomputed", device=device).fit(W)
     rows, degree = model.embedding_, W.sum(axis=1)
     assert_allclose(degree @ rows, 0, atol=1e-4)
     assert_allclose(rows.T * degree @ rows, np.eye(2), atol=1e-5)
-    assert f"{pieces} components" in model.report_.repairs[0]
-    with pytest.raises(ValueError, match=f"needs a connected graph, got {pieces} components"):
+    assert f"{components} components" in model.report_.repairs[0]
+    with pytest.raises(ValueError, match=f"needs a connected graph, got {components} components"):
         model.set_params(scaling="commute_time").fit(W)
 
 

@@ -82,7 +82,7 @@ def test_a_long_path_is_cut_at_its_faintest_edge_in_float32(device):
     np.testing.assert_array_equal(found.labels, np.arange(2000) > 1300)
 
 
-def test_a_graph_in_pieces_is_cut_for_nothing(device):
+def test_a_graph_in_components_is_cut_for_nothing(device):
     graph = nx.disjoint_union_all([nx.path_graph(3), nx.cycle_graph(9), nx.empty_graph(1)])
     found = two_way_cut(nx.to_scipy_sparse_array(graph), device=device)
     assert found.score == 0
@@ -115,7 +115,7 @@ def test_bisection_of_points_with_copies(laplacian):
     assert adjusted_rand_score(model.fit_predict(points), truth) > 0.98
 
 
-def test_bisection_of_a_graph_in_fewer_pieces_than_clusters(device):
+def test_bisection_of_a_graph_in_fewer_components_than_clusters(device):
     (first, truth), (second, _) = planted.communities(600, 3, mixing=0.05), planted.communities(90, 1)
     model = SpectralClustering(
         4, affinity="precomputed", assign_labels="bisect", device=device, random_state=0

@@ -31,7 +31,7 @@ def test_the_order_agrees_with_networkx():
     assert same_or_reversed(spectral_ordering(nx.to_scipy_sparse_array(graph), device="cpu"), expected)
 
 
-def test_each_piece_is_ordered_by_itself(device):
+def test_each_component_is_ordered_by_itself(device):
     sizes = [7, 1, 2, 30, 3]
     whole = scipy.sparse.block_diag([planted.band(n, 1, seed=n)[0] for n in sizes], "csr")
     shuffle = np.random.default_rng(0).permutation(sum(sizes))

@@ -75,7 +75,7 @@ def test_the_number_of_communities_is_found():
     assert fit(planted.communities(900, 3, mixing=0.03)[0], "auto", max_clusters=6).n_clusters_ == 3
 
 
-def test_a_separate_piece_is_no_free_cut():
+def test_a_separate_component_is_no_free_cut():
     matrix, truth = planted.communities(1000, mixing=0.2)
     labels = fit(scipy.sparse.block_diag([matrix, nx.to_scipy_sparse_array(nx.cycle_graph(100))])).labels_
     assert adjusted_rand_score(labels[:1000], truth) > 0.98
@@ -88,7 +88,7 @@ def test_isolated_nodes_take_part(device, solver):
     np.testing.assert_allclose(model.eigenvalues_[:2], dense_modes(matrix, 0.5, 2)[0], rtol=1e-3, atol=1e-9)
 
 
-def test_pieces_with_no_eigenvector_are_exactly_zero(device):
+def test_components_with_no_eigenvector_are_exactly_zero(device):
     pairs = nx.to_scipy_sparse_array(nx.disjoint_union_all([nx.path_graph(2)] * 100))
     matrix = scipy.sparse.block_diag([planted.communities(300)[0], pairs])
     lengths = np.linalg.norm(fit(matrix, min_cluster_size=1, device=device).embedding_, axis=1)

@@ -1,4 +1,4 @@
-"""Neighbours are right in any unit and at any range of scales, and the links between pieces are short."""
+"""Neighbours are right in any unit and at any range of scales, and the links between components are short."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from gpuspectral.backends import select
 from gpuspectral.neighbours.links import links_between
 from gpuspectral.neighbours.nearest import nearest_rows
 from gpuspectral.neighbours.spaces import PointSpace
-from gpuspectral.sparse.pieces import Pieces
+from gpuspectral.sparse.components import Components
 
 NORMAL = np.random.default_rng(0).standard_normal((300, 3))
 
@@ -47,8 +47,8 @@ def test_copies_are_each_others_neighbours_and_few_are_searched(backend, monkeyp
     assert set(searched) == {5 + 2 + 3 + 4 + 5 + 5 + 34}
 
 
-def test_the_link_between_two_small_pieces_is_their_shortest():
+def test_the_link_between_two_small_components_is_their_shortest():
     backend, along = select("cpu"), np.arange(200.0)
     points = np.r_[np.c_[along, 0 * along], np.c_[along, 5 + 0.5 * np.abs(along - 101)]].astype(np.float32)
-    pieces = Pieces(np.repeat(np.int32([0, 1]), 200), 2)
-    assert_allclose(links_between(backend, PointSpace(backend, points), pieces).squared, [25])
+    components = Components(np.repeat(np.int32([0, 1]), 200), 2)
+    assert_allclose(links_between(backend, PointSpace(backend, points), components).squared, [25])

@@ -30,14 +30,14 @@ def blobs(seed, means, size):
 
 @pytest.mark.parametrize("laplacian", ["symmetric", "unnormalized"])
 @pytest.mark.parametrize("scattered", [0.0, 1.0])
-def test_pieces_and_cuts_are_the_same_however_the_nodes_are_divided(backend, laplacian, scattered):
+def test_components_and_cuts_are_the_same_however_the_nodes_are_divided(backend, laplacian, scattered):
     points = np.r_[blobs(0, [[0, 0], [30, 0]], 500), blobs(1, [[0, 40]], 25)]
     points, settings = np.r_[points, points[:60]], Settings(3, laplacian=laplacian)
     with backend.active():
         single, spread, part_of = whole_and_in_parts(backend, points, settings, 3, scattered)
         assert {(each.component_count, each.smallest_component) for each in (single, spread)} == {(3, 25)}
-        pieces = joined(spread, spread.component_labels(), part_of)
-        assert adjusted_rand_score(backend.to_host(single.component_labels()), pieces) == 1
+        components = joined(spread, spread.component_labels(), part_of)
+        assert adjusted_rand_score(backend.to_host(single.component_labels()), components) == 1
         labels = np.random.default_rng(0).integers(4, size=single.size, dtype=np.int32)
         by_part = {part: backend.from_host(labels[part_of == part]) for part in range(3)}
         expected = single.totals(backend.from_host(labels), 4)

@@ -208,10 +208,10 @@ def test_as_many_components_as_clusters_need_no_repair(recovers):
 
 
 def test_more_components_than_clusters_in_any_order_and_with_any_seed(recovers):
-    X, piece = blobs(25, (20 * TOUCHING[:, None] + grid(2, 2, 15)).reshape(-1, 2))
+    X, component = blobs(25, (20 * TOUCHING[:, None] + grid(2, 2, 15)).reshape(-1, 2))
     for seed in range(3):
         order = np.random.default_rng(seed).permutation(len(X))
-        recovers(X[order], piece[order] // 4, 1, "12 separate components", random_state=seed)
+        recovers(X[order], component[order] // 4, 1, "12 separate components", random_state=seed)
 
 
 def test_many_touching_clusters(recovers):

@@ -78,7 +78,7 @@ def test_the_merges_give_the_cut_of_a_level():
     cpu = select("cpu")
     graph, mass = placed(cpu, network(9000, 40_000))
     merges = merging.grow(cpu, graph, mass, paris=True)
-    undone = merges.tie <= np.sort(merges.tie)[9]
+    undone = merges.linkage <= np.sort(merges.linkage)[9]
     cut = cpu.leaving(graph, cpu.split_forest(merges.parent, undone)[0]).sum() / 2
     assert undone.sum() == 10 and cut == pytest.approx(merges.weight[undone].sum(), 0.05)
 
@@ -92,7 +92,7 @@ def test_wide_rounds_keep_small_cliques_whole():
         + from_edges(ends, (ends + 1) % size, size) / 100
     )
     merges = merging.grow(cpu, *placed(cpu, matrix), paris=True)
-    labels, _ = cpu.split_forest(merges.parent, merges.tie <= np.sort(merges.tie)[1499])
+    labels, _ = cpu.split_forest(merges.parent, merges.linkage <= np.sort(merges.linkage)[1499])
     assert np.array_equal(labels, np.arange(size) // 6)
 
 
@@ -111,7 +111,7 @@ def test_the_linkage_is_the_eigenvalue_of_the_two_groups(backend):
     """Two triangles, joined by an edge of 0.1."""
     matrix = from_edges([0, 0, 1, 3, 3, 4, 2], [1, 2, 2, 4, 5, 5, 3], 6, [1, 1, 1, 2, 2, 2, 0.1])
     with backend.active():
-        ties = np.sort(backend.to_host(merging.grow(backend, *placed(backend, matrix)).tie))
+        ties = np.sort(backend.to_host(merging.grow(backend, *placed(backend, matrix)).linkage))
     assert ties[:2] == pytest.approx([0, 0.1 / 6.1 + 0.1 / 12.1])
 
 

@@ -30,7 +30,7 @@ class Merges(NamedTuple):
     """
 
     parent: Array  # int32
-    tie: Array  # float32, like the rest: the linkage between the two groups, or a lower one inside them
+    linkage: Array  # float32, like the rest: that between the two groups, or a lower one inside them
     weight: Array  # of the edges between them
     cut: Array  # the weight of all the edges that left the group
     size: Array  # the group's points

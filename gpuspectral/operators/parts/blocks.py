@@ -19,7 +19,7 @@ from ...eigen.solve import FINEST_TOLERANCE, TOLERANCE, smallest_eigenpairs
 from ...graph.precomputed import LIGHTEST
 from ...report import Report
 from ...settings import Settings
-from ...sparse.pieces import Pieces
+from ...sparse.components import Components
 from .gathered import Gathered, Problem
 from .graph import Part, Parts, concatenated
 from .tasks import Future, Spread, Tasks, numbers
@@ -34,11 +34,11 @@ CYCLE_PASSES = 3  # the cost of the gathered level's cycle, in passes over that 
 
 
 def eigenpairs(
-    parts: Parts, components: Gathered, problem: Problem, count: int, settings: Settings, report: Report
+    parts: Parts, connections: Gathered, problem: Problem, count: int, settings: Settings, report: Report
 ) -> Spectrum:
     """The `count` smallest eigenpairs, with the vectors in parts. `count` must exceed the components."""
     tasks = parts.halo.tasks
-    width = block_width(count, components.pieces)
+    width = block_width(count, connections.component_count)
     levels, groups = [parts], []
     while levels[-1].size > max(problem.part_size, NODES_PER_VECTOR * width):
         coarse, members = levels[-1].contracted(tasks.each(_aggregate, levels[-1].each, protected=2 * width))
@@ -56,9 +56,9 @@ def eigenpairs(
         report.graph_passes += passes
         return Spectrum(values, parts.halo.scatter(vectors), converged)
     grid = tasks.one(lambda backend, given: Multigrid(Pencil(backend, *given), width), pencil)
-    pieces = components.component_labels()
-    ritz = HostRitz(width, components.pieces)
-    operator = BlocksInParts(tasks, levels, groups, pencil, grid, pieces, ritz, problem.unit, report)
+    components = connections.component_labels()
+    ritz = HostRitz(width, connections.component_count)
+    operator = BlocksInParts(tasks, levels, groups, pencil, grid, components, ritz, problem.unit, report)
     tolerance = max(settings.eigen_tol or TOLERANCE, FINEST_TOLERANCE)
     values, converged, _ = Lobpcg(operator, count, np.random.default_rng(settings.seed)).converge(tolerance)
     coefficients = ritz.coefficients[:, :width].copy()
@@ -78,7 +78,7 @@ class BlocksInParts:
     groups: list[Spread]  # for each level but the last, the groups that are the next one's nodes
     pencil: Future  # the last level, gathered
     grid: Future  # that level's `Multigrid`
-    pieces: Spread
+    components: Spread
     ritz: HostRitz
     unit: float
     report: Report
@@ -92,7 +92,7 @@ class BlocksInParts:
             steps = self._carry_up(block, [{} for _ in self.groups], LEAST_SHIFT * self.unit)
         else:
             steps = tasks.each(_noise, parts, numbers(parts), width=width, seed=seed)
-        x_and_p = tasks.each(_null_space, self.pieces, width=width, pieces=self.ritz.locked)
+        x_and_p = tasks.each(_null_space, self.components, width=width, components=self.ritz.locked)
         return tasks.total(self._project(x_and_p, {}, steps))
 
     def expand(self) -> np.ndarray:
@@ -173,10 +173,10 @@ def _in_series(backend: Backend, part: Part, measures: Array) -> Part:
     return part._replace(graph=part.graph.with_weights(backend.in_series(part.graph, cut, volume, sizes)))
 
 
-def _gather(backend: Backend, parts: Spread, ids: Spread, unit: float) -> tuple[Level, Pieces, float]:
+def _gather(backend: Backend, parts: Spread, ids: Spread, unit: float) -> tuple[Level, Components, float]:
     """Join the parts of the last level, and return the arguments of its `Pencil`."""
     part = concatenated(backend, parts, ids)
-    return _level(backend, part, np.float32), Pieces(*backend.components(part.graph)), unit
+    return _level(backend, part, np.float32), Components(*backend.components(part.graph)), unit
 
 
 def _solve(backend: Backend, given: Any, count: int, settings: Settings) -> tuple[Array, Any]:
@@ -201,9 +201,9 @@ def _coarse_cycle(
     return block
 
 
-def _null_space(backend: Backend, labels: Array, width: int, pieces: int) -> Array:
+def _null_space(backend: Backend, labels: Array, width: int, components: int) -> Array:
     x_and_p = backend.xp.zeros((2, len(labels), width), np.float32)
-    x_and_p[0] = backend.from_host(np.eye(pieces, width, dtype=np.float32))[labels]
+    x_and_p[0] = backend.from_host(np.eye(components, width, dtype=np.float32))[labels]
     return x_and_p
 
 

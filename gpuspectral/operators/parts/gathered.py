@@ -12,7 +12,7 @@ from ...backends.interface import Array, Backend
 from ...graph.network import Network
 from ...graph.weights import Kernel
 from ...neighbours.spaces import PointSpace
-from ...sparse.pieces import Pieces
+from ...sparse.components import Components
 from ...tree.merging import grow
 from ...tree.order import Sizes
 from ..device import ACROSS_GAP, DeviceOperator
@@ -35,12 +35,12 @@ class GroupOperator(DeviceOperator):
     rows = property(lambda self: int(self.sizes.total))
 
     @cached_property
-    def pieces(self) -> Pieces:
-        return Pieces(*self.backend.components(self.network.graph))
+    def components(self) -> Components:
+        return Components(*self.backend.components(self.network.graph))
 
     @cached_property
-    def across_gaps(self) -> Pieces:
-        return Pieces(*self.backend.components(self.network.graph, ACROSS_GAP))
+    def across_gaps(self) -> Components:
+        return Components(*self.backend.components(self.network.graph, ACROSS_GAP))
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,8 @@ class Gathered:
         self.operator = self.tasks.one(_operator, coarse.each, coarse.halo.ids(), problem=problem)
 
     @cached_property
-    def pieces(self) -> int:
-        return int(self.ask(lambda operator: operator.pieces.number))
+    def component_count(self) -> int:
+        return int(self.ask(lambda operator: operator.components.number))
 
     def ask(self, question: Callable[..., Any], *arguments: Any) -> Any:
         """Run question(operator, *arguments) on the worker, and wait for its small answer."""
@@ -96,14 +96,14 @@ def connectivity(backend: Backend, part: Part, gaps: bool) -> tuple[Part, Array]
 def subtrees(backend: Backend, part: Part, share: float, paris: bool) -> Array:
     """Label the part's nodes by growing its own tree and undoing the weakest `share` of the merges.
 
-    The gathered tree makes those merges anew. A node whose cluster lies in another part is weakly tied to
+    The gathered tree makes those merges anew. A node whose cluster lies in another part is weakly linked to
     this one, so it stays single and can join that cluster there.
     """
     if share >= 1:
         return backend.xp.arange(part.own, dtype=np.int32)
     merges = grow(backend, part.inner_graph(backend), part.volume[: part.own], part.counts[: part.own], paris)
-    strongest = backend.xp.sort(merges.tie)[math.floor(share * part.own)]
-    return backend.split_forest(merges.parent, merges.tie < strongest)[0]
+    strongest = backend.xp.sort(merges.linkage)[math.floor(share * part.own)]
+    return backend.split_forest(merges.parent, merges.linkage < strongest)[0]
 
 
 def _operator(backend: Backend, parts: Spread, ids: Spread, problem: Problem) -> GroupOperator:

@@ -48,7 +48,7 @@ class PartsOperator(Operator):
         return cls(parts, Problem(kernel, sizes, by_size, unit, leaves))
 
     @cached_property
-    def components(self) -> Gathered:
+    def connections(self) -> Gathered:
         """The graph between the parts' own components, which says only what is connected."""
         gaps = self.problem.kernel.weights == "self_tuning"
         each, groups = self.tasks.unzip(self.tasks.each(connectivity, self.parts.each, gaps=gaps), 2)
@@ -101,14 +101,14 @@ class PartsOperator(Operator):
 
     @property
     def component_count(self) -> int:
-        return self.components.pieces
+        return self.connections.component_count
 
     @cached_property
     def smallest_component(self) -> float:
-        return self.components.ask(lambda operator: operator.smallest_component)
+        return self.connections.ask(lambda operator: operator.smallest_component)
 
     def component_labels(self) -> Spread:
-        return self.components.component_labels()
+        return self.connections.component_labels()
 
     def outlier_count(self, k: int) -> int:
         return self.size - self.tasks.total(self.tasks.each(_count, self._kept(k), self.parts.halo.sizes))
@@ -119,16 +119,17 @@ class PartsOperator(Operator):
             body = self
             if outliers_at is not None:
                 body = PartsOperator(self.parts.only(self._kept(outliers_at)), self.problem)
-            parts, components = body.parts, body.components
-            if (pieces := components.pieces) >= count:  # only the null space, which gives no labels
+            parts, connections = body.parts, body.connections
+            components = connections.component_count
+            if components >= count:  # only the null space, which gives no labels
                 spectrum = Spectrum(np.zeros(count), {})
             else:
-                spectrum = blocks.eigenpairs(parts, components, self.problem, count, settings, report)
+                spectrum = blocks.eigenpairs(parts, connections, self.problem, count, settings, report)
         report.converged &= spectrum.converged
-        if strays := self.size - body.size:
-            note_outliers(report, strays)
+        if outliers := self.size - body.size:
+            note_outliers(report, outliers)
         spectrum = Spectrum(spectrum.values, (body.parts, spectrum.vectors), spectrum.converged)
-        return Eigenvectors(spectrum, strays, pieces)
+        return Eigenvectors(spectrum, outliers, components)
 
     def most_leverage(self, vectors: Eigenvectors, k: int) -> float:
         parts, spread = vectors.spectrum.vectors
@@ -136,7 +137,7 @@ class PartsOperator(Operator):
         return max(leverage.values(), default=0)
 
     def assign(self, vectors: Eigenvectors, k: int, settings: Settings, report: Report) -> Labelling:
-        """A stray takes the label of the nearest of the tree's leaves that was kept."""
+        """An outlier takes the label of the nearest of the tree's leaves that was kept."""
         with report.stage("labels"):
             parts, spread = vectors.spectrum.vectors
             found = centres.assign(parts, spread, k, settings)
@@ -149,7 +150,7 @@ class PartsOperator(Operator):
         return found._replace(labels=tasks.each(lambda backend, *given: backend.xp.where(*given), *choices))
 
     def _kept(self, k: int) -> Spread:
-        """A mask of the nodes and ghosts that are not strays at k clusters. The last one is cached."""
+        """A mask of the nodes and ghosts that are not outliers at k clusters. The last one is cached."""
         if k not in self._kept_at:
             self._kept_at = {k: self.top.to_nodes(self.top.submit(lambda top: ~top.outlier_nodes(k)))}
         return self._kept_at[k]
@@ -210,7 +211,7 @@ def _most_leverage(backend: Backend, vectors: Array, part: Part, k: int) -> floa
 
 
 def _to_all_nodes(backend: Backend, kept: Array, labels: Array | None) -> Array:
-    """Move the kept nodes' labels to their places among all the nodes. A stray's label is arbitrary."""
+    """Move the kept nodes' labels to their places among all the nodes. An outlier's label is arbitrary."""
     xp = backend.xp
     return xp.zeros(len(kept), np.int32) if labels is None else labels[(xp.cumsum(kept) - 1) % len(labels)]
 
@@ -220,7 +221,7 @@ def _of_leaves(backend: Backend, labels: Array, groups: Groups, leaves: int) -> 
 
 
 def _of_nearest(operator: DeviceOperator, labels: Spread, k: int) -> Array:
-    """A label for every leaf of the gathered tree: its own, or for a stray that of the nearest kept leaf."""
+    """A label for every leaf of the gathered tree. An outlier takes that of the nearest kept leaf."""
     backend = operator.backend
     body, kept = operator.network.only(backend, ~operator.outlier_nodes(k))
     return body.to_rows(backend, backend.xp.concatenate(in_order(labels))[kept])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ..backends.interface import Array
 
 
-class Pieces(NamedTuple):
+class Components(NamedTuple):
     """The connected components of a graph. Their indicators are the null space of its Laplacian."""
 
     labels: Array
