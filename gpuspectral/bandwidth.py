@@ -48,7 +48,7 @@ def searched_network(
             trial = replace(settings, gamma=default * STEP**step)
             if neighbours is None:
                 return pipeline.build_network(backend, data, sample_weight, trial, scratch)
-            kernel = choose_kernel(sample(backend, neighbours), plain.dimensions, trial, scale)
+            kernel = choose_kernel(sample(backend, neighbours), plain.size, plain.dimensions, trial, scale)
             return connect(backend, plain, neighbours, kernel)
 
         k, start = _trial(backend, plain, settings, report)

@@ -39,7 +39,7 @@ def build_network(
         return distance_network(backend, data, sample_weight, settings, report)
     nodes, neighbours, sample = search_points(backend, data, sample_weight, settings, report)
     with report.stage("graph"):
-        kernel = choose_kernel(sample, nodes.dimensions, settings, nodes.scale)
+        kernel = choose_kernel(sample, nodes.size, nodes.dimensions, settings, nodes.scale)
         return connect(backend, nodes, neighbours, kernel, consume=True)
 
 

@@ -55,7 +55,7 @@ def build_graph(nodes: Nodes, settings: Settings, report: Report) -> tuple[Parts
         if more := more_neighbours(sample, size, dimensions, settings):
             found, halo, points, sample = search(more)
     with report.stage("graph"):
-        kernel = choose_kernel(sample, dimensions, settings, nodes.frame.scale)
+        kernel = choose_kernel(sample, size, dimensions, settings, nodes.frame.scale)
         traits = halo.exchange(tasks.each(_counts_and_scales, found, nodes.counts, kernel=kernel))
         del nodes.points, nodes.counts
         weighed = tasks.each(_weigh, found, traits, halo.ids(), halo.exports, kernel=kernel)

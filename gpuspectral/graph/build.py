@@ -13,12 +13,14 @@ from .network import NEAR, Network, Nodes
 from .weights import Kernel
 
 
-def choose_kernel(squared: np.ndarray, dimensions: int | None, settings: Settings, scale: float) -> Kernel:
-    """`squared` is a `weights.sample`. The kernel may use fewer neighbours than were found."""
+def choose_kernel(
+    squared: np.ndarray, size: int, dimensions: int | None, settings: Settings, scale: float
+) -> Kernel:
+    """`squared` is a `weights.sample` of `size` nodes. The kernel may use fewer neighbours than it has."""
     measured = weights.measured_dimension(squared, dimensions)
     kind = "gaussian" if settings.affinity == "rbf" else settings.weights
     recipe = defaults.recipe(dimensions, settings.laplacian, measured)
-    squared = squared[:, : settings.n_neighbors or recipe.neighbours]
+    squared = squared[:, : settings.n_neighbors or defaults.neighbour_count(size, dimensions, measured)]
     kernel = Kernel(
         settings.affinity, kind, squared.shape[1], recipe, measured, scale=scale, keeps_near=settings.noise
     )

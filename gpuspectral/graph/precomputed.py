@@ -61,7 +61,9 @@ def distance_network(
         backend, DistanceSpace(backend, squared), sample_weight, settings, report
     )
     with report.stage("graph"):
-        kernel = choose_kernel(weights.sample(backend, neighbours), None, settings, scale)
+        kernel = choose_kernel(
+            weights.sample(backend, neighbours), len(neighbours.indices), None, settings, scale
+        )
         return connect(backend, nodes, neighbours, kernel)
 
 
@@ -86,7 +88,9 @@ def _listed_neighbours(
         chosen, scale = order[starts[:-1, None] + xp.arange(k)], 1 / _power_of_two(float(values.max()) or 1.0)
         neighbours = Neighbours(columns[chosen], (values[chosen] * scale) ** 2)
         every = xp.arange(size, dtype=np.int32)
-        kernel = choose_kernel(weights.sample(backend, neighbours), None, settings, scale)
+        kernel = choose_kernel(
+            weights.sample(backend, neighbours), len(neighbours.indices), None, settings, scale
+        )
         network = connect(backend, Nodes(every, every, sample_weight), neighbours, kernel)
         return _without_weightless(backend, network, settings)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Neighbours
 from ..backends.interface.weights import WIDTH_LIMIT, Scales
-from .defaults import SHAPE_COLUMNS, SURFACE, Recipe
+from .defaults import SHAPE_COLUMNS, SHAPES, SURFACE, Recipe
 
 FLOOR = 1e-5  # a neighbour always counts for something, so that no eigenvalue is too small to resolve
 NEGLIGIBLE = 1e-9  # the fully connected graph drops weights below this
@@ -61,18 +61,20 @@ def usual_width(squared: np.ndarray) -> float:
 
 def measured_dimension(squared: np.ndarray, columns: int | None) -> float:
     """The power of the radius that the count of neighbours grows as (Karger and Ruhl, 2002)."""
-    k = squared.shape[1]
+    k, most = squared.shape[1], columns or math.inf
+
+    def up_to(rank: int) -> float:
+        """Over the doubling of the count that ends at this rank."""
+        near, far = squared[:, rank // 2 - 1], squared[:, rank - 1]
+        growth = np.median(np.log(far[near > 0] / near[near > 0])) / 2 if near.any() else 0
+        return max(1.0, min(math.log(rank / (rank // 2)) / growth if growth > 0 else math.inf, most))
+
     if k < FEWEST_TO_MEASURE:
-        return columns or math.inf
-    # Among many columns a small cluster's edge would pass for a surface, so there two doublings of the count
-    # must both show one. Within a shape only the outer one counts, which sees a thick curve for what it is.
-    radii = squared[:, [k // 4 - 1, k // 2 - 1, k - 1]]
-    radii = radii[radii[:, 0] > 0]
-    growth = np.median(np.diff(np.log(radii)), axis=0) / 2 if len(radii) else np.zeros(2)
-    growth /= np.diff(np.log([k // 4, k // 2, k]))
-    is_shape = (columns or math.inf) <= SHAPE_COLUMNS or growth.min() * SURFACE >= 1
-    slowest = growth[1] if is_shape else growth.min()
-    return max(1.0, min(1 / slowest if slowest > 0 else math.inf, columns or math.inf))
+        return most
+    # A small cluster's edge would pass for a surface, so among many columns two doublings must both show one.
+    if most > SHAPE_COLUMNS and (both := max(up_to(k // 2), up_to(k))) > SURFACE:
+        return both
+    return up_to(min(k, SHAPES.neighbours))  # as if the shape had come in few columns
 
 
 def typical_width(squared: np.ndarray) -> float:
