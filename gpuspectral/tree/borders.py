@@ -20,6 +20,16 @@ def refine(backend: Backend, graph: Graph, mass: Array, labels: Array, count: in
     return backend.refine_borders(graph, mass.astype(np.float32, copy=False), labels, count, SWEEPS, pull)
 
 
+def flattened(backend: Backend, graph: Graph) -> tuple[Graph, Array]:
+    """The graph with the fourth roots of its weights, and its nodes' volumes.
+
+    Where many clusters of a shape touch, the lowest cut winds through chance gaps. These straighten it.
+    """
+    weights = backend.xp.sqrt(graph.weights.astype(np.float32, copy=False))
+    graph = graph.with_weights(backend.xp.sqrt(weights, out=weights))
+    return graph, backend.row_sums(graph) + np.finfo(np.float32).eps
+
+
 def modularity_pull(cuts: np.ndarray, volumes: np.ndarray, least: float = 0) -> float:
     """The resolution for moves between these clusters, over the whole volume.
 

@@ -103,7 +103,7 @@ def test_hubs_alone_do_not_call_for_the_tree():
 
 def test_borders_between_many_touching_clusters_are_straight(fit):
     X, truth = blobs(100, grid(5, 5, 5.0))
-    assert ari(truth, fit(X, 25).labels_) > 0.93
+    assert ari(truth, fit(X, 25).labels_) > 0.94
 
 
 def test_moving_borders_swallows_no_small_cluster(fit):

@@ -8,8 +8,8 @@ from ...backends.interface import Array, Backend, Groups
 from ...eigen.pencil import Spectrum
 from ...graph.weights import Kernel
 from ...report import Report
-from ...settings import Settings
-from ...tree.borders import SWEEPS, modularity_pull
+from ...settings import FEW_CLUSTERS, Settings
+from ...tree.borders import SWEEPS, flattened, modularity_pull
 from ...tree.choice import Evidence
 from ...tree.order import Sizes
 from ..device import DeviceOperator, note_outliers
@@ -79,7 +79,8 @@ class PartsOperator(Operator):
     def refined(self, labels: Spread, k: int, report: Report) -> Spread:
         """Refine the clusters' borders as tree/borders.py does, with a halo exchange for each sweep."""
         with report.stage("labels"):
-            each = self.parts.each
+            many = self.of_shapes and k > FEW_CLUSTERS
+            each = self.tasks.each(_flattened, self.parts.each) if many else self.parts.each
             labels, nodes, totals = self._measure_cuts(each, labels, k)
             pull = modularity_pull(totals[:, 1], totals[:, 0])
             for sweep in range(SWEEPS if k > 1 else 0):
@@ -192,6 +193,11 @@ def _measure_cuts(backend: Backend, part: Part, labels: Array, k: int) -> tuple[
     nodes = backend.xp.column_stack([part.volume, backend.leaving(part.graph, labels)])
     sums = backend.group_sums(backend.group(labels[: part.own], k), nodes[: part.own].astype(float))
     return nodes, backend.to_host(sums)
+
+
+def _flattened(backend: Backend, part: Part) -> Part:
+    graph, volume = flattened(backend, part.graph)
+    return part._replace(graph=graph, volume=volume)
 
 
 def _move(
