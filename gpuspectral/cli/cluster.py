@@ -110,7 +110,7 @@ class Cluster(Command):
         return [
             ("graph", ", ".join([model.affinity, *values]) * bool(values)),
             ("clusters", f"{model.n_clusters_:,}" + ", chosen from the data" * (model.n_clusters == "auto")),
-            ("levels", f"{'  '.join(levels)}  stand out, and -k gives any of them" * (len(levels) > 1)),
+            ("levels", f"{'  '.join(levels)}  stand out" * (len(levels) > 1)),
             ("note", f"{ground:,} points are ground, which --ignore-class 2 leaves out" * bool(grounded)),
             ("note", "to part a scan's objects from the ground, use gpuspectral segment" * scan),
         ]
