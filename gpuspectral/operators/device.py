@@ -88,7 +88,7 @@ class DeviceOperator(Operator):
 
     def refined(self, labels: Array, k: int, report: Report) -> Array:
         with report.stage("labels"):
-            return self.connected(refine(self.backend, *self.tree_graph, labels, k), k)
+            return self.connected(refine(self.backend, *self.tree_graph, labels, k, self.of_shapes), k)
 
     def connected(self, labels: Array, k: int) -> Array:
         return (

@@ -5,15 +5,20 @@ import math
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
+from ..settings import FEW_CLUSTERS
 from ..sparse.scores import cluster_totals
 
 SWEEPS = 16  # Each offers half of the nodes a move. The tree's borders are seldom more than a few nodes off.
 
 
-def refine(backend: Backend, graph: Graph, mass: Array, labels: Array, count: int, least: float = 0) -> Array:
+def refine(
+    backend: Backend, graph: Graph, mass: Array, labels: Array, count: int, of_shapes: bool, least: float = 0
+) -> Array:
     """The same `count` clusters, after moves that raise their modularity. `least` bounds its resolution."""
     if count < 2:
         return labels
+    if of_shapes and count > FEW_CLUSTERS:
+        graph, mass = flattened(backend, graph)
     graph = graph.with_weights(graph.weights.astype(np.float32, copy=False))
     cuts, volumes = cluster_totals(backend, graph, mass, labels, count)
     pull = modularity_pull(cuts, volumes, least)

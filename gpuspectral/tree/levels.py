@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
-from ..settings import FEW_CLUSTERS
-from .borders import flattened, refine
+from .borders import refine
 from .choice import Evidence
 from .joining import join_roots, with_links
 from .merging import grow
@@ -73,9 +72,9 @@ class Levels:
         """Moves at a lower resolution than the level's own would drain its newest clusters."""
         labels, resolution = (top or self).rankings.cut(count, apart)
         labels = self.backend.take_rows(labels, top.groups) if top else labels
-        many = self.rankings.null.of_shapes and count > FEW_CLUSTERS
-        graph, mass = flattened(self.backend, self.graph) if many else (self.graph, self.mass)
-        return refine(self.backend, graph, mass, labels, count, resolution)
+        return refine(
+            self.backend, self.graph, self.mass, labels, count, self.rankings.null.of_shapes, resolution
+        )
 
     @cached_property
     def _leaves(self) -> int:
