@@ -15,9 +15,8 @@ from .pencil import Pencil, Spectrum
 
 SLACK = 1e-6  # this share of the floor stays, so that a regular graph's first eigenvalue is positive
 FAINT = 1e-12  # an edge this much lighter than another is as good as none beside it
-NEGLIGIBLE = (
-    1e-3  # a component where the unit eigenvectors' squares sum to less holds only the solver's error
-)
+# a component where the unit eigenvectors' squares sum to less holds only the solver's error
+NEGLIGIBLE = 1e-3
 
 
 @dataclass(kw_only=True)

@@ -19,12 +19,10 @@ from ..sparse.scores import modularity, normalised_cut
 from ..tree.choice import Evidence
 from ..tree.order import MOST_OUTLIERS, SMALL_AMONG_FEATURES, Sizes
 
-UNEVEN = (
-    4.0  # Past this ratio of two clusters' volumes, k-means gives the small one the large one's outskirts.
-)
-TIGHT = (
-    0.05  # Rows within this mean squared distance of their centres are as good as the clusters' indicators.
-)
+# Past this ratio of two clusters' volumes, k-means gives the small one the large one's outskirts.
+UNEVEN = 4.0
+# Rows within this mean squared distance of their centres are as good as the clusters' indicators.
+TIGHT = 0.05
 # Along a shape the rows of right clusters are often spread too. So there it is a reason for doubt only up to
 # this many nodes, whose tree takes a moment.
 QUICK = 1 << 14

@@ -18,9 +18,8 @@ SHELL = 0.05  # of the box's width, at each side, holds the floor, the walls and
 LOW = 1 / 3  # of the box's height, under which most of what stands in it lies
 INDOORS = 0.8  # of the sample has something far over or under it, in a room
 SPIN = 3  # times as far along z as along y, in the mean square, go the rays of a sensor that spins about y
-AHEAD = (
-    0.5  # the cosine within which a camera sees, and within which its floor faces the top of its picture: 60°
-)
+# the cosine within which a camera sees, and within which its floor faces the top of its picture: 60°
+AHEAD = 0.5
 
 
 def up_of(points: np.ndarray, normals: np.ndarray, flat: np.ndarray) -> np.ndarray:

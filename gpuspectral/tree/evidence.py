@@ -22,9 +22,8 @@ LOOK = 0.5  # The cut's growth is measured over this many bits.
 SHORT_LOOK = 0.1  # An elbow is also measured over this many, which places a sharp one exactly.
 # A random graph has a modularity of 0.97 ⟨√d⟩ / ⟨d⟩ (Reichardt and Bornholdt, 2006). A small one has more.
 BY_CHANCE = 1.2
-POWER = (
-    0.25  # Elbows compare cuts at this power. Near 0 the widest gap would win, and near 1 the finest level.
-)
+# Elbows compare cuts at this power. Near 0 the widest gap would win, and near 1 the finest level.
+POWER = 0.25
 # An elbow must grow by this many bits more than random points do, for each root of a bit ahead. The margin is
 # wider in few dimensions, and there for the first few cuts and for few points, which are the most irregular.
 MARGIN, BY_DIMENSION, BY_NODES = 0.2, 2.0, 200.0

@@ -24,9 +24,8 @@ FEWEST = 3  # A separate group has at least this many points. One or two are out
 GAP = 5e-3  # A group lies across a gap if its cut is under this share of one node's volume.
 CHEAPER = 0.1  # A group is also separate if its conductance is under this share of half a cluster's.
 THIN = 0.02  # A cut of this conductance is nearly free. A small group behind one would take an eigenvector.
-MOST_OUTLIERS = (
-    0.2  # Small groups that hold more of the points are what the data is made of, as scan lines are.
-)
+# Small groups that hold more of the points are what the data is made of, as scan lines are.
+MOST_OUTLIERS = 0.2
 
 
 @dataclass(frozen=True)
