@@ -35,7 +35,7 @@ def copy_radius(squared: np.ndarray) -> float:
 def without_near_copies(backend: Backend, nodes: Nodes, neighbours: Neighbours, radius: float) -> Nodes:
     """The nodes, where the first of each set of near-copies stands for the others.
 
-    A set that is not SMALL beside all the nodes is a cluster, and is left alone. So are all the
+    A set that holds the share SMALL of all the nodes, or more, is a cluster and is left alone. So are all the
     sets, if merging would leave only a few large piles.
     """
     xp, space, (size, k) = backend.xp, nodes.space, neighbours.indices.shape
@@ -46,7 +46,7 @@ def without_near_copies(backend: Backend, nodes: Nodes, neighbours: Neighbours, 
         return nodes
     listed = backend.take_rows(sets.labels, neighbours.indices.ravel()).reshape(size, k)
     seen = xp.zeros(sets.count, bool)
-    seen[listed[listed != sets.labels[:, None]]] = True
+    seen[listed[listed != sets.labels[:, None]]] = True  # indices repeat, but every write is the same
     firsts, lengths = sets.members[sets.starts[:-1]], xp.diff(sets.starts)
     # A set that no other point sees is a separate group, unless most points have about as many copies.
     copied = (lengths > 1) & (lengths < SMALL * size) & (seen | (lengths < 3 * size / sets.count))
