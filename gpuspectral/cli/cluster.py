@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import SpectralClustering, files
 from ..estimators.parameters import check
-from ..files.cloud import Fields
+from ..files.fields import Fields
 from ..files.formats import is_scan
 from ..settings import Settings
 from .command import GROUND, LABELS, Command, Job, Loaded, Row, for_drawing

@@ -11,7 +11,8 @@ import numpy as np
 
 from .. import files
 from ..backends.interface import Stage
-from ..files.cloud import Fields, abridged
+from ..files.cloud import abridged
+from ..files.fields import Fields
 from . import reading
 from .coordinates import NO_SYSTEM, Frame, checked_wkt, frame_of, named_in_degrees
 from .options import estimator_parameters

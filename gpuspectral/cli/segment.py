@@ -9,7 +9,7 @@ from pykdtree.kdtree import KDTree
 from .. import SpectralSegmentation, files
 from ..estimators.scan_inputs import one_viewpoint
 from ..estimators.segmentation import choices_of
-from ..files.cloud import Fields
+from ..files.fields import Fields
 from ..files.output import whole_file
 from ..scans.upward import upright_axes
 from . import layers

@@ -18,7 +18,8 @@ import numpy as np
 from .. import files
 from ..distributed import local_cluster
 from ..distributed.tasks import DaskTasks
-from ..files.cloud import Fields, abridged
+from ..files.cloud import abridged
+from ..files.fields import Fields
 from ..files.formats import WRITERS, output_name
 from ..files.selection import describe_skipped
 from .command import Command, Facts, Job

@@ -1,7 +1,7 @@
 import pytest
 
 from gpuspectral.backends import select
-from gpuspectral.selfcheck.pair import Pair
+from tests.cuda.compare.pair import Pair
 
 
 @pytest.fixture

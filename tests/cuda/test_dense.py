@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from gpuspectral.selfcheck import blocks, centres
 from tests.cuda.awkward import CLOUDS, scattered
+from tests.cuda.compare import blocks, centres
 
 pytestmark = pytest.mark.cuda(checked=True)
 

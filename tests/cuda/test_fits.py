@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpuspectral import SpectralClustering, datasets
-from gpuspectral.selfcheck.fits import compare_fits
+from tests.cuda.compare.fits import compare_fits
 
 pytestmark = pytest.mark.cuda
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from gpuspectral.selfcheck import blocks, graphs
 from tests.cuda.awkward import GRAPHS, as_type, from_edges, random_graph
+from tests.cuda.compare import blocks, graphs
 
 pytestmark = pytest.mark.cuda(checked=True)
 

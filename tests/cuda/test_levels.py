@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from gpuspectral.selfcheck.levels import compare_levels
 from tests.cuda.awkward import GRAPHS, random_graph
+from tests.cuda.compare.levels import compare_levels
 
 pytestmark = pytest.mark.cuda(checked=True)
 

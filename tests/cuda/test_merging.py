@@ -5,9 +5,9 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from gpuspectral.selfcheck import merging
-from gpuspectral.selfcheck.pair import identical
 from tests.cuda.awkward import GRAPHS, as_type, from_edges, random_graph
+from tests.cuda.compare import merging
+from tests.cuda.compare.pair import identical
 
 pytestmark = pytest.mark.cuda(checked=True)
 
@@ -98,3 +98,7 @@ def test_refining_is_its_sweeps_one_by_one_at_any_scale(pair, scale):
 def test_weight_leaving_in_float64(pair):
     labels = np.arange(100, dtype=np.int32) % 3
     pair.close("leaving", as_type(random_graph(100, 150), np.float64), labels, scale=0)
+
+
+def test_wide_rounds_on_a_network_of_uneven_degrees(pair):
+    merging.compare_wide_rounds(pair)

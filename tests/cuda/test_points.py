@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from gpuspectral.points.order import spatial_order
-from gpuspectral.selfcheck import points as compare
-from gpuspectral.selfcheck.graphs import compare_symmetrisation, compare_weights
 from tests.cuda.awkward import AROUND_BOUNDARIES, CLOUDS, scattered
+from tests.cuda.compare import points as compare
+from tests.cuda.compare.graphs import compare_symmetrisation, compare_weights
 from tests.emulator.state import configured
 
 pytestmark = pytest.mark.cuda(checked=True)
@@ -138,3 +138,7 @@ def test_the_tree_computes_few_distances(pair, spread):
     )
     np.testing.assert_allclose(backend.to_host(found.squared)[::97, :7], expected.squared[:, 1:], rtol=1e-5)
     assert 32 <= int(tally[0]) / n < 700
+
+
+def test_a_search_by_cells_and_the_ranking_of_candidates(pair):
+    compare.compare_shortlists(pair, np.random.default_rng(0).normal(size=(200, 24)).astype(np.float32), 5)

@@ -6,9 +6,9 @@ import pytest
 from gpuspectral.backends.interface import Graph, Level
 from gpuspectral.eigen.pencil import Pencil
 from gpuspectral.eigen.solve import smallest_eigenpairs
-from gpuspectral.selfcheck import solver
 from gpuspectral.sparse.components import Components
 from tests.cuda.awkward import GRAPHS, from_edges
+from tests.cuda.compare import solver
 
 pytestmark = pytest.mark.cuda(checked=True)
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from gpuspectral.selfcheck import surfaces
-from gpuspectral.selfcheck.pair import OnHost
 from tests.cuda.awkward import GRAPHS, from_edges
+from tests.cuda.compare import surfaces
+from tests.cuda.compare.pair import OnHost
 
 pytestmark = pytest.mark.cuda(checked=True)
 

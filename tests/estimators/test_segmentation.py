@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score
 
 from gpuspectral import SpectralSegmentation, datasets
-from gpuspectral.selfcheck.surfaces import compare_segmentations
+from tests.cuda.compare.surfaces import compare_segmentations
 from tests.scans import scenes
 
 POINTS, TRUTH = datasets.yard(5000, 2)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from ...backends.interface import Array, Backend
-from ...labels.kmeans import PER_CLUSTER, SAMPLE, Step, kmeans, lloyd, weighted_sample
+from ...backends.interface.centres import Step
+from ...labels.kmeans import PER_CLUSTER, SAMPLE, kmeans, lloyd, weighted_sample
 from ...settings import Settings
 from ..interface import Labelling
 from .graph import Part, Parts

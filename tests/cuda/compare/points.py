@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ..backends.interface import Graph, Neighbours
-from ..backends.interface.points import TREE_DIMENSIONS
-from ..points.rows import as_sparse
+from gpuspectral.backends.interface import Graph, Neighbours
+from gpuspectral.backends.interface.points import TREE_DIMENSIONS
+from gpuspectral.points.rows import as_sparse
+
 from .pair import ROUNDINGS, OnHost, Pair, close, identical, require
 
 KEY_BITS = 48  # of a Morton key's 64, leaving room for its prefix

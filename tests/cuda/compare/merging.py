@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..backends.interface import Graph
-from ..backends.interface.merging import LARGE
+from gpuspectral.backends.interface import Graph
+from gpuspectral.backends.interface.merging import LARGE
+
 from .pair import Pair
 
 # Sums of its multiples are exact, so that no rounding turns a close choice and all that follow.

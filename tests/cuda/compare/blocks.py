@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..backends.interface import Graph, Level
+from gpuspectral.backends.interface import Graph, Level
+
 from .pair import OnHost, Pair, close
 
 SHIFT = 0.125

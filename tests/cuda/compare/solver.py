@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..backends import Backend
-from ..backends.interface import Array, Graph, Level
-from ..backends.interface.multigrid import WHOLE, Modes
-from ..backends.interface.ritz import Goal
+from gpuspectral.backends import Backend
+from gpuspectral.backends.interface import Array, Graph, Level
+from gpuspectral.backends.interface.multigrid import WHOLE, Modes
+from gpuspectral.backends.interface.ritz import Goal
+
 from .blocks import SHIFT
 from .pair import Pair, close, require
 

@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from ..labels.kmeans import lloyd
+from gpuspectral.labels.kmeans import lloyd
+
 from .pair import OnHost, Pair, close, require
 
 

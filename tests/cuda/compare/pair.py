@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, select
+from gpuspectral.backends import Backend, select
 
 ROUNDINGS = 200  # two orders of summation, and the device's faster exp, differ by fewer than this
 

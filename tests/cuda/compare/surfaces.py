@@ -5,11 +5,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..backends.interface import Backend, Graph
-from ..estimators.segmentation import SpectralSegmentation
-from ..scans.operations import operations
-from ..scans.operations.rules import Sided
-from ..scans.terrain import terrain_under
+from gpuspectral.backends.interface import Backend, Graph
+from gpuspectral.estimators.segmentation import SpectralSegmentation
+from gpuspectral.scans.operations import operations
+from gpuspectral.scans.operations.rules import Sided
+from gpuspectral.scans.terrain import terrain_under
+
 from .pair import OnHost, Pair, identical, require
 
 TURNED = np.array([[2, -1, 2], [2, 2, -1], [-1, 2, 2]]) / 3  # a rotation

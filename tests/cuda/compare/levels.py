@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..backends.interface import Graph
-from ..tree import order
-from ..tree.joining import join_roots
-from ..tree.merging import grow
+from gpuspectral.backends.interface import Graph
+from gpuspectral.tree import order
+from gpuspectral.tree.joining import join_roots
+from gpuspectral.tree.merging import grow
+
 from .pair import Pair
 
 

@@ -14,7 +14,7 @@ ZERO = 1e-3  # as a share of the largest eigenvalue: the solver's accuracy is re
 
 def compare_fits(device: str, data: Any, **parameters: Any) -> Any:
     """Gives the model that was fitted on the device."""
-    from .. import SpectralClustering
+    from gpuspectral import SpectralClustering
 
     found, expected = (
         SpectralClustering(device=name, random_state=0, **parameters).fit(data) for name in (device, "cpu")

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..backends.interface import Graph, Neighbours
+from gpuspectral.backends.interface import Graph, Neighbours
+
 from .pair import Pair
 
 
