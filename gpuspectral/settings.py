@@ -80,3 +80,15 @@ class Settings:
         """The columns of the embedding for k clusters. The ROTATIONS need at least k."""
         least = k if self.assign_labels in ROTATIONS else 1
         return max(self.n_components or k, least)
+
+    def check_count(self, nodes: int, rows: int, points: int) -> None:
+        """Refuse the count if the distinct `nodes`, or the `points` that they stand for, are too few."""
+        count, least = self.fewest_clusters, self.min_cluster_size or 1
+        asked = f"{'n_clusters' if self.n_clusters else 'min_clusters'}={count}"
+        if nodes < count:
+            raise ValueError(
+                f"{asked} needs at least as many distinct points, got {nodes} among n_samples={rows}"
+            )
+        if (needed := least * count) > points:
+            asked += f" with min_cluster_size={least}"
+            raise ValueError(f"{asked} needs at least {needed:,} points, got {points:,}")

@@ -1,7 +1,6 @@
-// The steps of coarsening.cuh as launches of their own: choosing groups, contracting them, and reweighting the result.
+// The steps of coarsening.cuh as launches of their own: choosing groups, and contracting them.
 // `report` holds the sizes that the host waits for.
 #include "coarsening.cuh"
-#include "crews.cuh"
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 choose_groups(u64* tallies, i64* report, u8* scratch, i64 bytes, const i64* indptr, const int* indices, const float* weights,
@@ -33,16 +32,4 @@ contract_groups(u64* tallies, i64* report, u8* scratch, i64 bytes, const i64* in
   if (!reports()) return;
   report[0] = arena.lacks(), report[1] = result.entries;
   report[2] = result.entries ? reinterpret_cast<u8*>(result.indices) - scratch : 0;
-}
-
-// `in_series` on every entry. A crew owns a row.
-extern "C" __global__ void soften(const i64* __restrict__ indptr, const int* __restrict__ indices,
-                                  const float* __restrict__ weights, i64 n, const float* __restrict__ cut,
-                                  const float* __restrict__ volume, const i64* __restrict__ starts, float resistance,
-                                  float most_softening, float* __restrict__ result) {
-  const auto body = [&](i64 at) { return Body{cut[at], volume[at], float(starts[at + 1] - starts[at])}; };
-  each_crew_of_launch(n, Lengths{indptr}, [&](const Crew& crew) {
-    for (i64 entry = indptr[crew.row] + crew.lane; entry < indptr[crew.row] + crew.length; entry += crew.lanes)
-      result[entry] = in_series(weights[entry], body(crew.row), body(indices[entry]), resistance, most_softening);
-  });
 }

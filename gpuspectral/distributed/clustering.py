@@ -121,12 +121,8 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
     def _cluster(
         self, settings: Settings, report: Report, levels: tuple[int, ...] | None = None
     ) -> "SpectralClustering":
-        rows, least = self._whole.nodes.chunks.rows, settings.min_cluster_size or 1
-        if least > 1 and least * settings.fewest_clusters > rows:
-            raise ValueError(
-                f"{settings.fewest_clusters} clusters with min_cluster_size={least} need at least "
-                f"{least * settings.fewest_clusters:,} points, got {rows:,}"
-            )
+        rows = self._whole.nodes.chunks.rows
+        settings.check_count(self._whole.operator.size, rows, rows)
         if not settings.noise:
             self._body = self._whole
         elif self._body is self._whole:
@@ -162,13 +158,9 @@ def checked_settings(given: dict[str, Any]) -> Settings:
 
 def _operator_of(nodes: Nodes, part_size: int, settings: Settings, report: Report) -> PartsOperator:
     rows, size = nodes.chunks.rows, sum(nodes.sizes.values())
-    if size < (fewest := max(settings.fewest_clusters, 2)):
-        raise ValueError(
-            f"n_clusters={settings.n_clusters or 'auto'} needs at least {fewest} distinct points, "
-            f"got {size} among n_samples={rows}"
-        )
+    Settings(max(settings.fewest_clusters, 2)).check_count(size, rows, rows)  # a graph needs two nodes
     note_repairs(report, rows - size, nodes.frame)
-    return PartsOperator.of(*build_graph(nodes, settings, report), rows, part_size, settings)
+    return PartsOperator.of(*build_graph(nodes, settings, report), part_size, settings)
 
 
 def _export(operator: DeviceOperator, k: int) -> ClusterTree:

@@ -11,7 +11,7 @@ from ..estimators.arrays import move
 from ..membership import outliers, table, walks
 from ..operators.device import DeviceOperator
 from ..operators.parts.gathered import Gathered
-from ..operators.parts.graph import Part, Parts
+from ..operators.parts.graph import Part, Parts, among_all
 from ..operators.parts.operator import PartsOperator
 from ..operators.parts.tasks import Spread, in_order, spans
 from ..settings import Settings
@@ -42,13 +42,12 @@ class Body:
         kept = parts.halo.exchange(tasks.each(_kept, parts.each, logs, limits, scale=scale, mean=mean))
         left = parts.only(kept)
         outliers.check_enough_left(left.size, whole.size, settings)
-        rows = tasks.total(tasks.each(lambda _, part: float(part.counts[: part.own].sum()), left.each))
-        return Body(PartsOperator.of(left, whole.kernel, round(rows), part_size, settings), self.nodes, kept)
+        return Body(PartsOperator.of(left, whole.kernel, part_size, settings), self.nodes, kept)
 
     def to_rows(self, values: Spread, others: Any = NOISE) -> da.Array:
         """int32 or float32 values as a Dask array, with `others`, of the same type, for noise."""
         if self.kept is not None:
-            values = self.operator.tasks.each(_among_all, self.kept, values, others=others)
+            values = self.operator.tasks.each(among_all, self.kept, values, others=others)
         return self.nodes.to_rows(values).astype(others.dtype)
 
     def walk(self, labels: Spread) -> tuple[Spread, Spread, Spread]:
@@ -91,14 +90,6 @@ def _kept(
     backend: Backend, part: Part, logs: Array, limits: Array, scale: outliers.Scale, mean: float
 ) -> Array:
     return outliers.judged(backend, part.graph, logs, limits, part.counts, scale, mean).kept
-
-
-def _among_all(backend: Backend, kept: Array, values: Array | None, others: Any) -> Array:
-    """The values at their places among all the part's nodes."""
-    result = backend.xp.full(len(kept), others)
-    if values is not None:  # a part may be all noise, and values may end before the ghosts
-        result[backend.xp.flatnonzero(kept)[: len(values)]] = values
-    return result
 
 
 def _first_step(backend: Backend, part: Part, labels: Array) -> walks.Walk:

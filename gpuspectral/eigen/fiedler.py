@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..backends.cuda.graphs import renumbered
 from ..backends.interface import Array, Backend, Graph
 from ..points.order import inverse
 from ..report import Report
 from ..settings import Settings
-from ..sparse.components import Components
+from ..sparse.graphs import Components
 from .pencil import Spectrum
 from .problem import pencil_of
 from .solve import smallest_eigenpairs
@@ -68,10 +69,7 @@ class Fiedler:
         )
         pencil = pencil_of(backend, part.graph, components, settings, counts, loops, gained)
         spectrum = smallest_eigenpairs(pencil, 2, settings.eigen_solver, settings.eigen_tol, settings.seed)
-        report.converged &= spectrum.converged
-        report.products += pencil.products
-        report.graph_passes += pencil.graph_passes
-        return second_vector(backend, spectrum)
+        return second_vector(backend, pencil.record(report, spectrum))
 
 
 def second_vector(backend: Backend, spectrum: Spectrum) -> Array:
@@ -102,9 +100,3 @@ def spectral_order(solver: Fiedler, graph: Graph) -> Array:
         nodes = groups.members[low:high].copy()
         order[low:high] = nodes[xp.argsort(solver.connected(Part(nodes, part)))]
     return order
-
-
-def renumbered(backend: Backend, graph: Graph, numbers: Array, size: int) -> Graph:
-    """The graph with each node given a new int32 number. Nodes that share one have their entries summed."""
-    rows, columns = (backend.take_rows(numbers, each) for each in (backend.entry_rows(graph), graph.indices))
-    return backend.assemble(rows, columns, graph.weights, size)

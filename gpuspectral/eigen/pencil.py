@@ -7,7 +7,8 @@ from numpy.typing import DTypeLike
 
 from ..backends.interface import Array, Backend, Graph, Level
 from ..backends.interface.blocks import PACK
-from ..sparse.components import Components
+from ..report import Report
+from ..sparse.graphs import Components
 
 PROBE_SWEEPS = 6
 ROUGH_QUOTIENT = 0.35  # smoothed noise falls below 0.1 on a surface, and stays near 0.6 on a random graph
@@ -48,6 +49,13 @@ class Pencil:
     def count(self, products: int, entries: int) -> None:
         self.products += products
         self.graph_passes += entries / max(self.level.graph.entries, 1)
+
+    def record(self, report: Report, spectrum: Spectrum) -> Spectrum:
+        """Add the work, and whether it converged, to a report."""
+        report.converged &= spectrum.converged
+        report.products += self.products
+        report.graph_passes += self.graph_passes
+        return spectrum
 
     def apply(
         self, level: Level, block: Array, values: np.ndarray | None = None, out: Array | None = None

@@ -2,7 +2,7 @@
 
 from ..backends.interface import Array, Backend, Graph
 from ..settings import Settings
-from ..sparse.components import Components
+from ..sparse.graphs import Components
 from ..sparse.laplacian import pencil_level
 from .pencil import Pencil
 from .regularised import regularised

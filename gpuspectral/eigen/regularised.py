@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends.interface import Array, Level
-from ..sparse.components import Components
+from ..sparse.graphs import Components, added, undirected
 from .pencil import Pencil, Spectrum
 
 SLACK = 1e-6  # this share of the floor stays, so that a regular graph's first eigenvalue is positive
@@ -47,12 +47,9 @@ class RegularisedPencil(Pencil):
         """Move the ground into the mass, and chain the components by faint edges so that they can merge."""
         backend, xp, graph = self.backend, self.backend.xp, self.level.graph
         if self.ungrounded.number > 1:
-            groups = backend.group(*self.ungrounded)
-            firsts = groups.members[groups.starts[:-1]]
-            links = xp.full(2 * len(firsts) - 2, FAINT * float(self.level.mass.max()), graph.weights.dtype)
-            rows = xp.concatenate([backend.entry_rows(graph), firsts[:-1], firsts[1:]])
-            columns = xp.concatenate([graph.indices, firsts[1:], firsts[:-1]])
-            graph = backend.assemble(rows, columns, xp.concatenate([graph.weights, links]), graph.size)
+            firsts = backend.group(*self.ungrounded).firsts
+            links = xp.full(len(firsts) - 1, FAINT * float(self.level.mass.max()), graph.weights.dtype)
+            graph = added(backend, graph, undirected(backend, firsts[:-1], firsts[1:], links, graph.size))
         assert self.ground is not None
         mass = self.level.mass + self.ground / float(shift)
         return Pencil(backend, Level(graph, backend.row_sums(graph), mass), self.components)

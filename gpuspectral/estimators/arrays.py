@@ -99,7 +99,7 @@ def rows_to_search(backend: Backend, source: Any) -> Array | SparseRows:
     quicker_dense = rows.columns <= NARROW or rows.matrix.entries >= FILLED * len(rows) * rows.columns
     if quicker_dense and backend.has_room(dense_bytes(rows)):
         return as_dense(backend, rows)
-    return SparseRows(without_zeros(backend, rows.matrix), rows.columns)
+    return without_zeros(backend, rows)
 
 
 def _coordinates(backend: Backend, source: Any) -> Array | SparseRows:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..backends.interface import Array, Backend
-from ..points.cloud import refuse_rows
+from ..points.cloud import refuse_not_finite
 from ..scans.nodes import Given
 from . import arrays
 
@@ -64,9 +64,7 @@ def refuse_degrees(sample: np.ndarray) -> None:
 def finite_rows(backend: Backend, source: Any, name: str = "X") -> Array:
     rows = arrays.floats(backend, source)
     if backend.count(~backend.xp.isfinite(rows)):
-        refuse_rows(
-            backend, ~backend.xp.isfinite(rows).all(axis=1), name, "NaN or infinity", "remove or fill them"
-        )
+        refuse_not_finite(backend, ~backend.xp.isfinite(rows).all(axis=1), name)
     return rows
 
 

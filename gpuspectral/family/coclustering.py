@@ -54,9 +54,7 @@ def cocluster(
     if pencil.components.number < needed:
         with report.stage("eigenvectors"):
             spectrum = bipartite_eigenpairs(pencil, rows, needed, settings.eigen_tol, settings.seed)
-        report.converged, report.products = spectrum.converged, pencil.products
-        report.graph_passes = pencil.graph_passes
-        vectors = Eigenvectors(spectrum, 0, pencil.components.number)
+        vectors = Eigenvectors(pencil.record(report, spectrum), 0, pencil.components.number)
     else:
         vectors = operator.solve(needed, None, plain, report)
     labels = pipeline.cluster(operator, plain, report, vectors)[0].labels

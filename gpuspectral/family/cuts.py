@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from ..backends.cuda.graphs import renumbered
 from ..backends.interface import Array, Backend, Graph
-from ..eigen.fiedler import renumbered
 from ..graph.network import Network
 from ..labels.bisect import sweep_of
 from ..points.order import inverse

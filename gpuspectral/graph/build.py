@@ -5,8 +5,9 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from ..backends.interface import Backend, Graph, Neighbours
+from ..backends.interface import Backend, Neighbours
 from ..settings import Settings
+from ..sparse.graphs import no_edges
 from ..sparse.memory import approve_graph
 from . import defaults, weights
 from .network import NEAR, Network, Nodes
@@ -43,10 +44,10 @@ def connect(
 ) -> Network:
     """With `consume`, the weights may overwrite the distances, which lowers the peak of memory."""
     neighbours = weights.nearest(backend, kernel, neighbours)
-    xp, space, scales = backend.xp, nodes.space, weights.local_scales(backend, kernel, neighbours)
+    space, scales = nodes.space, weights.local_scales(backend, kernel, neighbours)
     near = neighbours.squared[:, :NEAR].copy() if kernel.keeps_near else None
     if nodes.size == 1:
-        graph = Graph(xp.zeros(2, np.int64), xp.empty(0, np.int32), xp.empty(0, np.float32))
+        graph = no_edges(backend, 1)
     elif space is None or kernel.squared_radius is None:
         out = neighbours.squared if consume and neighbours.squared.dtype == np.float32 else None
         values = weights.neighbour_weights(backend, kernel, neighbours, scales, scales, out)
@@ -56,7 +57,7 @@ def connect(
         pairs = space.within(
             kernel.squared_radius, lambda entries: approve_graph(backend, space.size, entries, cause)
         )
-        graph = pairs.with_weights(weights.pair_weights(backend, kernel, pairs, scales))
+        graph = pairs.with_weights(weights.pair_weights(backend, kernel, pairs, scales, scales))
     parts = (getattr(nodes, each.name) for each in fields(Nodes))
     return Network(*parts, graph=graph, kernel=kernel, scales=scales, near=near)
 

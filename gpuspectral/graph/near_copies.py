@@ -47,7 +47,7 @@ def without_near_copies(backend: Backend, nodes: Nodes, neighbours: Neighbours, 
     listed = backend.take_rows(sets.labels, neighbours.indices.ravel()).reshape(size, k)
     seen = xp.zeros(sets.count, bool)
     seen[listed[listed != sets.labels[:, None]]] = True  # indices repeat, but every write is the same
-    firsts, lengths = sets.members[sets.starts[:-1]], xp.diff(sets.starts)
+    firsts, lengths = sets.firsts, sets.sizes
     # A set that no other point sees is a separate group, unless most points have about as many copies.
     copied = (lengths > 1) & (lengths < SMALL * size) & (seen | (lengths < 3 * size / sets.count))
     if not backend.count(copied):

@@ -65,7 +65,7 @@ class Nodes:
         left, _ = replace(self, node_of_row=xp.arange(self.size, dtype=np.int32)).only(backend, kept)
         if counts is not None:
             sets = backend.group(left.node_of_row, left.size)
-            counts = backend.group_sums(sets, counts) / xp.diff(sets.starts).astype(np.float32)
+            counts = backend.group_sums(sets, counts) / sets.sizes.astype(np.float32)
         return replace(left, node_of_row=backend.take_rows(left.node_of_row, self.node_of_row), counts=counts)
 
     def to_rows(self, backend: Backend, values: Array, unplaced: float = 0) -> Array:

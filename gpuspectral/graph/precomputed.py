@@ -10,11 +10,12 @@ from ..neighbours.spaces import DistanceSpace
 from ..points.cloud import refuse_rows
 from ..report import Report
 from ..settings import Settings
+from ..sparse.graphs import undirected
 from ..sparse.memory import approve_graph
 from . import defaults, weights
 from .build import choose_kernel, connect
 from .network import Network, Nodes
-from .search import check_enough, search_space, with_weight
+from .search import check_enough, nearest_nodes, with_weight
 
 LIGHTEST = 1e-30  # of the heaviest weight; anything lighter would vanish from float32 sums of products
 ROUNDINGS = 32  # by which a computed distance or affinity may fall below 0
@@ -41,8 +42,7 @@ def affinity_network(
         values = xp.maximum(values / unit, 2 * LIGHTEST).astype(values.dtype, copy=False)
         graph = backend.assemble(columns, rows, values, size)
         if backend.count((graph.indices != columns) | (graph.weights != values)):  # Aᵀ is not A
-            ends = xp.concatenate([rows, columns]), xp.concatenate([columns, rows])
-            graph = backend.assemble(*ends, xp.concatenate([values, values]) / 2, size)
+            graph = undirected(backend, rows, columns, values / 2, size)
         network = replace(Network.of(backend, graph, sample_weight), weight_unit=unit, given=graph)
         return _without_weightless(backend, network, settings)
 
@@ -57,13 +57,13 @@ def distance_network(
         scale = 1 / _power_of_two(float(matrix.max()) or 1.0)
         squared = backend.xp.ascontiguousarray((matrix * (scale / 2) + matrix.T * (scale / 2)) ** 2)
         backend.xp.fill_diagonal(squared, np.inf)
-    nodes, neighbours = search_space(
-        backend, DistanceSpace(backend, squared), sample_weight, settings, report
-    )
+    with report.stage("neighbours"):
+        every = backend.xp.arange(len(matrix), dtype=np.int32)
+        nodes = Nodes(every, every, sample_weight, DistanceSpace(backend, squared))
+        nodes = nodes if (kept := with_weight(nodes)) is None else nodes.only(backend, kept)[0]
+        neighbours = nearest_nodes(backend, nodes, settings, report)
     with report.stage("graph"):
-        kernel = choose_kernel(
-            weights.sample(backend, neighbours), len(neighbours.indices), None, settings, scale
-        )
+        kernel = choose_kernel(weights.sample(backend, neighbours), nodes.size, None, settings, scale)
         return connect(backend, nodes, neighbours, kernel)
 
 
@@ -88,9 +88,7 @@ def _listed_neighbours(
         chosen, scale = order[starts[:-1, None] + xp.arange(k)], 1 / _power_of_two(float(values.max()) or 1.0)
         neighbours = Neighbours(columns[chosen], (values[chosen] * scale) ** 2)
         every = xp.arange(size, dtype=np.int32)
-        kernel = choose_kernel(
-            weights.sample(backend, neighbours), len(neighbours.indices), None, settings, scale
-        )
+        kernel = choose_kernel(weights.sample(backend, neighbours), size, None, settings, scale)
         network = connect(backend, Nodes(every, every, sample_weight), neighbours, kernel)
         return _without_weightless(backend, network, settings)
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends.interface import Array, Backend, Neighbours
-from ..neighbours.spaces import PointSpace, Space
-from ..points import canonical
-from ..points.cloud import Frame, choose_frame, float32_suffices, make_cloud, warn_if_rounded
+from ..neighbours.spaces import PointSpace
+from ..points.cloud import Frame, choose_frame, distinct_rows, float32_suffices, make_cloud, warn_if_rounded
 from ..points.rounding import rounding_steps
 from ..report import Report
 from ..settings import Settings
@@ -24,8 +23,7 @@ def search_points(
 
     The search is repeated if it shows rounded columns, near-copies, or curves that need more neighbours.
     """
-    distinct_rows = canonical.distinct_rows(backend, rows, sample_weight)
-    frame = choose_frame(backend, distinct_rows, settings.metric == "cosine")
+    frame = choose_frame(backend, distinct_rows(backend, rows, sample_weight), settings.metric == "cosine")
     nodes, neighbours = _search_in(backend, rows, frame, np.float32, sample_weight, settings, report)
     warn_if_rounded(backend, rows, frame, neighbours)
     if frame.tied and settings.repairs_neighbourhoods and isinstance(nodes.space, PointSpace):
@@ -89,47 +87,24 @@ def note_repairs(report: Report, copies: int, frame: Frame) -> None:
             report.note(f"column {column} was rounded, so the points were spread within its steps")
 
 
-def search_space(
-    backend: Backend, space: Space, sample_weight: Array | None, settings: Settings, report: Report
-) -> tuple[Nodes, Neighbours]:
-    rows = backend.xp.arange(space.size, dtype=np.int32)
-    with report.stage("neighbours"):
-        nodes = Nodes(rows, rows, sample_weight, space)
-        if (kept := with_weight(nodes)) is not None:
-            nodes, _ = nodes.only(backend, kept)
-        return nodes, nearest_nodes(backend, nodes, settings, report)
-
-
 def with_weight(nodes: Nodes) -> Array | None:
     """Which nodes have weight, if any has none. Those shape nothing, and are labelled like new points."""
     return None if nodes.counts is None or float(nodes.counts.min()) > 0 else nodes.counts > 0
 
 
 def check_enough(nodes: Nodes, settings: Settings) -> None:
-    name = "n_clusters" if settings.n_clusters else "min_clusters"
-    if nodes.size < settings.fewest_clusters:
-        raise ValueError(
-            f"{name}={settings.fewest_clusters} needs at least as many distinct points, "
-            f"got {nodes.size} among n_samples={len(nodes.node_of_row)}"
-        )
-    least, total = settings.min_cluster_size or 1, nodes.size
-    if least * settings.fewest_clusters > total and nodes.counts is not None:
-        total = round(float(nodes.counts.sum(dtype=float)))
-    if least > 1 and least * settings.fewest_clusters > total:
-        raise ValueError(
-            f"{name}={settings.fewest_clusters} with min_cluster_size={least} needs at least "
-            f"{least * settings.fewest_clusters:,} points, got {total:,}"
-        )
+    """Refuse a count of clusters that the nodes cannot give."""
+    total = (
+        nodes.size if nodes.counts is None or not settings.min_cluster_size else nodes.counts.sum(dtype=float)
+    )
+    settings.check_count(nodes.size, len(nodes.node_of_row), max(round(float(total)), nodes.size))
 
 
 def nearest_nodes(backend: Backend, nodes: Nodes, settings: Settings, report: Report) -> Neighbours:
     check_enough(nodes, settings)
     if nodes.space is None or nodes.size == 1:  # it is its own neighbour, and `connect` gives it no edge
         return Neighbours(backend.xp.zeros((1, 1), np.int32), backend.xp.ones((1, 1), np.float32))
-    k = min(
-        settings.n_neighbors or defaults.neighbour_count(nodes.size, nodes.dimensions),
-        nodes.size - 1,
-    )
+    k = min(settings.n_neighbors or defaults.neighbour_count(nodes.size, nodes.dimensions), nodes.size - 1)
     entries, columns = nodes.size * k * 5 // 4, settings.eigenvectors
     approve_graph(backend, nodes.size, entries, f"n_neighbors={k}", columns, tree=not columns)
     neighbours, report.recall = nodes.space.neighbours(k)

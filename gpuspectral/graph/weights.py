@@ -123,18 +123,15 @@ def neighbour_weights(
     return backend.tuned_weights(neighbours, own, theirs, kernel.recipe.sharpness, ends, FLOOR, out)
 
 
-def query_weights(backend: Backend, kernel: Kernel, neighbours: Neighbours, fitted: Scales | None) -> Array:
-    """The weights from new points to their `kernel.n_neighbors` nearest nodes, whose scales are `fitted`."""
-    return neighbour_weights(backend, kernel, neighbours, local_scales(backend, kernel, neighbours), fitted)
-
-
-def pair_weights(backend: Backend, kernel: Kernel, pairs: Graph, scales: Scales | None) -> Array:
-    """The weights of a symmetric graph of squared distances."""
-    own = None if scales is None else take_scales(backend, scales, backend.entry_rows(pairs))
-    if own is None or scales is None:
+def pair_weights(
+    backend: Backend, kernel: Kernel, pairs: Graph, own: Scales | None, theirs: Scales | None
+) -> Array:
+    """The weights of a graph of squared distances, given the scales of its rows and of its columns."""
+    if own is None:
         return _fixed_weights(backend, kernel, pairs.weights)
     each = Neighbours(pairs.indices[:, None], pairs.weights[:, None])
-    return backend.tuned_weights(each, own, scales, kernel.recipe.sharpness, False, FLOOR).ravel()
+    own = take_scales(backend, own, backend.entry_rows(pairs))
+    return neighbour_weights(backend, kernel, each, own, theirs).ravel()
 
 
 def _fixed_weights(backend: Backend, kernel: Kernel, squared: Array) -> Array:

@@ -1,14 +1,12 @@
 """k-means: restarts side by side on a sample, and then the best of them on every point (Lloyd, 1982)."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backends.interface import Array, Backend
-from ..backends.interface.centres import HOPE, MAX_STEPS, SETTLED, Step
+from ..backends.interface.centres import SETTLED
 
 SAMPLE = 2048  # points at least, and PER_CLUSTER for each cluster: enough to rank the restarts
 PER_CLUSTER = 32
@@ -18,20 +16,6 @@ class Partition(NamedTuple):
     labels: Array  # (n,) int32, every one of 0 … k − 1 in use
     centres: Array  # (k, d)
     inertia: float
-
-
-def lloyd(advance: Callable[[Array], Step], centres: Array) -> Step:
-    """Lloyd's algorithm from (restarts, k, d) centres, until each restart has settled or is hopeless."""
-    step = advance(centres)
-    for _ in range(MAX_STEPS - 1):
-        if step.settled:
-            break
-        before, step = step.totals[..., 1].sum(axis=1), advance(step.means)
-        after = step.totals[..., 1].sum(axis=1)
-        gain = before - after
-        if ((gain <= SETTLED * before) | (after - HOPE * gain > after.min())).all():
-            break
-    return step
 
 
 def kmeans(
@@ -47,7 +31,7 @@ def kmeans(
     rng, size = np.random.default_rng(seed), max(SAMPLE, PER_CLUSTER * k)
     sample, shares = weighted_sample(backend, points, weights, importance, size, rng)
     centres = backend.seed_centres(sample, shares, rng.random((restarts, k, 2 + int(math.log(k)))))
-    tried = lloyd(partial(backend.advance_centres, sample, shares), centres)
+    _, tried = backend.lloyd(sample, shares, centres)
     inertia = tried.totals[..., 1].sum(axis=1)
     best = int(np.argmax(inertia <= inertia.min() * (1 + SETTLED)))  # rounding must not decide between equals
     return refine(backend, points, tried.means[best], weights)
@@ -57,15 +41,14 @@ def refine(backend: Backend, points: Array, centres: Array, weights: Array | Non
     """Lloyd's algorithm from given centres. An empty cluster restarts at the point that is served worst."""
     k = len(centres)
     for _ in range(k):
-        found = lloyd(partial(backend.advance_centres, points, weights), centres[None])
-        totals = found.totals
-        empty = np.flatnonzero(totals[0, :, 0] == 0)
-        if len(empty) == 0 or totals[0, :, 1].sum() == 0:
+        (used,), found = backend.lloyd(points, weights, centres[None])
+        empty, inertia = np.flatnonzero(found.totals[0, :, 0] == 0), float(found.totals[0, :, 1].sum())
+        if len(empty) == 0 or inertia == 0:
             break
         centres = found.means[0]
         centres[int(empty[0])] = points[int(found.squared[0].argmax())]
     labels = fill_empty(backend, found.labels[0], k, found.squared[0]) if len(empty) else found.labels[0]
-    return Partition(labels, found.centres[0], float(totals[0, :, 1].sum()))
+    return Partition(labels, used, inertia)
 
 
 def fill_empty(backend: Backend, labels: Array, k: int, misfit: Array) -> Array:

@@ -13,8 +13,8 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from ..backends.interface import Array
 from ..operators.device import DeviceOperator
 from ..settings import Settings
+from ..sparse.graphs import only_entries, within_clusters
 from ..tree.export import ClusterTree
-from .walks import only_entries, within_clusters
 
 
 def tree_of_labels(

@@ -17,7 +17,8 @@ import numpy as np
 from ..backends.interface import Array, Backend, Graph, Groups
 from ..graph.network import NEAR, Network
 from ..settings import Settings
-from .walks import TINY, within_clusters
+from ..sparse.graphs import within_clusters
+from .walks import TINY
 
 # In d columns, about one point of a Gaussian blob in a hundred has over 1 + SPREAD / d^¾ times the median.
 SPREAD = 4.5
@@ -62,7 +63,7 @@ def find(backend: Backend, network: Network, settings: Settings) -> Noise:
     columns = network.dimensions or min(network.kernel.dimension, network.size)
     scale = Scale.of(sample(backend, logs, network.size), columns)
     groups = backend.group(*terraces(backend, network.graph, logs, scale))
-    sizes = backend.xp.diff(groups.starts).astype(np.float32)
+    sizes = groups.sizes.astype(np.float32)
     between, sums = backend.contract(network.graph, groups), backend.group_sums(groups, logs)
     limits = backend.take_rows(flood(backend, between, sizes, sums, scale), groups.labels)
     mean = 1.0 if network.counts is None else float(network.counts.mean())

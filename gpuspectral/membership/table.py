@@ -9,7 +9,8 @@ from scipy.sparse import csr_array
 from ..backends.interface import Array, Backend, Graph, SparseRows
 from ..graph.network import Network
 from ..neighbours.spaces import PointSpace
-from .walks import TINY, Walk, only_entries
+from ..sparse.graphs import only_entries
+from .walks import TINY, Walk
 
 COLUMNS = [
     ("cluster", np.int32),
@@ -80,7 +81,7 @@ def coordinate_sums(
     """(count, d + 1): the sum of each cluster's points, and then their number."""
     groups = backend.group(labels, count)
     if counts is None:
-        return backend.xp.column_stack([backend.group_sums(groups, points), backend.xp.diff(groups.starts)])
+        return backend.xp.column_stack([backend.group_sums(groups, points), groups.sizes])
     weighted = points * counts[:, None], counts.astype(float)
     return backend.xp.column_stack([backend.group_sums(groups, each) for each in weighted])
 
@@ -109,7 +110,7 @@ def row_sums(
 ) -> RowSums:
     """Rows with the label −1 are left out. Of equally central rows, the first is the exemplar."""
     xp, groups = backend.xp, backend.group(labels + 1, count + 1)
-    size = xp.diff(groups.starts)[1:]
+    size = groups.sizes[1:]
     # A positive float's bits sort as it does, so one sort puts each cluster's most central row first.
     keys = (groups.labels.astype(np.int64) << 32) - centrality.view(np.int32)
     best = xp.argsort(keys, kind="stable")[xp.minimum(groups.starts[1:-1], len(labels) - 1)]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
+from ..sparse.graphs import within_clusters
 
 TINY = float(np.finfo(np.float32).tiny)
 AHEAD = 1e-6  # the least lead of the chosen cluster's share, which survives rounding in float32
@@ -18,16 +19,6 @@ class Walk(NamedTuple):
     loops: Array  # float32, like the rest: the weight from each node to its own copies
     degree: Array  # with the loops
     stays: Array  # the chance that the first step stays in the cluster
-
-
-def within_clusters(backend: Backend, graph: Graph, labels: Array) -> Array:
-    """Which entries join two nodes of one cluster."""
-    return backend.take_rows(labels, backend.entry_rows(graph)) == backend.take_rows(labels, graph.indices)
-
-
-def only_entries(backend: Backend, graph: Graph, mask: Array) -> Graph:
-    kept = backend.xp.flatnonzero(mask)
-    return Graph(backend.xp.searchsorted(kept, graph.indptr), graph.indices[kept], graph.weights[kept])
 
 
 def first_step(backend: Backend, graph: Graph, labels: Array, copies: Array | None) -> Walk:

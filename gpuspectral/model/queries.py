@@ -102,16 +102,13 @@ def _weighed(
     """Edges to the neighbours, or to the `pairs` within a radius. A query with none goes with its nearest."""
     assert network.kernel is not None
     xp, kernel, spacing = backend.xp, network.kernel, log_spacing(backend, neighbours.squared)
+    scales = weights.local_scales(backend, kernel, neighbours)
     if pairs is None:
         size, k = neighbours.indices.shape
-        values = weights.query_weights(backend, kernel, neighbours, network.scales).ravel()
+        values = weights.neighbour_weights(backend, kernel, neighbours, scales, network.scales).ravel()
         indptr = xp.arange(size + 1, dtype=np.int64) * k
         return Edges(Graph(indptr, neighbours.indices.ravel(), values), own, spacing)
-    scales = weights.local_scales(backend, kernel, neighbours)
-    if scales is not None:
-        scales = weights.take_scales(backend, scales, backend.entry_rows(pairs))
-    each = Neighbours(pairs.indices[:, None], pairs.weights[:, None])
-    values = weights.neighbour_weights(backend, kernel, each, scales, network.scales).ravel()
+    values = weights.pair_weights(backend, kernel, pairs, scales, network.scales)
     alone = (xp.diff(pairs.indptr) == 0) & (own < 0)
     return Edges(pairs.with_weights(values), xp.where(alone, neighbours.indices[:, 0], own), spacing)
 

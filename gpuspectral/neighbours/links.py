@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Groups
 from ..points.order import inverse
-from ..sparse.components import Components
+from ..sparse.graphs import Components, undirected
 from .spaces import Space
 
 THINNING = 4  # doubles the reach on a surface, and all later rounds together cost a third of the first
@@ -40,9 +40,8 @@ def links_between(backend: Backend, space: Space, components: Components) -> Lin
             left, stride = len(nodes), stride * THINNING
         # Join only after the thinnest round, since a dense group sees no other until it is thinned enough.
         found = [_shortest(backend, Links(*map(xp.concatenate, zip(*found, strict=True))), components)]
-        ends = [backend.take_rows(components.labels, nodes) for nodes in found[0][:2]]
-        ones = xp.ones(2 * len(ends[0]), np.float32)
-        between = backend.assemble(xp.concatenate(ends), xp.concatenate(ends[::-1]), ones, components.number)
+        ours, theirs = (backend.take_rows(components.labels, nodes) for nodes in found[0][:2])
+        between = undirected(backend, ours, theirs, xp.ones(len(ours), np.float32), components.number)
         joined, count = backend.components(between)
         if count == 1:
             return found[0]

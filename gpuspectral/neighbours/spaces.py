@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -16,24 +16,6 @@ from .sparse import SparseSearch
 FEW_QUERIES = 1024  # so few queries lie too far apart to share work, and are not worth sorting
 PROBED_SIZE = 20_000  # points; from here, counting a radius graph that cannot fit would take long
 PROBES = 256  # points whose pairs within the radius foretell the graph's size
-
-
-class Space(Protocol):
-    @property
-    def size(self) -> int: ...
-
-    @property
-    def dimensions(self) -> int | None: ...
-
-    def subset(self, nodes: Array) -> "Space": ...
-
-    def neighbours(self, k: int) -> tuple[Neighbours, float | None]:
-        """Each node's k nearest others, and the measured recall if the search was approximate."""
-
-    def nearest(self, among: Array, nodes: Array) -> Array:
-        """For each of `nodes`, the position in `among` of the nearest one."""
-
-    def within(self, squared_radius: float, approve: Approve) -> Graph: ...
 
 
 @dataclass(frozen=True)
@@ -55,14 +37,14 @@ class PointSpace:
         return replace(self, points=take(self.backend, self.points, nodes))
 
     def neighbours(self, k: int) -> tuple[Neighbours, float | None]:
+        """Each node's k nearest others, and the measured recall if the search was approximate."""
         backend = self.backend
         if isinstance(self.points, SparseRows):
             return SparseSearch(backend, self.points).nearest(k), None
         if self.dimensions <= TREE_DIMENSIONS:
             return backend.tree_neighbours(self.points, k), None
-        if self.search == "approximate" or (
-            self.search == "auto" and worthwhile(backend, *self.points.shape)
-        ):
+        wanted = self.search == "auto" and worthwhile(backend, *self.points.shape)
+        if wanted or self.search == "approximate":
             return approximate_neighbours(backend, self.points, k, self.seed)
         return backend.tile_neighbours(self.points, k), None
 
@@ -78,9 +60,10 @@ class PointSpace:
         order = spatial_order(backend, queries)
         found = backend.tree_neighbours(self.points, k, backend.take_rows(queries, order), self._index)
         back = inverse(backend, order)
-        return Neighbours(backend.take_rows(found.indices, back), backend.take_rows(found.squared, back))
+        return Neighbours(*(backend.take_rows(part, back) for part in found))
 
     def nearest(self, among: Array, nodes: Array) -> Array:
+        """For each of `nodes`, the position in `among` of the nearest one."""
         return self.subset(among).query(take(self.backend, self.points, nodes), 1).indices.ravel()
 
     def within(self, squared_radius: float, approve: Approve, queries: Array | None = None) -> Graph:
@@ -131,3 +114,6 @@ class DistanceSpace:
         approve(self.backend.count(near))
         rows, columns = (part.astype(np.int32) for part in xp.nonzero(near))
         return self.backend.assemble(rows, columns, self.squared[rows, columns], self.size)
+
+
+Space = PointSpace | DistanceSpace

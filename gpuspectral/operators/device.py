@@ -20,7 +20,7 @@ from ..labels.bisect import bisect
 from ..neighbours.links import links_between
 from ..report import Report
 from ..settings import FEW_CLUSTERS, Settings
-from ..sparse.components import Components
+from ..sparse.graphs import Components
 from ..sparse.memory import approve_graph
 from ..sparse.scores import cluster_totals
 from ..tree.borders import connected, refine
@@ -240,13 +240,8 @@ class DeviceOperator(Operator):
         if pencil.components.number > count:
             joined = Components(self.levels.tree.cut(self.backend, count), count)
             return null_space(replace(pencil, components=joined), count)
-        spectrum = smallest_eigenpairs(
-            pencil, count, settings.eigen_solver, settings.eigen_tol, settings.seed
-        )
-        report.converged &= spectrum.converged
-        report.products += pencil.products
-        report.graph_passes += pencil.graph_passes
-        return spectrum
+        solver = settings.eigen_solver, settings.eigen_tol, settings.seed
+        return pencil.record(report, smallest_eigenpairs(pencil, count, *solver))
 
     def _bisected(self, vectors: Eigenvectors, k: int, settings: Settings, report: Report) -> Array:
         if not vectors.set_aside:
@@ -298,9 +293,7 @@ class DeviceOperator(Operator):
 
     def _sizes_of(self, components: Components) -> Array:
         groups, counts = self.backend.group(*components), self.network.counts
-        return (
-            self.backend.xp.diff(groups.starts) if counts is None else self.backend.group_sums(groups, counts)
-        )
+        return groups.sizes if counts is None else self.backend.group_sums(groups, counts)
 
 
 def note_outliers(report: Report, count: int) -> None:

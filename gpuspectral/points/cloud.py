@@ -50,7 +50,7 @@ class Frame:
         points, reach, _ = self.place(backend, rows, dtype)
         if not backend.count(~(reach <= _reach_limit(dtype))):
             return points
-        _refuse_not_finite(backend, reach)
+        refuse_not_finite(backend, backend.xp.isnan(reach))
         values = points.matrix.weights if self.sparse else points
         backend.xp.clip(values, -FLOAT32_REACH, FLOAT32_REACH, out=values)
         return points
@@ -91,6 +91,19 @@ def choose_frame(backend: Backend, rows: Array | SparseRows, cosine: bool) -> Fr
     return Frame(centre, scale, cosine, varying, varying <= TREE_DIMENSIONS and has_ties(sample))
 
 
+def distinct_rows(backend: Backend, rows: Array, sample_weight: Array | None) -> Array:
+    """The rows to choose the frame from: of a small input, the distinct ones with any weight, sorted.
+
+    An integer `sample_weight` then gives the same bits as repeated rows, as scikit-learn's checks demand.
+    On inputs larger than the frame's sample, and on sparse rows, the two differ by rounding.
+    """
+    if len(rows) > SAMPLE or isinstance(rows, SparseRows):
+        return rows
+    kept = slice(None) if sample_weight is None else backend.to_host(sample_weight) > 0
+    by_bytes = {row.tobytes(): row for row in backend.to_host(rows)[kept] + 0}  # adding 0 turns −0 into 0
+    return backend.from_host(np.array([by_bytes[key] for key in sorted(by_bytes)]))
+
+
 def make_cloud(
     backend: Backend,
     rows: Array | SparseRows,
@@ -108,7 +121,7 @@ def make_cloud(
     spatial = not frame.sparse and rows.shape[1] <= TREE_DIMENSIONS
     nodes = backend.make_nodes(compared, _reach_limit(dtype), collapse, spatial)
     if nodes is None:
-        _refuse_not_finite(backend, placed.reach)
+        refuse_not_finite(backend, backend.xp.isnan(placed.reach))
         return make_cloud(backend, rows, frame, np.float64, weights, collapse)
     points, reach, node_of_row, row_of_node, counts, crowded = nodes
     if frame.sparse:
@@ -155,8 +168,8 @@ def refuse_rows(backend: Backend, bad: Array, name: str, fault: str, remedy: str
         raise ValueError(f"{name} has {fault} in {len(rows)} of its {len(bad)} rows ({first}); {remedy}")
 
 
-def _refuse_not_finite(backend: Backend, reach: Array) -> None:
-    refuse_rows(backend, backend.xp.isnan(reach), "X", "NaN or infinity", "remove or fill them")
+def refuse_not_finite(backend: Backend, bad: Array, name: str = "X") -> None:
+    refuse_rows(backend, bad, name, "NaN or infinity", "remove or fill them")
 
 
 def _reach_limit(dtype: DTypeLike) -> float:
@@ -201,4 +214,4 @@ def _centred(backend: Backend, rows: SparseRows, columns: np.ndarray, centre: np
     down = xp.concatenate([backend.entry_rows(matrix), xp.arange(n, dtype=np.int32).repeat(len(columns))])
     along = xp.concatenate([matrix.indices, xp.tile(backend.from_host(columns.astype(np.int32)), n)])
     values = xp.concatenate([matrix.weights.astype(float), xp.tile(backend.from_host(-centre), n)])
-    return SparseRows(without_zeros(backend, backend.assemble(down, along, values, n)), rows.columns)
+    return without_zeros(backend, SparseRows(backend.assemble(down, along, values, n), rows.columns))

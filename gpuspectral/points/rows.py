@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, SparseRows
+from ..sparse.graphs import only_entries
 
 DENSE_COPIES = 3  # how many dense copies a fit holds, if it makes sparse rows dense
 
@@ -41,13 +42,9 @@ def as_sparse(backend: Backend, rows: Array | SparseRows) -> SparseRows:
     return SparseRows(Graph(indptr, along.astype(np.int32), rows[down, along]), rows.shape[1])
 
 
-def without_zeros(backend: Backend, matrix: Graph) -> Graph:
-    """The matrix without its stored zeros, so that equal rows have equal entries."""
-    kept = backend.xp.flatnonzero(matrix.weights)
-    if len(kept) == matrix.entries:
-        return matrix
-    indptr = backend.xp.searchsorted(kept, matrix.indptr).astype(np.int64, copy=False)
-    return Graph(indptr, matrix.indices[kept], matrix.weights[kept])
+def without_zeros(backend: Backend, rows: SparseRows) -> SparseRows:
+    """The rows without their stored zeros, so that equal rows have equal entries."""
+    return SparseRows(only_entries(backend, rows.matrix, rows.matrix.weights), rows.columns)
 
 
 def all_zero(backend: Backend, rows: Array | SparseRows) -> Array | None:

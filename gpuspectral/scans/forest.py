@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
+from ..sparse.graphs import no_edges
 from .arrays import quantile, where
 from .prepare import Scan
 from .raster import Raster, filled, lowest, raster_of
-from .surface import ISOLATED, no_edges, weakened
+from .surface import ISOLATED, weakened
 
 CANOPY = 0.98  # the quantile of the heights that stands for the canopy's
 UNDERGROWTH = 0.08  # from the air nothing lower can be told from the ground

@@ -41,8 +41,7 @@ def thin(backend: Backend, rows: Array, survey: Survey, given: Given | None = No
     points, keys = backend.to_voxels(rows, survey.origin, axes)
     _refuse_if_too_wide(backend, rows, points, survey.voxel)
     voxels = backend.group_keys(keys)
-    keys, starts = backend.take_rows(keys, voxels.members[voxels.starts[:-1]]), voxels.starts
-    counts = (starts[1:] - starts[:-1]).astype(np.float32)
+    keys, counts = backend.take_rows(keys, voxels.firsts), voxels.sizes.astype(np.float32)
 
     def mean(values: Array) -> Array:
         # In float64 the sum is all but exact, so that the rows' order leaves no trace.

@@ -30,7 +30,7 @@ def parts_of(backend: Backend, surface: Surface, labels: Array, count: int, terr
         backend.group(labels, count),
         backend.take_rows(terrain.heights, surface.nodes),
     )
-    sizes = (groups.starts[1:] - groups.starts[:-1]).astype(float)[:, None]
+    sizes = groups.sizes.astype(float)[:, None]
 
     def means(*columns: Array) -> Array:
         return (backend.group_sums(groups, xp.column_stack(columns).astype(float)) / sizes).astype(np.float32)

@@ -4,13 +4,14 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
 from ..neighbours.spaces import PointSpace
+from ..sparse.graphs import no_edges
 from ..tree.export import ClusterTree
 from . import table
 from .arrays import where
 from .hierarchy import firmness
 from .prepare import row_heights
 from .segment import Segmentation, hierarchy_of
-from .surface import LINKS, no_edges
+from .surface import LINKS
 
 
 def row_labels(backend: Backend, found: Segmentation) -> Array:

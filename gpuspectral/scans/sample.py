@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from ..backends.interface.surfaces import VOXEL_REACH
-from ..points.cloud import Frame, choose_frame, refuse_rows
+from ..points.cloud import Frame, choose_frame, refuse_not_finite
 from .arrays import where
 
 SMALLEST, LARGEST = 2048, 65536  # rows in a sample; the median spacing of the smallest is good to 2%
@@ -36,7 +36,7 @@ def box_of(backend: Backend, rows: Array, frame: Frame) -> np.ndarray:
     """The least and greatest coordinates, but for far outliers. Raises if a row is not finite."""
     box = backend.bounds(rows, frame.centre, FARTHEST / frame.scale)
     if box is None:
-        refuse_rows(backend, ~backend.xp.isfinite(rows).all(axis=1), "X", "NaN or infinity", "remove them")
+        refuse_not_finite(backend, ~backend.xp.isfinite(rows).all(axis=1))
     return np.tile(frame.centre, (2, 1)) if box is None or not (box[0] <= box[1]).all() else box
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Neighbours
 from ..backends.interface.surfaces import Planes
+from ..sparse.graphs import no_edges, within_clusters
 from .arrays import dot, quantile, where
 from .nodes import Nodes
 from .operations import operations
@@ -67,13 +68,8 @@ def patch_surface(backend: Backend, nodes: Nodes, ground: Array) -> Surface:
 
 def weakened(backend: Backend, graph: Graph, labels: Array, factor: float) -> Graph:
     """With the edges between different int32 labels multiplied by `factor`."""
-    between = backend.take_rows(labels, backend.entry_rows(graph)) != backend.take_rows(labels, graph.indices)
-    return graph.with_weights(backend.xp.where(between, graph.weights * np.float32(factor), graph.weights))
-
-
-def no_edges(backend: Backend, size: int) -> Graph:
-    xp = backend.xp
-    return Graph(xp.zeros(size + 1, np.int64), xp.zeros(0, np.int32), xp.zeros(0, np.float32))
+    within = within_clusters(backend, graph, labels)
+    return graph.with_weights(backend.xp.where(within, graph.weights, graph.weights * np.float32(factor)))
 
 
 def _surface(backend: Backend, nodes: Nodes, which: Array, ground: Array, patches: bool) -> Surface:

@@ -61,7 +61,7 @@ def summarise(
         shapes = (0,), (0, 3), (0, 2, 3), (0,), (0, 3), (0,), (0,)
         return Summary(*(np.zeros(shape, int) for shape in shapes))
     groups = backend.group(labels, count)
-    boxes, sizes = backend.group_boxes(groups, rows), host(groups.starts[1:] - groups.starts[:-1])
+    boxes, sizes = backend.group_boxes(groups, rows), host(groups.sizes)
     lowest = xp.ascontiguousarray(boxes[:, 0])
     offsets = rows - backend.take_rows(lowest, labels)  # these keep their digits in float32
     centroids = host(lowest) + host(backend.group_sums(groups, offsets)) / sizes[:, None]

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.interface import Array, Backend, Graph, Groups
+from ..backends.interface import Array, Backend, Graph
+from .graphs import within_clusters
 
 
 class CutScores(NamedTuple):
@@ -19,11 +20,11 @@ class CutScores(NamedTuple):
 
 def cut_scores(backend: Backend, graph: Graph, labels: Array, count: int, unit: float = 1.0) -> CutScores:
     """For a symmetric graph and int32 labels below `count`. A weight of 1 stands for `unit`."""
-    xp, groups = backend.xp, backend.group(labels, count)
-    crossing = _crossing(backend, graph, labels)
+    xp, groups, within = backend.xp, backend.group(labels, count), within_clusters(backend, graph, labels)
     # The cut and the weight inside are each summed directly: a difference of sums would lose the smaller.
-    by_cluster = [_weight_by_cluster(backend, graph, groups, part) for part in (crossing, ~crossing)]
-    cut, inside, size = backend.to_host(xp.stack([*by_cluster, xp.diff(groups.starts).astype(float)]))
+    by_node = (backend.row_sums(graph.with_weights(graph.weights * part)) for part in (~within, within))
+    by_cluster = [backend.group_sums(groups, each.astype(float)) for each in by_node]
+    cut, inside, size = backend.to_host(xp.stack([*by_cluster, groups.sizes.astype(float)]))
     volume = cut + inside
     rest = np.r_[0, np.cumsum(volume[:-1])] + np.r_[np.cumsum(volume[:0:-1])[::-1], 0]
     return CutScores(
@@ -56,12 +57,3 @@ def modularity(cuts: np.ndarray, volumes: np.ndarray) -> float:
     """The share of the weight inside the clusters, less what chance would give (Newman and Girvan, 2004)."""
     shares = volumes / volumes.sum()
     return float(1 - cuts.sum() / volumes.sum() - shares @ shares)
-
-
-def _crossing(backend: Backend, graph: Graph, labels: Array) -> Array:
-    return backend.take_rows(labels, backend.entry_rows(graph)) != backend.take_rows(labels, graph.indices)
-
-
-def _weight_by_cluster(backend: Backend, graph: Graph, groups: Groups, entries: Array) -> Array:
-    by_node = backend.row_sums(graph.with_weights(graph.weights * entries))
-    return backend.group_sums(groups, by_node.astype(float))

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
 from ..settings import FEW_CLUSTERS
+from ..sparse.graphs import within_clusters
 from ..sparse.scores import cluster_totals
 
 SWEEPS = 16  # Each offers half of the nodes a move. The tree's borders are seldom more than a few nodes off.
@@ -52,11 +53,11 @@ def connected(backend: Backend, graph: Graph, mass: Array, labels: Array, count:
     """Each cluster keeps its largest connected part, and its other parts join clusters that they touch."""
     xp, take = backend.xp, backend.take_rows
     graph = graph.with_weights(graph.weights.astype(np.float32, copy=False))
-    inside = take(labels, backend.entry_rows(graph)) == take(labels, graph.indices)
+    inside = within_clusters(backend, graph, labels)
     parts = backend.group(*backend.components(graph.with_weights(graph.weights * inside)))
     if parts.count == count:
         return labels
-    between, label = backend.contract(graph, parts), labels[parts.members[parts.starts[:-1]]]
+    between, label = backend.contract(graph, parts), labels[parts.firsts]
     by_size = xp.argsort(-backend.group_sums(parts, mass), kind="stable")
     by_label = by_size[xp.argsort(label[by_size], kind="stable")]
     settled = xp.zeros(parts.count, np.float32)

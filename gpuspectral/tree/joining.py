@@ -5,6 +5,7 @@ import numpy as np
 from ..backends.interface import Backend, Graph
 from ..backends.interface.merging import Merges
 from ..neighbours.links import Links
+from ..sparse.graphs import undirected
 
 FAINT = 1e-18  # A link of median length weighs far less than any edge, so components are whole first.
 RANGE = 1e8  # each way from it, which keeps linkages within float32
@@ -20,15 +21,7 @@ def faint_edges(backend: Backend, links: Links, size: int) -> Graph:
     xp, squared = backend.xp, links.squared.astype(float) + np.finfo(float).tiny
     nearness = xp.clip(xp.sort(squared)[len(squared) // 2] / squared, RANGE**-0.5, RANGE**0.5)
     faint = (FAINT * nearness * nearness).astype(np.float32)
-    ends = xp.concatenate([links.ours, links.theirs]), xp.concatenate([links.theirs, links.ours])
-    return backend.assemble(*ends, xp.concatenate([faint, faint]), size)
-
-
-def with_links(backend: Backend, graph: Graph, links: Graph) -> Graph:
-    """The sum of the two, which copies both."""
-    entries = [(backend.entry_rows(each), each.indices, each.weights) for each in (graph, links)]
-    rows, columns, weights = map(backend.xp.concatenate, zip(*entries, strict=True))
-    return backend.assemble(rows, columns, weights, graph.size)
+    return undirected(backend, links.ours, links.theirs, faint, size)
 
 
 def join_roots(backend: Backend, merges: Merges) -> None:

@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
+from ..sparse.graphs import added
 from .borders import refine
 from .choice import Evidence
-from .joining import join_roots, with_links
+from .joining import join_roots
 from .merging import grow
 from .order import Tree
 from .ranking import Rankings
@@ -105,7 +106,7 @@ class Levels:
         groups = backend.group(self._refined(top, count, True), count)
         graph = backend.contract(self.graph, groups)
         if self.links is not None:
-            graph = with_links(backend, graph, backend.contract(self.links, groups))
+            graph = added(backend, graph, backend.contract(self.links, groups))
         mass, points = (backend.group_sums(groups, each) for each in (self.mass, self.rankings.points))
         merges = grow(backend, graph, mass, points, paris=True)
         join_roots(backend, merges)

@@ -6,7 +6,7 @@ import pytest
 from gpuspectral.backends.interface import Graph, Level
 from gpuspectral.eigen.pencil import Pencil
 from gpuspectral.eigen.solve import smallest_eigenpairs
-from gpuspectral.sparse.components import Components
+from gpuspectral.sparse.graphs import Components
 from tests.cuda.awkward import GRAPHS, from_edges
 from tests.cuda.compare import solver
 

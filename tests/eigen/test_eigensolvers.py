@@ -17,7 +17,7 @@ from gpuspectral.eigen.problem import pencil_of
 from gpuspectral.eigen.regularised import regularised
 from gpuspectral.eigen.solve import smallest_eigenpairs
 from gpuspectral.settings import Settings
-from gpuspectral.sparse.components import Components
+from gpuspectral.sparse.graphs import Components
 from tests.cuda.awkward import from_edges
 
 N = 500

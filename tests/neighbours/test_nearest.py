@@ -9,7 +9,7 @@ from gpuspectral.backends import select
 from gpuspectral.neighbours.links import links_between
 from gpuspectral.neighbours.nearest import nearest_rows
 from gpuspectral.neighbours.spaces import PointSpace
-from gpuspectral.sparse.components import Components
+from gpuspectral.sparse.graphs import Components
 
 NORMAL = np.random.default_rng(0).standard_normal((300, 3))
 

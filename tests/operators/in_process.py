@@ -49,8 +49,8 @@ def divided(single, part_of, settings, leaves=None):
         local = Graph(*map(backend.from_host, (starts, rows.indices.astype(np.int32), rows.data)))
         each[part] = Part(local, len(own), *(values[backend.from_host(nodes)] for values in whole[2:]))
     halo = Halo(AtOnce(backend), exports, {part: each[part].own for part in each})
-    rows, leaves = int(single.sizes.total), leaves or max(halo.sizes.values())
-    return PartsOperator.of(Parts(each, halo), network.kernel, rows, leaves, settings)
+    leaves = leaves or max(halo.sizes.values())
+    return PartsOperator.of(Parts(each, halo), network.kernel, leaves, settings)
 
 
 def joined(operator, spread, part_of):

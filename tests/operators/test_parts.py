@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 from gpuspectral import pipeline
 from gpuspectral.backends import select
 from gpuspectral.operators.device import DeviceOperator
-from gpuspectral.operators.parts import blocks, centres
+from gpuspectral.operators.parts import blocks
 from gpuspectral.operators.parts.graph import Parts
 from gpuspectral.report import Report
 from gpuspectral.settings import Settings
@@ -122,23 +122,16 @@ def test_the_tree_has_leaves_enough_for_more_clusters_than_a_part_has_nodes():
     assert adjusted_rand_score(expected, joined(spread, found, part_of)) > 0.9
 
 
-def test_a_larger_sample_saves_steps_of_k_means_on_the_parts(monkeypatch):
-    backend, sums, calls = select("cpu", 1), centres._sums, []
-    points = np.random.default_rng(0).normal(size=(30_000, 2)) * [1, 1.5]
-    monkeypatch.setattr(centres, "_sums", lambda *given, **named: calls.append(1) or sums(*given, **named))
-
-    def steps():
-        calls.clear()
-        for seed in range(5):
-            spread.assign(vectors, 8, Settings(8, seed=seed), Report(""))
-        return len(calls)
-
+def test_centres_from_a_sample_give_the_borders_of_one_device():
+    backend, settings, rng = select("cpu", 1), Settings(3), np.random.default_rng(0)
+    points = rng.normal(3.5 * np.eye(3, 2)[rng.integers(3, size=90_000)])
     with backend.active():
-        _, spread, _ = whole_and_in_parts(backend, points, Settings(8), 2)
-        vectors = spread.solve(8, None, Settings(8), Report(""))
-        usual = steps()
-        monkeypatch.setattr(centres, "OVERSAMPLING", 1)
-        assert usual < 0.85 * steps()
+        single, spread, part_of = whole_and_in_parts(backend, points, settings, 2)
+        expected, found = (
+            each.assign(each.solve(3, None, settings, Report("")), 3, settings, Report("")).labels
+            for each in (single, spread)
+        )
+    assert adjusted_rand_score(expected, joined(spread, found, part_of)) > 0.99
 
 
 @pytest.mark.parametrize("dimensions", [2, 5])

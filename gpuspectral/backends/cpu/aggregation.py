@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..interface import Array, Graph, Groups
-from ..interface.graphs import CHAIN_STEPS, ELECTION_STEPS, MOST_SOFTENING, RESISTANCE, STRONG
+from ..interface import Array, Graph
+from ..interface.graphs import CHAIN_STEPS, ELECTION_STEPS, STRONG
 from .hashing import mix32
 from .rows import lengths_of, taken
 from .slabs import rows_of, slices_of
@@ -33,25 +33,6 @@ class CpuAggregation(Threads):
             end = parent[end]
         numbers = np.cumsum(np.bincount(end, minlength=n) > 0, dtype=np.int32)
         return numbers[end] - 1, int(numbers[-1])
-
-    def in_series(self, graph: Graph, cut: Array, volume: Array, groups: Groups) -> Array:
-        softened = np.empty_like(graph.weights)
-        with np.errstate(all="ignore"):  # a group with no edges has no volume, and no use for a resistance
-            resistance = (1 - cut / volume) * np.diff(groups.starts).astype(np.float32) / volume
-
-        @np.errstate(all="ignore")
-        def work(rows: slice) -> None:
-            part, entries = rows_of(graph, rows), slice(graph.indptr[rows.start], graph.indptr[rows.stop])
-            lengths, others = np.diff(part.indptr), part.indices.astype(np.intp)
-            volumes, cuts, resistances = (
-                np.repeat(each[rows], lengths) + each.take(others) for each in (volume, cut, resistance)
-            )
-            limit = MOST_SOFTENING * (volumes / cuts - 1)
-            softening = np.minimum(RESISTANCE * part.weights * resistances, limit)
-            softened[entries] = part.weights / (1 + np.maximum(softening, 0))
-
-        self.map(work, slices_of(graph))
-        return softened
 
     def _strong_edges(self, graph: Graph, free: np.ndarray) -> list[Edges]:
         """The edges that are at least STRONG times the heaviest at both ends, in slices of rows."""

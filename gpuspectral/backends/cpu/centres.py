@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from ..interface import Array
-from ..interface.centres import TICKS, Assignment, Step
+from ..interface.centres import HOPE, MAX_STEPS, SETTLED, TICKS, Assignment
 from .threads import Threads, row_slices
 
 FEW_CENTRES = 64  # argmax is slow on rows this short
@@ -67,9 +67,15 @@ class CpuCentres(Threads):
         means = np.divide(sums[..., :d], weight, out=centres.astype(float), where=weight > 0)
         return Assignment(labels, squared, means.astype(np.float32), sums[..., d:].copy())
 
-    def advance_centres(self, points: Array, weights: Array | None, centres: Array) -> Step:
+    def lloyd(self, points: Array, weights: Array | None, centres: Array) -> tuple[Array, Assignment]:
         found = self.assign(points, weights, centres)
-        return Step(centres, found.means, found.totals, False, found.labels, found.squared)
+        for _ in range(MAX_STEPS - 1):
+            before, centres = found.totals[..., 1].sum(axis=1), found.means
+            found = self.assign(points, weights, centres)
+            after = found.totals[..., 1].sum(axis=1)
+            if ((before - after <= SETTLED * before) | (after - HOPE * (before - after) > after.min())).all():
+                break
+        return centres, found
 
 
 def _nearest(centres: np.ndarray, halves: np.ndarray, points: np.ndarray, k: int) -> np.ndarray:

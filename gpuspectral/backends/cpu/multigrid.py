@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 
 from ..interface import Array, Graph, Level
 from ..interface.blocks import DAMPING
+from ..interface.graphs import in_series
 from ..interface.multigrid import PARENTS, RANKED_BITS, WHOLE, Coarsening, Hierarchy, Modes
 from .aggregation import CpuAggregation
 from .blocks import CpuBlocks
@@ -91,7 +92,7 @@ class CpuMultigrid(CpuGraphs, CpuAggregation, CpuBlocks):
 
         graph = self.between(self.map(work, self.few_slices(n, fine.graph.entries)), groups)
         volume = self.group_sums(groups, fine.degree)
-        graph = graph.with_weights(self.in_series(graph, self.row_sums(graph), volume, groups))
+        graph = in_series(self, graph, self.row_sums(graph), volume, groups.sizes)
         up = as_matrix(Graph(np.arange(n + 1) * PARENTS, parents.ravel(), shares.ravel()), groups.count)
         up.eliminate_zeros()
         slabs = (slabs_of(Graph(m.indptr, m.indices, m.data), m.shape[1]) for m in (up, up.T.tocsr()))

@@ -4,9 +4,9 @@ import cupy
 import numpy as np
 
 from ..interface import Array, Graph, Groups
-from ..interface.graphs import CHAIN_STEPS, ELECTION_STEPS, MOST_SOFTENING, RESISTANCE, STRONG
+from ..interface.graphs import CHAIN_STEPS, ELECTION_STEPS, STRONG
 from .graphs import CudaGraphs, parts
-from .launch import ROW_LANES, kernels
+from .launch import kernels
 from .phases import SORT_PHASES, aligned, arena, in_phases, zeroed
 
 TEAM = 4  # as in kernels/coarsening.cuh
@@ -53,9 +53,3 @@ class CudaAggregation(CudaGraphs):
         apart = aligned(4 * entries)
         both = scratch[start : start + apart + 4 * entries].copy()
         return Graph(indptr, both[: 4 * entries].view(np.int32), both[apart:].view(np.float32))
-
-    def in_series(self, graph: Graph, cut: Array, volume: Array, groups: Groups) -> Array:
-        weights = cupy.empty(graph.entries, np.float32)
-        bodies = cut, volume, groups.starts, RESISTANCE, MOST_SOFTENING
-        kernels("aggregate").soften.over(graph.size * ROW_LANES, *parts(graph), *bodies, weights)
-        return weights

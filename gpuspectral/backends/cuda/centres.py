@@ -4,7 +4,7 @@ import cupy
 import numpy as np
 
 from ..interface import Array
-from ..interface.centres import HOPE, MAX_STEPS, SETTLED, TICKS, Assignment, Step
+from ..interface.centres import HOPE, MAX_STEPS, SETTLED, TICKS, Assignment
 from .card import current_card, per_launch
 from .launch import THREADS, WARP, kernels
 from .phases import in_phases, most_blocks, zeroed
@@ -46,11 +46,12 @@ class CudaCentres:
         labels, squared, means, totals = _lloyd(points, weights, centres, 1)
         return Assignment(labels, squared, means[0], totals[:-1].reshape(*centres.shape[:2], 2))
 
-    def advance_centres(self, points: Array, weights: Array | None, centres: Array) -> Step:
+    def lloyd(self, points: Array, weights: Array | None, centres: Array) -> tuple[Array, Assignment]:
         labels, squared, means, totals = _lloyd(points, weights, centres, MAX_STEPS)
         last = (int(totals[-1]) - 1) % 2
-        totals = totals[:-1].reshape(*centres.shape[:2], 2)
-        return Step(means[1 - last], means[last], totals, True, labels, squared)
+        return means[1 - last], Assignment(
+            labels, squared, means[last], totals[:-1].reshape(len(labels), -1, 2)
+        )
 
 
 def _lloyd(points: Array, weights: Array | None, centres: Array, most_steps: int) -> tuple[Array, ...]:

@@ -19,17 +19,6 @@ class Assignment(NamedTuple):
     totals: Array  # (restarts, k, 2) float64: each centre's weight, and its weighted sum of `squared`
 
 
-class Step(NamedTuple):
-    """The result of one or more of Lloyd's steps, on a device or on a cluster."""
-
-    centres: Array  # (restarts, k, d), to which the points were last assigned
-    means: Array  # (restarts, k, d) of each centre's points, or the centre itself if it has none
-    totals: np.ndarray  # (restarts, k, 2) on the host: each centre's weight, and its inertia
-    settled: bool = False  # True if the device went on until `lloyd` would have stopped
-    labels: Array = None  # (restarts, n), if they are on one device
-    squared: Array = None  # (restarts, n) the squared distances, likewise
-
-
 class CentreOperations(Protocol):
     def sample_rows(self, weights: Array, importance: Array, draws: np.ndarray) -> tuple[Array, Array]:
         """A row (int32) for each draw in [0, 1), and weights with which the sample stands for all the rows.
@@ -48,5 +37,8 @@ class CentreOperations(Protocol):
     def assign(self, points: Array, weights: Array | None, centres: Array) -> Assignment:
         """One step of Lloyd's algorithm for each of (restarts, k, d) centres."""
 
-    def advance_centres(self, points: Array, weights: Array | None, centres: Array) -> Step:
-        """One step of `assign`, or on CUDA all the steps to convergence, which saves a wait for each."""
+    def lloyd(self, points: Array, weights: Array | None, centres: Array) -> tuple[Array, Assignment]:
+        """Steps of `assign`, MAX_STEPS at most, until each restart has SETTLED or is without HOPE.
+
+        Returns the centres that the last step was given, and its result with the totals on the host.
+        """

@@ -1,6 +1,8 @@
 """Building and reshaping sparse graphs."""
 
-from typing import Protocol
+from typing import Any, Protocol
+
+import numpy as np
 
 from .types import Array, Graph, Groups
 
@@ -42,12 +44,17 @@ class GraphOperations(Protocol):
     def contract(self, graph: Graph, groups: Groups) -> Graph:
         """The graph between groups: R W Rᵀ without its diagonal."""
 
-    def in_series(self, graph: Graph, cut: Array, volume: Array, groups: Groups) -> Array:
-        """The float32 weights of a contracted graph, with the resistance inside each group put back.
 
-        Contraction treats a group as a perfect conductor, so a smooth vector's energy doubles at every level,
-        while that of a step across a weak cut stays right, and no one factor mends both. With `cut` the
-        graph's row sums and `volume` the members' degrees summed, w becomes w / (1 + s), where
-        s = min(RESISTANCE w (rᵢ + rⱼ), MOST_SOFTENING ((volumeᵢ + volumeⱼ) / (cutᵢ + cutⱼ) − 1)), at least 0,
-        and r = (1 − cut / volume) members / volume.
-        """
+def in_series(backend: Any, graph: Graph, cut: Array, volume: Array, members: Array) -> Graph:
+    """A contracted float32 graph, with the resistance inside each group put back.
+
+    Contraction treats a group as a perfect conductor, so a smooth vector's energy doubles at every level,
+    while that of a step across a weak cut stays right, and no one factor mends both. `cut` has the graph's
+    row sums, and `volume` the degrees of each group's `members`, summed. kernels/coarsening.cuh agrees.
+    """
+    xp, take, rows = backend.xp, backend.take_rows, backend.entry_rows(graph)
+    with np.errstate(all="ignore"):  # a group with no edges has no volume, and no use for a resistance
+        resistance = (1 - cut / volume) * members.astype(np.float32) / volume
+        volume, cut, resistance = (take(x, rows) + take(x, graph.indices) for x in (volume, cut, resistance))
+        softening = xp.minimum(RESISTANCE * graph.weights * resistance, MOST_SOFTENING * (volume / cut - 1))
+    return graph.with_weights(graph.weights / (1 + xp.maximum(softening, 0)))

@@ -65,6 +65,15 @@ class Groups:
     def count(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def sizes(self) -> Array:
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
+    def firsts(self) -> Array:
+        """Each group's first member. No group may be empty."""
+        return self.members[self.starts[:-1]]
+
 
 @dataclass(frozen=True, eq=False)
 class Level:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...backends.cpu.ritz import HostRitz
 from ...backends.interface import Array, Backend, Groups, Level
+from ...backends.interface.graphs import in_series
 from ...eigen.lobpcg import Lobpcg
 from ...eigen.multigrid import Multigrid
 from ...eigen.pencil import Pencil, Spectrum, block_width
@@ -19,7 +20,7 @@ from ...eigen.solve import FINEST_TOLERANCE, TOLERANCE, smallest_eigenpairs
 from ...graph.precomputed import LIGHTEST
 from ...report import Report
 from ...settings import Settings
-from ...sparse.components import Components
+from ...sparse.graphs import Components
 from .gathered import Gathered, Problem
 from .graph import Part, Parts, concatenated
 from .tasks import Future, Spread, Tasks, numbers
@@ -162,15 +163,11 @@ def _aggregate(backend: Backend, part: Part, protected: int) -> Array:
 
 def _measure_groups(backend: Backend, fine: Part, coarse: Part, groups: Groups) -> Array:
     cut, volume = backend.row_sums(coarse.graph), backend.group_sums(groups, backend.row_sums(fine.graph))
-    return backend.xp.column_stack([cut, volume, backend.xp.diff(groups.starts).astype(np.float32)])
+    return backend.xp.column_stack([cut, volume, groups.sizes.astype(np.float32)])
 
 
 def _in_series(backend: Backend, part: Part, measures: Array) -> Part:
-    """Reweight a contracted part by `Backend.in_series`, given each group's cut, volume and size."""
-    xp = backend.xp
-    cut, volume, members = (column.copy() for column in measures.T)
-    sizes = Groups(None, None, xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(members.astype(np.int64))]))
-    return part._replace(graph=part.graph.with_weights(backend.in_series(part.graph, cut, volume, sizes)))
+    return part._replace(graph=in_series(backend, part.graph, *(column.copy() for column in measures.T)))
 
 
 def _gather(backend: Backend, parts: Spread, ids: Spread, unit: float) -> tuple[Level, Components, float]:

@@ -12,7 +12,7 @@ from ...backends.interface import Array, Backend
 from ...graph.network import Network
 from ...graph.weights import Kernel
 from ...neighbours.spaces import PointSpace
-from ...sparse.components import Components
+from ...sparse.graphs import Components
 from ...tree.merging import grow
 from ...tree.order import Sizes
 from ..device import ACROSS_GAP, DeviceOperator

@@ -6,7 +6,7 @@ give the right answer for the part's own nodes, once an exchange has brought the
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -110,8 +110,12 @@ def concatenated(backend: Backend, parts: Spread, ids: Spread) -> Part:
     return Part(graph, len(every), *map(xp.concatenate, values))
 
 
-def first_members(groups: Groups) -> Array:
-    return groups.members[groups.starts[:-1]]
+def among_all(backend: Backend, kept: Array, values: Array | None, others: Any) -> Array:
+    """The `kept` nodes' values at their places among all the part's nodes."""
+    result = backend.xp.full(len(kept), others)
+    if values is not None:  # a part may have kept none, and values may end before the ghosts
+        result[backend.xp.flatnonzero(kept)[: len(values)]] = values
+    return result
 
 
 def _send(backend: Backend, values: Array, exports: Spread) -> Spread:
@@ -137,7 +141,7 @@ def _contract(backend: Backend, part: Part, exports: Spread, ids: Array) -> tupl
     labels[part.own :] = own + of_ghosts
     groups = backend.group(labels, own + len(ghosts))
     sums = (backend.group_sums(groups, each) for each in (part.counts, part.volume, part.mass))
-    coarse = Part(backend.contract(part.graph, groups), own, part.points[first_members(groups)], *sums)
+    coarse = Part(backend.contract(part.graph, groups), own, part.points[groups.firsts], *sums)
     return coarse, groups, {other: xp.unique(labels[nodes]) for other, nodes in exports.items()}, own
 
 

@@ -16,7 +16,7 @@ from ..device import DeviceOperator, note_outliers
 from ..interface import Eigenvectors, Labelling, Operator
 from . import blocks, centres
 from .gathered import Gathered, Problem, connectivity, subtrees
-from .graph import Part, Parts, first_members
+from .graph import Part, Parts, among_all
 from .tasks import Spread, in_order
 
 LEAVES_PER_CLUSTER = 16  # the gathered tree has at least this many leaves for each cluster
@@ -34,14 +34,12 @@ class PartsOperator(Operator):
         self._kept_at: dict[int, Spread] = {}
 
     @classmethod
-    def of(
-        cls, parts: Parts, kernel: Kernel, rows: int, part_size: int, settings: Settings
-    ) -> "PartsOperator":
+    def of(cls, parts: Parts, kernel: Kernel, part_size: int, settings: Settings) -> "PartsOperator":
         tasks = parts.halo.tasks
         by_size = settings.laplacian == "unnormalized"
-        unit, points = 1.0, tasks.total(tasks.each(_total_points, parts.each))
+        unit, points = 1.0, tasks.total(tasks.each(_total, parts.each, field="counts"))
         if by_size:
-            unit = tasks.total(tasks.each(_total_volume, parts.each)) / points or 1.0
+            unit = tasks.total(tasks.each(_total, parts.each, field="volume")) / points or 1.0
             parts = Parts(tasks.each(_by_counts, parts.each, unit=unit), parts.halo)
         leaves = max(part_size, LEAVES_PER_CLUSTER * settings.fewest_clusters)
         sizes = Sizes(points, parts.size, settings.min_cluster_size)
@@ -145,7 +143,7 @@ class PartsOperator(Operator):
         if not vectors.set_aside:
             return found
         tasks, top, kept = self.tasks, self.top, self._kept(k)
-        labels = tasks.each(_to_all_nodes, kept, found.labels)
+        labels = tasks.each(among_all, kept, found.labels, others=np.int32(0))
         nearest = top.submit(_of_nearest, tasks.each(_of_leaves, labels, top.groups, top.halo.sizes), k)
         choices = kept, labels, top.to_nodes(nearest)
         return found._replace(labels=tasks.each(lambda backend, *given: backend.xp.where(*given), *choices))
@@ -163,12 +161,8 @@ class PartsOperator(Operator):
         return labels, nodes, self.tasks.total(sums)
 
 
-def _total_volume(backend: Backend, part: Part) -> float:
-    return float(part.volume[: part.own].astype(float).sum())
-
-
-def _total_points(backend: Backend, part: Part) -> float:
-    return float(part.counts[: part.own].astype(float).sum())
+def _total(backend: Backend, part: Part, field: str) -> float:
+    return float(getattr(part, field)[: part.own].astype(float).sum())
 
 
 def _by_counts(backend: Backend, part: Part, unit: float) -> Part:
@@ -216,14 +210,8 @@ def _most_leverage(backend: Backend, vectors: Array, part: Part, k: int) -> floa
     return float((lengths * (part.mass / part.counts)[: part.own]).max())
 
 
-def _to_all_nodes(backend: Backend, kept: Array, labels: Array | None) -> Array:
-    """Move the kept nodes' labels to their places among all the nodes. An outlier's label is arbitrary."""
-    xp = backend.xp
-    return xp.zeros(len(kept), np.int32) if labels is None else labels[(xp.cumsum(kept) - 1) % len(labels)]
-
-
 def _of_leaves(backend: Backend, labels: Array, groups: Groups, leaves: int) -> Array:
-    return labels[first_members(groups)[:leaves]]
+    return labels[groups.firsts[:leaves]]
 
 
 def _of_nearest(operator: DeviceOperator, labels: Spread, k: int) -> Array:

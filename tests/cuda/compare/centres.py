@@ -1,10 +1,6 @@
 """Comparisons of the steps of k-means."""
 
-from functools import partial
-
 import numpy as np
-
-from gpuspectral.labels.kmeans import lloyd
 
 from .pair import OnHost, Pair, close, require
 
@@ -49,13 +45,13 @@ def compare_assignment(
 
 
 def compare_lloyd(pair: Pair, points: np.ndarray, weights: np.ndarray | None, centres: np.ndarray) -> None:
-    """A device that takes all the steps at once must stop where the host's loop does."""
+    """A device that takes all the steps at once must stop where NumPy's loop does."""
     results = []
     for backend in (pair.backend, pair.reference):
         with backend.active():
             placed = [
                 None if each is None else backend.from_host(each) for each in (points, weights, centres)
             ]
-            step = lloyd(partial(backend.advance_centres, *placed[:2]), placed[2])
-            results.append((*map(backend.to_host, step[:2]), step.totals.astype(np.float32)))
+            used, step = backend.lloyd(*placed)
+            results.append((*map(backend.to_host, (used, step.means)), step.totals.astype(np.float32)))
     close("Lloyd's steps", results[0], results[1], roundings=1e4)  # a point on a border may change sides

@@ -46,10 +46,5 @@ def compare_coarsening(pair: Pair, graph: Graph) -> Graph:
     single = graph.with_weights(graph.weights.astype(np.float32))
     pair.exact("aggregate", single, np.random.default_rng(0).random(graph.size) < 0.7)
     labels, count = pair.exact("aggregate", single, None)
-    groups, reference = pair.exact("group", labels, count), pair.reference
-    between, volume = (
-        reference.contract(single, groups),
-        reference.group_sums(groups, reference.row_sums(single)),
-    )
-    pair.close("in_series", between, reference.row_sums(between), volume, groups, scale=0)
+    groups = pair.exact("group", labels, count)
     return pair.close("contract", graph, groups, scale=0)
