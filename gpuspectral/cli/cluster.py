@@ -13,7 +13,6 @@ from ..settings import Settings
 from .command import GROUND, LABELS, Command, Job, Loaded, Row, for_drawing
 from .console import wants_progress
 from .outputs import CSV_SUFFIXES, check_suffix
-from .reading import chosen_rows
 
 PROBABILITY_FIELD = "Probability"
 _MOST_SOLVED_FOR_REPORT = 100  # the most eigenvalues that --report computes if the fit did not need them
@@ -39,7 +38,7 @@ class Cluster(Command):
     def choose(self, cloud: files.Cloud) -> tuple[files.Selection, Fields]:
         if cloud.graph is not None and self.parameters.get("metric") != "precomputed":
             self.parameters.setdefault("affinity", "precomputed")
-        chosen = chosen_rows(cloud, self.arguments, allow_empty=self.tiled)
+        chosen = self.select(cloud)
         return chosen, {} if chosen.weights is None else {"sample_weight": chosen.weights}
 
     def fit(self, job: Job) -> Any:
@@ -92,7 +91,7 @@ class Cluster(Command):
 
         model, view = job.model, self.arguments.view
         if not job.loaded:
-            figure = plot.canvas.Picture(figsize=(12, 7), dpi=120, layout="constrained")
+            figure = plot.canvas.Picture.of()
             plot.clusters(*for_drawing(job), figure.subplots(), **view)
             return figure.titled(f"{title}: {model.n_clusters_:,} clusters")
         pairwise = model.affinity.startswith("precomputed") or model.metric == "precomputed"

@@ -13,7 +13,6 @@ from .. import files
 from ..backends.interface import Stage
 from ..files.cloud import abridged
 from ..files.fields import Fields
-from . import reading
 from .coordinates import NO_SYSTEM, Frame, checked_wkt, frame_of, named_in_degrees
 from .options import estimator_parameters
 
@@ -105,7 +104,8 @@ class Command(ABC):
 
     def load(self, source: Path, output: Path) -> Loaded:
         arguments, classes = self.arguments, Counter[int]()
-        cloud = reading.read(source, arguments)
+        options = {name: getattr(arguments, name) for name in ("columns", "header", "decimal", "bin_width")}
+        cloud = files.read(source, read_as=getattr(arguments, "read_as", "points"), **options)
         if self.tiled and cloud.graph is not None:
             raise ValueError(f"{source} is a graph, and --workers and --scheduler take only points")
         try:
@@ -130,6 +130,16 @@ class Command(ABC):
         about = chosen.X.shape, chosen.columns, _described(cloud, chosen), Counter(chosen.skipped), classes
         facts = Facts(source, cloud.version, len(cloud), *about, crs, sample, kept)
         return Loaded(cloud, chosen, given, facts)
+
+    def select(self, cloud: files.Cloud, also_ignored: tuple[int, ...] = ()) -> files.Selection:
+        """The rows and columns that the options choose. An edge list's columns were used to read it."""
+        given, weights = self.arguments, getattr(self.arguments, "sample_weight", None)
+        columns, ignored = (
+            given.columns if cloud.graph is None else None,
+            [*given.ignore_class, *also_ignored],
+        )
+        options = {"keep_origin": given.keep_origin, "weight_column": weights, "allow_empty": self.tiled}
+        return files.select(cloud, columns, ignored, **options)
 
     def frame(self, facts: list[Facts]) -> Frame:
         """One for all the files, which are known to agree in their columns and their coordinate system."""

@@ -3,7 +3,6 @@
 import argparse
 from pathlib import Path
 
-import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
@@ -33,15 +32,12 @@ def run(arguments: argparse.Namespace) -> int:
     }
     scores = {name: adjusted_rand_score(truth, labels) for name, labels in labellings.items()}
     if picture:
-        _draw(
-            picture,
-            points,
-            {f"{name}: ARI {scores[name]:.2f}": labellings[name] for name in reversed(scores)},
-        )
+        from .. import plot
+
+        titled = {f"{name}: ARI {scores[name]:.2f}": labellings[name] for name in reversed(scores)}
+        write_picture(picture, plot.comparison(points, titled))
     if not arguments.quiet:
-        accuracy = (
-            f"ARI {scores['gpuspectral']:.3f}, where 1 is perfect; k-means scores {scores['k-means']:.3f}"
-        )
+        accuracy = "ARI {:.3f}, where 1 is perfect; k-means scores {:.3f}".format(*scores.values())
         show([("scene", f"{len(points):,} points on {count} interlocked rings"), *report_rows(model.report_)])
         show([("accuracy", accuracy), ("picture", picture_note)])
     return 0
@@ -58,9 +54,3 @@ def _picture_path(wanted: Path | None) -> tuple[Path | None, str]:
             raise
         return None, f"none: {error}"
     return path, str(path)
-
-
-def _draw(path: Path, points: np.ndarray, labellings: dict[str, np.ndarray]) -> None:
-    from .. import plot
-
-    write_picture(path, plot.comparison(points, labellings))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from .reading import add_cluster_input, add_scan_input
+from .. import __version__
 
 _EXAMPLES = """\
 examples:
@@ -15,6 +15,11 @@ examples:
   gpuspectral cluster embeddings.npy -k auto --metric cosine -o labels.npy
   gpuspectral cluster edges.csv -k 10 -o nodes.csv
 """
+_FORMATS = (
+    "a scan (LAS, LAZ, PLY, PCD, E57, PTX, OBJ, XYZ, PTS, KITTI's .bin), a table or an edge list (CSV, TSV, "
+    "Parquet), a network (GML, GraphML, Pajek), or a matrix (.npy, .npz, .mtx, .safetensors, .h5ad); "
+    "text may be gzipped"
+)
 
 
 def _word_or(number: Callable[[str], Any]) -> Callable[[str], Any]:
@@ -105,7 +110,7 @@ def parser() -> argparse.ArgumentParser:
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    top.add_argument("--version", action="version", version=f"gpuspectral {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary, add_arguments in [
         ("cluster", "cluster a file and write it back with labels", _add_cluster),
@@ -113,10 +118,8 @@ def parser() -> argparse.ArgumentParser:
         ("demo", "cluster a generated scene that k-means gets wrong", _add_demo),
         ("check", "name the device and compare each CUDA stage with NumPy on it", _add_device),
     ]:
-        description = f"{summary[0].upper()}{summary[1:]}."
-        command = commands.add_parser(
-            name, help=summary, description=description, formatter_class=top.formatter_class
-        )
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        command.formatter_class = top.formatter_class
         add_arguments(command)
         command.add_argument("--traceback", action="store_true", help="show where an error came from")
     return top
@@ -127,14 +130,6 @@ def estimator_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
     names = [option[0] for group in [*_ESTIMATOR.values(), _SEGMENTATION] for option in group]
     given = {name: vars(arguments).get(name) for name in [*names, "device", "n_jobs", "random_state"]}
     return {name: value for name, value in given.items() if value is not None}
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        from .. import __version__
-
-        print(f"gpuspectral {__version__}")
-        parser.exit()
 
 
 def _add_cluster(command: argparse.ArgumentParser) -> None:
@@ -222,3 +217,36 @@ def _field_name(text: str) -> str:
             f"and none of {', '.join(_ADDED_FIELDS)}; got {text!r}"
         )
     return text
+
+
+def add_cluster_input(add: Callable[..., Any]) -> None:
+    """The inputs of `cluster`, which takes points or a graph."""
+    add("inputs", nargs="+", type=Path, metavar="IN", help=_FORMATS)
+    text = "whether the rows of a table are points or edges; an edge's --columns are its nodes and weight"
+    add("--read-as", choices=["auto", "points", "graph", "bipartite"], default="auto", help=text)
+    _add_rows(add)
+    add("--sample-weight", metavar="COLUMN", help="the column that says how much each row weighs")
+
+
+def add_scan_input(add: Callable[..., Any]) -> None:
+    """The inputs of `segment`, which takes only points."""
+    add("inputs", nargs="+", type=Path, metavar="IN", help="a scan, or a table or matrix with x, y and z")
+    _add_rows(add)
+
+
+def _add_rows(add: Callable[..., Any]) -> None:
+    text = "names, positions from 0, or ranges such as 3-5 (default: x, y and z where the file has them)"
+    add("--columns", action="extend", type=lambda names: names.split(","), metavar="A,B,C", help=text)
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a table's first row is its header")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="a text table's decimal mark: . or ,")
+    add("--bin-width", type=int, metavar="N", help="the float32 numbers that a .bin file has for each point")
+    text = "LAS classes to leave out and label -1, such as 2 for the ground"
+    add("--ignore-class", action="extend", type=_classes, default=[], metavar="N,N", help=text)
+    add("--keep-origin", action="store_true", help="many rows at 0, 0, 0 are points, not missing returns")
+
+
+def _classes(text: str) -> list[int]:
+    words = [word.strip() for word in text.split(",")]
+    if not all(word.isdecimal() for word in words):
+        raise argparse.ArgumentTypeError(f"must be class numbers, such as 2 or 2,7,9, got {text!r}")
+    return [int(word) for word in words]

@@ -16,7 +16,6 @@ from . import layers
 from .command import GROUND, LABELS, Command, Job, Loaded, Row, for_drawing
 from .console import wants_progress
 from .outputs import CSV_SUFFIXES, check_suffix
-from .reading import chosen_rows
 
 HEIGHT_FIELD = "HeightAboveGround"  # PDAL's name
 UNCLASSIFIED, NOISE = (0, 1), (7, 18)  # the LAS classes: never classified or unassigned; low or high noise
@@ -42,9 +41,8 @@ class Segment(Command):
             check_suffix(arguments.adjacency, CSV_SUFFIXES)
 
     def choose(self, cloud: files.Cloud) -> tuple[files.Selection, Fields]:
-        classes, options = cloud.classification, vars(self.arguments)
-        ignored = [*self.arguments.ignore_class, *(() if classes is None else NOISE)]
-        chosen = chosen_rows(cloud, argparse.Namespace(**options | {"ignore_class": ignored}), self.tiled)
+        classes = cloud.classification
+        chosen = self.select(cloud, () if classes is None else NOISE)
         if cloud.graph is not None or chosen.X.shape[1] != 3:
             held = "a graph" if cloud.graph is not None else f"{chosen.X.shape[1]:,} numbers a row"
             raise ValueError(

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends.cuda.graphs import renumbered
 from ..backends.interface import Array, Backend, Graph
 from ..points.order import inverse
 from ..report import Report
 from ..settings import Settings
-from ..sparse.graphs import Components
+from ..sparse.graphs import Components, renumbered
 from .pencil import Spectrum
 from .problem import pencil_of
 from .solve import smallest_eigenpairs

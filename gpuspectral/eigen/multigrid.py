@@ -9,7 +9,7 @@ preconditioned residual that looks converged.
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ..backends.interface import Array, Backend
+from ..backends.interface import Array, Backend, Flag
 from ..backends.interface.multigrid import Coarsening, Modes
 from . import dense
 from .pencil import Pencil, cast
@@ -44,7 +44,7 @@ class Multigrid:
         pencil.backend.interpolate(self.hierarchy, self.first, out)
         pencil.tally(pencil.level.graph)
 
-    def cycle(self, pencil: Pencil, rhs: Array, shift: Array, out: Array, skip: Array | None = None) -> None:
+    def cycle(self, pencil: Pencil, rhs: Array, shift: Array, out: Array, skip: Flag = None) -> None:
         """out ≈ (L + shift M)⁻¹ rhs; `out` may be `rhs`. It is left to the caller to `tally` it."""
         if self._modes is None or self._modes.values.dtype != rhs.dtype:
             parts = self.values[self.nullity :], self.vectors[:, self.nullity :]

@@ -30,7 +30,7 @@ LIGHTEST_WEIGHT = 1e-12
 
 def recognise(X: Any, name: str = "X") -> Any:
     """X as a 2-D array or sparse matrix of NumPy, SciPy or CuPy, where it already is and without a copy."""
-    source = adjacency(X, name) if is_network(X) else _unwrapped(matrix_of(X) if is_anndata(X) else X)
+    source = adjacency(X, name) if is_network(X) else unwrapped(matrix_of(X) if is_anndata(X) else X)
     if gpu_of(source) is None:
         _refuse_other_objects(source, name)
         source = check_array(
@@ -72,6 +72,12 @@ def move(backend: Backend, array: Any) -> Array:
     with _using(gpu):  # the copy runs on the other device, which knows nothing of this one's stream
         backend.xp.cuda.get_current_stream().synchronize()
     return backend.xp.array(array)
+
+
+def to_host(array: Any) -> np.ndarray:
+    """An array of any library, wherever it is, as NumPy's."""
+    array = unwrapped(array)
+    return np.asarray(array) if gpu_of(array) is None else array.get()
 
 
 def floats(backend: Backend, array: Any) -> Array:
@@ -137,7 +143,7 @@ def csr(backend: Backend, source: Any) -> Graph:
 
 def vector(backend: Backend, values: Any, rows: int, name: str) -> Array:
     """One number for each row, on the backend. A single number stands for all."""
-    values = np.full(rows, values) if isinstance(values, int | float | np.number) else _unwrapped(values)
+    values = np.full(rows, values) if isinstance(values, int | float | np.number) else unwrapped(values)
     if gpu_of(values) is None:
         values = check_array(values, ensure_2d=False, ensure_all_finite=False, input_name=name)
     if values.shape != (rows,) or values.dtype.kind not in "biuf":
@@ -197,7 +203,7 @@ def _canonical(source: Any) -> Any:
     return result
 
 
-def _unwrapped(X: Any) -> Any:
+def unwrapped(X: Any) -> Any:
     """Other libraries' CUDA arrays as CuPy's, on a stream that waits for their owner's queued work."""
     if isinstance(X, np.ma.MaskedArray):
         return np.ma.filled(X.astype(np.promote_types(X.dtype, np.float32)), np.nan)

@@ -1,7 +1,6 @@
 """What SpectralClustering and SpectralEmbedding have in common."""
 
 import math
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +8,6 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from ..backends.interface import Array, Backend
 from ..graph.pairwise import Pairwise
 from ..model import results, stored
 from ..model.fitted import Fitted
@@ -28,6 +26,7 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
     metric: str
     verbose: bool | int
     output_type: str | None
+    _flatten, _rebuild = staticmethod(stored.flatten), staticmethod(stored.rebuild)
 
     def _settings(self) -> tuple[Settings, Pairwise | None]:
         return parameters.settings_of(vars(self)), parameters.pairwise_of(vars(self))
@@ -86,9 +85,6 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
         with running(state.backend):
             return self._destination.sparse(state.backend, state.network.affinities(state.backend))
 
-    def _rows_once(self, name: str, make: Callable[[Fitted], Array]) -> Any:
-        return self._once(name, lambda state: self._destination.array(state.backend, make(state)))
-
     def _publish(self, state: Fitted, destination: Destination) -> None:
         """Keep the fitted state, and set the public attributes from it."""
         self._fitted, self._destination, self._made = state, destination, {}
@@ -120,23 +116,6 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
         source = arrays.recognise(X)
         self._check_features(X, source, reset=False)
         return source
-
-    def _rebuild(self, backend: Backend, flat: dict[str, Any]) -> Fitted:
-        return stored.rebuild(backend, stored.migrate(flat))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Nothing of a GPU's is saved, so the model loads anywhere. Its attributes are then on the host."""
-        saved = super().__getstate__()
-        if isinstance(state := saved.get("_fitted"), Fitted):
-            with state.backend.active():
-                saved |= {"_fitted": stored.flatten(state), "_made": {}}
-                if not self._destination.on_host:
-                    saved["_destination"] = vars(Destination())
-                    if state.clustering is not None:
-                        saved["labels_"] = state.backend.to_host(results.labels(state))
-        elif "_made" in saved:
-            saved["_made"] = {}
-        return saved
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,8 +1,9 @@
 """SpectralClustering."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
@@ -240,17 +241,12 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
                 raise ValueError(f"there is no cluster {label!r}: the labels are 0 to {self.n_clusters_ - 1}")
         return [int(label) for label in labels]
 
-    def _copy(
-        self, work: Callable[[Report], Fitted], changes: dict[str, Any] | None = None
-    ) -> "SpectralClustering":
+    def _copy(self, work: Callable[[Report], Fitted], changes: dict[str, Any] | None = None) -> Self:
         """A model with the state that `work` makes. Without `changes`, its parameter is the new count."""
-        model = type(self)(**self.get_params(deep=False))
-        with running(self._state.backend, self.verbose) as report:
-            report.recall, report.repairs = self.report_.recall, list(self._state.repairs)
-            model._publish(work(report), self._destination)
-        model.report_ = report
-        for name in {"n_features_in_", "feature_names_in_"} & set(vars(self)):
-            setattr(model, name, getattr(self, name))
+        model = copy(self)
+        with running(self._state.backend, self.verbose) as model.report_:
+            model.report_.recall, model.report_.repairs = self.report_.recall, list(self._state.repairs)
+            model._publish(work(model.report_), self._destination)
         return model.set_params(**changes or {"n_clusters": model.n_clusters_})
 
     def _publish(self, state: Fitted, destination: Destination) -> None:

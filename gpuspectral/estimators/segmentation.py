@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from ..backends.interface import Array, Backend
 from ..report import Report
 from ..scans import results, stored, table
 from ..scans.prepare import approve_rows, row_heights
 from ..scans.report import ScanReport
-from ..scans.segment import Segmentation, cut, segment
+from ..scans.segment import FittedScan, cut, segment
 from ..scans.survey import Choices
 from ..tree.export import ClusterTree
 from . import scan_inputs
@@ -31,15 +30,8 @@ RULES = {
 AXES = dict(zip(["x", "y", "z", "-x", "-y", "-z"], np.r_[np.eye(3), 0 - np.eye(3)], strict=True))
 
 
-@dataclass(frozen=True, eq=False)
-class _Fitted:
-    backend: Backend
-    rows: Array
-    found: Segmentation
-
-
 @dataclass(repr=False, eq=False)
-class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
+class SpectralSegmentation(Stateful[FittedScan], ClusterMixin, BaseEstimator):
     """Label every point of a 3-D scan with its object. The ground, if there is one, is segment 0.
 
     No default depends on the unit of length, or on where the scan lies.
@@ -99,6 +91,7 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
     verbose: bool | int = False
 
     _report_class = ScanReport
+    _flatten, _rebuild = staticmethod(stored.flatten), staticmethod(stored.rebuild)
 
     def fit(
         self, X: Any, y: None = None, *, normals: Any = None, features: Any = None, ground: Any = None
@@ -110,18 +103,16 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
         and `ground=False` says that the scan has none.
         """
         choices, source = choices_of(self.get_params(), ground), scan_inputs.coordinates(X, y)
-        ground = ground if choices.ground else None
+        extras = normals, features, ground if choices.ground else None
         backend, destination = backend_for(source, self.device, self.n_jobs), Destination.of(source)
         self._forget()
 
         def work(report: Report) -> None:
             approve_rows(backend, source.shape[0])
             rows = scan_inputs.own_rows(backend, source)
-            viewpoint, given = scan_inputs.given(
-                backend, len(rows), self.viewpoint, normals, features, ground
-            )
+            viewpoint, given = scan_inputs.given(backend, len(rows), self.viewpoint, *extras)
             found = segment(backend, rows, choices, viewpoint, given, report)
-            self._publish(_Fitted(backend, rows, found), destination, report)
+            self._publish(FittedScan(backend, rows, found), destination, report)
 
         with running(backend, self.verbose) as report:
             work(report)
@@ -139,18 +130,17 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
         choices = replace(found.choices, n_segments=asked.n_segments, detail=asked.detail)
         with running(state.backend) as report:
             found = cut(state.backend, found.scan, choices, report, found.objects, found.superpoints)
-            model._publish(replace(state, found=found), self._destination, report)
+            model._publish(state._replace(found=found), self._destination, report)
         both = replace(state.found, objects=found.objects, superpoints=found.superpoints)
-        self._fitted = replace(state, found=both)
+        self._fitted = state._replace(found=both)
         return model
 
     def predict(self, X: Any) -> Any:
         """The segment of the fitted voxel that is nearest to each point. A fitted point gets its own."""
         state, source = self._state, scan_inputs.coordinates(X)
         with running(state.backend):
-            labels = results.nearest_labels(
-                state.backend, state.found, scan_inputs.finite_rows(state.backend, source)
-            )
+            rows = scan_inputs.finite_rows(state.backend, source)
+            labels = results.nearest_labels(state.backend, state.found, rows)
             return Destination.of(source).array(state.backend, labels)
 
     @property
@@ -163,15 +153,11 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
 
     @property
     def heights_(self) -> Any:
-        def make(state: _Fitted) -> Any:
-            heights = row_heights(state.backend, state.found.scan, state.rows)
-            return self._destination.array(state.backend, heights)
-
-        return self._once("heights", make)
+        return self._rows_once("heights", lambda it: row_heights(it.backend, it.found.scan, it.rows))
 
     @property
     def adjacency_(self) -> Any:
-        def make(state: _Fitted) -> Any:
+        def make(state: FittedScan) -> Any:
             return self._destination.sparse(state.backend, results.adjacency(state.backend, state.found))
 
         return self._once("adjacency", make)
@@ -180,39 +166,18 @@ class SpectralSegmentation(Stateful[_Fitted], ClusterMixin, BaseEstimator):
     def tree_(self) -> ClusterTree:
         return self._once("tree", lambda state: results.cluster_tree(state.backend, state.found))
 
-    def _publish(self, state: _Fitted, destination: Destination, report: Report) -> None:
+    def _publish(self, state: FittedScan, destination: Destination, report: Report) -> None:
         backend, scan = state.backend, state.found.scan
         self.labels_ = destination.array(backend, results.row_labels(backend, state.found))
         self._fitted, self._destination, self._made = state, destination, {}
         self.n_segments_, self.n_features_in_ = state.found.segments.count, 3
-        self.report_ = ScanReport.of(
-            report, scan.survey, len(scan.ground), scan.nodes.seen, backend.count(state.found.ground) > 0
-        )
-
-    def _rebuild(self, backend: Backend, flat: dict[str, Any]) -> _Fitted:
-        return _Fitted(backend, *stored.rebuild(backend, flat))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Nothing of a GPU's is saved, so the model loads anywhere. Its attributes are then on the host."""
-        saved = super().__getstate__()
-        if isinstance(state := saved.get("_fitted"), _Fitted):
-            with state.backend.active():
-                saved["_fitted"] = stored.flatten(state.backend, state.rows, state.found)
-                saved["labels_"] = state.backend.to_host(results.row_labels(state.backend, state.found))
-            saved |= {"_made": {}, "_destination": vars(Destination())}
-        return saved
-
-    def __copy__(self) -> "SpectralSegmentation":
-        """It shares the fitted arrays where they are, which pickling would download."""
-        twin = object.__new__(type(self))
-        twin.__dict__.update(vars(self))
-        return twin
+        has_ground = backend.count(state.found.ground) > 0
+        self.report_ = ScanReport.of(report, scan.survey, len(scan.ground), scan.nodes.seen, has_ground)
 
 
-def _tables(state: _Fitted) -> tuple[np.ndarray, np.ndarray]:
-    return table.describe(
-        results.summary(state.backend, state.found, state.rows), state.found.scan.survey.axes
-    )
+def _tables(state: FittedScan) -> tuple[np.ndarray, np.ndarray]:
+    summary = results.summary(state.backend, state.found, state.rows)
+    return table.describe(summary, state.found.scan.survey.axes)
 
 
 def choices_of(parameters: dict[str, Any], ground: Any = None) -> Choices:
@@ -227,9 +192,8 @@ def _direction(up: Any) -> tuple[float, ...] | None:
     """A unit vector, or None for "auto"."""
     if isinstance(up, str) and up == "auto":
         return None
-    vector = np.array(
-        AXES.get(up, ()) if isinstance(up, str) else up.tolist() if hasattr(up, "tolist") else up
-    )
+    up = up.tolist() if hasattr(up, "tolist") else up
+    vector = np.array(AXES.get(up, ()) if isinstance(up, str) else up)
     if vector.shape != (3,) or vector.dtype.kind not in "iuf" or not 0 < np.linalg.norm(vector) < np.inf:
         raise ValueError(
             f"up must be 'auto', an axis such as 'y' or '-z', or three numbers that are not all 0; got {up!r}"

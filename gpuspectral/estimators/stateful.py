@@ -1,21 +1,17 @@
 """An estimator whose fitted state stays on its device, and whose attributes are made from that on demand."""
 
 from collections.abc import Callable
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from sklearn.exceptions import NotFittedError
 
-from ..backends.interface import Backend
+from ..backends.interface import Array, Backend
+from .arrays import to_host
+from .results import Destination
 from .running import running
 from .storage import Saved, backend_of_saved
 
-
-class OnBackend(Protocol):
-    @property
-    def backend(self) -> Backend: ...
-
-
-State = TypeVar("State", bound=OnBackend)
+State = TypeVar("State", bound=Any)  # which has a `backend`
 
 
 class Stateful(Saved, Generic[State]):
@@ -23,9 +19,10 @@ class Stateful(Saved, Generic[State]):
     n_jobs: int | None
     _fitted: State | dict[str, Any]  # a loaded model keeps its saved dict here until it is first used
     _made: dict[str, Any]  # attributes that are made when first asked for
+    _destination: Destination
 
-    def _rebuild(self, backend: Backend, flat: dict[str, Any]) -> State:
-        raise NotImplementedError
+    _flatten: Callable[[State], dict[str, Any]]  # to what a saved file holds
+    _rebuild: Callable[[Backend, dict[str, Any]], State]  # and back
 
     @property
     def _state(self) -> State:
@@ -44,6 +41,27 @@ class Stateful(Saved, Generic[State]):
             with running(state.backend):
                 self._made[name] = make(state)
         return self._made[name]
+
+    def _rows_once(self, name: str, make: Callable[[State], Array]) -> Any:
+        return self._once(name, lambda state: self._destination.array(state.backend, make(state)))
+
+    def __copy__(self) -> Self:
+        """It shares the fitted arrays where they are, which pickling would download."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Nothing of a GPU's is saved, so the model loads anywhere. Its attributes are then on the host."""
+        saved: dict[str, Any] = super().__getstate__() | ({"_made": {}} if "_made" in vars(self) else {})
+        if not isinstance(state := saved.get("_fitted", {}), dict):
+            with state.backend.active():
+                saved["_fitted"] = self._flatten(state)
+            if not self._destination.on_host:
+                saved["_destination"] = vars(Destination())
+                if "labels_" in saved:
+                    saved["labels_"] = to_host(saved["labels_"])
+        return saved
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_") or name in ("_fitted", "_made")]:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..backends.cuda.graphs import renumbered
 from ..backends.interface import Array, Backend, Graph
 from ..graph.network import Network
 from ..labels.bisect import sweep_of
 from ..points.order import inverse
 from ..report import Report
 from ..settings import Settings
+from ..sparse.graphs import renumbered
 from ..sparse.scores import cut_scores
 
 

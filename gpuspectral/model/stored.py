@@ -57,6 +57,8 @@ def flatten(state: Fitted) -> Flat:
 
 
 def rebuild(backend: Backend, flat: Flat) -> Fitted:
+    flat = migrate(flat)
+
     def get(key: str) -> Any:
         value = flat.get(key)
         return backend.from_host(value) if isinstance(value, np.ndarray) and key not in ON_HOST else value

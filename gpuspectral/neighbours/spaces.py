@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ..backends.interface import Approve, Array, Backend, Graph, Neighbours, SparseRows
 from ..backends.interface.points import TREE_DIMENSIONS
+from ..backends.interface.search import Search
 from ..points.order import inverse, spatial_order
 from ..points.rows import take
 from .approximate import approximate_neighbours, worthwhile
@@ -38,27 +38,19 @@ class PointSpace:
 
     def neighbours(self, k: int) -> tuple[Neighbours, float | None]:
         """Each node's k nearest others, and the measured recall if the search was approximate."""
-        backend = self.backend
-        if isinstance(self.points, SparseRows):
-            return SparseSearch(backend, self.points).nearest(k), None
-        if self.dimensions <= TREE_DIMENSIONS:
-            return backend.tree_neighbours(self.points, k), None
-        wanted = self.search == "auto" and worthwhile(backend, *self.points.shape)
-        if wanted or self.search == "approximate":
-            return approximate_neighbours(backend, self.points, k, self.seed)
-        return backend.tile_neighbours(self.points, k), None
+        if not isinstance(self.points, SparseRows) and self.dimensions > TREE_DIMENSIONS:
+            wanted = self.search == "auto" and worthwhile(self.backend, *self.points.shape)
+            if wanted or self.search == "approximate":
+                return approximate_neighbours(self.backend, self.points, k, self.seed)
+        return replace(self)._search.nearest(k), None  # a copy's index is not kept, which saves memory
 
     def query(self, queries: Array, k: int) -> Neighbours:
         """The exact k nearest nodes to other points, which may come in any order."""
         backend = self.backend
-        if isinstance(self.points, SparseRows):
-            return self._index.nearest(k, queries)
-        if self.dimensions > TREE_DIMENSIONS:
-            return backend.tile_neighbours(self.points, k, queries, self._index)
-        if len(queries) <= FEW_QUERIES:
-            return backend.tree_neighbours(self.points, k, queries, self._index)
+        if not self._by_tree or len(queries) <= FEW_QUERIES:
+            return self._search.nearest(k, queries)
         order = spatial_order(backend, queries)
-        found = backend.tree_neighbours(self.points, k, backend.take_rows(queries, order), self._index)
+        found = self._search.nearest(k, backend.take_rows(queries, order))
         back = inverse(backend, order)
         return Neighbours(*(backend.take_rows(part, back) for part in found))
 
@@ -74,19 +66,17 @@ class PointSpace:
             scale = self.size // PROBES // 2  # half of the estimate, so that chance refuses nothing that fits
             sample = take(backend, self.points, backend.from_host(probes))
             self.within(squared_radius, lambda entries: approve(entries * scale), sample)
-        if isinstance(self.points, SparseRows):
-            return self._index.within(squared_radius, approve, queries)
-        if self.dimensions > TREE_DIMENSIONS:
-            return backend.tile_within(self.points, squared_radius, approve, queries)
-        return backend.tree_within(self.points, squared_radius, approve, queries, self._index)
+        return self._search.within(squared_radius, approve, queries)
+
+    @property
+    def _by_tree(self) -> bool:
+        return not isinstance(self.points, SparseRows) and self.dimensions <= TREE_DIMENSIONS
 
     @cached_property
-    def _index(self) -> Any:
-        """The search index, built at the first query and kept. `neighbours` keeps none, to save memory."""
+    def _search(self) -> Search:
         if isinstance(self.points, SparseRows):
             return SparseSearch(self.backend, self.points)
-        few = self.dimensions <= TREE_DIMENSIONS
-        return (self.backend.tree_index if few else self.backend.tile_index)(self.points)
+        return (self.backend.tree_search if self._by_tree else self.backend.tile_search)(self.points)
 
 
 @dataclass(frozen=True)

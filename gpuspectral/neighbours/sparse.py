@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..backends.interface import Approve, Array, Backend, Graph, Neighbours, SparseRows
-from ..backends.interface.tiles import check_neighbour_count
+from ..backends.interface.search import check_neighbour_count
 
 BLOCK_VALUES = 1 << 24  # distances that are held at a time
 LEAST_QUERIES = 256  # in a block, however many points there are: fewer would leave a GPU idle

@@ -12,11 +12,11 @@ import numpy as np
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from ..estimators.arrays import recognise
+from ..estimators.arrays import recognise, to_host
 from ..estimators.cuts import affinity_image
 from ..extras import needs_extra
 from ..files.colors import cluster_colors
-from .shaded import camera, shaded_view, without_outliers
+from .shaded import camera, shaded_view
 
 with needs_extra("plot", "drawing"):
     from matplotlib.axes import Axes
@@ -24,22 +24,12 @@ with needs_extra("plot", "drawing"):
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    from .canvas import MOST_RENDERED, Picture, axes_or_new, checked, indexable, sample, to_host
+    from .canvas import MOST_RENDERED, Picture, axes_or_new, checked, indexable, inside_box, sample
     from .levels import evidence, sizes, tree
     from .scans import segments
 
-__all__ = [
-    "affinity",
-    "clusters",
-    "comparison",
-    "embedding",
-    "evidence",
-    "overview",
-    "segments",
-    "sizes",
-    "spectrum",
-    "tree",
-]
+__all__ = ["affinity", "clusters", "comparison", "embedding", "evidence", "overview", "segments"]
+__all__ += ["sizes", "spectrum", "tree"]
 
 _MOST_DOTS = 50_000  # in a scatter plot; Matplotlib draws about 100,000 a second
 _DISTINCT = 20  # colours that the eye tells apart
@@ -62,7 +52,9 @@ def clusters(
     points, labels = sample(points, labels, MOST_RENDERED if solid else _MOST_DOTS)
     ax = axes_or_new(ax)
     if solid:
-        near = without_outliers(points @ camera(elevation, azimuth)[:2].T, labels)
+        # A few points far from the rest would shrink everything else to a dot. A whole cluster is kept.
+        near = inside_box(points @ camera(elevation, azimuth)[:2].T, 0.5)
+        near |= (labels >= 0) & ~np.isin(labels, labels[near])
         view, labels = shaded_view(points[near], elevation, azimuth), labels[near]
         view = view.outlined(labels) if labels.max() >= _DISTINCT else view
         ax.imshow(view.image(cluster_colors(labels)))
@@ -130,7 +122,7 @@ def overview(model: Any, points: Any = None, *, title: str = "", **view: float) 
     ``n_clusters="auto"`` the first gives way to the evidence for each count.
     ``view`` is the ``elevation`` and ``azimuth`` of ``clusters``.
     """
-    figure, few = Picture(figsize=(12, 7), dpi=120, layout="constrained"), model.n_clusters_ <= _FEW
+    figure, few = Picture.of(), model.n_clusters_ <= _FEW
     if points is None:
         panels = figure.subplot_mosaic("ES")
     else:
@@ -143,7 +135,7 @@ def overview(model: Any, points: Any = None, *, title: str = "", **view: float) 
 
 def comparison(points: Any, labellings: Mapping[str, Any]) -> Figure:
     """The same points under several labellings, side by side, each below its name."""
-    figure = Picture(figsize=(5.5 * len(labellings), 4), dpi=110, layout="constrained")
+    figure = Picture.of(5.5 * len(labellings), 4)
     for ax, name in zip(figure.subplots(1, len(labellings), squeeze=False)[0], labellings, strict=True):
         clusters(points, labellings[name], ax).set_title(name, parse_math=False)
     return figure

@@ -7,13 +7,20 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..estimators.arrays import gpu_of, to_host, unwrapped
+
 MOST_RENDERED = 1_000_000  # in a 3-D view, which has about as many pixels
 _MOST_VALUES = 10_000_000  # in a sample of wide rows
+_CROP = 0.005  # of the points at each side; a LiDAR's few far returns would dwarf the rest
 _LEAST_PER_CLUSTER = 200  # so that sampling never hides a small cluster; fewer each if there are very many
 
 
 class Picture(Figure):
     """A notebook shows a plain figure only once pyplot has drawn something in it."""
+
+    @classmethod
+    def of(cls, width: float = 12, height: float = 7) -> "Picture":
+        return cls(figsize=(width, height), dpi=120, layout="constrained")
 
     def _repr_png_(self) -> bytes:
         self.savefig(buffer := io.BytesIO(), format="png")
@@ -34,16 +41,15 @@ def axes_or_new(ax: Axes | None) -> Axes:
 
 
 def indexable(array: Any) -> Any:
-    if not hasattr(array, "__cuda_array_interface__"):
-        return np.asarray(array)
-    import cupy
-
-    return cupy.asarray(array)
+    """As an array of NumPy or of CuPy, where it is."""
+    return array if gpu_of(array := unwrapped(array)) is not None else np.asarray(array)
 
 
-def to_host(array: Any) -> np.ndarray:
-    array = indexable(array)
-    return array if isinstance(array, np.ndarray) else array.get()
+def inside_box(points: np.ndarray, margin: float) -> np.ndarray:
+    """Which points are in the box that holds nearly all, once it is widened by this share of its length."""
+    low, high = np.quantile(points, [_CROP, 1 - _CROP], axis=0, method="nearest")
+    margin *= (high - low).max()
+    return ((points >= low - margin) & (points <= high + margin)).all(axis=1)
 
 
 def sample(points: Any, labels: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:

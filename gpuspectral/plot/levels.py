@@ -9,8 +9,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 from scipy.cluster.hierarchy import leaves_list
 
+from ..estimators.arrays import to_host
 from ..files.colors import cluster_colors
-from .canvas import axes_or_new, to_host
+from .canvas import axes_or_new
 
 _LEAVES_EACH = 3  # for each cluster, to show what the next cuts would be
 _FEWEST_LEAVES, _MOST_LEAVES = 30, 300

@@ -8,13 +8,12 @@ from scipy import sparse
 
 from ..files.colors import cluster_colors
 from ..scans.upward import upright_axes
-from .canvas import MOST_RENDERED, Picture, checked, sample
+from .canvas import MOST_RENDERED, Picture, checked, inside_box, sample
 from .shaded import View, shaded_view
 
 _GROUND, _NOISE = (222, 219, 212), (60, 60, 60)
 _COLOURS = 16  # of the files' palette; later ones are too like these
 _NEAR = (1, 5, 15)  # pixels apart at which two segments should differ
-_CROP = 0.005  # of the points at each side; a LiDAR's few far returns would dwarf the rest
 _MARGIN = 0.08
 _GRID = 24  # cells across the plan in which a ceiling is sought
 _ROOFED = 0.7  # of the ground's cells lie under a ceiling, at one height, in a room
@@ -31,7 +30,7 @@ def segments(model: Any, points: Any, *, labels: Any = None, title: str = "", **
     report, is_ground = model.report_, model.segments_["ground"]
     axes, centre = upright_axes(np.array(report.up)), np.median(points, axis=0)
     points, is_ground = (points - centre) @ axes.T, is_ground & (is_ground.sum() == 1)
-    shown = _cropped(points)
+    shown = inside_box(points, _MARGIN)
     on_ground = np.r_[model.segments_["ground"], False][labels[shown]]
     ceiling = np.inf if model.scene == "trees" else _ceiling(points[shown], on_ground)
     shown &= points[:, 2] < ceiling
@@ -46,14 +45,10 @@ def segments(model: Any, points: Any, *, labels: Any = None, title: str = "", **
 
     shapes = np.array([image.shape[0] / image.shape[1] for image in images])
     if shapes.sum() < 1.1:  # two wide views go one over the other
-        figure = Picture(
-            figsize=(_WIDTH * 0.8, _WIDTH * 0.8 * shapes.sum() + 1), dpi=120, layout="constrained"
-        )
+        figure = Picture.of(_WIDTH * 0.8, _WIDTH * 0.8 * shapes.sum() + 1)
         panels = figure.subplots(2, 1, height_ratios=list(shapes))
     else:
-        figure = Picture(
-            figsize=(_WIDTH, min(_WIDTH / (1 / shapes).sum(), 10) + 1), dpi=120, layout="constrained"
-        )
+        figure = Picture.of(_WIDTH, min(_WIDTH / (1 / shapes).sum(), 10) + 1)
         panels = figure.subplots(1, 2, width_ratios=list(1 / shapes))
     names = "from the side", "from above" + ", without the ceiling" * (ceiling < np.inf)
     for ax, image, name in zip(panels, images, names, strict=True):
@@ -64,12 +59,6 @@ def segments(model: Any, points: Any, *, labels: Any = None, title: str = "", **
     return figure.titled(f"{title}: {count}" if title else count)
 
 
-def _cropped(points: np.ndarray) -> np.ndarray:
-    low, high = np.quantile(points, [_CROP, 1 - _CROP], axis=0, method="nearest")
-    margin = _MARGIN * (high - low).max()
-    return ((points >= low - margin) & (points <= high + margin)).all(axis=1)
-
-
 def _among(place: np.ndarray, points: np.ndarray) -> bool:
     low, high = np.quantile(points[:, :2], [0.05, 0.95], axis=0)
     return bool(((place[:2] > low) & (place[:2] < high)).all())
@@ -77,9 +66,7 @@ def _among(place: np.ndarray, points: np.ndarray) -> bool:
 
 def _across(points: np.ndarray) -> float:
     """An azimuth that looks nearly across the scan's length, which then fills the picture."""
-    (xx, xy), (_, yy) = points[:, :2].T @ points[:, :2] / len(points) - np.outer(
-        *2 * [points[:, :2].mean(axis=0)]
-    )
+    (xx, xy), (_, yy) = np.cov(points[:, :2].T, bias=True)
     return float(np.degrees(np.arctan2(2 * xy, xx - yy)) / 2 - 70)
 
 

@@ -53,14 +53,6 @@ def camera(elevation: float, azimuth: float) -> np.ndarray:
     return np.array([right, np.cross(right, toward), toward])
 
 
-def without_outliers(xy: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """A few points far from the rest would shrink everything else to a dot. A whole cluster is kept."""
-    low, high = np.quantile(xy, [0.005, 0.995], axis=0, method="nearest")
-    margin = (high - low).max() / 2
-    near = ((xy >= low - margin) & (xy <= high + margin)).all(axis=1)
-    return near | ((labels >= 0) & ~np.isin(labels, labels[near]))
-
-
 def _dot_radius(hit: np.ndarray) -> int:
     """Dots just large enough to close the gaps between points where they are of typical density."""
     window = 4 * _WIDEST_DOT

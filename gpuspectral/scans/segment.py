@@ -1,6 +1,7 @@
 """The steps from rows to segments: voxels, the ground, the surfaces' graph, its tree, and a level of that."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,14 @@ class Segmentation:
     in_superpoints: bool  # which hierarchy the segments were cut from
     objects: Hierarchy | None = None  # each is grown when a level first needs it
     superpoints: Hierarchy | None = None
+
+
+class FittedScan(NamedTuple):
+    """What a fitted estimator keeps."""
+
+    backend: Backend
+    rows: Array
+    found: Segmentation
 
 
 def segment(

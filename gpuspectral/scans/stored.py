@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.interface import Array, Backend
+from ..backends.interface import Backend
 from .levels import Segments
 from .nodes import Nodes
 from .prepare import Scan
-from .segment import Segmentation
+from .segment import FittedScan, Segmentation
 from .survey import Choices, Survey
 from .terrain import Terrain
 
 
-def flatten(backend: Backend, rows: Array, found: Segmentation) -> dict[str, Any]:
-    scan = found.scan
+def flatten(state: FittedScan) -> dict[str, Any]:
+    (backend, rows, found), scan = state, state.found.scan
     parts = {"choices": vars(found.choices), "survey": vars(scan.survey), "nodes": vars(scan.nodes)}
     parts |= {"terrain": scan.terrain._asdict(), "segments": vars(found.segments)}
     flat = {f"{part}.{name}": value for part, values in parts.items() for name, value in values.items()}
@@ -28,8 +28,7 @@ def flatten(backend: Backend, rows: Array, found: Segmentation) -> dict[str, Any
     return flat | on_host | {"on_gpu": backend.device != "cpu"}
 
 
-def rebuild(backend: Backend, flat: dict[str, Any]) -> tuple[Array, Segmentation]:
-    """The fitted rows, and their segmentation."""
+def rebuild(backend: Backend, flat: dict[str, Any]) -> FittedScan:
     arrays = (key for key, value in flat.items() if isinstance(value, np.ndarray))
     flat = flat | {key: backend.from_host(flat[key]) for key in arrays if not key.startswith("survey.")}
 
@@ -37,5 +36,5 @@ def rebuild(backend: Backend, flat: dict[str, Any]) -> tuple[Array, Segmentation
         return kind(**{key.partition(".")[2]: flat[key] for key in flat if key.startswith(f"{part}.")})
 
     scan = Scan(make(Survey, "survey"), make(Nodes, "nodes"), make(Terrain, "terrain"), flat["near_terrain"])
-    choices, segments = make(Choices, "choices"), make(Segments, "segments")
-    return flat["rows"], Segmentation(scan, choices, segments, flat["ground"], flat["in_superpoints"])
+    parts = make(Choices, "choices"), make(Segments, "segments"), flat["ground"], flat["in_superpoints"]
+    return FittedScan(backend, flat["rows"], Segmentation(scan, *parts))

@@ -41,7 +41,7 @@ def pretend(monkeypatch, counters):
 def test_a_gpu_without_tensor_cores_works_in_48_kb(pretend, monkeypatch, counters, capability):
     pretend(capability)
     monkeypatch.setattr("tests.emulator.kernels.MAX_SHARED_BYTES", 48 * 1024)
-    monkeypatch.setattr("gpuspectral.backends.cuda.tiles.FEW_PAIRS", 0)
+    monkeypatch.setattr("gpuspectral.backends.cuda.search.FEW_PAIRS", 0)
     points = normal(200, 12)
     assert_nearest(search(select(), points, 5), all_squared(points), 5, np.float32)
     X, truth = datasets.embeddings(200, dimensions=24, topics=2)
@@ -147,8 +147,8 @@ LONG_WORK = {  # by its kernel
     "combine": _dense,
     "nearest": lambda backend, points: backend.tree_neighbours(points, 5),
     "nearest_in_place": lambda backend, points: backend.tree_neighbours(points[:200], 150),
-    "within": lambda backend, points: _listed(backend.tree_within(points, 0.5, int)),
-    "pairs_within": lambda backend, points: _listed(backend.tile_within(points[:200], 0.5, int)),
+    "within": lambda backend, points: _listed(backend.tree_search(points).within(0.5, int)),
+    "pairs_within": lambda backend, points: _listed(backend.tile_search(points[:200]).within(0.5, int)),
     "offer_products": lambda backend, points: backend.tile_neighbours(points, 3),
     "rank_candidates": lambda backend, points: backend.tile_neighbours(points[:50], 3),
 }
@@ -157,7 +157,7 @@ LONG_WORK = {  # by its kernel
 @pytest.mark.cuda
 @pytest.mark.parametrize("kernel", LONG_WORK)
 def test_long_work_is_split_into_launches_with_no_change_to_any_bit(counters, monkeypatch, kernel):
-    monkeypatch.setattr("gpuspectral.backends.cuda.tiles.FEW_PAIRS", 0)
+    monkeypatch.setattr("gpuspectral.backends.cuda.search.FEW_PAIRS", 0)
     backend = select("cuda")
     points = backend.from_host(normal(600, 4))
     whole, launches = LONG_WORK[kernel](backend, points), counters.kernels[kernel]

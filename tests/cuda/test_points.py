@@ -125,14 +125,14 @@ SPREADS = {
 
 @pytest.mark.parametrize("spread", SPREADS)
 def test_the_tree_computes_few_distances(pair, spread):
-    from gpuspectral.backends.cuda.points import Tree
+    from gpuspectral.backends.cuda.tree import Tree
 
     backend, n = pair.backend, 40_000  # three levels of boxes
     with configured(checked=False):
         points = backend.from_host(SPREADS[spread](n))
         points = backend.take_rows(points, spatial_order(backend, points))
         tally = backend.xp.zeros(1, np.uint64)
-        found = Tree(points).nearest(8, tally)
+        found = Tree(points).nearest(8, tally=tally)
     expected = pair.reference.tree_neighbours(
         backend.to_host(points), 8, backend.to_host(points[::97].copy())
     )

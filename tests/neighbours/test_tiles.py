@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 def device(request, monkeypatch):
     """On CUDA these inputs are small enough for all pairs, so shortlists have to be asked for."""
     if request.param == "cuda":
-        monkeypatch.setattr("gpuspectral.backends.cuda.tiles.FEW_PAIRS", 0)
+        monkeypatch.setattr("gpuspectral.backends.cuda.search.FEW_PAIRS", 0)
     return "cpu" if request.param == "cpu" else "cuda"
 
 
@@ -120,10 +120,9 @@ def test_tied_distances(backend, kind):
 
 def test_an_index_serves_any_queries(backend):
     points = normal(200, 10)
-    placed = backend.from_host(points)
-    index = backend.tile_index(placed)
+    index = backend.tile_search(backend.from_host(points))
     for queries in (1e4 * normal(3, 10, seed=1), normal(40, 10, seed=2)):
-        found = backend.tile_neighbours(placed, 4, backend.from_host(queries), index)
+        found = index.nearest(4, backend.from_host(queries))
         assert_nearest(list(map(backend.to_host, found)), all_squared(points, queries), 4, np.float32)
 
 
@@ -157,7 +156,7 @@ def test_cells_are_searched_with_their_partners_and_no_others(backend, spoil):
 def within(backend, points, squared_radius, queries=None):
     """The graph as a dense matrix with NaN for absent pairs, after checking its form."""
     approved, given = [], None if queries is None else backend.from_host(queries)
-    graph = backend.tile_within(backend.from_host(points), squared_radius, approved.append, given)
+    graph = backend.tile_search(backend.from_host(points)).within(squared_radius, approved.append, given)
     indptr, indices, weights = map(backend.to_host, (graph.indptr, graph.indices, graph.weights))
     assert (indptr.dtype, indices.dtype, weights.dtype) == (np.int64, np.int32, points.dtype)
     assert approved == [len(indices)] and (indptr[0], indptr[-1]) == (0, len(indices))
@@ -208,4 +207,4 @@ def test_a_refused_count_ends_the_search(backend):
         raise MemoryError(entries)
 
     with pytest.raises(MemoryError, match=r"^90$"):
-        backend.tile_within(backend.from_host(normal(10, 9)), np.inf, refuse)
+        backend.tile_search(backend.from_host(normal(10, 9))).within(np.inf, refuse)

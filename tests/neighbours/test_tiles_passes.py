@@ -25,7 +25,7 @@ from tests.neighbours.test_tiles import (
 @pytest.fixture(autouse=True)
 def shortlists_at_any_size(request, monkeypatch):
     if request.node.get_closest_marker("cuda"):
-        monkeypatch.setattr("gpuspectral.backends.cuda.tiles.FEW_PAIRS", 0)
+        monkeypatch.setattr("gpuspectral.backends.cuda.search.FEW_PAIRS", 0)
 
 
 @pytest.mark.parametrize("symmetric", [False, True])
@@ -154,9 +154,8 @@ def test_more_row_tiles_than_share_the_cache():
 
 @pytest.mark.cuda
 def test_a_radius_over_runs_of_several_tiles(monkeypatch):
-    from gpuspectral.backends.cuda import tiles
 
-    monkeypatch.setattr(tiles, "BUSY_BLOCKS", 12)
+    monkeypatch.setattr("gpuspectral.backends.cuda.search.BUSY_BLOCKS", 12)
     points = normal(290, 9, np.float64)
     truth = all_squared(points)
     np.testing.assert_allclose(within(select("cuda"), points, 9.0), np.where(truth <= 9, truth, np.nan))

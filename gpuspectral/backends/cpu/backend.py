@@ -11,24 +11,20 @@ from ..host_memory import free_host_bytes
 from ..interface import Array, Graph, Stage
 from .borders import CpuBorders
 from .centres import CpuCentres
-from .distances import CpuDistances
-from .kd_tree import CpuKdTree
 from .levels import CpuLevels
 from .merging import CpuMerging
 from .multigrid import CpuMultigrid
 from .points import CpuPoints
+from .search import CpuSearch
 from .slabs import as_matrix
 from .surfaces import CpuSurfaces
 from .symmetrise import CpuSymmetrise
-from .tiles import CpuTiles
 from .weights import CpuWeights
 
 
 class CpuBackend(
     CpuPoints,
-    CpuKdTree,
     CpuSurfaces,
-    CpuDistances,
     CpuSymmetrise,
     CpuWeights,
     CpuMerging,
@@ -36,7 +32,7 @@ class CpuBackend(
     CpuBorders,
     CpuMultigrid,
     CpuCentres,
-    CpuTiles,
+    CpuSearch,
 ):
     xp: Any = np
     sparse: Any = scipy.sparse

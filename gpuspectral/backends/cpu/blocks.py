@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
-from ..interface import Array, Graph, Groups, Level
+from ..interface import Array, Flag, Graph, Groups, Level
 from ..interface.blocks import DAMPING
 from ..interface.ritz import Ritz
 from .graphs import membership
@@ -52,7 +52,7 @@ class CpuBlocks(Threads):
         block: Array,
         values: Array | None = None,
         out: Array | None = None,
-        skip: Array | None = None,
+        skip: Flag = None,
     ) -> Array:
         slabs = _slabs(level.graph, len(block))
         if values is None:
@@ -111,7 +111,7 @@ class CpuBlocks(Threads):
         parts = self.map(work, range(0, min(n, GRAM_ROWS * self.threads), GRAM_ROWS))
         return np.sum(parts, axis=0).swapaxes(1, 2).reshape(p * b, q * c)
 
-    def combine(self, stack: Array, coefficients: Array, out: Array, skip: Array | None = None) -> None:
+    def combine(self, stack: Array, coefficients: Array, out: Array, skip: Flag = None) -> None:
         (p, n, b), (q, _, c) = stack.shape, out.shape
         parts = np.ascontiguousarray(coefficients.reshape(p * b, q, c).swapaxes(0, 1), stack.dtype)
         whole_rows = stack.view(f"V{b * stack.itemsize}")[..., 0]  # a row as one item copies faster
@@ -127,7 +127,7 @@ class CpuBlocks(Threads):
     def lobpcg_blocks(self, width: int) -> int:
         return 4
 
-    def project(self, level: Level, stack: Array, values: Array | None, skip: Array | None = None) -> Array:
+    def project(self, level: Level, stack: Array, values: Array | None, skip: Flag = None) -> Array:
         b = stack.shape[2]
         step = 2 if values is None else 1  # at a start P is 0, and a step of 2 skips it
 

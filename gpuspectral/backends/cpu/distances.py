@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..interface import Array, Graph, Neighbours
-from ..interface.distances import PRODUCT_NOISE
+from ..interface.search import PRODUCT_NOISE
 from .slabs import as_matrix
 from .threads import Threads
 from .tile_distances import blocks_of, pairs_of

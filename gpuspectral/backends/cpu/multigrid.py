@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..interface import Array, Graph, Level
+from ..interface import Array, Flag, Graph, Level
 from ..interface.blocks import DAMPING
 from ..interface.graphs import in_series
 from ..interface.multigrid import PARENTS, RANKED_BITS, WHOLE, Coarsening, Hierarchy, Modes
@@ -58,7 +58,7 @@ class CpuMultigrid(CpuGraphs, CpuAggregation, CpuBlocks):
         rhs: Array,
         shift: Array,
         out: Array,
-        skip: Array | None = None,
+        skip: Flag = None,
     ) -> None:
         rhs_by_level, typed_shift = [rhs], rhs.dtype.type(shift)
         for transfer in hierarchy.transfers:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ..interface.tiles import CELL_CERTAINTY, TIE_ROUNDINGS
+from ..interface.search import CELL_CERTAINTY, TIE_ROUNDINGS
 from ..interface.types import Groups, Neighbours
 from .tile_distances import as_columns, as_rows, blocks_of, pairs_of, product_error, subtracted
 from .tile_shortlists import Shortlists
@@ -40,8 +40,8 @@ class TileSearch:
         shape = (len(self.queries), k)
         self.found = Neighbours(np.empty(shape, np.int32), np.empty(shape, points.dtype))
 
-    def everywhere(self, lifted: np.ndarray | None = None) -> Neighbours:
-        """Search all the points exactly. `lifted` is their `lifted_points`, if that is at hand."""
+    def everywhere(self, lifted: Callable[[], np.ndarray]) -> Neighbours:
+        """Search all the points exactly. `lifted` gives their `lifted_points`, which only queries need."""
         everyone = np.arange(len(self.points), dtype=np.int32)
         if self.skip_own:
             blocks = [everyone[block] for block in blocks_of(0, len(everyone), SIDE)]
@@ -51,9 +51,7 @@ class TileSearch:
             partners = [np.arange(block + 1, block + 1 + far) % count for block, far in enumerate(reach)]
             doubts = self._among(blocks, partners)
         else:
-            doubts = self._against(
-                everyone, lifted_points(self.run, self.points) if lifted is None else lifted
-            )
+            doubts = self._against(everyone, lifted())
         self._redo([(np.concatenate([everyone[:0], *doubts]), [everyone])])
         return self.found
 

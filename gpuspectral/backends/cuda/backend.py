@@ -23,9 +23,9 @@ from .levels import CudaLevels
 from .merging import CudaMerging
 from .multigrid import CudaMultigrid
 from .points import CudaPoints
+from .search import CudaSearch
 from .surfaces import CudaSurfaces
 from .symmetrise import CudaSymmetrise
-from .tiles import CudaTiles
 from .transfers import upload
 from .weights import CudaWeights
 
@@ -44,7 +44,7 @@ class CudaBackend(
     CudaMultigrid,
     CudaCentres,
     CudaSurfaces,
-    CudaTiles,
+    CudaSearch,
 ):
     xp: Any = cupy
     sparse: Any = cupyx.scipy.sparse

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..cpu.ritz import HostRitz
-from ..interface import Array, Graph, Groups, Level
+from ..interface import Array, Flag, Graph, Groups, Level
 from ..interface.blocks import DAMPING, PACK
 from ..interface.ritz import Ritz
 from .card import per_launch
@@ -60,7 +60,7 @@ class CudaBlocks:
         block: Array,
         values: Array | None = None,
         out: Array | None = None,
-        skip: Array | None = None,
+        skip: Flag = None,
     ) -> Array:
         values = None if values is None else placed(values, block.dtype)
         return _laplacian(level, block, out, values, None, None, 0, DAMPING, skip)
@@ -93,7 +93,7 @@ class CudaBlocks:
         module.add_parts(out.size // GRAM_ADDED, THREADS, parts, len(parts), out.size, out)
         return out
 
-    def combine(self, stack: Array, coefficients: Array, out: Array, skip: Array | None = None) -> None:
+    def combine(self, stack: Array, coefficients: Array, out: Array, skip: Flag = None) -> None:
         (p, n, b), (q, _, c) = stack.shape, out.shape
         tiles = -(-q * c // (PACK * COMBINE_TILE))
         rows = COMBINE_BLOCK * 8 // stack.itemsize
@@ -115,7 +115,7 @@ class CudaBlocks:
     def lobpcg_blocks(self, width: int) -> int:
         return 3 if width <= NARROW else 5
 
-    def project(self, level: Level, stack: Array, values: Array | None, skip: Array | None = None) -> Array:
+    def project(self, level: Level, stack: Array, values: Array | None, skip: Flag = None) -> Array:
         _, n, b = stack.shape
         if b > NARROW:
             if values is None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cupy
 import numpy as np
 
-from ..interface import Array, Level
+from ..interface import Array, Flag, Level
 from ..interface.blocks import DAMPING, PACK
 from ..interface.graphs import MOST_SOFTENING, RESISTANCE
 from ..interface.multigrid import PARENTS, Coarsening, Hierarchy, Modes
@@ -124,7 +124,7 @@ class CudaMultigrid:
         rhs: Array,
         shift: Array,
         out: Array,
-        skip: Array | None = None,
+        skip: Flag = None,
     ) -> None:
         kept, layouts, up, down, degree, mass = hierarchy.transfers
         n, *sizes = hierarchy.sizes

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 
-from ..interface.tiles import CELL_CERTAINTY, TIE_ROUNDINGS
+from ..interface.search import CELL_CERTAINTY, TIE_ROUNDINGS
 from ..interface.types import Array, Groups, Neighbours
 from .card import SUBTRACTED_TERMS, current_card, per_launch
 from .launch import THREADS, WARP, kernels

@@ -4,7 +4,6 @@ An operation is here only where the two devices need different code; plain arith
 Every operation gives the same bits each time it is called with the same arguments on the same device.
 """
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Protocol
 
@@ -12,21 +11,17 @@ import numpy as np
 
 from .blocks import BlockOperations
 from .centres import CentreOperations
-from .distances import DistanceOperations
 from .graphs import GraphOperations
 from .levels import LevelOperations
 from .merging import MergingOperations
 from .multigrid import MultigridOperations
 from .points import PointOperations
+from .search import Approve, SearchOperations
 from .surfaces import SurfaceOperations
-from .tiles import TileOperations
-from .types import Array, Graph, Groups, Level, Neighbours, SparseRows
+from .types import Array, Flag, Graph, Groups, Level, Neighbours, SparseRows
 from .weights import WeightOperations
 
-__all__ = ["Approve", "Array", "Backend", "Graph", "Groups", "Level", "Neighbours", "SparseRows", "Stage"]
-
-Approve = Callable[[int], None]
-"""Called with a graph's entry count before the graph is allocated; raises if that is too many."""
+__all__ = ["Approve", "Array", "Backend", "Flag", "Graph", "Groups", "Level", "Neighbours", "SparseRows"]
 
 
 Stage = Literal["graph", "eigenvectors", "centres", "tree", "scans"]
@@ -34,8 +29,7 @@ Stage = Literal["graph", "eigenvectors", "centres", "tree", "scans"]
 
 class Backend(
     PointOperations,
-    TileOperations,
-    DistanceOperations,
+    SearchOperations,
     WeightOperations,
     GraphOperations,
     MergingOperations,

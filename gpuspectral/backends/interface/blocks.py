@@ -3,7 +3,7 @@
 A block is (n, width) in row-major order and has the type of the graph's weights. A stack is (count, n, width)
 and stands for its blocks side by side; its width is a multiple of PACK. `out` is never one of the inputs,
 unless the operation says so. Small arguments may be on the host, or where a `Ritz` of this backend has them.
-`skip` is one of that object's flags: if it is set when the device gets there, the operation does nothing.
+`skip` is one of that object's flags.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .ritz import Ritz
-from .types import Array, Graph, Groups, Level
+from .types import Array, Flag, Graph, Groups, Level
 
 PACK = 4  # the columns in one wide load
 DAMPING = 0.75  # the Jacobi weight; below 1, so that bipartite graphs are smoothed too
@@ -34,7 +34,7 @@ class BlockOperations(Protocol):
         block: Array,
         values: Array | None = None,
         out: Array | None = None,
-        skip: Array | None = None,
+        skip: Flag = None,
     ) -> Array:
         """L X, or given values the residual L X − M X diag(values), which keeps its digits on smooth X."""
 
@@ -52,7 +52,7 @@ class BlockOperations(Protocol):
     def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> np.ndarray:
         """leftᵀ right of two stacks, on the host in float64; right's first `weighted` blocks times M."""
 
-    def combine(self, stack: Array, coefficients: Array, out: Array, skip: Array | None = None) -> None:
+    def combine(self, stack: Array, coefficients: Array, out: Array, skip: Flag = None) -> None:
         """out = stack × coefficients, for two stacks, which may overlap."""
 
     def ritz(self, width: int, locked: int) -> Ritz:
@@ -61,7 +61,7 @@ class BlockOperations(Protocol):
     def lobpcg_blocks(self, width: int) -> int:
         """The blocks that `project` needs in its stack: 4 with R the last, or 3 if it computes R itself."""
 
-    def project(self, level: Level, stack: Array, values: Array | None, skip: Array | None = None) -> Array:
+    def project(self, level: Level, stack: Array, values: Array | None, skip: Flag = None) -> Array:
         """[X P Z]ᵀ [MX MP MZ R LZ] for this backend's `ritz`, which does not read Xᵀ L Z.
 
         R is the residual of X for the `values`. With none, as at a start, R is taken as 0 and P must be 0.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from .types import Array, Level
+from .types import Array, Flag, Level
 
 PARENTS = 4  # the groups that a node is interpolated from; 3 cost one more iteration, and more save none
 WHOLE = 128  # interpolation weights are multiples of 1 / WHOLE, so they fit a byte and sum to exactly 1
@@ -61,7 +61,7 @@ class MultigridOperations(Protocol):
         rhs: Array,
         shift: Array,
         out: Array,
-        skip: Array | None = None,
+        skip: Flag = None,
     ) -> None:
         """out = C(B) = DAMPING B / (degree + shift mass) + Q C(Qᵀ B); `out` may be `rhs`.
 

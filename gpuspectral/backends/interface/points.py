@@ -1,12 +1,11 @@
-"""Operations on points, and neighbour search in few dimensions."""
+"""Operations on points: standardising them, merging their copies, and putting them in order."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .types import Array, Graph, Neighbours, SparseRows
+from .types import Array, SparseRows
 
 TREE_DIMENSIONS = 8  # past this a tree prunes too little, and tiles of inner products win
 FARTHEST = 1e100  # coordinates are clipped here, so that their squares stay finite in float64
@@ -74,24 +73,3 @@ class PointOperations(Protocol):
         A point's bits are those of its place in the least cube [−2ᵉ, 2ᵉ), e ≥ INNER_SHELL, that holds it, so
         an outlier costs the others no resolution. The prefix is int64, and e − INNER_SHELL if not given.
         """
-
-    def tree_index(self, points: Array) -> Any:
-        """The tree that `tree_neighbours` and `tree_within` build, unless they are given it as `index`."""
-
-    def tree_neighbours(
-        self, points: Array, k: int, queries: Array | None = None, index: Any = None
-    ) -> Neighbours:
-        """Exact neighbours in up to TREE_DIMENSIONS. Without `queries`, each point's other than itself.
-
-        Any order of the rows gives the right answer, and Morton order gives it quickly.
-        """
-
-    def tree_within(
-        self,
-        points: Array,
-        squared_radius: float,
-        approve: Callable[[int], None],
-        queries: Array | None = None,
-        index: Any = None,
-    ) -> Graph:
-        """The squared distances of all pairs no farther apart than the radius, as `tree_neighbours` pairs."""

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 Array: TypeAlias = Any
 """A C-contiguous array of the backend's own kind: NumPy on the CPU, CuPy on CUDA."""
 
+Flag: TypeAlias = Any
+"""One int32 on a GPU. If it is set when the device gets to an operation, the operation does nothing."""
+
 
 class Neighbours(NamedTuple):
     """The k nearest points to each query, nearest first."""

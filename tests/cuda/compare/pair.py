@@ -52,11 +52,17 @@ def _call(backend: Backend, operation: str, arguments: tuple, writes: int | None
         placed = [
             _map_arrays(value, np.ndarray, lambda a: backend.from_host(a.copy())) for value in arguments
         ]
-        result = getattr(backend, operation)(*(v.array if isinstance(v, OnHost) else v for v in placed))
+        result = _method(backend, operation)(*(v.array if isinstance(v, OnHost) else v for v in placed))
         for at, (after, before) in enumerate(zip(placed, arguments, strict=True)):
             if at != writes:
                 identical(f"{operation}, argument {at} afterwards", download(after), before)
         return download(result if writes is None else placed[writes])
+
+
+def _method(backend, operation):
+    if operation == "tree_within":
+        return lambda points, *rest: backend.tree_search(points).within(*rest)
+    return getattr(backend, operation)
 
 
 def _fields(value: Any) -> dict[str, Any] | None:

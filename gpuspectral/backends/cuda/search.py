@@ -1,18 +1,17 @@
-"""Neighbour search in many dimensions on the GPU."""
+"""Neighbour search on the GPU."""
 
-from collections.abc import Callable
 from typing import Any
 
 import cupy
 import numpy as np
 
-from ..interface.tiles import check_neighbour_count
+from ..interface.search import PRODUCT_NOISE, Approve, Search, SearchOperations, check_neighbour_count
 from ..interface.types import Array, Graph, Groups, Neighbours
 from .card import Card, current_card, per_launch
-from .distances import CudaDistances
-from .launch import THREADS, kernels
+from .launch import THREADS, WARP, kernels
 from .tile_search import DIFFERENCE_SIDE, TileIndex, TileSearch
 from .transfers import running_totals
+from .tree import Tree
 
 BUSY_BLOCKS = 2048  # enough to fill the largest GPU a few times over
 WAVES = 8  # of blocks in a launch at least, so that few multiprocessors idle at its end
@@ -24,42 +23,31 @@ MEASURED_ON = Card("H100", capability=90, multiprocessors=132, shares_host_memor
 FEW_POINTS = 1 << 16  # a single warp goes through a query's distances
 FEW_PAIRS = 1 << 24
 FEW_TERMS = 1 << 32  # pairs times dimensions
+SPAN = 4096  # as in kernels/sparse_distances.cu
 
 
-class CudaTiles(CudaDistances):
-    def tile_index(self, points: Array) -> Any:
-        return TileIndex(points)
+class Tiles:
+    """A `Search` by tiles."""
 
-    def tile_neighbours(
-        self, points: Array, k: int, queries: Array | None = None, index: Any = None
-    ) -> Neighbours:
-        check_neighbour_count(k, len(points), queries is None)
-        n, d = points.shape
+    def __init__(self, backend: SearchOperations, points: Array) -> None:
+        self._backend, self._points, self._index = backend, points, TileIndex(points)
+
+    def nearest(self, k: int, queries: Array | None = None) -> Neighbours:
+        points, (n, d) = self._points, self._points.shape
+        check_neighbour_count(k, n, queries is None)
         rows = points if queries is None else queries
         pairs = n * max(len(rows), DIFFERENCE_SIDE)
         if n > FEW_POINTS or pairs > FEW_PAIRS or pairs * d > FEW_TERMS:
-            return TileSearch(self, points, k, queries).everywhere(index or TileIndex(points))
+            return TileSearch(self._backend, points, k, queries).everywhere(self._index)
         squared = cupy.empty((len(rows), n), points.dtype)
         grid = -(-len(rows) // DIFFERENCE_SIDE), -(-n // DIFFERENCE_SIDE)
         kernels("tile_differences", Real=points.dtype).all_pairs(
             grid, THREADS, rows, len(rows), points, n, d, squared
         )
-        return self.least_in_rows(squared, k, 0 if queries is None else None)
+        return self._backend.least_in_rows(squared, k, 0 if queries is None else None)
 
-    def cell_neighbours(self, points: Array, k: int, cells: Groups, pairs: np.ndarray) -> Neighbours:
-        return TileSearch(self, points, k, None).in_cells(cells, pairs)
-
-    def nearest_candidates(self, points: Array, candidates: Array, k: int, order: Array) -> Neighbours:
-        return TileSearch(self, points, k, None).among(candidates, order)
-
-    def tile_within(
-        self,
-        points: Array,
-        squared_radius: float,
-        approve: Callable[[int], None],
-        queries: Array | None = None,
-    ) -> Graph:
-        rows = points if queries is None else queries
+    def within(self, squared_radius: float, approve: Approve, queries: Array | None = None) -> Graph:
+        points, rows = self._points, self._points if queries is None else queries
         down, across = -(-len(rows) // DIFFERENCE_SIDE), -(-len(points) // DIFFERENCE_SIDE)
         # Few queries would leave the GPU idle, so the points are split into runs that are walked apart.
         tile = DIFFERENCE_SIDE**2 * points.shape[1]  # terms
@@ -80,8 +68,44 @@ class CudaTiles(CudaDistances):
             walk(most, down * runs, THREADS, *sides, offsets, columns, weights)
         return Graph(cupy.ascontiguousarray(offsets[::runs]), columns, weights)
 
+
+class CudaSearch(SearchOperations):
+    def tree_search(self, points: Array) -> Search:
+        return Tree(points)
+
+    def tile_search(self, points: Array) -> Search:
+        return Tiles(self, points)
+
+    def cell_neighbours(self, points: Array, k: int, cells: Groups, pairs: np.ndarray) -> Neighbours:
+        return TileSearch(self, points, k, None).in_cells(cells, pairs)
+
+    def nearest_candidates(self, points: Array, candidates: Array, k: int, order: Array) -> Neighbours:
+        return TileSearch(self, points, k, None).among(candidates, order)
+
     def tile_seconds(self, n: int, dimensions: int) -> float:
         ours = current_card()
         selecting = PAIR_SECONDS * MEASURED_ON.multiprocessors / ours.multiprocessors
         summing = DIMENSION_SECONDS * MEASURED_ON.terms_per_cycle / ours.terms_per_cycle
         return n**2 * (selecting + dimensions * summing)
+
+    def least_in_rows(self, squared: Array, k: int, own: int | None = None) -> Neighbours:
+        rows, n = squared.shape
+        found = Neighbours(cupy.empty((rows, k), np.int32), cupy.empty((rows, k), squared.dtype))
+        kernels("selection", Real=squared.dtype).least_in_rows.over(
+            rows * WARP, cupy.ascontiguousarray(squared), rows, n, k, -1 if own is None else own, *found
+        )
+        return found
+
+    def sparse_index(self, by_column: Graph, norms: Array) -> Any:
+        return by_column, norms
+
+    def sparse_distances(self, index: Any, queries: Graph, norms: Array) -> Array:
+        by_column, point_norms = index
+        n, dtype = len(point_norms), queries.weights.dtype
+        squared = cupy.empty((queries.size, n), dtype)
+        asked = queries.indptr, queries.indices, queries.weights, norms, queries.size
+        listed = by_column.indptr, by_column.indices, by_column.weights, point_norms, n
+        kernels("sparse_distances", Real=dtype).sparse_distances(
+            queries.size * -(-n // SPAN), THREADS, *asked, *listed, PRODUCT_NOISE, squared
+        )
+        return squared

@@ -1,13 +1,15 @@
-"""Neighbour search in many dimensions on the CPU."""
+"""Neighbour search on the CPU."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import cache, partial
 
 import numpy as np
 
-from ..interface.tiles import check_neighbour_count
+from ..interface.search import Approve, Search, SearchOperations, check_neighbour_count
 from ..interface.types import Array, Graph, Groups, Neighbours
-from .threads import Threads, row_slices
+from .distances import CpuDistances
+from .kd_tree import KdTrees
+from .threads import row_slices
 from .tile_distances import subtracted
 from .tile_radius import RadiusSearch
 from .tile_search import TileSearch, lifted_points
@@ -17,15 +19,27 @@ PAIR_SECONDS = 4e-10
 DIMENSION_SECONDS = 6e-12
 
 
-class CpuTiles(Threads):
-    def tile_index(self, points: Array) -> Any:
-        return lifted_points(self.map, points)
+class Tiles:
+    """A `Search` by tiles. `run` maps a function over items in threads."""
 
-    def tile_neighbours(
-        self, points: Array, k: int, queries: Array | None = None, index: Any = None
-    ) -> Neighbours:
-        check_neighbour_count(k, len(points), queries is None)
-        return TileSearch(self.map, points, k, queries).everywhere(index)
+    def __init__(self, run: Callable, points: np.ndarray) -> None:
+        self._run, self._points = run, points
+        self._lifted = cache(partial(lifted_points, run, points))
+
+    def nearest(self, k: int, queries: Array | None = None) -> Neighbours:
+        check_neighbour_count(k, len(self._points), queries is None)
+        return TileSearch(self._run, self._points, k, queries).everywhere(self._lifted)
+
+    def within(self, squared_radius: float, approve: Approve, queries: Array | None = None) -> Graph:
+        return RadiusSearch(self._run, self._points, squared_radius, queries).graph(approve)
+
+
+class CpuSearch(CpuDistances, SearchOperations):
+    def tree_search(self, points: Array) -> Search:
+        return KdTrees(self.map, points)
+
+    def tile_search(self, points: Array) -> Search:
+        return Tiles(self.map, points)
 
     def cell_neighbours(self, points: Array, k: int, cells: Groups, pairs: np.ndarray) -> Neighbours:
         return TileSearch(self.map, points, k, None).in_cells(cells, pairs)
@@ -43,15 +57,6 @@ class CpuTiles(Threads):
 
         self.map(work, row_slices(*candidates.shape))
         return found
-
-    def tile_within(
-        self,
-        points: Array,
-        squared_radius: float,
-        approve: Callable[[int], None],
-        queries: Array | None = None,
-    ) -> Graph:
-        return RadiusSearch(self.map, points, squared_radius, queries).graph(approve)
 
     def tile_seconds(self, n: int, dimensions: int) -> float:
         return n**2 * (PAIR_SECONDS + dimensions * DIMENSION_SECONDS)
