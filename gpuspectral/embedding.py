@@ -41,9 +41,7 @@ def embed(operator: DeviceOperator, settings: Settings, report: Report) -> Eigen
         if found.set_aside:  # outliers have no part in the sums that scale the coordinates
             kept, level = ~operator.outlier_nodes(count), pencil.level
             level = Level(level.graph, level.degree * kept, level.mass * kept)
-            pencil = replace(
-                pencil, level=level, components=pencil.components._replace(number=found.component_count)
-            )
+            pencil = replace(pencil, level=level, components=pencil.components._replace(number=apart))
         vectors = coordinates.constant_first(pencil, spectrum)[:, first:]
         factors = _factors(pencil, spectrum.values[first:], network.weight_unit, settings)
         vectors = vectors * backend.from_host(factors * coordinates.signs(backend, vectors))

@@ -102,14 +102,12 @@ def _by_eigenvectors(
 ) -> tuple[Labelling, Eigenvectors | None]:
     """k-means on the eigenvectors. If its clusters are in doubt, they are compared once with the tree's."""
     regularised = settings.compares and settings.eigen_solver != "raft" and operator.has_dangling_nodes
-    if (
-        regularised
-    ):  # these ignore outliers (Zhang and Rohe, 2018), but are not the embedding that was asked for
+    if regularised:
+        # These ignore outliers (Zhang and Rohe, 2018), but are not the embedding that was asked for.
         vectors = operator.solve(k, None, replace(settings, regularization="auto"), report)
     else:
-        vectors = known = eigenvectors(
-            operator, max(k, settings.n_components or 0), k, settings, report, known
-        )
+        count = max(k, settings.n_components or 0)
+        vectors = known = eigenvectors(operator, count, k, settings, report, known)
     if not vectors.tell_clusters_apart(k):
         return Labelling(operator.cut_tree(k, report)), known
     found = operator.assign(vectors, k, settings, report)

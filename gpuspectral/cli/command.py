@@ -134,12 +134,9 @@ class Command(ABC):
     def select(self, cloud: files.Cloud, also_ignored: tuple[int, ...] = ()) -> files.Selection:
         """The rows and columns that the options choose. An edge list's columns were used to read it."""
         given, weights = self.arguments, getattr(self.arguments, "sample_weight", None)
-        columns, ignored = (
-            given.columns if cloud.graph is None else None,
-            [*given.ignore_class, *also_ignored],
-        )
+        columns = given.columns if cloud.graph is None else None
         options = {"keep_origin": given.keep_origin, "weight_column": weights, "allow_empty": self.tiled}
-        return files.select(cloud, columns, ignored, **options)
+        return files.select(cloud, columns, [*given.ignore_class, *also_ignored], **options)
 
     def frame(self, facts: list[Facts]) -> Frame:
         """One for all the files, which are known to agree in their columns and their coordinate system."""

@@ -147,9 +147,8 @@ def _check_tiles(tiles: list[Facts]) -> None:
 def _read(_: Any, paths: Paths, command: Command) -> tuple[Fields, Shapes, Facts]:
     files.check_output(paths[1], paths[:1])
     loaded = command.load(*paths)
-    arrays = {
-        name: np.array(each, float) for name, each in (loaded.given | {"points": loaded.chosen.X}).items()
-    }
+    given = loaded.given | {"points": loaded.chosen.X}
+    arrays = {name: np.array(each, float) for name, each in given.items()}
     if "viewpoint" in arrays:  # each tile may have been seen from another place
         arrays["viewpoint"] = arrays["viewpoint"] + np.zeros_like(arrays["points"])
     return arrays, {name: each.shape for name, each in arrays.items()}, loaded.facts

@@ -89,7 +89,7 @@ def _flood(terraces: DeviceOperator, scale: outliers.Scale) -> Array:
 def _kept(
     backend: Backend, part: Part, logs: Array, limits: Array, scale: outliers.Scale, mean: float
 ) -> Array:
-    return outliers.judged(backend, part.graph, logs, limits, part.counts, scale, mean).kept
+    return outliers.judged(backend, part.graph, logs, limits, part.counts / np.float32(mean), scale).kept
 
 
 def _first_step(backend: Backend, part: Part, labels: Array) -> walks.Walk:

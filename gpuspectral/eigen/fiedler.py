@@ -62,11 +62,9 @@ class Fiedler:
         backend, settings, report, n = self.backend, self.settings, self.report, part.graph.size
         if n == 1:
             return backend.xp.zeros(1)
-        counts, loops, gained = (
-            None if each is None else backend.take_rows(each, part.nodes)
-            for each in (self.counts, self.loops, self.gained)
-        )
-        pencil = pencil_of(backend, part.graph, components, settings, counts, loops, gained)
+        whole = self.counts, self.loops, self.gained
+        by_node = tuple(None if each is None else backend.take_rows(each, part.nodes) for each in whole)
+        pencil = pencil_of(backend, part.graph, components, settings, by_node)
         spectrum = smallest_eigenpairs(pencil, 2, settings.eigen_solver, settings.eigen_tol, settings.seed)
         return second_vector(backend, pencil.record(report, spectrum))
 
@@ -93,9 +91,7 @@ def spectral_order(solver: Fiedler, graph: Graph) -> Array:
         low, high = int(starts[component]), int(starts[component + 1])
         indptr = graph.indptr[low : high + 1]
         first, last = map(int, backend.to_host(indptr[:: high - low]))
-        part = Graph(
-            indptr - first, graph.indices[first:last] - np.int32(low), graph.weights[first:last].copy()
-        )
-        nodes = groups.members[low:high].copy()
-        order[low:high] = nodes[xp.argsort(solver.connected(Part(nodes, part)))]
+        columns, weights = graph.indices[first:last] - np.int32(low), graph.weights[first:last].copy()
+        part = Part(groups.members[low:high].copy(), Graph(indptr - first, columns, weights))
+        order[low:high] = part.nodes[xp.argsort(solver.connected(part))]
     return order

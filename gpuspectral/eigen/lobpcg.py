@@ -96,9 +96,8 @@ class Lobpcg:
             converged = self.progress.error < goal.tolerance
             if converged or self.progress.error < RATE * best:
                 best, improved_at = self.progress.error, self.progress.iterations
-        return Solution(
-            np.maximum(self.progress.values[: self.count], 0), converged, self.progress.iterations
-        )
+        values = np.maximum(self.progress.values[: self.count], 0)
+        return Solution(values, converged, self.progress.iterations)
 
     def _start(self, rng: np.random.Generator) -> Progress:
         self.operator.ritz.restart(self.operator.start(rng, not self.from_noise), self._goal(0))

@@ -18,9 +18,8 @@ class MultigridOperator:
         self.grid = Multigrid(pencil, width)
         self.ritz = backend.ritz(width, pencil.nullity)
         # LOBPCG discards a start above ROUGH, and coarse eigenvalues are within twice the true ones.
-        self.has_coarse_start = (
-            self.grid.first is not None and self.grid.values[count - 1] < 2 * ROUGH * self.unit
-        )
+        limit = 2 * ROUGH * self.unit
+        self.has_coarse_start = self.grid.first is not None and self.grid.values[count - 1] < limit
         self.stack = backend.xp.zeros((backend.lobpcg_blocks(width), pencil.size, width), np.float32)
 
     def start(self, rng: np.random.Generator, coarse: bool) -> Array:

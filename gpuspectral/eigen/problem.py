@@ -9,15 +9,10 @@ from .regularised import regularised
 
 
 def pencil_of(
-    backend: Backend,
-    graph: Graph,
-    components: Components,
-    settings: Settings,
-    counts: Array | None,
-    loops: Array | None,
-    gained: Array | None,
+    backend: Backend, graph: Graph, components: Components, settings: Settings, by_node: tuple[Array, ...]
 ) -> Pencil:
-    """`counts` and `loops` are as in `pencil_level`, and `gained` as in `regularised`."""
+    """`by_node` has the arguments `counts` and `loops` of `pencil_level`, and `gained` of `regularised`."""
+    counts, loops, gained = by_node
     level = pencil_level(backend, graph, settings.laplacian, counts, loops, components.number == 1)
     if settings.laplacian == "unnormalized":
         pencil = Pencil(backend, level, components, unit=float(level.degree.sum() / level.mass.sum()))

@@ -63,11 +63,6 @@ def regularised(pencil: Pencil, gained: Array | None) -> Pencil:
     # An isolated node's mass is a placeholder, which τ replaces.
     mass = (xp.where(level.degree > 0, level.mass, 0) + gained).astype(level.mass.dtype)
     floor = float((gained / mass).min()) * (1 - SLACK)
-    return RegularisedPencil(
-        backend,
-        Level(level.graph, level.degree, mass),
-        Components(xp.zeros(pencil.size, np.int32), 1),
-        ground=(gained - floor * mass.astype(float)).astype(mass.dtype),
-        floor=floor,
-        ungrounded=pencil.components,
-    )
+    ground, whole = (gained - floor * mass.astype(float)).astype(mass.dtype), xp.zeros(pencil.size, np.int32)
+    problem = backend, Level(level.graph, level.degree, mass), Components(whole, 1)
+    return RegularisedPencil(*problem, ground=ground, floor=floor, ungrounded=pencil.components)

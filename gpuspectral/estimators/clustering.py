@@ -169,12 +169,8 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
         """
         state, (label,) = self._state, self._existing([cluster])
         parts = parameters.settings_of({"n_clusters": n_clusters}).n_clusters
-
-        def work(report: Report) -> Fitted:
-            found = edits.split(state.body.operator, state.clusters, label, parts, state.settings, report)
-            return edited(state, found)
-
-        return self._copy(work)
+        asked = state.body.operator, state.clusters, label, replace(state.settings, n_clusters=parts)
+        return self._copy(lambda report: edited(state, edits.split(*asked, report)))
 
     def merge(self, clusters: Iterable[int]) -> "SpectralClustering":
         """A fitted copy in which these clusters are one, under the lowest of their labels.

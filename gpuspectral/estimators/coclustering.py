@@ -73,7 +73,7 @@ class SpectralCoclustering(Saved, BiclusterMixin, BaseEstimator):
     def _solve(self, call: Call) -> Any:
         """Set the attributes, and return the recognised input."""
         backend, shape, k = call.backend, call.source.shape, self.n_clusters
-        found = cocluster(backend, arrays.matrix(backend, call.source), shape, k, call.settings, call.report)
+        found = cocluster(backend, arrays.matrix(backend, call.source), shape, call.settings, call.report)
         labels, coordinates, self.singular_values_ = found
         members, n, self.report_ = labels == backend.xp.arange(k)[:, None], shape[0], call.report
 

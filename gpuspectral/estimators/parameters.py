@@ -25,16 +25,12 @@ class Rule(NamedTuple):
 
 
 def one_of(*choices: str | None) -> Rule:
-    return Rule(
-        "one of " * (len(choices) > 1) + ", ".join(map(repr, choices)),
-        lambda value: isinstance(value, str | None) and value in choices,
-    )
+    text = "one of " * (len(choices) > 1) + ", ".join(map(repr, choices))
+    return Rule(text, lambda value: isinstance(value, str | None) and value in choices)
 
 
 def whole(least: int) -> Rule:
-    return Rule(
-        f"an integer of at least {least}", lambda value: _is(value, numbers.Integral) and value >= least
-    )
+    return Rule(f"an integer of at least {least}", lambda each: _is(each, numbers.Integral) and each >= least)
 
 
 def _is(value: Any, kind: type) -> bool:

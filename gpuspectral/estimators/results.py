@@ -74,7 +74,7 @@ class Destination:
         """A CSR matrix of SciPy on the host, and of cupyx on a GPU."""
         holder, context = self._holder(backend)
         with context:
-            parts = (move(holder, part) for part in (graph.indptr, graph.indices, graph.weights))
+            parts = (move(holder, part) for part in graph.arrays)
             return holder.to_sparse(Graph(*parts), columns)
 
     def _holder(self, backend: Backend) -> tuple[Backend, AbstractContextManager[None]]:

@@ -129,7 +129,7 @@ class SpectralSegmentation(Stateful[FittedScan], ClusterMixin, BaseEstimator):
         asked, found = choices_of(model.get_params()), state.found
         choices = replace(found.choices, n_segments=asked.n_segments, detail=asked.detail)
         with running(state.backend) as report:
-            found = cut(state.backend, found.scan, choices, report, found.objects, found.superpoints)
+            found = cut(state.backend, found.scan, choices, report, found)
             model._publish(state._replace(found=found), self._destination, report)
         both = replace(state.found, objects=found.objects, superpoints=found.superpoints)
         self._fitted = state._replace(found=both)

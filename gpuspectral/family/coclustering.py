@@ -24,13 +24,9 @@ class Coclusters(NamedTuple):
 
 
 def cocluster(
-    backend: Backend,
-    matrix: Array | Graph,
-    shape: tuple[int, int],
-    k: int,
-    settings: Settings,
-    report: Report,
+    backend: Backend, matrix: Array | Graph, shape: tuple[int, int], settings: Settings, report: Report
 ) -> Coclusters:
+    k = settings.fewest_clusters
     with report.stage("graph"):
         network = bipartite_network(backend, _table(backend, matrix, shape, report), report)
     if (filled := backend.count(network.row_of_node < shape[0])) < k:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ..backends.interface import Array, Backend, Graph
 from ..graph.network import Network
@@ -11,7 +10,7 @@ from ..labels.bisect import sweep_of
 from ..points.order import inverse
 from ..report import Report
 from ..settings import Settings
-from ..sparse.graphs import renumbered
+from ..sparse.graphs import on_host, renumbered
 from ..sparse.scores import cut_scores
 
 
@@ -37,6 +36,5 @@ def averaged_down(backend: Backend, graph: Graph, order: Array, pixels: int) -> 
     side = min(pixels, graph.size)
     pixel = (inverse(backend, order).astype(np.int64) * side // graph.size).astype(np.int32)
     summed = renumbered(backend, graph.with_weights(graph.weights.astype(float)), pixel, side)
-    parts = tuple(map(backend.to_host, (summed.weights, summed.indices, summed.indptr)))
     nodes = np.diff(-(-np.arange(side + 1) * graph.size // side))
-    return csr_array(parts, (side, side)).toarray() / np.outer(nodes, nodes)
+    return on_host(backend, summed).toarray() / np.outer(nodes, nodes)

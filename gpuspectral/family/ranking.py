@@ -28,7 +28,7 @@ def pagerank(
         followed = backend.multiply(incoming, scores)
         return followed + teleport * (1 - followed.sum())  # walkers on a node with no links teleport
 
-    return backend.xp.maximum(_power_iteration(backend, step, teleport, tolerance, max_steps, "pagerank"), 0)
+    return backend.xp.maximum(_power_iteration(step, teleport, tolerance, max_steps, "pagerank"), 0)
 
 
 def hits(backend: Backend, links: Table, tolerance: float, max_steps: int) -> tuple[Array, Array]:
@@ -39,7 +39,7 @@ def hits(backend: Backend, links: Table, tolerance: float, max_steps: int) -> tu
         return _shares(backend.multiply(outgoing, backend.multiply(incoming, hubs)))
 
     start = _shares(backend.xp.ones(outgoing.size))
-    hubs = _power_iteration(backend, step, start, tolerance, max_steps, "hits")
+    hubs = _power_iteration(step, start, tolerance, max_steps, "hits")
     return hubs, _shares(backend.multiply(incoming, hubs))
 
 
@@ -47,14 +47,7 @@ def _shares(scores: Array) -> Array:
     return scores / scores.sum()
 
 
-def _power_iteration(
-    backend: Backend,
-    step: Callable[[Array], Array],
-    scores: Array,
-    tolerance: float,
-    max_steps: int,
-    name: str,
-) -> Array:
+def _power_iteration(step: Callable, scores: Array, tolerance: float, max_steps: int, name: str) -> Array:
     """Steps until the changes still to come, at the rate that they now shrink, add up to under `tolerance`.
 
     A small change alone proves nothing: the slower the iteration, the smaller its steps.
@@ -64,7 +57,7 @@ def _power_iteration(
         earlier = scores
         for _ in range(min(STEPS_PER_TEST, max_steps - taken)):
             scores = step(scores)
-        change = float(backend.xp.abs(scores - earlier).sum())
+        change = float(abs(scores - earlier).sum())
         passes = passes + 1 if change < tolerance * (1 - change / last) else 0
         # The test must pass twice running, since a slow mode shows only once the quick ones are gone.
         if passes == 2 or change < ROUNDING:

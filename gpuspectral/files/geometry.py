@@ -19,9 +19,8 @@ def coordinates_of(shapes: np.ndarray) -> Fields:
 
 def are_points(shapes: np.ndarray) -> bool:
     """Whether every shape is a point, empty or missing."""
-    return bool(
-        ((shapely.get_type_id(shapes) <= shapely.GeometryType.POINT) | shapely.is_empty(shapes)).all()
-    )
+    kinds = shapely.get_type_id(shapes)
+    return bool(((kinds <= shapely.GeometryType.POINT) | shapely.is_empty(shapes)).all())
 
 
 def from_text(cells: np.ndarray) -> np.ndarray:

@@ -92,9 +92,8 @@ def _header_for(original: laspy.LasHeader, point_format: laspy.PointFormat) -> l
     # A COPC index points into the old file's bytes. Without it the output is ordinary LAZ.
     for records in (header.vlrs, header.evlrs or []):
         records[:] = [record for record in records if record.user_id != "copc"]
-    for keys in header.vlrs.get(
-        "GeoKeyDirectoryVlr"
-    ):  # laspy counts padding as keys, which PDAL then refuses
+    # laspy counts padding as keys, which PDAL then refuses.
+    for keys in header.vlrs.get("GeoKeyDirectoryVlr"):
         keys.geo_keys_header.number_of_keys = sum(key.id > 0 for key in keys.geo_keys)
     fits = point_format.id in VERSION_TO_POINT_FMT.get(str(header.version), ())
     version = header.version if fits else laspy.LasHeader(point_format=point_format.id).version

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import fields, replace
+from functools import partial
 
 import numpy as np
 
@@ -22,11 +23,9 @@ def choose_kernel(
     kind = "gaussian" if settings.affinity == "rbf" else settings.weights
     recipe = defaults.recipe(dimensions, settings.laplacian, measured)
     squared = squared[:, : settings.n_neighbors or defaults.neighbour_count(size, dimensions, measured)]
-    kernel = Kernel(
-        settings.affinity, kind, squared.shape[1], recipe, measured, scale=scale, keeps_near=settings.noise
-    )
-    if kind == "self_tuning":
-        kernel = replace(kernel, typical=weights.usual_width(squared))
+    kernel = Kernel(settings.affinity, kind, squared.shape[1], recipe, measured, scale=scale)
+    typical = weights.usual_width(squared) if kind == "self_tuning" else kernel.typical
+    kernel = replace(kernel, typical=typical, keeps_near=settings.noise)
     if kind == "gaussian":
         gamma = settings.gamma
         width = weights.typical_width(squared) if gamma is None else scale / gamma * scale
@@ -53,10 +52,8 @@ def connect(
         values = weights.neighbour_weights(backend, kernel, neighbours, scales, scales, out)
         graph = backend.symmetrise(neighbours.indices, values, mutual=kernel.affinity == "mutual_neighbors")
     else:
-        cause = f"affinity={kernel.affinity!r}"
-        pairs = space.within(
-            kernel.squared_radius, lambda entries: approve_graph(backend, space.size, entries, cause)
-        )
+        approve = partial(approve_graph, backend, space.size, cause=f"affinity={kernel.affinity!r}")
+        pairs = space.within(kernel.squared_radius, approve)
         graph = pairs.with_weights(weights.pair_weights(backend, kernel, pairs, scales, scales))
     parts = (getattr(nodes, each.name) for each in fields(Nodes))
     return Network(*parts, graph=graph, kernel=kernel, scales=scales, near=near)

@@ -49,15 +49,10 @@ class Nodes:
         nodes, others = groups.members[:count], groups.members[count:]
         stand_in = inverse(backend, groups.members)
         stand_in[others] = -1 if space is None else space.nearest(nodes, others)
-        return Nodes(
-            backend.xp.where(
-                self.node_of_row < 0, -1, take(stand_in, backend.xp.maximum(self.node_of_row, 0))
-            ),
-            take(self.row_of_node, nodes),
-            None if self.counts is None else take(self.counts, nodes),
-            None if space is None else space.subset(nodes),
-            self.frame,
-        ), nodes
+        of_row = take(stand_in, backend.xp.maximum(self.node_of_row, 0))
+        maps = backend.xp.where(self.node_of_row < 0, -1, of_row), take(self.row_of_node, nodes)
+        counts = None if self.counts is None else take(self.counts, nodes)
+        return Nodes(*maps, counts, space and space.subset(nodes), self.frame), nodes
 
     def merged(self, backend: Backend, kept: Array) -> "Nodes":
         """Those that are `kept`, each with the mean weight of the nodes that it now stands for."""

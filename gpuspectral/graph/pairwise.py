@@ -31,9 +31,7 @@ class Pairwise:
         refuse_not_finite(backend, ~xp.isfinite(queries).all(axis=1))
         approve_graph(backend, len(points), len(queries) * len(points), f"affinity={self.kernel!r}")
         if callable(self.kernel):
-            return backend.xp.ascontiguousarray(
-                backend.from_host(self._called(backend, queries, points)), float
-            )
+            return xp.ascontiguousarray(backend.from_host(self._called(backend, queries, points)), float)
         queries, points = queries.astype(float, copy=False), points.astype(float, copy=False)
         with np.errstate(over="ignore"):  # the graph's own check names the rows
             if self.kernel in ("laplacian", "chi2", "additive_chi2"):

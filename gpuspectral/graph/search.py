@@ -23,14 +23,15 @@ def search_points(
 
     The search is repeated if it shows rounded columns, near-copies, or curves that need more neighbours.
     """
+    given = rows, sample_weight
     frame = choose_frame(backend, distinct_rows(backend, rows, sample_weight), settings.metric == "cosine")
-    nodes, neighbours = _search_in(backend, rows, frame, np.float32, sample_weight, settings, report)
+    nodes, neighbours = _search_in(backend, given, frame, np.float32, settings, report)
     warn_if_rounded(backend, rows, frame, neighbours)
     if frame.tied and settings.repairs_neighbourhoods and isinstance(nodes.space, PointSpace):
         steps = rounding_steps(backend, nodes.space.points, neighbours)
         if steps.any():
             frame = replace(frame, dither=steps)
-            nodes, neighbours = _search_in(backend, rows, frame, np.float32, sample_weight, settings, report)
+            nodes, neighbours = _search_in(backend, given, frame, np.float32, settings, report)
     with report.stage("neighbours"):
         sample = weights.sample(backend, neighbours)
         if settings.repairs_neighbourhoods and (radius := copy_radius(sample)):
@@ -53,15 +54,10 @@ def more_neighbours(sample: np.ndarray, size: int, columns: int | None, settings
 
 
 def _search_in(
-    backend: Backend,
-    rows: Array,
-    frame: Frame,
-    dtype: type,
-    sample_weight: Array | None,
-    settings: Settings,
-    report: Report,
+    backend: Backend, given: tuple, frame: Frame, dtype: type, settings: Settings, report: Report
 ) -> tuple[Nodes, Neighbours]:
-    """Goes on to float64 if float32 cannot tell neighbours apart."""
+    """`given` has the rows and their weights. Goes on to float64 if float32 cannot part neighbours."""
+    rows, sample_weight = given
     with report.stage("points"):
         cloud = make_cloud(backend, rows, frame, dtype, sample_weight, collapse=settings.repairs)
         space = PointSpace(backend, cloud.points, settings.neighbor_search, settings.seed)
@@ -74,7 +70,7 @@ def _search_in(
         resolved = cloud.points.dtype == np.float64 or float32_suffices(backend, reach, neighbours)
     if not resolved:
         del cloud, space, nodes, neighbours
-        return _search_in(backend, rows, frame, np.float64, sample_weight, settings, report)
+        return _search_in(backend, given, frame, np.float64, settings, report)
     note_repairs(report, len(rows) - space.size, frame)
     return nodes, neighbours
 
@@ -94,9 +90,8 @@ def with_weight(nodes: Nodes) -> Array | None:
 
 def check_enough(nodes: Nodes, settings: Settings) -> None:
     """Refuse a count of clusters that the nodes cannot give."""
-    total = (
-        nodes.size if nodes.counts is None or not settings.min_cluster_size else nodes.counts.sum(dtype=float)
-    )
+    counts = nodes.counts if settings.min_cluster_size else None  # summing them makes the host wait
+    total = nodes.size if counts is None else counts.sum(dtype=float)
     settings.check_count(nodes.size, len(nodes.node_of_row), max(round(float(total)), nodes.size))
 
 

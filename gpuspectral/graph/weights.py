@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Neighbours
-from ..backends.interface.weights import WIDTH_LIMIT, Scales
+from ..backends.interface.weights import WIDTH_LIMIT, Falloff, Scales
 from .defaults import SHAPE_COLUMNS, SHAPES, SURFACE, Recipe
 
 FLOOR = 1e-5  # a neighbour always counts for something, so that no eigenvalue is too small to resolve
@@ -120,7 +120,7 @@ def neighbour_weights(
     if own is None or theirs is None:
         return _fixed_weights(backend, kernel, neighbours.squared) + np.float32(NEGLIGIBLE)
     ends = kernel.squared_radius is None  # within a radius every pair counts, whatever the neighbourhoods
-    return backend.tuned_weights(neighbours, own, theirs, kernel.recipe.sharpness, ends, FLOOR, out)
+    return backend.tuned_weights(neighbours, own, theirs, Falloff(kernel.recipe.sharpness, ends, FLOOR), out)
 
 
 def pair_weights(

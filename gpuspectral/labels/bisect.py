@@ -66,9 +66,8 @@ class Sweep:
         backend, xp, take, graph = self.backend, self.backend.xp, self.backend.take_rows, part.graph
         place, ticks, nodes = inverse(backend, order), self._ticks(graph.weights), take(part.nodes, order)
         earlier = take(place, graph.indices) < take(place, backend.entry_rows(graph))
-        within, back = (
-            take(backend.row_sums(graph.with_weights(w)), order) for w in (ticks, ticks * earlier)
-        )
+        by_row = (backend.row_sums(graph.with_weights(each)) for each in (ticks, ticks * earlier))
+        within, back = (take(each, order) for each in by_row)
         between = xp.cumsum(within - 2 * back)[:-1]
         by_node = take(self.degree, nodes) - within, take(self.volume, nodes), take(self.size, nodes)
         sums = [xp.cumsum(each) for each in by_node]

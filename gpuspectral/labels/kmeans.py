@@ -1,7 +1,7 @@
 """k-means: restarts side by side on a sample, and then the best of them on every point (Lloyd, 1982)."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,12 +62,7 @@ def fill_empty(backend: Backend, labels: Array, k: int, misfit: Array) -> Array:
 
 
 def weighted_sample(
-    backend: Backend,
-    points: Array,
-    weights: Array | None,
-    importance: Array | None,
-    size: int,
-    rng: np.random.Generator,
+    backend: Backend, points: Array, weights: Array, importance: Array, size: int, seed: Any
 ) -> tuple[Array, Array]:
     """A stratified sample, and weights that make its inertia stand for the whole's.
 
@@ -77,6 +72,6 @@ def weighted_sample(
     weights = xp.ones(n, np.float32) if weights is None else weights
     if n <= size:
         return points, weights
-    draws = (np.arange(size) + rng.random(size)) / size
+    draws = (np.arange(size) + np.random.default_rng(seed).random(size)) / size
     rows, shares = backend.sample_rows(weights, weights if importance is None else importance, draws)
     return backend.take_rows(points, rows), shares

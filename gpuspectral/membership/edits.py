@@ -16,23 +16,16 @@ from .subset import Subset
 
 
 def split(
-    operator: DeviceOperator,
-    found: Clustering,
-    cluster: int,
-    parts: int | None,
-    settings: Settings,
-    report: Report,
+    operator: DeviceOperator, found: Clustering, cluster: int, settings: Settings, report: Report
 ) -> Clustering:
     """Cluster one cluster's own graph. The largest part keeps the label, and the others follow by size."""
-    backend, inside = operator.backend, found.labels == cluster
+    backend, inside, parts = operator.backend, found.labels == cluster, settings.n_clusters
     if (size := backend.count(inside)) < (parts or 2):
         raise ValueError(
             f"cluster {cluster} cannot be split into {parts or 2} parts, as it has {size} distinct "
             f"point{'s' * (size > 1)}"
         )
-    settings = replace(
-        settings, n_clusters=parts, min_clusters=2, max_clusters=None, detail=1.0, n_components=None
-    )
+    settings = replace(settings, min_clusters=2, max_clusters=None, detail=1.0, n_components=None)
     subset = Subset.of(operator, inside, settings)
     check_enough(subset.operator.network, settings)
     within, _ = pipeline.cluster(subset.operator, settings, report)

@@ -66,8 +66,8 @@ def find(backend: Backend, network: Network, settings: Settings) -> Noise:
     sizes = groups.sizes.astype(np.float32)
     between, sums = backend.contract(network.graph, groups), backend.group_sums(groups, logs)
     limits = backend.take_rows(flood(backend, between, sizes, sums, scale), groups.labels)
-    mean = 1.0 if network.counts is None else float(network.counts.mean())
-    return judged(backend, network.graph, logs, limits, network.counts, scale, mean)
+    copies = None if network.counts is None else network.counts / network.counts.mean()
+    return judged(backend, network.graph, logs, limits, copies, scale)
 
 
 def check_enough_left(left: int, size: int, settings: Settings) -> None:
@@ -123,24 +123,18 @@ def flood(backend: Backend, graph: Graph, sizes: Array, sums: Array, scale: Scal
 
 
 def judged(
-    backend: Backend,
-    graph: Graph,
-    logs: Array,
-    limits: Array,
-    counts: Array | None,
-    scale: Scale,
-    mean_count: float,
+    backend: Backend, graph: Graph, logs: Array, limits: Array, copies: Array | None, scale: Scale
 ) -> Noise:
     """With the limits raised for two kinds of node that `flood` cannot see.
 
     In many dimensions a broad cluster has no valley, but its nodes' neighbours are as sparse as they are,
-    while an outlier's lie in dense clusters. And a point with NEAR times the mean count of copies is no
-    outlier.
+    while an outlier's lie in dense clusters. And a point is no outlier if its `copies`, over
+    the mean count of those, are NEAR or more.
     """
     around = backend.multiply(graph, logs) / (backend.row_sums(graph) + TINY) + STEPS / 2 * scale.step
     limits = backend.xp.maximum(limits, backend.xp.minimum(around, scale.median + math.log(BROADEST)))
-    if counts is not None:
-        limits = backend.xp.where(counts >= NEAR * mean_count, backend.xp.maximum(limits, logs), limits)
+    if copies is not None:
+        limits = backend.xp.where(copies >= NEAR, backend.xp.maximum(limits, logs), limits)
     return Noise(logs <= limits, limits)
 
 

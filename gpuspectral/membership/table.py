@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from ..backends.interface import Array, Backend, Graph, SparseRows
 from ..graph.network import Network
 from ..neighbours.spaces import PointSpace
-from ..sparse.graphs import only_entries
+from ..sparse.graphs import on_host, only_entries
 from .walks import TINY, Walk
 
 COLUMNS = [
@@ -62,11 +62,10 @@ def node_sums(backend: Backend, graph: Graph, walk: Walk, labels: Array, count: 
     """Of the first `own` nodes, which have all the edges."""
     groups, cut = backend.group(labels, count), only_entries(backend, graph, walk.inside.weights == 0)
     found = backend.contract(cut.with_weights(cut.weights.astype(np.float32, copy=False)), groups)
-    weights, indices, indptr = map(backend.to_host, (found.weights, found.indices, found.indptr))
     degree = walk.degree.astype(float)
     degree[own:] = 0
     volume = backend.to_host(backend.group_sums(groups, degree))
-    return NodeSums(volume, csr_array((weights.astype(float), indices, indptr), (count, count)))
+    return NodeSums(volume, on_host(backend, found).astype(float))
 
 
 def dense_points(network: Network) -> Array | None:

@@ -74,32 +74,18 @@ def rebuild(backend: Backend, flat: Flat) -> Fitted:
         space = make(DistanceSpace, "space", backend=backend)
     else:
         space = make(PointSpace, "space", backend=backend, **{} if sparse is None else {"points": sparse})
-    graph = make(Graph, "graph")
-    network = make(
-        Network,
-        "",
-        graph=graph,
-        given=graph if flat.get("given.weights") is flat["graph.weights"] else make(Graph, "given"),
-        space=space,
-        frame=make(Frame, "frame"),
-        kernel=make(Kernel, "kernel", recipe=make(Recipe, "kernel.recipe")),
-        scales=make(Scales, "scales"),
-    )
+    graph, kernel = make(Graph, "graph"), make(Kernel, "kernel", recipe=make(Recipe, "kernel.recipe"))
+    given = graph if flat.get("given.weights") is flat["graph.weights"] else make(Graph, "given")
+    parts = {"frame": make(Frame, "frame"), "scales": make(Scales, "scales")}
+    network = make(Network, "", graph=graph, given=given, space=space, kernel=kernel, **parts)
     settings, noise = make(Settings, "settings"), make(Noise, "noise")
     edges = make(Edges, "weightless", graph=make(Graph, "weightless.graph"))
     operator = DeviceOperator.of(backend, network, settings)
-    return Fitted(
-        operator,
-        Subset.of(operator, noise and noise.kept, settings),
-        settings,
-        tuple(flat["repairs"]),
-        make(Pairwise, "pairwise"),
-        get("points"),
-        None if edges is None else (get("weightless.rows"), edges),
-        noise,
-        make(Clustering, "clustering"),
-        make(Eigenvectors, "solved", spectrum=make(Spectrum, "solved.spectrum")),
-    )
+    body = Subset.of(operator, noise and noise.kept, settings)
+    of_input = tuple(flat["repairs"]), make(Pairwise, "pairwise"), get("points")
+    solved = make(Eigenvectors, "solved", spectrum=make(Spectrum, "solved.spectrum"))
+    weightless, clustering = edges and (get("weightless.rows"), edges), make(Clustering, "clustering")
+    return Fitted(operator, body, settings, *of_input, weightless, noise, clustering, solved)
 
 
 def migrate(flat: Flat) -> Flat:

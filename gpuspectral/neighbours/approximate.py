@@ -54,17 +54,15 @@ def _search_cells(
     # Each finds itself first.
     truth = backend.tile_neighbours(points, k + 1, backend.take_rows(points, sample))
     true_indices = backend.to_host(truth.indices)
-    projected, wanted, kept = projection(
-        backend, points, sample, true_indices, draw(backend, n, AXES_FROM, rng)
-    )
+    drawn = draw(backend, n, AXES_FROM, rng)
+    projected, wanted, kept = projection(backend, points, sample, true_indices, drawn)
     centres, training = cell_centres(backend, projected, count, rng)
     votes = backend.to_host(backend.tile_neighbours(centres, min(VOTES, len(centres)), training).indices)
     cells = nearest_cells(backend, centres, projected)
     sizes = np.diff(backend.to_host(cells.starts))
     needed = backend.to_host(backend.take_rows(cells.labels, truth.indices.ravel())).reshape(-1, k + 1)
-    pairs = _choose_pairs(
-        _pair_scores(backend, votes, len(sizes)), needed, sizes, wanted, AIMED_RECALL / kept
-    )
+    scores = _pair_scores(backend, votes, len(sizes))
+    pairs = _choose_pairs(scores, needed, sizes, wanted, AIMED_RECALL / kept)
     if compared_share(sizes, pairs) > LARGEST_SHARE and projected is points:
         return None
     found = backend.cell_neighbours(projected, wanted, cells, pairs)

@@ -4,8 +4,6 @@ Images and many embeddings vary in far fewer directions than they have, and a se
 dimensions. So candidates are found among the projected points, and then ranked by their true distances.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..backends.interface import Array, Backend
@@ -18,15 +16,12 @@ HOPELESS = 0.5  # if so few are kept, four times the width will not keep enough 
 AXES_FROM = 8192  # sampled points, from which the axes are computed
 
 
-class Projection(NamedTuple):
-    points: Array
-    candidates: int  # to find for each point
-    kept: float  # the share of the sample's true neighbours among that many
-
-
-def projection(backend: Backend, points: Array, sample: Array, truth: np.ndarray, drawn: Array) -> Projection:
+def projection(
+    backend: Backend, points: Array, sample: Array, truth: np.ndarray, drawn: Array
+) -> tuple[Array, int, float]:
     """The points on the fewest axes that find enough true neighbours, or else the points themselves.
 
+    With them come the count of candidates to find, and the share of the true neighbours among that many.
     `truth` lists each point of the `sample` and its nearest others; `drawn` are points to take the axes from.
     """
     (n, d), k = points.shape, truth.shape[1] - 1
@@ -39,10 +34,10 @@ def projection(backend: Backend, points: Array, sample: Array, truth: np.ndarray
             found = backend.tile_neighbours(projected, candidates + 1, backend.take_rows(projected, sample))
             kept = (truth[:, 1:, None] == backend.to_host(found.indices)[:, None]).any(axis=2).mean()
             if kept >= LEAST_KEPT:
-                return Projection(projected, candidates, float(kept))
+                return projected, candidates, float(kept)
             if kept < HOPELESS:
                 break
-    return Projection(points, k, 1.0)
+    return points, k, 1.0
 
 
 def _principal_axes(backend: Backend, rows: Array) -> Array:

@@ -25,10 +25,8 @@ class SparseSearch:
 
     def nearest(self, k: int, queries: SparseRows | None = None) -> Neighbours:
         check_neighbour_count(k, len(self._points), queries is None)
-        parts = [
-            self._backend.least_in_rows(squared, k, first if queries is None else None)
-            for first, squared in self._blocks(queries)
-        ]
+        least, own = self._backend.least_in_rows, queries is None
+        parts = [least(squared, k, first if own else None) for first, squared in self._blocks(queries)]
         return Neighbours(*map(self._backend.xp.concatenate, zip(*parts, strict=True)))
 
     def within(self, squared_radius: float, approve: Approve, queries: SparseRows | None = None) -> Graph:
@@ -43,9 +41,8 @@ class SparseSearch:
         if queries is None:
             parts += [(columns, rows, values) for rows, columns, values in parts]
         rows, columns, values = map(xp.concatenate, zip(*parts, strict=True))
-        return self._backend.assemble(
-            rows, columns, values, len(self._points if queries is None else queries)
-        )
+        size = len(self._points if queries is None else queries)
+        return self._backend.assemble(rows, columns, values, size)
 
     def _blocks(self, queries: SparseRows | None) -> Iterator[tuple[int, Array]]:
         """The first query of each block, and the block's squared distances to every point."""

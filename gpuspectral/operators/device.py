@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ..backends.interface import Array, Backend, Graph
 from ..eigen.pencil import Pencil, Spectrum
@@ -20,7 +19,7 @@ from ..labels.bisect import bisect
 from ..neighbours.links import links_between
 from ..report import Report
 from ..settings import FEW_CLUSTERS, Settings
-from ..sparse.graphs import Components
+from ..sparse.graphs import Components, on_host
 from ..sparse.memory import approve_graph
 from ..sparse.scores import cluster_totals
 from ..tree.borders import connected, refine
@@ -80,9 +79,7 @@ class DeviceOperator(Operator):
         with report.stage("tree"):
             labels = self.connected(self.levels.cut(k, apart), k)
         if (number := self.components.number) > k:
-            how = (
-                "the smallest joined the largest" if self.network.space is None else "the nearest were joined"
-            )
+            how = "the nearest were joined" if self.network.space else "the smallest joined the largest"
             report.note(f"the graph had {number:,} separate components, so {how}")
         return labels
 
@@ -91,20 +88,16 @@ class DeviceOperator(Operator):
             return self.connected(refine(self.backend, *self.tree_graph, labels, k, self.of_shapes), k)
 
     def connected(self, labels: Array, k: int) -> Array:
-        return (
-            connected(self.backend, self.weighted[0], self._points, labels, k) if self.is_network else labels
-        )
+        graph = self.weighted[0] if self.is_network else None
+        return labels if graph is None else connected(self.backend, graph, self._points, labels, k)
 
     def with_min_size(self, found: Labelling, k: int) -> Labelling:
         backend, least = self.backend, self.sizes.least or 1
         if least == 1 or float(self._sizes_of(Components(found.labels, k)).min()) >= least:
             return found
-        graph = self.weighted[0]
-        *parts, points, labels = map(
-            backend.to_host, (graph.weights, graph.indices, graph.indptr, self._points, found.labels)
-        )
-        matrix = csr_array(tuple(parts), (self.size, self.size))
-        return Labelling(backend.from_host(filled(matrix, points, labels, k, least)))
+        points, labels = backend.to_host(self._points), backend.to_host(found.labels)
+        labels = filled(on_host(backend, self.weighted[0]), points, labels, k, least)
+        return Labelling(backend.from_host(labels))
 
     def totals(self, labels: Array, k: int) -> np.ndarray:
         return cluster_totals(self.backend, *self.tree_graph, labels, k)
@@ -134,10 +127,8 @@ class DeviceOperator(Operator):
                 return Eigenvectors(self._spectrum(count, settings, report), 0, self._apart(settings))
             body = self.without_outliers(outliers_at, report)
             spectrum = body._spectrum(count, settings, report)
-            vectors = body.network.to_rows(self.backend, spectrum.vectors)
-            return Eigenvectors(
-                replace(spectrum, vectors=vectors), self.size - body.size, body._apart(settings)
-            )
+            spectrum = replace(spectrum, vectors=body.network.to_rows(self.backend, spectrum.vectors))
+            return Eigenvectors(spectrum, self.size - body.size, body._apart(settings))
 
     def outlier_nodes(self, k: int) -> Array:
         return self.levels.tree.outliers(self.backend, k, self.sizes)
@@ -145,9 +136,8 @@ class DeviceOperator(Operator):
     def without_outliers(self, k: int, report: Report) -> "DeviceOperator":
         """The operator of the other nodes. Its rows are this one's nodes."""
         backend, nodes = self.backend, self.backend.xp.arange(self.size, dtype=np.int32)
-        body = replace(self.network, node_of_row=nodes, row_of_node=nodes).restricted(
-            backend, ~self.outlier_nodes(k)
-        )
+        by_node = replace(self.network, node_of_row=nodes, row_of_node=nodes)
+        body = by_node.restricted(backend, ~self.outlier_nodes(k))
         note_outliers(report, self.size - body.size)
         return replace(self, network=body)
 
@@ -166,17 +156,12 @@ class DeviceOperator(Operator):
         with report.stage("labels"):
             if settings.assign_labels == "bisect":
                 return Labelling(self._bisected(vectors, k, settings, report))
-            mass = self.degree
-            if self.by_size:
-                mass = self.backend.xp.ones_like(mass) if self.network.counts is None else self.network.counts
+            mass = self._points if self.by_size else self.degree
             return Labelling(*assign(self.backend, self.network, mass, vectors.spectrum, k, settings))
 
     def pencil(self, settings: Settings) -> Pencil:
-        backend, network = self.backend, self.network
-        gained = gained_degrees(backend, network, settings)
-        return pencil_of(
-            backend, self.weighted[0], self.components, settings, network.counts, self.weighted[1], gained
-        )
+        (graph, loops), gained = self.weighted, gained_degrees(self.backend, self.network, settings)
+        return pencil_of(self.backend, graph, self.components, settings, (self.network.counts, loops, gained))
 
     @cached_property
     def components(self) -> Components:
@@ -274,9 +259,7 @@ class DeviceOperator(Operator):
             edge = np.float32(math.exp(-network.kernel.recipe.sharpness))
             return degree + counts * edge * (1 if network.scales is None else network.scales.strength)
         mean = float(degree.sum()) / self.sizes.total or 1.0
-        return (
-            self.backend.xp.zeros_like(degree) + mean * counts if self.by_size else degree + ISOLATED * mean
-        )
+        return self._points * np.float32(mean) if self.by_size else degree + ISOLATED * mean
 
     @cached_property
     def sizes(self) -> Sizes:

@@ -67,9 +67,8 @@ class Operator(ABC):
         return self.smallest_component < self.sizes.small_below(k)
 
     def components_are_clusters(self, k: int) -> bool:
-        return self.component_count == k and self.smallest_component >= self.sizes.small_below(
-            k, SMALL_AMONG_FEATURES
-        )
+        least = self.sizes.small_below(k, SMALL_AMONG_FEATURES)
+        return self.component_count == k and self.smallest_component >= least
 
     def outliers(self, k: int, report: Report) -> int:
         """How many nodes `solve` should set aside at k clusters."""

@@ -65,13 +65,9 @@ class Cloud:
     counts: Array | None  # (nodes,) float32, the rows' summed weights; None if all are 1
 
     def reordered(self, backend: Backend, order: Array) -> "Cloud":
-        return Cloud(
-            backend.take_rows(self.points, order),
-            backend.take_rows(self.reach, order),
-            backend.take_rows(inverse(backend, order), self.node_of_row),
-            backend.take_rows(self.row_of_node, order),
-            None if self.counts is None else backend.take_rows(self.counts, order),
-        )
+        take, by_node = backend.take_rows, (self.points, self.reach, self.row_of_node, self.counts)
+        points, reach, rows, counts = (None if each is None else take(each, order) for each in by_node)
+        return Cloud(points, reach, take(inverse(backend, order), self.node_of_row), rows, counts)
 
 
 def choose_frame(backend: Backend, rows: Array | SparseRows, cosine: bool) -> Frame:
@@ -105,14 +101,9 @@ def distinct_rows(backend: Backend, rows: Array, sample_weight: Array | None) ->
 
 
 def make_cloud(
-    backend: Backend,
-    rows: Array | SparseRows,
-    frame: Frame,
-    dtype: DTypeLike,
-    weights: Array | None,
-    collapse: bool,
+    backend: Backend, rows: Array, frame: Frame, dtype: DTypeLike, weights: Array | None, collapse: bool
 ) -> Cloud:
-    """With `collapse`, copies of a point become one node that weighs as much as they did."""
+    """The rows may be sparse. With `collapse`, a point's copies become one node of their summed weight."""
     values = rows.matrix.entries if isinstance(rows, SparseRows) else rows.size
     approve_points(backend, len(rows), values, np.dtype(dtype).itemsize)
     placed = frame.place(backend, rows, dtype)

@@ -33,3 +33,9 @@ def median(backend: Backend, values: Array, mask: Array) -> Array:
     xp = backend.xp
     ordered = xp.sort(xp.where(mask, values, np.float32(np.inf)).ravel())
     return ordered[xp.searchsorted(ordered, xp.full(1, np.inf, np.float32)) // 2][0]
+
+
+def nearest_among(backend: Backend, points: Array, among: Array, nodes: Array) -> tuple[Array, Array]:
+    """For each of these nodes, the nearest of those `among`, and its squared distance."""
+    found = backend.tree_neighbours(backend.take_rows(points, among), 1, backend.take_rows(points, nodes))
+    return among[found.indices[:, 0]], found.squared[:, 0]

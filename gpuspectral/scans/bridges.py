@@ -6,7 +6,7 @@ Each function gives a (bridges, 2) array on the host. Lengths are in voxels.
 import numpy as np
 
 from ..backends.interface import Array, Backend, Level
-from .arrays import dot, unit, where
+from .arrays import dot, nearest_among, unit, where
 from .operations.rules import SHEET
 from .parts import Parts
 from .sample import SCRAMBLE
@@ -32,13 +32,13 @@ NONE = np.zeros((0, 2), np.int32)
 
 def over_rims(backend: Backend, surface: Surface, parts: Parts) -> np.ndarray:
     """The inside of a cup or a bowl belongs with the outside that rises to the same rim."""
-    take, inside = backend.take_rows, backend.from_host(parts.hollow)[parts.labels]
+    inside = backend.from_host(parts.hollow)[parts.labels]
     at_rim = surface.points[:, 2] > backend.from_host(parts.tops - RIM)[parts.labels]
     starts, targets = where(backend, at_rim & inside), where(backend, at_rim & ~inside)
     if not len(starts) or not len(targets):
         return NONE
-    indices, squared = backend.tree_neighbours(take(surface.points, targets), 1, take(surface.points, starts))
-    own, other, gaps, bridges = _shortest(backend, parts, starts, targets[indices[:, 0]], squared[:, 0])
+    nearest = nearest_among(backend, surface.points, targets, starts)
+    own, other, gaps, bridges = _shortest(backend, parts, starts, *nearest)
     behind = ((parts.centres[other] - parts.centres[own]) * parts.normals[other])[:, :2].sum(axis=1) > 0
     return bridges[behind & (gaps < ISOLATED) & (abs(parts.tops[own] - parts.tops[other]) < RIM)]
 
@@ -72,10 +72,8 @@ def behind_things(backend: Backend, surface: Surface, parts: Parts, scan: Array,
     xp, take = backend.xp, backend.take_rows
     graph = surface.graph.with_weights(xp.ones(surface.graph.entries, np.float32))
     degrees = backend.row_sums(graph)
-    away = (
-        backend.laplacian_product(Level(graph, degrees, degrees), surface.points)
-        / xp.maximum(degrees, 1)[:, None]
-    )
+    away = backend.laplacian_product(Level(graph, degrees, degrees), surface.points)
+    away /= xp.maximum(degrees, 1)[:, None]
     away -= surface.normals * dot(away, surface.normals)[:, None]
     starts = where(backend, (surface.roughness < SHEET) & (dot(away, away) > EDGE**2))
     if not len(starts):
@@ -102,9 +100,8 @@ def _reappearances(backend: Backend, scan: Array, starts: Array, normals: Array,
     rays = starts[:, None] + onward[:, None] * travelled[:, None]
     hits, squared = backend.tree_neighbours(unit(backend, scan), 1, unit(backend, rays).reshape(-1, 3))
     seen = squared.reshape(-1, STEPS) * dot(rays, rays) < NEAR**2
-    before = dot(
-        backend.take_rows(scan, hits.ravel()).reshape(rays.shape) - starts[:, None], normals[:, None]
-    )
+    places = backend.take_rows(scan, hits.ravel()).reshape(rays.shape)
+    before = dot(places - starts[:, None], normals[:, None])
     screen = seen & (before > NEAR)
     step = (seen & ~screen).argmax(axis=1)
     at = xp.arange(len(starts)) * STEPS + step

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
 from ..sparse.graphs import no_edges
-from .arrays import quantile, where
+from .arrays import nearest_among, quantile, where
 from .prepare import Scan
 from .raster import Raster, filled, lowest, raster_of
 from .surface import ISOLATED, weakened
@@ -47,10 +47,8 @@ def forest_of(backend: Backend, scan: Scan) -> Forest:
     points, heights = take(scan.nodes.points, standing), take(scan.terrain.heights, standing)
     canopy = max(float(quantile(backend, heights, CANOPY)), 1)
     raster = raster_of(backend, scan.nodes.points)
-    seeds, (tops, tall) = (
-        _stems(backend, points, heights, canopy),
-        _tops(backend, scan, raster, standing, canopy),
-    )
+    seeds = _stems(backend, points, heights, canopy)
+    tops, tall = _tops(backend, scan, raster, standing, canopy)
     # A scan from the ground shows a column of voxels through the band, or more, for each top.
     if backend.count(seeds >= 0) >= len(tops) * (STEM_BAND - UNDERGROWTH) * canopy:
         return Forest(scan.ground, standing, _along_wood(backend, _squashed(backend, points), seeds))
@@ -61,9 +59,8 @@ def forest_of(backend: Backend, scan: Scan) -> Forest:
     if not len(standing):
         return Forest(ground, standing, standing)
     # A taller tree claims more of the space between two.
-    near = backend.tree_neighbours(
-        tops, min(CLAIMS, len(tops)), xp.ascontiguousarray(raster.places.T[standing])
-    )
+    plan = xp.ascontiguousarray(raster.places.T[standing])
+    near = backend.tree_neighbours(tops, min(CLAIMS, len(tops)), plan)
     claim = (near.squared / xp.maximum(tall, 1)[near.indices]).argmin(axis=1)
     return Forest(ground, standing, near.indices[xp.arange(len(standing)), claim])
 
@@ -72,9 +69,8 @@ def forest_graph(backend: Backend, points: Array, forest: Forest) -> Graph:
     """The graph of the trees' nodes, whose cluster tree has the levels that part trees or join them."""
     if len(forest.nodes) <= LINKS:
         return no_edges(backend, len(forest.nodes))
-    indices = backend.tree_neighbours(
-        _squashed(backend, backend.take_rows(points, forest.nodes)), LINKS
-    ).indices
+    places = _squashed(backend, backend.take_rows(points, forest.nodes))
+    indices = backend.tree_neighbours(places, LINKS).indices
     graph = backend.symmetrise(indices, backend.xp.ones(indices.shape, np.float32), False)
     return weakened(backend, graph, forest.trees, BETWEEN_TREES)
 
@@ -86,10 +82,7 @@ def _along_wood(backend: Backend, points: Array, seeds: Array) -> Array:
     trees = backend.nearest_seed(backend.symmetrise(indices, steps, False), seeds)
     reached, apart = where(backend, trees >= 0), where(backend, trees < 0)
     if len(apart):
-        nearest = backend.tree_neighbours(
-            backend.take_rows(points, reached), 1, backend.take_rows(points, apart)
-        )
-        trees[apart] = trees[reached[nearest.indices[:, 0]]]
+        trees[apart] = trees[nearest_among(backend, points, reached, apart)[0]]
     return trees
 
 
@@ -130,17 +123,14 @@ def _tops(
     smooth = backend.ndimage.gaussian_filter(model, BLUR * radius, mode="nearest")
 
     least = xp.minimum(UNDERGROWTH * canopy, smooth.max())
-    cells = where(
-        backend, ((smooth == backend.ndimage.maximum_filter(smooth, 3)) & (smooth >= least)).ravel()
-    )
+    is_peak = (smooth == backend.ndimage.maximum_filter(smooth, 3)) & (smooth >= least)
+    cells = where(backend, is_peak.ravel())
     places = xp.column_stack([cells // raster.shape[1], cells % raster.shape[1]]).astype(np.float32)
     tall = smooth.ravel()[cells]
     if len(cells) == 1:
         return places, tall
-    rivals, ranks = (
-        backend.tree_neighbours(places, min(RIVALS, len(cells) - 1)),
-        xp.argsort(xp.argsort(tall, kind="stable")),
-    )
+    rivals = backend.tree_neighbours(places, min(RIVALS, len(cells) - 1))
+    ranks = xp.argsort(xp.argsort(tall, kind="stable"))
     beaten = (ranks[rivals.indices] > ranks[:, None]) & (rivals.squared < (WINDOW * radius) ** 2)
     kept = where(backend, beaten.astype(np.float32).sum(axis=1) == 0)
     return places[kept], tall[kept]

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..backends.interface import Array, Backend
-from .arrays import where
+from .arrays import nearest_among, where
 from .forest import Forest
 from .hierarchy import LEAST_NODES, Hierarchy, firmness, split
 from .nodes import Nodes
@@ -112,14 +112,11 @@ def _absorbed(backend: Backend, nodes: Nodes, groups: Groups, outliers: bool = T
     small = where(backend, labels >= count)
     if len(small):
         large, own = where(backend, labels < count), backend.take_rows(labels, small)
-        places = (backend.take_rows(nodes.points, each) for each in (large, small))
-        nearest = backend.tree_neighbours(next(places), 1, next(places))
-        closest = backend.least_of_groups(own, len(numbers), nearest.squared[:, 0])[own]
-        labels[small] = labels[large[nearest.indices[:, 0][closest]]]
+        nearest, squared = nearest_among(backend, nodes.points, large, small)
+        closest = backend.least_of_groups(own, len(numbers), squared)[own]
+        labels[small] = labels[nearest[closest]]
         if outliers:
             specks = groups.sizes[groups.labels[small]] < LEAST_NODES
-            far = (nearest.squared[:, 0][closest] > ISOLATED**2) | (
-                (labels[small] == 0) & (groups.rows[:1] > 0)
-            )
+            far = (squared[closest] > ISOLATED**2) | ((labels[small] == 0) & (groups.rows[:1] > 0))
             labels[small] = xp.where(specks & far, np.int32(-1), labels[small])
     return Segments(labels, count)

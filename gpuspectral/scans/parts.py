@@ -25,11 +25,8 @@ class Parts(NamedTuple):
 
 
 def parts_of(backend: Backend, surface: Surface, labels: Array, count: int, terrain: Terrain) -> Parts:
-    xp, groups, heights = (
-        backend.xp,
-        backend.group(labels, count),
-        backend.take_rows(terrain.heights, surface.nodes),
-    )
+    xp, heights = backend.xp, backend.take_rows(terrain.heights, surface.nodes)
+    groups = backend.group(labels, count)
     sizes = groups.sizes.astype(float)[:, None]
 
     def means(*columns: Array) -> Array:
@@ -37,15 +34,10 @@ def parts_of(backend: Backend, surface: Surface, labels: Array, count: int, terr
 
     centres, z = means(surface.points), surface.points[:, 2]
     inward = dot(surface.normals, unit(backend, backend.take_rows(centres, labels) - surface.points))
-    bottoms, tops = (
-        each[backend.least_of_groups(labels, count, sign * each)] for each, sign in ((heights, 1), (z, -1))
-    )
-    table = backend.to_host(
-        xp.column_stack([centres, means(surface.normals, inward, abs(heights)), bottoms, tops, sizes])
-    )
+    bottoms = heights[backend.least_of_groups(labels, count, heights)]
+    tops, mean = z[backend.least_of_groups(labels, count, -z)], means(surface.normals, inward, abs(heights))
+    table = backend.to_host(xp.column_stack([centres, mean, bottoms, tops, sizes]))
     inward, heights, bottoms, tops, sizes = table[:, 6:].T
-    bottoms, ground = (
-        bottoms if terrain.thickness else np.full(count, np.inf),
-        heights < BUMP * terrain.thickness,
-    )
+    bottoms = bottoms if terrain.thickness else np.full(count, np.inf)
+    ground = heights < BUMP * terrain.thickness
     return Parts(labels, sizes, table[:, :3], table[:, 3:6], bottoms, tops, ground, inward > HOLLOW)

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from ..backends.interface import Array, Backend
 from ..report import Report
 from .forest import forest_of
@@ -39,12 +37,7 @@ class FittedScan(NamedTuple):
 
 
 def segment(
-    backend: Backend,
-    rows: Array,
-    choices: Choices,
-    viewpoint: np.ndarray | None,
-    given: Given,
-    report: Report,
+    backend: Backend, rows: Array, choices: Choices, viewpoint: Array | None, given: Given, report: Report
 ) -> Segmentation:
     backend.prepare("scans", "tree")
     with report.stage("points"):
@@ -53,14 +46,10 @@ def segment(
 
 
 def cut(
-    backend: Backend,
-    scan: Scan,
-    choices: Choices,
-    report: Report,
-    objects: Hierarchy | None = None,
-    superpoints: Hierarchy | None = None,
+    backend: Backend, scan: Scan, choices: Choices, report: Report, grown: Segmentation | None = None
 ) -> Segmentation:
-    """The level that `choices` ask for, from the hierarchies that have been grown already if they serve."""
+    """The level that `choices` ask for, from any hierarchies that have been `grown` already."""
+    objects, superpoints = (grown.objects, grown.superpoints) if grown else (None, None)
     nodes, least, count = scan.nodes, choices.min_segment_size, choices.n_segments
     if count is None or count <= max(len(nodes.counts) / SMALLEST_OBJECTS, SPARE):
         with report.stage("tree"):

@@ -31,11 +31,8 @@ def marks_of(
     number[present] = xp.arange(1, len(present) + 1, dtype=np.int32)
     in_box = replace(found, segments=Segments(number[labels] * own - 1, len(present)))
     ground = not found.in_superpoints and bool(number[0]) and backend.count(found.ground) > 0
-    return (
-        xp.where(own, number[labels], -number[labels] * near),
-        results.summary(backend, in_box, rows),
-        ground,
-    )
+    marks = xp.where(own, number[labels], -number[labels] * near)
+    return marks, results.summary(backend, in_box, rows), ground
 
 
 def compare(backend: Backend, sent: Spread, marks: Spread, length: int, where: Spread) -> tuple[Array, Array]:
@@ -57,9 +54,8 @@ def stitch(pairs: Spread, summaries: Spread, grounds: Spread) -> tuple[np.ndarra
     counts = {part: len(each.sizes) for part, each in summaries.items()}
     where, sizes = spans(counts), np.concatenate([each.sizes for each in in_order(summaries)])
     ground = np.isin(np.arange(len(sizes)), [where[part].start for part in counts if grounds[part]])
-    objects = objects_of(
-        np.hstack(in_order(pairs)), np.repeat(sorted(counts), in_order(counts)), ground, sizes
-    )
+    part_of = np.repeat(sorted(counts), in_order(counts))
+    objects = objects_of(np.hstack(in_order(pairs)), part_of, ground, sizes)
     return objects, table.merged(in_order(summaries), objects)
 
 

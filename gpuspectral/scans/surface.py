@@ -45,14 +45,11 @@ def object_surface(backend: Backend, nodes: Nodes, ground: Array, terrain: Terra
     """
     take, wanted = backend.take_rows, ~ground
     if not nodes.seen and backend.count(ground):
-        floor, feet = (
-            where(backend, ground),
-            where(backend, wanted & (terrain.heights < terrain.thickness + FOOT)),
-        )
+        floor = where(backend, ground)
+        feet = where(backend, wanted & (terrain.heights < terrain.thickness + FOOT))
         if len(feet):
-            skirt = backend.tree_neighbours(
-                take(nodes.points, floor), min(SKIRT, len(floor)), take(nodes.points, feet)
-            )
+            search = backend.tree_search(take(nodes.points, floor))
+            skirt = search.nearest(min(SKIRT, len(floor)), take(nodes.points, feet))
             wanted[take(floor, skirt.indices.ravel())] = True
     wide = _surface(backend, nodes, where(backend, wanted), ground, patches=False)
     kept = where(backend, ~ground[wide.nodes] & (wide.widths < ISOLATED))
@@ -92,12 +89,10 @@ def _surface(backend: Backend, nodes: Nodes, which: Array, ground: Array, patche
     if nodes.features is not None:
         columns.append(_scaled(backend, backend.take_rows(nodes.features, which), links))
     features = xp.concatenate(columns, axis=1) if columns else None
-    weights = operations(backend).crease_weights(
-        neighbours, k, creases, features, PATCH_SOFTNESS if patches else SOFTNESS
-    )
-    return Surface(
-        which, points, normals, roughness, creases.width, backend.symmetrise(links, weights, False)
-    )
+    softness = PATCH_SOFTNESS if patches else SOFTNESS
+    weights = operations(backend).crease_weights(neighbours, k, creases, features, softness)
+    graph = backend.symmetrise(links, weights, False)
+    return Surface(which, points, normals, roughness, creases.width, graph)
 
 
 def _have_sides(backend: Backend, given: Array, neighbours: Neighbours) -> bool:

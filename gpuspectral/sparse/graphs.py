@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ..backends.interface import Array, Backend, Graph
 
@@ -48,3 +49,8 @@ def renumbered(backend: Backend, graph: Graph, numbers: Array, size: int) -> Gra
     """The graph with each node given a new int32 number. Nodes that share one have their entries summed."""
     rows, columns = (backend.take_rows(numbers, each) for each in (backend.entry_rows(graph), graph.indices))
     return backend.assemble(rows, columns, graph.weights, size)
+
+
+def on_host(backend: Backend, graph: Graph) -> csr_array:
+    """A square graph as a SciPy matrix."""
+    return csr_array(tuple(map(backend.to_host, graph.arrays[::-1])), (graph.size, graph.size))

@@ -27,13 +27,9 @@ def cut_scores(backend: Backend, graph: Graph, labels: Array, count: int, unit: 
     cut, inside, size = backend.to_host(xp.stack([*by_cluster, groups.sizes.astype(float)]))
     volume = cut + inside
     rest = np.r_[0, np.cumsum(volume[:-1])] + np.r_[np.cumsum(volume[:0:-1])[::-1], 0]
-    return CutScores(
-        float(cut.sum() / 2 * unit),
-        float(_share(cut, size).sum() * unit),
-        normalised_cut(cut, volume),
-        float(_share(cut, inside).sum()),
-        _share(cut, np.minimum(volume, rest)),
-    )
+    total, ratio = float(cut.sum() / 2 * unit), float(_share(cut, size).sum() * unit)
+    min_max, conductance = float(_share(cut, inside).sum()), _share(cut, np.minimum(volume, rest))
+    return CutScores(total, ratio, normalised_cut(cut, volume), min_max, conductance)
 
 
 def _share(cut: np.ndarray, whole: np.ndarray) -> np.ndarray:

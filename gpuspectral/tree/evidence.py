@@ -86,9 +86,8 @@ class NoStructure:
 
         A network's cut may grow by chance as fast as a curve's, so it has the margin of one dimension.
         """
-        margin = MARGIN + (BY_DIMENSION * (1 + 1 / curve.counts) + BY_NODES / self.nodes) / (
-            self.dimension or 1
-        )
+        irregularity = BY_DIMENSION * (1 + 1 / curve.counts) + BY_NODES / self.nodes
+        margin = MARGIN + irregularity / (self.dimension or 1)
         found = np.zeros(len(margin))
         for look in (SHORT_LOOK, LOOK):
             expected = curve.cut * np.exp2(math.sqrt(look) * margin)

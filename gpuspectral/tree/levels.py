@@ -73,19 +73,16 @@ class Levels:
         """Moves at a lower resolution than the level's own would drain its newest clusters."""
         labels, resolution = (top or self).rankings.cut(count, apart)
         labels = self.backend.take_rows(labels, top.groups) if top else labels
-        return refine(
-            self.backend, self.graph, self.mass, labels, count, self.rankings.null.of_shapes, resolution
-        )
+        of_shapes = self.rankings.null.of_shapes
+        return refine(self.backend, self.graph, self.mass, labels, count, of_shapes, resolution)
 
     @cached_property
     def _leaves(self) -> int:
         """Of the top, or 0 if it is not grown again."""
         if not self.regrows:
             return 0
-        size, likely = (
-            self.graph.size - self.rankings.joins,
-            self.rankings.apart.evidence.by_count.argmax() + 1,
-        )
+        size = self.graph.size - self.rankings.joins
+        likely = self.rankings.apart.evidence.by_count.argmax() + 1
         leaves = max(FINER * int(likely), 2 * math.isqrt(size))
         return leaves if leaves <= size // 2 else 0
 

@@ -15,10 +15,8 @@ def through_flow(backend: Backend, graph: Graph) -> Graph:
     """
     xp, weights = backend.xp, graph.weights.astype(np.float32, copy=False)
     degree = backend.row_sums(graph.with_weights(weights))
-    ours, theirs = (
-        2 / xp.maximum(backend.take_rows(degree, ends) / weights - 1, np.float32(LEAF))
-        for ends in (backend.entry_rows(graph), graph.indices)
-    )
+    at_ends = (backend.take_rows(degree, ends) for ends in (backend.entry_rows(graph), graph.indices))
+    ours, theirs = (2 / xp.maximum(each / weights - 1, np.float32(LEAF)) for each in at_ends)
     return graph.with_weights(weights / (ours + theirs + 1))
 
 

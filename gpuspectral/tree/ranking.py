@@ -95,9 +95,8 @@ class Rankings:
         length = min(len(ordered) - joins, most + 2)
         counts = np.unique(np.minimum(np.round(STEP ** np.arange(math.log(length, STEP) + 1)), length))
         rows = backend.from_host(counts.astype(np.int32) + (joins - 1))
-        columns = [
-            backend.take_rows(each, rows) for each in backend.level_curve(merges, ordered[: joins + length])
-        ]
+        every = backend.level_curve(merges, ordered[: joins + length])
+        columns = [backend.take_rows(each, rows) for each in every]
         curve = Curve(counts, *backend.to_host(backend.xp.stack(columns)))
 
         found = self.null.evidence(curve)

@@ -32,7 +32,7 @@ def test_curve_keys(pair, d, dtype):
 @pytest.mark.parametrize(("n", "d", "dtype"), [(1, 1, "f4"), (33, 2, "f8"), (257, 3, "f4"), (90, 11, "f4")])
 @pytest.mark.parametrize("few_keys", [0, 4096])
 def test_nodes(pair, monkeypatch, n, d, dtype, few_keys):
-    monkeypatch.setattr("gpuspectral.backends.cuda.nodes.FEW_KEYS", few_keys)
+    monkeypatch.setattr("gpuspectral.backends.cuda.points.FEW_KEYS", few_keys)
     points = scattered(n, d, dtype)
     compare.compare_nodes(pair, points)
     compare.compare_nodes(pair, points[np.random.default_rng(0).integers(n, size=2 * n)])

@@ -78,7 +78,7 @@ FITS = {
 
 @pytest.mark.parametrize("name", FITS)
 def test_serial_work_does_not_grow_with_the_points(name, monkeypatch):
-    monkeypatch.setattr("gpuspectral.backends.cuda.nodes.FEW_KEYS", 0)  # up to which all pairs are compared
+    monkeypatch.setattr("gpuspectral.backends.cuda.points.FEW_KEYS", 0)  # up to which all pairs are compared
     works = []
     for n in (SMALL, LARGE):
         fit = FITS[name](n)

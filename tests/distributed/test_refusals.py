@@ -70,7 +70,9 @@ def test_bad_rows_are_named_across_chunks_and_the_next_fit_works(client):
         SpectralClustering(3, metric="cosine", device="cpu").fit(da.from_array(bad, (100, 2)))
     with pytest.raises(ValueError, match="at least one row"):
         model.fit(X[X[:, 0] > 9])
-    with pytest.raises(ValueError, match="at least 3 distinct points, got 2 among n_samples=200"):
+    with pytest.raises(
+        ValueError, match="=3 needs at least as many distinct points, got 2 among n_samples=200"
+    ):
         model.fit(X[:, :1] > 0)
     labels = model.fit_predict(X[X[:, 0] > 0])  # chunks of unknown length
     assert len(labels) == (POINTS[:, 0] > 0).sum() and set(labels.compute()) == {0, 1, 2}

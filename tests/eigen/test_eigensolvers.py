@@ -80,7 +80,7 @@ def _small_matrices():
 def _pencil(backend, graph, laplacian="symmetric", affinity="precomputed"):
     placed = Graph(*map(backend.from_host, (graph.indptr, graph.indices, graph.weights)))
     settings = Settings(affinity=affinity, laplacian=laplacian)
-    return pencil_of(backend, placed, Components(*backend.components(placed)), settings, None, None, None)
+    return pencil_of(backend, placed, Components(*backend.components(placed)), settings, (None, None, None))
 
 
 def _check(backend, graph, laplacian, solver, wanted, seed=0, tolerance=None, error=5e-3, **given):

@@ -172,6 +172,6 @@ def test_axes_that_lose_a_tenth_of_the_neighbours_are_not_used(monkeypatch):
     spreads = np.r_[np.ones(4), np.full(12, 0.17)]
     points = (np.random.default_rng(0).standard_normal((1000, 16)) * spreads).astype(np.float32)
     truth = backend.tile_neighbours(points, 11, points).indices
-    assert projection.projection(backend, points, every, truth, every).points is points
+    assert projection.projection(backend, points, every, truth, every)[0] is points
     monkeypatch.setattr(projection, "LEAST_KEPT", 0.7)
-    assert projection.projection(backend, points, every, truth, every).points.shape == (1000, 4)
+    assert projection.projection(backend, points, every, truth, every)[0].shape == (1000, 4)

@@ -1,6 +1,5 @@
 """The CPU backend, put together from its groups of operations."""
 
-from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from ..host_memory import free_host_bytes
-from ..interface import Array, Graph, Stage
+from ..interface import Array, Backend, Graph
 from .borders import CpuBorders
 from .centres import CpuCentres
 from .levels import CpuLevels
@@ -33,6 +32,7 @@ class CpuBackend(
     CpuMultigrid,
     CpuCentres,
     CpuSearch,
+    Backend,  # for its defaults
 ):
     xp: Any = np
     sparse: Any = scipy.sparse
@@ -47,26 +47,14 @@ class CpuBackend(
     def hardware(self) -> str:
         return f"NumPy, {self.threads} thread{'s' * (self.threads > 1)}"
 
-    def prepare(self, *stages: Stage) -> None:
-        pass
-
-    def solving(self, width: int) -> AbstractContextManager[None]:
-        return nullcontext()
-
     def from_host(self, array: np.ndarray) -> Array:
         return np.asarray(array, order="C")
 
     def to_host(self, array: Array) -> np.ndarray:
         return np.asarray(array)
 
-    def synchronize(self) -> None:
-        pass
-
     def free_bytes(self) -> int:
         return free_host_bytes()
-
-    def has_room(self, size: int) -> bool:
-        return size <= self.free_bytes()
 
     def to_sparse(self, graph: Graph, columns: int | None = None) -> Any:
         return scipy.sparse.csr_matrix(as_matrix(graph, columns))

@@ -47,12 +47,7 @@ class CpuBlocks(Threads):
         return product(self, slabs, values)
 
     def laplacian_product(
-        self,
-        level: Level,
-        block: Array,
-        values: Array | None = None,
-        out: Array | None = None,
-        skip: Flag = None,
+        self, level: Level, block: Array, values: Array = None, out: Array = None, skip: Flag = None
     ) -> Array:
         slabs = _slabs(level.graph, len(block))
         if values is None:

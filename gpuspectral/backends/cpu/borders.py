@@ -40,7 +40,7 @@ class CpuBorders(Threads):
         (mass, leaving), moved, (volume, _) = nodes.T, labels.copy(), clusters.T
         offered = np.flatnonzero((leaving > 0) & (_turns(graph, sweep, len(volume)) == sweep % 2))
         members = np.bincount(labels, minlength=len(volume))
-        movers, targets, _ = self._offer(graph, offered, labels, mass, volume, members, pull)
+        movers, targets, _ = self._offer(graph, offered, (labels, mass, volume, members), pull)
         moved[movers] = targets
         return moved
 
@@ -64,7 +64,7 @@ class CpuBorders(Threads):
                 turns = _turns(graph, sweep, count)
             crowded = share * crowding.take(labels)
             offered = np.flatnonzero(on_border & (turns == sweep % 2) & (margin <= crowded))
-            movers, targets, losses = self._offer(graph, offered, labels, mass, volume, members, pull)
+            movers, targets, losses = self._offer(graph, offered, (labels, mass, volume, members), pull)
             margin[offered] = losses + crowded[offered]
             idle = 0 if len(movers) else idle + 1
             if idle >= 2 and sweep % 2:  # every node has declined, so nothing can change
@@ -87,33 +87,22 @@ class CpuBorders(Threads):
         winners[heard] = votes.indices[best]
         return winners
 
-    def _offer(
-        self,
-        graph: Graph,
-        offered: Array,
-        labels: Array,
-        masses: Array,
-        volume: Array,
-        members: Array,
-        pull: float,
-    ) -> Offer:
-        """Each offered node has an edge of some weight."""
-        volume, wishes, losses = (
-            volume.astype(np.float32),
-            labels[offered],
-            np.empty(len(offered), np.float32),
-        )
+    def _offer(self, graph: Graph, offered: Array, state: tuple[Array, ...], pull: float) -> Offer:
+        """`state` has the nodes' labels and masses, and the clusters' volumes and counts of members.
+
+        Each offered node has an edge of some weight.
+        """
+        labels, masses, volume, members = state
+        volume, wishes = volume.astype(np.float32), labels[offered]
+        losses = np.empty(len(offered), np.float32)
 
         def work(span: slice) -> None:
             rows = offered[span]
             votes = by_label(taken(graph, rows), labels, len(volume))
             own, mass, lengths, others = labels[rows], masses[rows], lengths_of(votes), votes.indices
             at_home: Array = np.flatnonzero(others == own.repeat(lengths))
-            share, rest, staying = (
-                np.float32(pull) * mass,
-                volume[own] - mass,
-                np.zeros(len(rows), np.float32),
-            )
+            share, rest = np.float32(pull) * mass, volume[own] - mass
+            staying = np.zeros(len(rows), np.float32)
             staying[np.diff(at_home.searchsorted(votes.indptr)) > 0] = votes.weights[at_home]
             worth = votes.weights - share.repeat(lengths) * volume.take(others)
             worth[at_home] = -np.inf

@@ -29,9 +29,7 @@ class CpuCentres(Threads):
         chosen = np.empty((restarts, k), np.intp)
         for step in range(k):
             odds = np.cumsum(weights * (closest if step else np.ones_like(closest)), axis=1, dtype=np.float64)
-            picks = [
-                np.searchsorted(o, u * o[-1], "right") for o, u in zip(odds, draws[:, step], strict=True)
-            ]
+            picks = [o.searchsorted(u * o[-1], "right") for o, u in zip(odds, draws[:, step], strict=True)]
             candidates = np.minimum(picks, n - 1)
             squared = (left[candidates.ravel()] @ right).reshape(restarts, trials, n)
             np.minimum(squared, closest[:, None], out=squared)

@@ -38,9 +38,8 @@ class CpuDistances(Threads):
             _, down, along = pairs_of(block <= last)
             if len(down) > 2 * k * len(places):  # many tie for last place, so keep only the first k
                 tied = block == last
-                _, down, along = pairs_of(
-                    (block < last) | (tied & (tied.cumsum(axis=1, dtype=np.int32) <= k))
-                )
+                tied &= tied.cumsum(axis=1, dtype=np.int32) <= k
+                _, down, along = pairs_of((block < last) | tied)
             values = block[down, along]
             chosen = np.lexsort((values, down))[np.searchsorted(down, places)[:, None] + np.arange(k)]
             found.indices[rows], found.squared[rows] = along[chosen], values[chosen]

@@ -1,5 +1,6 @@
 """The multigrid hierarchy and its cycle on the CPU."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -52,13 +53,7 @@ class CpuMultigrid(CpuGraphs, CpuAggregation, CpuBlocks):
         product(self, hierarchy.transfers[0].up, block, out)
 
     def cycle(
-        self,
-        hierarchy: Hierarchy,
-        modes: Modes,
-        rhs: Array,
-        shift: Array,
-        out: Array,
-        skip: Flag = None,
+        self, hierarchy: Hierarchy, modes: Modes, rhs: Array, shift: Array, out: Array, skip: Flag = None
     ) -> None:
         rhs_by_level, typed_shift = [rhs], rhs.dtype.type(shift)
         for transfer in hierarchy.transfers:
@@ -66,13 +61,7 @@ class CpuMultigrid(CpuGraphs, CpuAggregation, CpuBlocks):
         block = modes.vectors @ (modes.vectors.T @ rhs_by_level.pop() / (modes.values + typed_shift)[:, None])
         for transfer in reversed(hierarchy.transfers):
             level_rhs = rhs_by_level.pop()
-
-            def finish(
-                rows: slice, part: Array, level_rhs: Array = level_rhs, at: Transfer = transfer
-            ) -> Array:
-                part += scaled(DAMPING / (at.degree[rows] + typed_shift * at.mass[rows]), level_rhs[rows])
-                return part
-
+            finish = partial(_with_jacobi_step, transfer, level_rhs, typed_shift)
             block = product(self, transfer.up, block, level_rhs if rhs_by_level else out, finish)
 
     def _coarser(self, fine: Level, protected: int) -> tuple[Transfer, Level]:
@@ -98,6 +87,10 @@ class CpuMultigrid(CpuGraphs, CpuAggregation, CpuBlocks):
         slabs = (slabs_of(Graph(m.indptr, m.indices, m.data), m.shape[1]) for m in (up, up.T.tocsr()))
         coarse = Level(graph, self.row_sums(graph), self.group_sums(groups, fine.mass))
         return Transfer(fine.degree, fine.mass, *slabs), coarse
+
+
+def _with_jacobi_step(at: Transfer, rhs: Array, shift: Array, rows: slice, part: Array) -> Array:
+    return np.add(part, scaled(DAMPING / (at.degree[rows] + shift * at.mass[rows]), rhs[rows]), out=part)
 
 
 def _interpolation(links: csr_array, own: np.ndarray, degree: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Points on the CPU."""
 
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -108,12 +109,9 @@ class CpuPoints(Threads):
             values = points[rows].astype(np.float64, order="F")
             shell = np.maximum(np.frexp(np.abs(values).max(axis=1))[1], INNER_SHELL)
             key = (shell - INNER_SHELL if prefix is None else prefix[rows]).astype(np.uint64) << (bits * d)
-            for axis in range(d):
-                place = (np.ldexp(values[:, axis], -shell) + 1) * 2.0 ** (skip + bits - 1)
-                cell = np.minimum(place.astype(np.int64), 2 ** (skip + bits) - 1) & (2**bits - 1)
-                for low in range(0, bits, TABLE_BITS):
-                    key |= _interleaving_table(d)[(cell >> low) & (2**TABLE_BITS - 1)] << (low * d + axis)
-            keys[rows] = key
+            places = (np.ldexp(values.T, -shell) + 1) * 2.0 ** (skip + bits - 1)
+            cells = np.minimum(places.astype(np.int64), 2 ** (skip + bits) - 1) & (2**bits - 1)
+            keys[rows] = key | interleaved(cells, bits)
 
         self.map(work, row_slices(n, 8))
         return keys
@@ -140,6 +138,14 @@ def _copies(points: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndar
     same[later] = (points[order[later]] == points[order[later - 1]]).all(axis=1)  # hashes can collide
     heads = np.maximum.accumulate(np.where(same, 0, np.arange(len(same))))
     return order[same], order[heads[same]]
+
+
+def interleaved(cells: np.ndarray, bits: int) -> np.ndarray:
+    """The Morton key of each column of whole coordinates, which have this many bits."""
+    d, keys = len(cells), np.zeros(cells.shape[1], np.uint64)
+    for axis, low in itertools.product(range(d), range(0, bits, TABLE_BITS)):
+        keys |= _interleaving_table(d).take((cells[axis] >> low) & (2**TABLE_BITS - 1)) << (low * d + axis)
+    return keys
 
 
 @functools.cache

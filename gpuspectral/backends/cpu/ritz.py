@@ -50,9 +50,8 @@ class Lapack:
         scale = (squared > 0) / xp.sqrt(xp.where(squared > 0, squared, 1))
         unit = overlap * scale * scale[:, None]
         on_locked = unit[:locked, locked:]
-        rest = self.whiten(
-            unit[locked:, locked:] - on_locked.T @ on_locked, DEPENDENT * np.finfo(precision).eps
-        )
+        outside = unit[locked:, locked:] - on_locked.T @ on_locked
+        rest = self.whiten(outside, DEPENDENT * np.finfo(precision).eps)
         basis = xp.eye(len(overlap), locked + rest.shape[1])
         basis[:locked, locked:], basis[locked:, locked:] = -on_locked @ rest, rest
         return scale[:, None] * basis

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from ..interface.search import Approve, Search, SearchOperations, check_neighbour_count
+from ..interface.search import Approve, Search, check_neighbour_count
 from ..interface.types import Array, Graph, Groups, Neighbours
 from .distances import CpuDistances
 from .kd_tree import KdTrees
@@ -34,7 +34,7 @@ class Tiles:
         return RadiusSearch(self._run, self._points, squared_radius, queries).graph(approve)
 
 
-class CpuSearch(CpuDistances, SearchOperations):
+class CpuSearch(CpuDistances):
     def tree_search(self, points: Array) -> Search:
         return KdTrees(self.map, points)
 

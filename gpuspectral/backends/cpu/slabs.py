@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..interface import Graph
+from ..interface import Array, Graph
 from .threads import Threads, row_slices
 
 Slabs = list[tuple[slice, csr_array]]
@@ -42,19 +42,15 @@ def slabs_of(graph: Graph, columns: int) -> Slabs:
 
 
 def product(
-    threads: Threads,
-    slabs: Slabs,
-    block: np.ndarray,
-    out: np.ndarray | None = None,
-    finish: Callable[[slice, np.ndarray], np.ndarray] = lambda rows, product: product,
-) -> np.ndarray:
-    """The matrix times a block. `finish` changes each slice of the product while it is still in the cache."""
+    threads: Threads, slabs: Slabs, block: Array, out: Array | None = None, finish: Callable | None = None
+) -> Array:
+    """The matrix times a block. finish(rows, slice) changes each slice while it is still in the cache."""
     size = slabs[-1][0].stop if slabs else 0
     result = np.empty((size, *block.shape[1:]), block.dtype) if out is None else out
 
     def work(item: tuple[slice, csr_array]) -> None:
         rows, matrix = item
-        result[rows] = finish(rows, matrix @ block)
+        result[rows] = finish(rows, matrix @ block) if finish else matrix @ block
 
     threads.map(work, slabs)
     return result

@@ -4,19 +4,12 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
 from ..interface import Array, Graph, Groups
-from ..interface.surfaces import LEAST_SPREAD, VOXEL_REACH, Planes, Voxels
+from ..interface.surfaces import LEAST_SPREAD, VOXEL_BITS, VOXEL_REACH, Planes, Voxels
+from .points import interleaved
 from .slabs import as_matrix
 from .threads import Threads, row_slices
 
 TINY = 1e-30
-# Five shifts and masks move 21 bits to every third place.
-SPREADING = (
-    (32, 0x001F00000000FFFF),
-    (16, 0x001F0000FF0000FF),
-    (8, 0x100F00F00F00F00F),
-    (4, 0x10C30C30C30C30C3),
-    (2, 0x1249249249249249),
-)
 
 
 class CpuSurfaces(Threads):
@@ -34,9 +27,8 @@ class CpuSurfaces(Threads):
 
     def group_boxes(self, groups: Groups, rows: Array) -> Array:
         ordered = rows.take(groups.members, axis=0)
-        return np.stack(
-            [each.reduceat(ordered, groups.starts[:-1]) for each in (np.minimum, np.maximum)], 1, dtype=float
-        )
+        ends = [each.reduceat(ordered, groups.starts[:-1]) for each in (np.minimum, np.maximum)]
+        return np.stack(ends, 1, dtype=float)
 
     def to_voxels(self, rows: Array, origin: np.ndarray, axes: np.ndarray) -> Voxels:
         voxels = Voxels(np.empty((len(rows), 3), np.float32), np.empty(len(rows), np.uint64))
@@ -46,10 +38,7 @@ class CpuSurfaces(Threads):
             placed = (axes @ moved).clip(-VOXEL_REACH, VOXEL_REACH)
             voxels.points[some] = placed.T
             cells = (placed + (VOXEL_REACH + 1.5)).astype(np.int64)
-            for shift, mask in SPREADING:
-                cells |= cells << shift
-                cells &= mask
-            voxels.keys[some] = cells[0] | cells[1] << 1 | cells[2] << 2
+            voxels.keys[some] = interleaved(cells, VOXEL_BITS)
 
         self.map(work, row_slices(len(rows), 8))
         return voxels
@@ -88,11 +77,9 @@ class CpuSurfaces(Threads):
     def nearest_seed(self, graph: Graph, seeds: Array) -> Array:
         # One search from an added node. A path's length is whole, so its fraction can carry the label.
         nodes, labels = np.flatnonzero(seeds >= 0), 2.0 ** int(seeds.max() + 1).bit_length()
-        joined = Graph(
-            np.r_[graph.indptr, graph.entries + len(nodes)],
-            np.r_[graph.indices, nodes.astype(np.int32)],
-            np.r_[np.ceil(graph.weights), 1 + seeds[nodes] / labels],
-        )
+        indptr, first_steps = np.r_[graph.indptr, graph.entries + len(nodes)], 1 + seeds[nodes] / labels
+        indices = np.r_[graph.indices, nodes.astype(np.int32)]
+        joined = Graph(indptr, indices, np.r_[np.ceil(graph.weights), first_steps])
         lengths = dijkstra(as_matrix(joined), indices=graph.size)[:-1]
         return np.where(np.isinf(lengths), -1, np.modf(lengths)[0] * labels).astype(np.int32)
 

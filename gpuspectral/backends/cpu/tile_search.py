@@ -63,15 +63,10 @@ class TileSearch:
         owner = np.repeat(np.arange(cells.count), [len(part) for part in parts])
         linked = np.eye(cells.count, dtype=bool)
         linked[pairs[:, 0], pairs[:, 1]] = linked[pairs[:, 1], pairs[:, 0]] = True
-        partners = [
-            block + 1 + np.flatnonzero(linked[cell, owner[block + 1 :]]) for block, cell in enumerate(owner)
-        ]
+        partners = [at + 1 + np.flatnonzero(linked[cell, owner[at + 1 :]]) for at, cell in enumerate(owner)]
         doubts = self._among([block for part in parts for block in part], partners)
-        self._redo(
-            (rows, [members[other] for other in np.flatnonzero(linked[cell])])
-            for rows, cell in zip(doubts, owner, strict=True)
-            if len(rows)
-        )
+        jobs = ((rows, np.flatnonzero(linked[cell])) for rows, cell in zip(doubts, owner, strict=True))
+        self._redo((rows, [members[cell] for cell in near]) for rows, near in jobs if len(rows))
         return self.found
 
     def _among(self, blocks: list[np.ndarray], partners: list[np.ndarray]) -> list[np.ndarray]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..interface import Array, Graph, Neighbours
-from ..interface.weights import WIDTH_LIMIT, Scales
+from ..interface.weights import WIDTH_LIMIT, Falloff, Scales
 from .threads import Threads, row_slices
 
 
@@ -30,15 +30,9 @@ class CpuWeights(Threads):
         return scales
 
     def tuned_weights(
-        self,
-        neighbours: Neighbours,
-        own: Scales,
-        theirs: Scales,
-        sharpness: float,
-        ends: bool,
-        floor: float,
-        out: Array | None = None,
+        self, neighbours: Neighbours, own: Scales, theirs: Scales, falloff: Falloff, out: Array | None = None
     ) -> Array:
+        sharpness, ends, floor = falloff
         weights = np.empty(neighbours.indices.shape, np.float32) if out is None else out
 
         def work(rows: slice) -> None:

@@ -35,11 +35,11 @@ TILE_ADDERS = 1024  # as in kernels/projection.cu
 class CudaBlocks:
     def row_sums(self, graph: Graph) -> Array:
         out = cupy.empty(graph.size, graph.weights.dtype)
-        return _product("multiply", *_entries(graph), None, out)
+        return _product("multiply", graph.arrays, None, out)
 
     def multiply(self, graph: Graph, block: Array) -> Array:
         out = cupy.empty((graph.size, *block.shape[1:]), block.dtype)
-        return _product("multiply", *_entries(graph), block, out)
+        return _product("multiply", graph.arrays, block, out)
 
     def group_sums(self, groups: Groups, values: Array) -> Array:
         n, count, starts, members = len(groups.members), groups.count, groups.starts, groups.members
@@ -47,20 +47,14 @@ class CudaBlocks:
             spans = count + -(-n // GROUP_SPAN)
             cuts, starts = cupy.empty(spans + 1, np.int64), cupy.empty(count + 1, np.int64)
             members, sums = cupy.empty(spans, np.int32), cupy.empty((spans, *values.shape[1:]), values.dtype)
-            kernels("labels").split_rows.over(
-                spans, groups.starts, count, spans - count, GROUP_SPAN, cuts, starts, members
-            )
-            values = _product("multiply", cuts, groups.members, None, values, sums)
+            split = kernels("labels").split_rows
+            split.over(spans, groups.starts, count, spans - count, GROUP_SPAN, cuts, starts, members)
+            values = _product("multiply", (cuts, groups.members, None), values, sums)
         out = cupy.empty((count, *values.shape[1:]), values.dtype)
-        return _product("multiply", starts, members, None, values, out)
+        return _product("multiply", (starts, members, None), values, out)
 
     def laplacian_product(
-        self,
-        level: Level,
-        block: Array,
-        values: Array | None = None,
-        out: Array | None = None,
-        skip: Flag = None,
+        self, level: Level, block: Array, values: Array = None, out: Array = None, skip: Flag = None
     ) -> Array:
         values = None if values is None else placed(values, block.dtype)
         return _laplacian(level, block, out, values, None, None, 0, DAMPING, skip)
@@ -87,9 +81,8 @@ class CudaBlocks:
         parts = cupy.empty((spans * teams, out.size), left.dtype)
         sides = left, b // PACK, down, right, c // PACK, across
         most = per_launch(span * p * b * q * c / tiles, left.dtype)
-        module.gram_parts.in_parts(
-            most, spans * tiles, THREADS, *sides, n, mass, weighted, span, teams, parts
-        )
+        arguments = *sides, n, mass, weighted, span, teams, parts
+        module.gram_parts.in_parts(most, spans * tiles, THREADS, *arguments)
         module.add_parts(out.size // GRAM_ADDED, THREADS, parts, len(parts), out.size, out)
         return out
 
@@ -101,9 +94,8 @@ class CudaBlocks:
         target = cupy.empty_like(out) if overlap and tiles > 1 else out
         factors = stack, b // PACK, p * b // PACK, n, placed(coefficients, float)
         most = per_launch(rows * p * b * q * c / tiles, stack.dtype)
-        kernels("combine", Real=stack.dtype).combine.in_parts(
-            most, -(-n // rows) * tiles, COMBINE_BLOCK, *factors, target, c // PACK, q * c // PACK, skip
-        )
+        kernel, result = kernels("combine", Real=stack.dtype).combine, (target, c // PACK, q * c // PACK)
+        kernel.in_parts(most, -(-n // rows) * tiles, COMBINE_BLOCK, *factors, *result, skip)
         if target is not out:
             out[...] = target
 
@@ -134,16 +126,15 @@ class CudaBlocks:
         parts = cupy.empty((spans * teams, tiles, PACK, PACK), stack.dtype)
         values = None if values is None else placed(values, stack.dtype)
         blocks = n, packs, lanes, stack, level.mass, values
-        module.project_spans(spans, THREADS, *_entries(level.graph), *blocks, span, tiles, parts, skip)
+        module.project_spans(spans, THREADS, *level.graph.arrays, *blocks, span, tiles, parts, skip)
         module.add_tiles(tiles, TILE_ADDERS, parts, len(parts), packs, gram, skip)
         return gram.get() if steps_on_host(b) else gram
 
     def leading_columns(self, block: Array, count: int, unit_rows: bool) -> tuple[Array, Array]:
         n, count = len(block), min(count, block.shape[1])
         columns, squared = cupy.empty((n, count), np.float32), cupy.empty(n, np.float32)
-        kernels("columns", Real=block.dtype).leading_columns.over(
-            n * ROW_LANES, block, *block.shape, count, unit_rows, columns, squared
-        )
+        kernel = kernels("columns", Real=block.dtype).leading_columns
+        kernel.over(n * ROW_LANES, block, *block.shape, count, unit_rows, columns, squared)
         return columns, squared
 
     def noise(self, shape: tuple[int, ...], seed: int, dtype: DTypeLike) -> Array:
@@ -164,26 +155,14 @@ def lanes_of(length: float, tasks: int) -> int:
 
 def _laplacian(level: Level, block: Array, out: Array | None, *rest: Any) -> Array:
     out = cupy.empty_like(block) if out is None else out
-    return _product("laplacian", *_entries(level.graph), block, out, level.mass, *rest)
+    return _product("laplacian", level.graph.arrays, block, out, level.mass, *rest)
 
 
-def _entries(graph: Graph) -> tuple[Array, Array, Array]:
-    return graph.indptr, graph.indices, graph.weights
-
-
-def _product(
-    name: str,
-    indptr: Array,
-    indices: Array,
-    weights: Array | None,
-    block: Array | None,
-    out: Array,
-    *rest: Any,
-) -> Array:
+def _product(name: str, matrix: tuple[Array, ...], block: Array | None, out: Array, *rest: Any) -> Array:
     n, width = len(out), math.prod(out.shape[1:])
     pack = PACK if block is not None and width % PACK == 0 and block.data.ptr % 16 == 0 else 1
     tasks = n * width // pack
-    lanes = lanes_of(len(indices) / max(n, 1), tasks)
+    lanes = lanes_of(len(matrix[1]) / max(n, 1), tasks)
     kernel = getattr(kernels(name, Real=out.dtype, PACK=pack), name)
-    kernel.over(tasks * lanes, indptr, indices, weights, n, width // pack, lanes, block, out, *rest)
+    kernel.over(tasks * lanes, *matrix, n, width // pack, lanes, block, out, *rest)
     return out

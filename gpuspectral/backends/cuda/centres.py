@@ -32,14 +32,11 @@ class CudaCentres:
         distances = cupy.empty((restarts, 2 + SEEDING_TRIALS, n), np.float32)
         centres = cupy.empty((restarts, k, d), np.float32)
         sample = cupy.ascontiguousarray(points.T), weights, n, d, upload(draws, float)
-        terms = (
-            restarts * n * -(-trials // SEEDING_TRIALS) * SEEDING_TRIALS * (d + current_card().double_cost)
-        )
+        tried = -(-trials // SEEDING_TRIALS) * SEEDING_TRIALS
+        terms, seed = restarts * n * tried * (d + current_card().double_cost), kernels("seeding").seed_centres
         for first in range(0, k, most := per_launch(terms, blocks=restarts)):
             steps = k, first, min(first + most, k), trials
-            kernels("seeding").seed_centres(
-                restarts, SEEDING_BLOCK, *sample, *steps, candidates, distances, centres
-            )
+            seed(restarts, SEEDING_BLOCK, *sample, *steps, candidates, distances, centres)
         return centres
 
     def assign(self, points: Array, weights: Array | None, centres: Array) -> Assignment:
@@ -48,10 +45,8 @@ class CudaCentres:
 
     def lloyd(self, points: Array, weights: Array | None, centres: Array) -> tuple[Array, Assignment]:
         labels, squared, means, totals = _lloyd(points, weights, centres, MAX_STEPS)
-        last = (int(totals[-1]) - 1) % 2
-        return means[1 - last], Assignment(
-            labels, squared, means[last], totals[:-1].reshape(len(labels), -1, 2)
-        )
+        last, totals = (int(totals[-1]) - 1) % 2, totals[:-1].reshape(*centres.shape[:2], 2)
+        return means[1 - last], Assignment(labels, squared, means[last], totals)
 
 
 def _lloyd(points: Array, weights: Array | None, centres: Array, most_steps: int) -> tuple[Array, ...]:

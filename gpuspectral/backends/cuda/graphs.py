@@ -10,7 +10,7 @@ from .transfers import running_totals
 
 def parts(graph: Graph) -> tuple[Array, Array, Array, int]:
     """A graph as kernels take it."""
-    return graph.indptr, graph.indices, graph.weights, graph.size
+    return *graph.arrays, graph.size
 
 
 def renumbered(representatives: Array, flags: Array) -> tuple[Array, int]:
@@ -54,9 +54,8 @@ class CudaGraphs:
     def group(self, labels: Array, count: int) -> Groups:
         n = len(labels)
         groups = Groups(labels, cupy.empty(n, np.int32), cupy.empty(count + 1, np.int64))
-        kernels("labels").list_members.over(
-            max(n, count + 1), labels, cupy.argsort(labels), n, count, groups.members, groups.starts
-        )
+        members = kernels("labels").list_members
+        members.over(max(n, count + 1), labels, cupy.argsort(labels), n, count, groups.members, groups.starts)
         return groups
 
 
@@ -73,16 +72,5 @@ def _merged(keys: Array, weights: Array, size: int) -> Graph:
     module.mark_runs.over(count, keys, order, count, heads)
     numbers, entries = running_totals(heads)
     graph = _empty(cupy.empty(size + 1, np.int64), entries, weights.dtype)
-    module.merge_runs.over(
-        max(count, size + 1),
-        keys,
-        weights,
-        order,
-        numbers,
-        count,
-        size,
-        graph.indptr,
-        graph.indices,
-        graph.weights,
-    )
+    module.merge_runs.over(max(count, size + 1), keys, weights, order, numbers, count, size, *graph.arrays)
     return graph

@@ -31,7 +31,7 @@ class CudaMerging:
     ) -> Merges:
         n, entries = graph.size, graph.entries + (0 if links is None else links.entries)
         merges = Merges(cupy.empty(n, np.int32), *(cupy.empty(n, np.float32) for _ in Merges._fields[1:]))
-        edges = *parts(graph), *((None,) * 3 if links is None else parts(links)[:3]), entries
+        edges = *parts(graph), *((None,) * 3 if links is None else links.arrays), entries
         problem = *edges, mass, sizes, paris, paris and n > LARGE, *RULES, *merges
         size = NODE_BYTES * n + (PARIS_ENTRY_BYTES if paris else ENTRY_BYTES) * entries
         size = max(size, MATCHING_BYTES * n, LEAST_BYTES)
@@ -69,9 +69,8 @@ class CudaMerging:
         tables = cupy.empty((graph.entries // SPAN + 1) * min(count, MANY), np.float32)
         *nodes, refined = (cupy.empty(n, dtype) for dtype in (np.int32, np.uint8, np.int32))
         problem, threads = (*parts(graph), mass, labels, count, sweeps, pull), n + graph.entries // ROW_LANES
-        in_phases(
-            kernels("refining").refine, threads, tallies, *problem, shared, *clusters, tables, *nodes, refined
-        )
+        scratch = shared, *clusters, tables, *nodes
+        in_phases(kernels("refining").refine, threads, tallies, *problem, *scratch, refined)
         return refined
 
     def vote(self, edges: Graph, labels: Array) -> Array:

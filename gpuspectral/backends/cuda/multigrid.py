@@ -88,13 +88,8 @@ class CudaMultigrid:
         sizes, entries = [each.n for each in layouts], [each.entries for each in layouts]
         if sizes[-1] > coarsest:
             raise RuntimeError(f"merging stalled at {sizes[-1]:,} nodes, short of {coarsest:,}")
-        transfers = Transfers(
-            kept[0][:used],
-            report[HEADER:reported],
-            *_finest(kept[0], layouts[0], n),
-            level.degree,
-            level.mass,
-        )
+        finest = *_finest(kept[0], layouts[0], n), level.degree, level.mass
+        transfers = Transfers(kept[0][:used], report[HEADER:reported], *finest)
         dense = found[reported:].view(np.float32) if coarsest <= HOST_SIZE else dense
         rows = dense.reshape(coarsest, coarsest + 1)[: sizes[-1]]
         hierarchy = Hierarchy((n, *sizes), (graph.entries, *entries), transfers)
@@ -113,18 +108,11 @@ class CudaMultigrid:
 
     def interpolate(self, hierarchy: Hierarchy, block: Array, out: Array) -> None:
         up, n, packs = hierarchy.transfers.up, len(out), out.shape[1] // PACK
-        kernels("cycle", Real=out.dtype).prolong_finest.over(
-            n * packs, *up, n, packs, block, None, out, None, None, None, DAMPING, None
-        )
+        prolong = kernels("cycle", Real=out.dtype).prolong_finest
+        prolong.over(n * packs, *up, n, packs, block, None, out, None, None, None, DAMPING, None)
 
     def cycle(
-        self,
-        hierarchy: Hierarchy,
-        modes: Modes,
-        rhs: Array,
-        shift: Array,
-        out: Array,
-        skip: Flag = None,
+        self, hierarchy: Hierarchy, modes: Modes, rhs: Array, shift: Array, out: Array, skip: Flag = None
     ) -> None:
         kept, layouts, up, down, degree, mass = hierarchy.transfers
         n, *sizes = hierarchy.sizes
@@ -133,9 +121,8 @@ class CudaMultigrid:
         shift = placed(shift, rhs.dtype)
         tasks, tallies = sizes[0] * packs, cupy.empty(tally_words(2 * depth), np.uint64)
         lanes = lanes_of(PARENTS * n / sizes[0], tasks)
-        module.restrict_finest.over(
-            tasks * lanes, *down, sizes[0], packs, lanes, rhs, coarse[: sizes[0]], tallies, len(tallies), skip
-        )
+        results = coarse[: sizes[0]], tallies, len(tallies)
+        module.restrict_finest.over(tasks * lanes, *down, sizes[0], packs, lanes, rhs, *results, skip)
         below = kept, layouts, depth, packs, coarse, *modes, len(modes.values), shift, DAMPING, skip
         in_phases(module.cycle_coarse, tasks * (SPARE_LANES if depth == 1 else 2), tallies, *below)
         blocks = coarse[: sizes[0]], rhs, out

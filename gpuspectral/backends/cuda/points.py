@@ -48,18 +48,15 @@ class CudaPoints:
         size, counts = n - copies, None
         if copies:
             joined, counts = cupy.zeros(size, np.int32), cupy.empty(size, np.float32)
-            module.join_copies.over(
-                copies, row_of_node[size:], copies, table, slot_of_copy, node_of_row, joined
-            )
+            later = row_of_node[size:]
+            module.join_copies.over(copies, later, copies, table, slot_of_copy, node_of_row, joined)
             module.total_counts.over(size, joined, size, counts)
         points = points[:size] if spatial else self.take_rows(rows.points, row_of_node[:size])
         return Nodes(points, reach[:size], node_of_row, row_of_node[:size], counts, bool(crowded))
 
     def count_unresolved(self, squared: Array, reach: Array, margin: float, least: float) -> Array:
-        total = cupy.zeros(1, np.uint32)
-        kernels("nodes", Real=squared.dtype).count_unresolved.over(
-            len(reach), squared, reach, *squared.shape, margin, least, total
-        )
+        total, kernel = cupy.zeros(1, np.uint32), kernels("nodes", Real=squared.dtype).count_unresolved
+        kernel.over(len(reach), squared, reach, *squared.shape, margin, least, total)
         return total
 
     def take_rows(self, values: Array, rows: Array, out: Array | None = None) -> Array:
@@ -79,10 +76,8 @@ class CudaPoints:
         return int(total)
 
     def morton_keys(self, points: Array, prefix: Array | None, skip: int, bits: int) -> Array:
-        keys = cupy.empty(len(points), np.uint64)
-        kernels("nodes", Real=points.dtype).morton_keys.over(
-            len(points), points, *points.shape, prefix, skip, bits, INNER_SHELL, None, keys
-        )
+        keys, kernel = cupy.empty(len(points), np.uint64), kernels("nodes", Real=points.dtype).morton_keys
+        kernel.over(len(points), points, *points.shape, prefix, skip, bits, INNER_SHELL, None, keys)
         return keys
 
 
@@ -92,9 +87,8 @@ def _standardised(
     """`layout` has the indptr and the columns of sparse rows, and then the rows' count and mean length."""
     n, lanes, points = layout[2], lanes_for(layout[3], 2), cupy.empty(values.shape, dtype)
     result = Standardised(points, cupy.empty(n, np.float32), cupy.empty(n, np.uint64))
-    kernels("standardise", Input=values.dtype, Real=np.dtype(dtype)).standardise.over(
-        n * lanes, values, *layout, lanes, unit, centre, scale, FARTHEST, *result
-    )
+    kernel = kernels("standardise", Input=values.dtype, Real=np.dtype(dtype)).standardise
+    kernel.over(n * lanes, values, *layout, lanes, unit, centre, scale, FARTHEST, *result)
     return result
 
 

@@ -41,9 +41,8 @@ class Tiles:
             return TileSearch(self._backend, points, k, queries).everywhere(self._index)
         squared = cupy.empty((len(rows), n), points.dtype)
         grid = -(-len(rows) // DIFFERENCE_SIDE), -(-n // DIFFERENCE_SIDE)
-        kernels("tile_differences", Real=points.dtype).all_pairs(
-            grid, THREADS, rows, len(rows), points, n, d, squared
-        )
+        all_pairs = kernels("tile_differences", Real=points.dtype).all_pairs
+        all_pairs(grid, THREADS, rows, len(rows), points, n, d, squared)
         return self._backend.least_in_rows(squared, k, 0 if queries is None else None)
 
     def within(self, squared_radius: float, approve: Approve, queries: Array | None = None) -> Graph:
@@ -89,11 +88,10 @@ class CudaSearch(SearchOperations):
         return n**2 * (selecting + dimensions * summing)
 
     def least_in_rows(self, squared: Array, k: int, own: int | None = None) -> Neighbours:
-        rows, n = squared.shape
+        (rows, n), kernel = squared.shape, kernels("selection", Real=squared.dtype).least_in_rows
         found = Neighbours(cupy.empty((rows, k), np.int32), cupy.empty((rows, k), squared.dtype))
-        kernels("selection", Real=squared.dtype).least_in_rows.over(
-            rows * WARP, cupy.ascontiguousarray(squared), rows, n, k, -1 if own is None else own, *found
-        )
+        own = -1 if own is None else own
+        kernel.over(rows * WARP, cupy.ascontiguousarray(squared), rows, n, k, own, *found)
         return found
 
     def sparse_index(self, by_column: Graph, norms: Array) -> Any:
@@ -102,10 +100,7 @@ class CudaSearch(SearchOperations):
     def sparse_distances(self, index: Any, queries: Graph, norms: Array) -> Array:
         by_column, point_norms = index
         n, dtype = len(point_norms), queries.weights.dtype
-        squared = cupy.empty((queries.size, n), dtype)
-        asked = queries.indptr, queries.indices, queries.weights, norms, queries.size
-        listed = by_column.indptr, by_column.indices, by_column.weights, point_norms, n
-        kernels("sparse_distances", Real=dtype).sparse_distances(
-            queries.size * -(-n // SPAN), THREADS, *asked, *listed, PRODUCT_NOISE, squared
-        )
+        squared, module = cupy.empty((queries.size, n), dtype), kernels("sparse_distances", Real=dtype)
+        sides = *queries.arrays, norms, queries.size, *by_column.arrays, point_norms, n
+        module.sparse_distances(queries.size * -(-n // SPAN), THREADS, *sides, PRODUCT_NOISE, squared)
         return squared

@@ -6,7 +6,7 @@ import numpy as np
 from ..interface import Array, Graph, Groups
 from ..interface.surfaces import LEAST_SPREAD, VOXEL_REACH, Planes, Voxels
 from .launch import ROW_LANES, THREADS, kernels
-from .transfers import upload
+from .transfers import running_totals, upload
 
 BOUNDED_EACH = 16  # rows for a thread, so that few warps queue at the bounds
 SWEEPS = 32  # between two waits; a path through a tree has some tens of steps
@@ -33,19 +33,11 @@ class CudaSurfaces:
         return voxels
 
     def group_keys(self, keys: Array) -> Groups:
-        n, module, order, heads = (
-            len(keys),
-            kernels("runs"),
-            cupy.argsort(keys),
-            cupy.empty(len(keys), np.int64),
-        )
+        n, module, order = len(keys), kernels("runs"), cupy.argsort(keys)
+        heads, labels, members = cupy.empty(n, np.int64), cupy.empty(n, np.int32), cupy.empty(n, np.int32)
         module.mark_heads.over(n, keys, order, n, heads)
-        totals = cupy.cumsum(heads)
-        labels, members, starts = (
-            cupy.empty(n, np.int32),
-            cupy.empty(n, np.int32),
-            cupy.empty(int(totals[-1]) + 1, np.int64),
-        )
+        totals, count = running_totals(heads)
+        starts = cupy.empty(count + 1, np.int64)
         module.list_runs.over(n, totals, order, n, labels, members, starts)
         return Groups(labels, members, starts)
 
@@ -56,11 +48,9 @@ class CudaSurfaces:
         return items
 
     def fit_planes(self, points: Array, indices: Array, facing: Array | None = None) -> Planes:
-        n, k = indices.shape
+        (n, k), kernel = indices.shape, kernels("surfaces").fit_planes
         planes = Planes(cupy.empty((n, 3), np.float32), cupy.empty(n, np.float32))
-        kernels("surfaces").fit_planes.over(
-            n * ROW_LANES, points, indices, facing, n, k, LEAST_SPREAD, *planes
-        )
+        kernel.over(n * ROW_LANES, points, indices, facing, n, k, LEAST_SPREAD, *planes)
         return planes
 
     def nearest_seed(self, graph: Graph, seeds: Array) -> Array:
@@ -70,9 +60,7 @@ class CudaSurfaces:
         while True:
             changes = cupy.zeros((), np.uint64)
             for counted in [None] * (SWEEPS - 1) + [changes]:
-                module.relax.over(
-                    n * ROW_LANES, graph.indptr, graph.indices, graph.weights, n, before, after, counted
-                )
+                module.relax.over(n * ROW_LANES, *graph.arrays, n, before, after, counted)
                 before, after = after, before
             if not int(changes):
                 break

@@ -25,5 +25,5 @@ class CudaSymmetrise:
         entries = total if mutual else n * k + total
         graph = Graph(counts[:-1], cupy.empty(entries, np.int32), cupy.empty(entries, weights.dtype))
         lists = indices, weights, reverse, n, k, mutual, HUB, offsets, extras, len(extras)
-        module.place_entries.over(n * k + len(extras) + 1, *lists, graph.indptr, graph.indices, graph.weights)
+        module.place_entries.over(n * k + len(extras) + 1, *lists, *graph.arrays)
         return graph

@@ -208,7 +208,6 @@ class TileSearch:
         listed = cupy.empty(int(starts[-1]), np.int32)
         if len(listed):
             cursors = self.backend.from_host(starts.astype(np.int32))
-            self.kernels.list_doubts.over(
-                rows.size, in_doubt, rows.order, rows.size, self.cells, cursors, listed
-            )
+            arguments = in_doubt, rows.order, rows.size, self.cells, cursors, listed
+            self.kernels.list_doubts.over(rows.size, *arguments)
         return Side(rows.points, listed, starts)

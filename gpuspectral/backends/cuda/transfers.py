@@ -44,6 +44,6 @@ def _in_pieces(array: np.ndarray, placed: Array) -> None:
 
 
 def running_totals(counts: Array) -> tuple[Array, int]:
-    """The cumulative sums of int64 counts that start with a 0, and the last, which the host waits for."""
+    """The cumulative sums of int64 counts, and the last, which the host waits for."""
     offsets = cupy.cumsum(counts)
     return offsets, int(offsets[-1])

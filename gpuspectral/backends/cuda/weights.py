@@ -4,7 +4,8 @@ import cupy
 import numpy as np
 
 from ..interface import Array, Graph, Neighbours
-from ..interface.weights import WIDTH_LIMIT, Scales
+from ..interface.weights import WIDTH_LIMIT, Falloff, Scales
+from .graphs import parts
 from .launch import ROW_LANES, kernels
 
 
@@ -19,29 +20,18 @@ class CudaWeights:
         return scales
 
     def tuned_weights(
-        self,
-        neighbours: Neighbours,
-        own: Scales,
-        theirs: Scales,
-        sharpness: float,
-        ends: bool,
-        floor: float,
-        out: Array | None = None,
+        self, neighbours: Neighbours, own: Scales, theirs: Scales, falloff: Falloff, out: Array | None = None
     ) -> Array:
         size, k = neighbours.indices.shape
         weights = cupy.empty((size, k), np.float32) if out is None else out
         lists = neighbours.indices, _single(neighbours), size, k
-        kernels("weights").tuned_weights.over(
-            size * ROW_LANES, *lists, *own, *theirs, sharpness, ends, floor, weights
-        )
+        kernels("weights").tuned_weights.over(size * ROW_LANES, *lists, *own, *theirs, *falloff, weights)
         return weights
 
     def weigh_by_counts(self, graph: Graph, counts: Array) -> Array:
         weights, module = cupy.empty(graph.entries, graph.weights.dtype), kernels("weights")
         kernel = module.weigh_floats if weights.dtype == np.float32 else module.weigh_doubles
-        kernel.over(
-            graph.size * ROW_LANES, graph.indptr, graph.indices, graph.weights, graph.size, counts, weights
-        )
+        kernel.over(graph.size * ROW_LANES, *parts(graph), counts, weights)
         return weights
 
 

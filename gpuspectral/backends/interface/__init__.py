@@ -4,7 +4,7 @@ An operation is here only where the two devices need different code; plain arith
 Every operation gives the same bits each time it is called with the same arguments on the same device.
 """
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -61,22 +61,26 @@ class Backend(
 
     def prepare(self, *stages: Stage) -> None:
         """Announce the stages to come, so that CUDA can start to compile their kernels in the background."""
+        return
 
     def solving(self, width: int) -> AbstractContextManager[None]:
         """The context for an eigensolver with blocks this wide, whose small matrices are on the host."""
+        return nullcontext()
 
     def from_host(self, array: np.ndarray) -> Array: ...
 
     def to_host(self, array: Array) -> np.ndarray:
         """Copy to NumPy. On CUDA this waits for the device, so it is for small things, and used sparingly."""
 
-    def synchronize(self) -> None: ...
+    def synchronize(self) -> None:
+        return
 
     def free_bytes(self) -> int:
         """The bytes free under every cap on this process. Other libraries' pools may count as used."""
 
     def has_room(self, size: int) -> bool:
         """Whether this many more bytes can be had; ask before refusing work."""
+        return size <= self.free_bytes()
 
     def to_sparse(self, graph: Graph, columns: int | None = None) -> Any:
         """The graph as a CSR matrix of `sparse`, square unless `columns` is given."""

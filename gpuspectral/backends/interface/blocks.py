@@ -29,12 +29,7 @@ class BlockOperations(Protocol):
         """The rows of a float vector or block, summed by group."""
 
     def laplacian_product(
-        self,
-        level: Level,
-        block: Array,
-        values: Array | None = None,
-        out: Array | None = None,
-        skip: Flag = None,
+        self, level: Level, block: Array, values: Array = None, out: Array = None, skip: Flag = None
     ) -> Array:
         """L X, or given values the residual L X − M X diag(values), which keeps its digits on smooth X."""
 

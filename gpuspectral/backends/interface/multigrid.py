@@ -55,13 +55,7 @@ class MultigridOperations(Protocol):
         """out = Q X, from the second level to the finest."""
 
     def cycle(
-        self,
-        hierarchy: Hierarchy,
-        modes: Modes,
-        rhs: Array,
-        shift: Array,
-        out: Array,
-        skip: Flag = None,
+        self, hierarchy: Hierarchy, modes: Modes, rhs: Array, shift: Array, out: Array, skip: Flag = None
     ) -> None:
         """out = C(B) = DAMPING B / (degree + shift mass) + Q C(Qᵀ B); `out` may be `rhs`.
 

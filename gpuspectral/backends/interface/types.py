@@ -33,6 +33,10 @@ class Graph:
     def entries(self) -> int:
         return len(self.indices)
 
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]:
+        return self.indptr, self.indices, self.weights
+
     def with_weights(self, weights: Array) -> "Graph":
         return replace(self, weights=weights)
 

@@ -15,6 +15,12 @@ class Scales(NamedTuple):
     strength: Array  # at most 1, and less where the points are sparse
 
 
+class Falloff(NamedTuple):
+    sharpness: float
+    ends: bool
+    floor: float
+
+
 class WeightOperations(Protocol):
     def local_scales(
         self, neighbours: Neighbours, typical: float, fading: float, faintest: float, wide: float, jump: float
@@ -26,14 +32,7 @@ class WeightOperations(Protocol):
         """
 
     def tuned_weights(
-        self,
-        neighbours: Neighbours,
-        own: Scales,
-        theirs: Scales,
-        sharpness: float,
-        ends: bool,
-        floor: float,
-        out: Array | None = None,
+        self, neighbours: Neighbours, own: Scales, theirs: Scales, falloff: Falloff, out: Array | None = None
     ) -> Array:
         """A float32 weight for each neighbour j (of `theirs`) of each query i (of `own`):
 

@@ -34,8 +34,7 @@ def _embed(backend: Backend, part: Part, vectors: Array, k: int, settings: Setti
     counts = part.counts[: part.own]
     leverage = lengths * part.mass[: part.own]
     size = math.ceil(OVERSAMPLING * max(SAMPLE / k, PER_CLUSTER) * float(leverage.sum(dtype=float))) + 1
-    rng = np.random.default_rng(settings.seed)
-    sample, shares = weighted_sample(backend, rows, counts, leverage, size, rng)
+    sample, shares = weighted_sample(backend, rows, counts, leverage, size, settings.seed)
     shares = shares * (float(counts.sum(dtype=float)) / float(shares.sum(dtype=float)))
     return rows, (sample, shares)
 
@@ -47,5 +46,5 @@ def _centres(backend: Backend, samples: Spread, k: int, settings: Settings) -> n
 
 
 def _nearest(backend: Backend, rows: Array, part: Part, centres: np.ndarray) -> tuple[Array, np.ndarray]:
-    found = backend.assign(rows, part.mass[: part.own], backend.from_host(centres))
+    found = backend.assign(rows, part.mass[: part.own], backend.from_host(centres[None]))
     return found.labels[0], backend.to_host(found.totals[0])

@@ -18,12 +18,12 @@ class CudaOperations:
     def creases(self, points: Array, planes: Planes, neighbours: Neighbours, k: int) -> Creases:
         n, stride = neighbours.indices.shape
         creases = Creases(cupy.empty(n, np.float32), cupy.empty(n, np.float32))
-        smoothest, lists = cupy.empty(n, np.float32), (*neighbours, n, stride, k)
-        kernels("surfaces").smoothest_around.over(
+        smoothest, lists, module = cupy.empty(n, np.float32), (*neighbours, n, stride, k), kernels("surfaces")
+        module.smoothest_around.over(
             n * ROW_LANES, planes.roughness, neighbours.indices, n, stride, smoothest
         )
         shape = rules.OPPOSED, rules.WEDGED, rules.FOLDED, *rules.FOLIAGE
-        kernels("surfaces").creases.over(n * ROW_LANES, points, *planes, smoothest, *lists, *shape, *creases)
+        module.creases.over(n * ROW_LANES, points, *planes, smoothest, *lists, *shape, *creases)
         return creases
 
     def crease_weights(
@@ -31,10 +31,8 @@ class CudaOperations:
     ) -> Array:
         n, stride = neighbours.indices.shape
         weights, columns = cupy.empty((n, k), np.float32), 0 if features is None else features.shape[1]
-        shape = softness, rules.LEAST_AFFINITY, rules.FAINTEST
-        kernels("surfaces").crease_weights.over(
-            n * k, *neighbours, n, stride, k, *creases, features, columns, *shape, weights
-        )
+        kernel, shape = kernels("surfaces").crease_weights, (softness, rules.LEAST_AFFINITY, rules.FAINTEST)
+        kernel.over(n * k, *neighbours, n, stride, k, *creases, features, columns, *shape, weights)
         return weights
 
     def outward(self, surface: Sided, indices: Array) -> Array:
@@ -42,9 +40,8 @@ class CudaOperations:
         kernels("outward").side_votes.over(votes.size, *surface[:3], indices, *votes.shape, roughest, votes)
         (n, k), turned = votes.shape, cupy.empty(surface.normals.shape, np.float32)
         sums, slots = 2 * SUM_WORDS * (n + 1), 3 * n * k // 2 + 1
-        tallies, zeros = zeroed(
-            OTHER_PHASES + 2 * ROUND_PHASES * rules.SIDE_ROUNDS, sums + slots + slots // 2 + 1
-        )
+        phases = OTHER_PHASES + 2 * ROUND_PHASES * rules.SIDE_ROUNDS
+        tallies, zeros = zeroed(phases, sums + slots + slots // 2 + 1)
         table = zeros[sums : sums + slots].view(np.uint64), zeros[sums + slots :].view(np.int32)
         groups = (cupy.empty(n + 1, kind) for kind in (np.uint64, np.int32, np.int8, np.int8))
         joining = rules.WHOLE_VOTE, rules.SIDE_ROUNDS, rules.SHEET

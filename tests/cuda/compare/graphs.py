@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuspectral.backends.interface import Graph, Neighbours
+from gpuspectral.backends.interface.weights import Falloff
 
 from .pair import Pair
 
@@ -12,8 +13,8 @@ def compare_weights(pair: Pair, neighbours: Neighbours) -> np.ndarray:
     typical = float(np.sqrt(np.median(neighbours.squared))) or 1.0
     pair.close("local_scales", neighbours, typical, 2.0, 1e-6, np.inf, 4.0, scale=0)
     scales = pair.close("local_scales", neighbours, typical, 8.0, 0.01, typical**2, 1.5, scale=0)
-    weights = pair.close("tuned_weights", neighbours, scales, scales, 3.0, True, 1e-5, scale=0)
-    pair.close("tuned_weights", neighbours, scales, scales, 1.0, False, 1e-5, scale=0)
+    weights = pair.close("tuned_weights", neighbours, scales, scales, Falloff(3.0, True, 1e-5), scale=0)
+    pair.close("tuned_weights", neighbours, scales, scales, Falloff(1.0, False, 1e-5), scale=0)
     graph = pair.reference.symmetrise(neighbours.indices, weights, False)
     for values in (graph.weights, graph.weights.astype(float)):
         pair.close("weigh_by_counts", graph.with_weights(values), 1 + scales.strength, scale=0)
