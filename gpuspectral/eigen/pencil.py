@@ -64,8 +64,7 @@ class Pencil:
         self.tally(level.graph)
         product = self.backend.laplacian_product(level, block, values, out)
         if self.ground is not None:
-            ground = self.ground[:, None]
-            self.backend.by_rows(lambda lx, ground, x: lx + ground * x, product, product, ground, block)
+            product += self.ground[:, None] * block
         return product
 
     def is_rough(self) -> bool:

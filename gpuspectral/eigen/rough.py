@@ -75,13 +75,8 @@ class RoughOperator:
             self.drifting |= bool(smooth or ritz.residuals[ritz.locked :].min() < DRIFT * self.unit)
         if self.drifting:
             lx[...] = self.product.apply(x)
-        values = self.backend.from_host(ritz.values.astype(x.dtype))
-        scale = float(ritz.shift / SHIFT)
-        self.backend.by_rows(lambda lx, mass, x: lx - mass * x * values, r, lx, mass, x)
-        if smooth:
-            z[...] = self._cycle(r)
-        else:
-            self.backend.by_rows(lambda r, mass: r / (mass * scale), z, r, mass)
+        r[...] = lx - mass * x * self.backend.from_host(ritz.values.astype(x.dtype))
+        z[...] = self._cycle(r) if smooth else r / (mass * float(ritz.shift / SHIFT))
         return self._gram()
 
     def combine(self) -> None:

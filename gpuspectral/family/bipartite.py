@@ -11,7 +11,7 @@ from functools import cache, partial
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..backends.interface import Array, Backend, Graph
+from ..backends.interface import Array, Graph
 from ..eigen import dense
 from ..eigen.lobpcg import Lobpcg
 from ..eigen.pencil import Pencil, Spectrum, block_width
@@ -19,7 +19,6 @@ from ..eigen.rough import FLOAT32_FLOOR, RoughOperator
 from ..eigen.solve import TINY, TOLERANCE
 
 FINEST = 1e-6  # the finest tolerance; a singular value below it is taken as 0
-BAND = 16_384  # the rows of a block that one band of the product reads, which then stay in the cache
 COLUMNS = 16  # of the dense matrix are made at a time, since each takes a vector as long as the larger side
 
 
@@ -34,10 +33,10 @@ class SchurComplement:
         bottom = Graph(graph.indptr[rows:] - half, graph.indices[half:], graph.weights[half:])
         sides = [(slice(0, rows), top), (slice(rows, n), bottom)]
         (self.nodes, inward), (self.far_nodes, outward) = sorted(sides, key=lambda side: side[1].size)
-        self.outward = outward.with_weights(outward.weights.astype(dtype))
-        self.inward = _in_bands(backend, self.outward, inward.size)
-        self.far_mass = backend.row_sums(self.outward)
-        self.mass = backend.row_sums(self.inward).reshape(-1, inward.size).sum(axis=0)
+        self.outward, self.inward = (
+            side.with_weights(side.weights.astype(dtype)) for side in (outward, inward)
+        )
+        self.far_mass, self.mass = backend.row_sums(self.outward), backend.row_sums(self.inward)
 
     def across(self, block: Array) -> Array:
         """R⁻¹ A X: for each node of the larger side, the mean of its neighbours."""
@@ -49,7 +48,7 @@ class SchurComplement:
     def there_and_back(self, block: Array) -> Array:
         """Aᵀ R⁻¹ A X."""
         self.pencil.tally(self.inward)
-        return self.backend.multiply(self.inward, self.across(block)).reshape(-1, *block.shape).sum(axis=0)
+        return self.backend.multiply(self.inward, self.across(block))
 
     def apply(self, block: Array) -> Array:
         return self.mass[:, None] * block - self.there_and_back(block)
@@ -91,19 +90,6 @@ def _iterate(search: Lobpcg, tolerance: float) -> bool:
         message = f"the singular vectors fell short of eigen_tol={tolerance:g}, and the result may be wrong"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return converged
-
-
-def _in_bands(backend: Backend, outward: Graph, size: int) -> Graph:
-    """The transpose, of `size` rows, cut into bands of columns that stand one below another.
-
-    A frequent word's row would otherwise read from all over a block that no cache holds, and take one
-    thread far longer than the other rows do.
-    """
-    bands = max(1, min(outward.size // BAND, outward.entries // (4 * size)))
-    far = backend.entry_rows(outward)
-    rows = far // np.int32(-(-outward.size // bands)) * np.int32(size) + outward.indices
-    square = backend.assemble(rows, far, outward.weights, max(bands * size, outward.size))
-    return Graph(square.indptr[: bands * size + 1], square.indices, square.weights)
 
 
 def _dense(schur: SchurComplement, count: int) -> Array:

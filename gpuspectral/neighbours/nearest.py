@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..backends.interface import Array, Backend, Neighbours, SparseRows
-from ..points.cloud import Cloud, choose_frame, float32_suffices, make_cloud
+from ..backends.interface.points import Cloud
+from ..points.cloud import choose_frame, float32_suffices, make_cloud
 from ..points.rows import all_zero, take
 from .spaces import PointSpace
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..backends.interface import Array, Backend, Graph, Neighbours, SparseRows
-from ..backends.interface.points import TREE_DIMENSIONS, Standardised
+from ..backends.interface.points import TREE_DIMENSIONS, Cloud, Standardised
 from ..sparse.memory import approve_points
 from .order import inverse, projected_order, spatial_order
 from .rounding import common_step, dithered, has_ties
@@ -56,20 +56,6 @@ class Frame:
         return points
 
 
-@dataclass(frozen=True)
-class Cloud:
-    points: Array  # (nodes, d), or SparseRows
-    reach: Array  # (nodes,) each point's largest magnitude
-    node_of_row: Array  # (rows,) int32
-    row_of_node: Array  # (nodes,) int32, the first of the rows that a node stands for
-    counts: Array | None  # (nodes,) float32, the rows' summed weights; None if all are 1
-
-    def reordered(self, backend: Backend, order: Array) -> "Cloud":
-        take, by_node = backend.take_rows, (self.points, self.reach, self.row_of_node, self.counts)
-        points, reach, rows, counts = (None if each is None else take(each, order) for each in by_node)
-        return Cloud(points, reach, take(inverse(backend, order), self.node_of_row), rows, counts)
-
-
 def choose_frame(backend: Backend, rows: Array | SparseRows, cosine: bool) -> Frame:
     picks = np.random.default_rng(0).integers(len(rows), size=SAMPLE, dtype=np.int32)
     sample = take(backend, rows, backend.from_host(picks))
@@ -110,11 +96,11 @@ def make_cloud(
     # Sparse rows count as copies if their hashes and their largest magnitudes agree.
     compared = placed._replace(points=placed.reach[:, None].copy()) if frame.sparse else placed
     spatial = not frame.sparse and rows.shape[1] <= TREE_DIMENSIONS
-    nodes = backend.make_nodes(compared, _reach_limit(dtype), collapse, spatial)
-    if nodes is None:
+    cloud = backend.make_nodes(compared, _reach_limit(dtype), collapse, spatial)
+    if cloud is None:
         refuse_not_finite(backend, backend.xp.isnan(placed.reach))
         return make_cloud(backend, rows, frame, np.float64, weights, collapse)
-    points, reach, node_of_row, row_of_node, counts, crowded = nodes
+    points, reach, node_of_row, row_of_node, counts, crowded = cloud
     if frame.sparse:
         points = placed.points if counts is None else take(backend, placed.points, row_of_node)
     if weights is not None and counts is None:
@@ -122,13 +108,16 @@ def make_cloud(
     elif weights is not None:
         copies = backend.group(node_of_row, len(points))
         counts = backend.group_sums(copies, weights.astype(float)).astype(np.float32)
-    cloud = Cloud(points, reach, node_of_row, row_of_node, counts)
-    if crowded:
-        return cloud.reordered(backend, spatial_order(backend, points))
-    if spatial or frame.sparse:
-        return cloud
-    del placed, compared, nodes
-    return cloud.reordered(backend, projected_order(backend, points))
+    if frame.sparse or (spatial and not crowded):
+        return cloud._replace(points=points, counts=counts)
+    del placed, compared, cloud
+    order, by_node = (
+        (spatial_order if crowded else projected_order)(backend, points),
+        (points, reach, row_of_node, counts),
+    )
+    points, reach, row_of_node, counts = (None if x is None else backend.take_rows(x, order) for x in by_node)
+    node_of_row = backend.take_rows(inverse(backend, order), node_of_row)
+    return Cloud(points, reach, node_of_row, row_of_node, counts, False)
 
 
 def float32_suffices(backend: Backend, reach: Array, neighbours: Neighbours) -> bool:

@@ -5,6 +5,8 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from gpuspectral.backends.cpu.hashing import salted
+from gpuspectral.backends.cpu.slabs import as_matrix
 from tests.cuda.awkward import GRAPHS, as_type, from_edges, random_graph
 from tests.cuda.compare import merging
 from tests.cuda.compare.pair import identical
@@ -87,11 +89,15 @@ def test_refining_is_its_sweeps_one_by_one_at_any_scale(pair, scale):
     mass, labels = cpu.row_sums(graph) + np.float32(scale), np.arange(150, dtype=np.int32) % 40
     pull = 2.0**-7 / scale
     refined = pair.exact("refine_borders", graph, mass, labels, 40, 30, pull)
+    weights = as_matrix(graph).toarray().astype(float)
     for sweep in range(30):
-        nodes = np.c_[mass, cpu.leaving(graph, labels)]
-        labels = cpu.move_borders(
-            graph, labels, nodes, cpu.group_sums(cpu.group(labels, 40), nodes), sweep, pull
-        )
+        members = labels[:, None] == np.arange(40)
+        votes, others = weights @ members, mass @ members - mass[:, None] * members
+        worth = np.where((votes > 0) | members, votes - pull * mass[:, None] * others, -np.inf)
+        its_turn = salted(np.arange(150), sweep // 2) % 2 == sweep % 2
+        moves = its_turn & (worth.max(axis=1) > worth[members])
+        moves &= np.isin(labels, labels[~moves])
+        labels = np.where(moves, worth.argmax(axis=1), labels).astype(np.int32)
     identical("labels", refined, labels)
 
 

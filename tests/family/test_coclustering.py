@@ -119,13 +119,6 @@ def test_topics_are_found_beside_documents_with_words_of_their_own():
     assert adjusted_rand_score(labels, truth) > 0.99
 
 
-def test_a_table_tall_enough_to_be_multiplied_in_bands(device, monkeypatch):
-    monkeypatch.setattr("gpuspectral.family.bipartite.BAND", 70)
-    table = planted.corpus(500, 24, 4)[0]
-    model = SpectralCoclustering(4, device=device, random_state=0).fit(table)
-    assert_is_correspondence_analysis(model, table.toarray(), 1e-5)
-
-
 def test_axes_stop_at_the_rank_that_the_shape_allows():
     table = np.random.default_rng(0).random((40, 3))
     model = SpectralCoclustering(5, device="cpu", random_state=0).fit(table)

@@ -5,8 +5,7 @@ import numpy as np
 from ..interface import Array, Graph
 from ..interface.graphs import CHAIN_STEPS, ELECTION_STEPS, STRONG
 from .hashing import mix32
-from .rows import lengths_of, taken
-from .slabs import rows_of, slices_of
+from .rows import by_row, lengths_of, taken
 from .threads import Threads, row_slices
 
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, columns, weights
@@ -36,15 +35,8 @@ class CpuAggregation(Threads):
 
     def _strong_edges(self, graph: Graph, free: np.ndarray) -> list[Edges]:
         """The edges that are at least STRONG times the heaviest at both ends, in slices of rows."""
-        lengths = np.diff(graph.indptr)
-        bar = np.zeros(graph.size, np.float32)
-
-        def measure(rows: slice) -> None:
-            part, filled = rows_of(graph, rows), np.flatnonzero(lengths[rows])
-            bar[rows][filled] = np.float32(STRONG) * np.maximum.reduceat(part.weights, part.indptr[filled])
-
-        self.map(measure, slices_of(graph))
-        bar[~free] = np.inf
+        heaviest = self.by_slices(graph, lambda _, part: by_row(np.maximum, part.weights, part.indptr))
+        lengths, bar = lengths_of(graph), np.where(free, np.float32(STRONG) * heaviest, np.float32(np.inf))
 
         def work(rows: slice) -> Edges:
             span = slice(graph.indptr[rows.start], graph.indptr[rows.stop])

@@ -1,13 +1,11 @@
 """Products with blocks of vectors on the CPU, a slice of rows to a thread."""
 
 from collections.abc import Callable, Hashable
-from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.sparse import csr_array
 
 from ..interface import Array, Flag, Graph, Groups, Level
 from ..interface.blocks import DAMPING
@@ -15,26 +13,18 @@ from ..interface.ritz import Ritz
 from .graphs import membership
 from .hashing import GOLDEN, mix64
 from .ritz import HostRitz
-from .rows import sums_of_rows
-from .slabs import Slabs, product, rows_of, scaled, slabs_of, slices_of
+from .rows import by_row
+from .slabs import Slabs, product, scaled, slabs_of
 from .threads import Threads, row_slices
 
 Derived = TypeVar("Derived")
 _DERIVED: WeakKeyDictionary[Graph | Groups | Level, dict[Hashable, Any]] = WeakKeyDictionary()
 GRAM_ROWS = 4096  # float32 sums run over this many rows, and are then added in float64
-GRAM_VALUES = 1 << 22  # the most values of partial Gram matrices that are held at a time
 
 
 class CpuBlocks(Threads):
     def row_sums(self, graph: Graph) -> Array:
-        sums = np.empty(graph.size, graph.weights.dtype)
-
-        def work(rows: slice) -> None:
-            part = rows_of(graph, rows)
-            sums[rows] = sums_of_rows(part.weights, part.indptr)
-
-        self.map(work, slices_of(graph))
-        return sums
+        return self.by_slices(graph, lambda _, part: by_row(np.add, part.weights, part.indptr))
 
     def multiply(self, graph: Graph, block: Array) -> Array:
         return product(self, _slabs(graph, len(block)), block)
@@ -51,28 +41,12 @@ class CpuBlocks(Threads):
     ) -> Array:
         slabs = _slabs(level.graph, len(block))
         if values is None:
-            return product(self, slabs, block, out, partial(_from_diagonal, level, block))
-
+            return product(self, slabs, block, out, lambda at, wx: scaled(level.degree[at], block[at]) - wx)
         # D x − W x cancels on smooth vectors, so a residual is summed in float64, and so are its degrees.
-        def degrees_and_masses() -> np.ndarray:
-            return np.c_[product(self, slabs, np.ones(len(block))), level.mass]
-
-        factors = _cached(level, "factors", degrees_and_masses)
-        # The float64 buffer is reused between calls: fresh pages cost four times as much as copying.
-        spare: dict[tuple[int, ...], np.ndarray] = _cached(level, "spare", dict)
-        scaling = np.array([np.ones(len(values)), -values.astype(block.dtype)])
-        wide = spare.pop(block.shape, None)
-        wide = np.empty(block.shape) if wide is None else wide
-        self.map(lambda rows: np.copyto(wide[rows], block[rows]), row_slices(*block.shape))
-
-        def finish(rows: slice, part: np.ndarray) -> np.ndarray:
-            diagonal = factors[rows] @ scaling
-            diagonal *= wide[rows]
-            return np.subtract(diagonal, part, out=part)
-
-        out = product(self, slabs, wide, np.empty_like(block) if out is None else out, finish)
-        spare[block.shape] = wide
-        return out
+        both = _cached(level, "both", lambda: np.c_[product(self, slabs, np.ones(len(block))), level.mass])
+        wide, scaling = block.astype(float), np.array([np.ones(len(values)), -values.astype(block.dtype)])
+        out = np.empty_like(block) if out is None else out
+        return product(self, slabs, wide, out, lambda rows, wx: both[rows] @ scaling * wide[rows] - wx)
 
     def smooth(
         self, level: Level, block: Array, rhs: Array | None, shift: float, out: Array | None = None
@@ -84,12 +58,6 @@ class CpuBlocks(Threads):
             return (1 - DAMPING) * block[rows] + scaled(step, part)
 
         return product(self, _slabs(level.graph, len(block)), block, out, finish)
-
-    def by_rows(self, function: Callable[..., Array], out: Array, *blocks: Array) -> None:
-        def work(rows: slice) -> None:
-            out[rows] = function(*(block[rows] for block in blocks))
-
-        self.map(work, row_slices(len(out), len(blocks) * out.shape[1]))
 
     def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> np.ndarray:
         (p, n, b), (q, _, c) = left.shape, right.shape
@@ -120,34 +88,13 @@ class CpuBlocks(Threads):
         return HostRitz(width, locked)
 
     def lobpcg_blocks(self, width: int) -> int:
-        return 4
+        return 5
 
     def project(self, level: Level, stack: Array, values: Array | None, skip: Flag = None) -> Array:
-        b = stack.shape[2]
-        step = 2 if values is None else 1  # at a start P is 0, and a step of 2 skips it
-
-        def work(slab: tuple[slice, csr_array]) -> np.ndarray:
-            rows, matrix = slab
-            total, lz, mass = np.zeros((3, 5, b, b)), matrix @ stack[2], level.mass[rows]
-            lz = _from_diagonal(level, stack[2], rows, lz)
-            for start in range(0, len(lz), GRAM_ROWS):
-                some = slice(start, start + GRAM_ROWS)
-                blocks = stack[:, rows][:, some]
-                columns, weighted = blocks[:3].swapaxes(1, 2), scaled(mass[some], blocks[:3:step])
-                for at in range(0, 3, step):
-                    total[at, at:3:step] += columns[at] @ weighted[at // step :]
-                if values is not None:
-                    total[:, 3] += columns @ blocks[3]
-                total[step:, 4] += columns[step:] @ lz[some]
-            return total
-
-        slabs, total = _slabs(level.graph, stack.shape[1]), np.zeros((3, 5, b, b))
-        batch = max(self.threads, GRAM_VALUES // total.size)
-        for first in range(0, len(slabs), batch):
-            total = sum(self.map(work, slabs[first : first + batch]), total)
-        for row, column in ((1, 0), (2, 0), (2, 1)):
-            total[row, column] = total[column, row].T
-        return total.swapaxes(1, 2).reshape(3 * b, 5 * b)
+        if values is None:
+            stack[3].fill(0)
+        self.laplacian_product(level, stack[2], out=stack[4])
+        return self.gram(stack[:3], stack, level.mass, 3)
 
     def leading_columns(self, block: Array, count: int, unit_rows: bool) -> tuple[Array, Array]:
         columns, squared = np.empty(block[:, :count].shape, np.float32), np.empty(len(block), np.float32)
@@ -168,11 +115,6 @@ class CpuBlocks(Threads):
 
 def _slabs(graph: Graph, columns: int) -> Slabs:
     return _cached(graph, columns, lambda: slabs_of(graph, columns))
-
-
-def _from_diagonal(level: Level, block: np.ndarray, rows: slice, part: np.ndarray) -> np.ndarray:
-    """Turn `part`, some rows of W X, into those of L X, in place."""
-    return np.subtract(scaled(level.degree[rows], block[rows]), part, out=part)
 
 
 def _cached(owner: Graph | Groups | Level, key: Hashable, build: Callable[[], Derived]) -> Derived:

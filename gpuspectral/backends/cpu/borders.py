@@ -7,8 +7,7 @@ import numpy as np
 from ..interface import Array, Graph
 from ..interface.merging import MANY
 from .hashing import salted
-from .rows import best_entries, by_label, lengths_of, sums_of_rows, taken
-from .slabs import rows_of, slices_of
+from .rows import best_entries, by_label, by_row, lengths_of, taken
 from .threads import Threads, row_slices
 
 ROUNDED_DOWN = np.float32(0.999)  # of a row's sum, whatever the order of its terms
@@ -24,25 +23,11 @@ class Offer(NamedTuple):
 
 class CpuBorders(Threads):
     def leaving(self, graph: Graph, labels: Array) -> Array:
-        sums = np.empty(graph.size, graph.weights.dtype)
-
-        def work(rows: slice) -> None:
-            part = rows_of(graph, rows)
+        def work(rows: slice, part: Graph) -> np.ndarray:
             crossing = labels.take(part.indices) != labels[rows].repeat(lengths_of(part))
-            sums[rows] = sums_of_rows(part.weights * crossing, part.indptr)
+            return by_row(np.add, part.weights * crossing, part.indptr)
 
-        self.map(work, slices_of(graph))
-        return sums
-
-    def move_borders(
-        self, graph: Graph, labels: Array, nodes: Array, clusters: Array, sweep: int, pull: float
-    ) -> Array:
-        (mass, leaving), moved, (volume, _) = nodes.T, labels.copy(), clusters.T
-        offered = np.flatnonzero((leaving > 0) & (_turns(graph, sweep, len(volume)) == sweep % 2))
-        members = np.bincount(labels, minlength=len(volume))
-        movers, targets, _ = self._offer(graph, offered, (labels, mass, volume, members), pull)
-        moved[movers] = targets
-        return moved
+        return self.by_slices(graph, work)
 
     def refine_borders(
         self, graph: Graph, mass: Array, labels: Array, count: int, sweeps: int, pull: float
@@ -55,7 +40,7 @@ class CpuBorders(Threads):
         labels, leaving = labels.copy(), self.leaving(graph, labels)
         volume, members = np.bincount(labels, mass, count), np.bincount(labels, minlength=count)
         on_border, share, crowding = leaving > 0, np.float32(pull) * mass, np.zeros(count, np.float32)
-        degree = sums_of_rows(graph.weights, graph.indptr)
+        degree = by_row(np.add, graph.weights, graph.indptr)
         margin = np.where(degree > 0, ROUNDED_DOWN * degree - 2 * leaving, np.inf)
         margin -= share * (volume - volume.min()).astype(np.float32).take(labels)
         idle = 0  # sweeps in a row

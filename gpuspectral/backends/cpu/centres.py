@@ -7,8 +7,6 @@ from ..interface import Array
 from ..interface.centres import HOPE, MAX_STEPS, SETTLED, TICKS, Assignment
 from .threads import Threads, row_slices
 
-FEW_CENTRES = 64  # argmax is slow on rows this short
-
 
 class CpuCentres(Threads):
     def sample_rows(self, weights: Array, importance: Array, draws: np.ndarray) -> tuple[Array, Array]:
@@ -46,7 +44,8 @@ class CpuCentres(Threads):
 
         def work(rows: slice) -> np.ndarray:
             x = points[rows]
-            nearest = _nearest(flat, halves, x, k)
+            scores = x @ flat.T - halves  # the nearest centre has the highest c·x − |c|² / 2
+            nearest = scores.reshape(len(x), restarts, k).argmax(axis=2).T.astype(np.int32)
             chosen = nearest + offsets[:, None]
             away = flat.take(chosen, axis=0)
             away -= x
@@ -74,15 +73,3 @@ class CpuCentres(Threads):
             if ((before - after <= SETTLED * before) | (after - HOPE * (before - after) > after.min())).all():
                 break
         return centres, found
-
-
-def _nearest(centres: np.ndarray, halves: np.ndarray, points: np.ndarray, k: int) -> np.ndarray:
-    """For each restart's k centres and each point, the nearest: the first of highest c·x − |c|² / 2."""
-    if k > FEW_CENTRES:
-        scores = points @ centres.T
-        scores -= halves
-        return scores.reshape(len(points), -1, k).argmax(axis=2).T.astype(np.int32)
-    scores = (centres @ points.T).reshape(-1, k, len(points))
-    scores -= halves.reshape(-1, k, 1)
-    ranks = ~(scores < scores.max(axis=1, keepdims=True)) * np.arange(k, 0, -1, dtype=np.uint8)[:, None]
-    return k - ranks.max(axis=1).astype(np.int32)

@@ -5,8 +5,9 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from ..interface import Array, Graph, Groups
-from .slabs import as_matrix, rows_of, slab, slices_of
-from .threads import SLICE_VALUES, Threads, row_slices
+from .rows import stacked
+from .slabs import as_matrix, slab
+from .threads import SLICE_VALUES, Threads, row_slices, rows_of
 
 SLICES_PER_THREAD = 8
 
@@ -45,19 +46,18 @@ class CpuGraphs(Threads):
                 heavy = filled & (graph.weights.take(entries, mode="clip") > threshold)
                 sampled[rows, side] = np.where(heavy, graph.indices.take(entries, mode="clip"), own)
 
-        def crossing(rows: slice) -> np.ndarray:
-            part = rows_of(graph, rows)
+        def crossing(rows: slice, part: Graph) -> np.ndarray:
             ours, theirs = np.repeat(pieces[rows], np.diff(part.indptr)), pieces.take(part.indices)
             apart = np.flatnonzero(ours < theirs)
             apart = apart[part.weights[apart] > threshold]
-            return np.array([ours[apart], theirs[apart]])
+            return np.column_stack([ours[apart], theirs[apart]])
 
         self.map(sample, row_slices(n, 2))
         links = as_matrix(Graph(np.arange(0, 2 * n + 1, 2), sampled.ravel(), np.ones(2 * n)))
         count, pieces = connected_components(links, directed=False)  # numbered by their first nodes
         if count == 1:
             return pieces, count
-        ours, theirs = np.hstack(self.map(crossing, slices_of(graph)))
+        ours, theirs = self.by_slices(graph, crossing).T
         links = csr_array((np.ones(len(ours)), (ours, theirs)), (count, count))
         count, joined = connected_components(links, directed=False)
         return joined.take(pieces), count
@@ -81,7 +81,7 @@ class CpuGraphs(Threads):
 
     def between(self, ties: list[Graph], groups: Groups) -> Graph:
         """The graph between groups, from slices of the matrix of each node's ties to each group."""
-        whole = as_matrix(self.stacked(ties), groups.count)
+        whole = as_matrix(stacked(ties), groups.count)
         summing = membership(groups, whole.dtype)
 
         def work(rows: slice) -> Graph:
@@ -91,19 +91,4 @@ class CpuGraphs(Threads):
             merged.eliminate_zeros()
             return _as_graph(merged)
 
-        return self.stacked(self.map(work, self.few_slices(groups.count, whole.nnz)))
-
-    def stacked(self, parts: list[Graph]) -> Graph:
-        """The slices of rows as one graph."""
-        if len(parts) == 1:
-            return Graph(parts[0].indptr.astype(np.int64), parts[0].indices, parts[0].weights)
-        firsts = np.cumsum([0, *(part.entries for part in parts)])
-        ends = [part.indptr[1:] + first for part, first in zip(parts, firsts, strict=False)]
-        indices, weights = np.empty(firsts[-1], np.int32), np.empty(firsts[-1], parts[0].weights.dtype)
-
-        def place(at: int) -> None:
-            entries = slice(firsts[at], firsts[at + 1])
-            indices[entries], weights[entries] = parts[at].indices, parts[at].weights
-
-        self.map(place, range(len(parts)))
-        return Graph(np.concatenate([firsts[:1], *ends]), indices, weights)
+        return stacked(self.map(work, self.few_slices(groups.count, whole.nnz)))

@@ -9,6 +9,7 @@ from scipy.spatial import cKDTree
 
 from ..interface import Approve, Array, Graph, Neighbours
 from ..interface.search import check_neighbour_count
+from .rows import stacked
 from .threads import row_slices
 
 LEAF_SIZE = 24
@@ -53,19 +54,18 @@ class KdTrees:
         return result
 
     def within(self, squared_radius: float, approve: Approve, queries: Array | None = None) -> Graph:
-        points, tree = self._points, self._for_radius
+        points, tree, dtype = self._points, self._for_radius, self._points.dtype
         asked = points if queries is None else queries
         radius, slices = np.sqrt(squared_radius), row_slices(len(asked), 256)
         counts = self._run(lambda rows: _scipy_tree(asked[rows]).count_neighbors(tree, radius), slices)
         approve(int(sum(counts)) - len(points) * (queries is None))
 
-        def work(rows: slice) -> tuple[np.ndarray, ...]:
+        def work(rows: slice) -> Graph:
             pairs = _scipy_tree(asked[rows]).sparse_distance_matrix(tree, radius, output_type="ndarray")
             order = np.argsort(pairs["i"] * len(points) + pairs["j"])
             if queries is None:
                 order = order[(pairs["i"] + rows.start != pairs["j"])[order]]
-            lengths = np.bincount(pairs["i"][order], minlength=rows.stop - rows.start)
-            return lengths, pairs["j"][order].astype(np.int32), (pairs["v"][order] ** 2).astype(points.dtype)
+            indptr = pairs["i"][order].searchsorted(np.arange(rows.stop - rows.start + 1))
+            return Graph(indptr, pairs["j"][order].astype(np.int32), (pairs["v"][order] ** 2).astype(dtype))
 
-        lengths, indices, squared = map(np.concatenate, zip(*self._run(work, slices), strict=True))
-        return Graph(np.r_[0, np.cumsum(lengths)], indices, squared)
+        return stacked(self._run(work, slices))

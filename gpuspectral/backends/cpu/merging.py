@@ -8,9 +8,12 @@ from ..interface import Array, Graph
 from ..interface.merging import JUST_BELOW, LARGE, MANY, MOST_SLACK, MUCH, SLACK, STALLED, Merges
 from .graphs import CpuGraphs, membership
 from .hashing import salted
-from .rows import best_entries, by_label, fits_table, lengths_of, sums_of_rows, tabled, taken
-from .slabs import as_matrix, rows_of, slices_of
-from .threads import row_slices
+from .rows import best_entries, by_label, by_row, lengths_of, stacked, taken
+from .slabs import as_matrix
+from .threads import row_slices, rows_of, slices_of
+
+# A dense table sums faster than a sparse product, up to this many cells for each entry and this many more.
+TABLE_CELLS, FREE_CELLS = 3, 1 << 15
 
 
 class Frontier(NamedTuple):
@@ -138,7 +141,7 @@ class CpuMerging(CpuGraphs):
             columns[span], weights[span] = labels.take(part.indices), part.weights
             inside: Array = np.flatnonzero(columns[span] == labels[rows].repeat(lengths_of(part)))
             shares = part.weights[inside] * counted.take(part.indices[inside])
-            inner[rows] = sums_of_rows(shares, inside.searchsorted(part.indptr))
+            inner[rows] = by_row(np.add, shares, inside.searchsorted(part.indptr))
             weights[span][inside] = 0  # a product leaves out the sums that are 0
 
         def add_up(rows: slice) -> Graph:
@@ -147,8 +150,17 @@ class CpuMerging(CpuGraphs):
 
         self.map(relabel, slices_of(graph))
         relabelled = Graph(graph.indptr, columns, weights)
-        if fits_table(count, count, graph.entries) and graph.entries < MANY**2:
-            return tabled(relabelled, labels, count, count), inner
+        if count * count <= TABLE_CELLS * graph.entries + FREE_CELLS and graph.entries < MANY**2:
+            return _tabled(relabelled, labels, count), inner
         whole = as_matrix(relabelled, count)
         summing = membership(self.group(labels, count), weights.dtype)
-        return self.stacked(self.map(add_up, self.few_slices(count, graph.entries))), inner
+        return stacked(self.map(add_up, self.few_slices(count, graph.entries))), inner
+
+
+def _tabled(graph: Graph, labels: np.ndarray, count: int) -> Graph:
+    """The positive sums of a square table, to which each of the graph's rows is added at its label."""
+    cells = (labels * np.int64(count)).repeat(lengths_of(graph)) + graph.indices
+    table = np.bincount(cells, graph.weights, count * count)
+    filled: Array = (table > 0).nonzero()[0]
+    indptr, columns = filled.searchsorted(np.arange(count + 1) * count), (filled % count).astype(np.int32)
+    return Graph(indptr, columns, table.take(filled).astype(np.float32))

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..interface import Array, SparseRows
-from ..interface.points import CROWD, FARTHEST, INNER_SHELL, Nodes, Standardised, first_bits
+from ..interface.points import CROWD, FARTHEST, INNER_SHELL, Cloud, Standardised, first_bits
 from .hashing import GOLDEN, mix64
+from .rows import by_row
 from .threads import Threads, row_slices
 
 TABLE_BITS = 11  # interleaving looks up this many bits at a time, in a table that stays in L1
@@ -45,44 +46,39 @@ class CpuPoints(Threads):
     def standardise_sparse(
         self, rows: SparseRows, scale: float, dtype: DTypeLike, unit: bool
     ) -> Standardised:
-        matrix, given, lengths = rows.matrix, rows.matrix.weights, np.diff(rows.matrix.indptr)
-
-        def by_row(reduction: np.ufunc, values: np.ndarray) -> np.ndarray:
-            result = np.zeros(len(rows), values.dtype)
-            result[lengths > 0] = reduction.reduceat(values, matrix.indptr[:-1][lengths > 0])
-            return result
+        matrix, given, lengths = rows.matrix, rows.matrix.weights, np.diff(starts := rows.matrix.indptr)
 
         if unit:
-            largest = by_row(np.maximum, np.abs(given))
+            largest = by_row(np.maximum, np.abs(given), starts)
             given = given / np.where(largest == 0, 1, largest).repeat(lengths)
         values = np.add(given, 0.0, dtype=np.float64)
         salts = GOLDEN * (matrix.indices.astype(np.uint64) + 1)
-        hashes = by_row(np.add, mix64(values.view(np.uint64) + salts))
+        hashes = by_row(np.add, mix64(values.view(np.uint64) + salts), starts)
         if unit:
-            values *= (1 / np.sqrt(np.maximum(by_row(np.add, values * values), 1))).repeat(lengths)
+            values *= (1 / np.sqrt(np.maximum(by_row(np.add, values * values, starts), 1))).repeat(lengths)
         moved = np.clip(values * scale, -FARTHEST, FARTHEST)
-        reach = by_row(np.maximum, np.abs(moved) + values * 0).astype(np.float32)
+        reach = by_row(np.maximum, np.abs(moved) + values * 0, starts).astype(np.float32)
         return Standardised(SparseRows(matrix.with_weights(moved.astype(dtype)), rows.columns), reach, hashes)
 
-    def make_nodes(self, rows: Standardised, limit: float, collapse: bool, spatial: bool) -> Nodes | None:
+    def make_nodes(self, rows: Standardised, limit: float, collapse: bool, spatial: bool) -> Cloud | None:
         (points, reach, hashes), n = rows, len(rows.reach)
         if not (reach <= limit).all():
             return None
         copies, firsts = _copies(points, hashes) if collapse else (np.empty(0, np.int32),) * 2
         row_of_node, crowded = np.delete(np.arange(n, dtype=np.int32), copies), False
         if not spatial and not len(copies):
-            return Nodes(points, reach, row_of_node, row_of_node, None, crowded)
+            return Cloud(points, reach, row_of_node, row_of_node, None, crowded)
         if spatial:
             keys = self.morton_keys(points, None, 0, first_bits(points.shape[1]))
-            order, keys = _stably_sorted(np.delete(keys, copies))
-            row_of_node, crowded = row_of_node.take(order), bool((np.diff(keys[::CROWD]) == 0).any())
+            order = np.argsort(keys := np.delete(keys, copies), kind="stable")
+            row_of_node, crowded = row_of_node.take(order), bool((np.diff(keys[order[::CROWD]]) == 0).any())
         node_of_row, counts = np.empty(n, np.int32), None
         node_of_row[row_of_node] = np.arange(len(row_of_node), dtype=np.int32)
         if len(copies):
             node_of_row[copies] = nodes = node_of_row[firsts]
             counts = (np.bincount(nodes, minlength=len(row_of_node)) + 1).astype(np.float32)
         points, reach = self.take_rows(points, row_of_node), reach.take(row_of_node)
-        return Nodes(points, reach, node_of_row, row_of_node, counts, crowded)
+        return Cloud(points, reach, node_of_row, row_of_node, counts, crowded)
 
     def count_unresolved(self, squared: Array, reach: Array, margin: float, least: float) -> Array:
         needed = reach * np.float32(margin) + np.float32(least)
@@ -117,22 +113,11 @@ class CpuPoints(Threads):
         return keys
 
 
-def _stably_sorted(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A stable argsort, and the sorted keys. An unstable sort is twice as quick, so only ties are redone."""
-    order = np.argsort(keys)
-    keys = keys.take(order)
-    same = np.r_[False, keys[1:] == keys[:-1], False]
-    tied = np.flatnonzero(same[1:] | same[:-1])
-    runs = np.cumsum(~same[tied]) << 32
-    order[tied] = np.sort(runs | order[tied]) - runs
-    return order, keys
-
-
 def _copies(points: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows that repeat an earlier one, and for each the first."""
     if np.diff(np.sort(hashes)).all():
         return np.empty(0, np.int32), np.empty(0, np.int32)
-    order, hashes = _stably_sorted(hashes)
+    hashes = hashes.take(order := np.argsort(hashes, kind="stable"))
     same = np.r_[False, hashes[1:] == hashes[:-1]]
     later = np.flatnonzero(same)
     same[later] = (points[order[later]] == points[order[later - 1]]).all(axis=1)  # hashes can collide

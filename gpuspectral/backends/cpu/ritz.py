@@ -1,10 +1,10 @@
 """The Rayleigh–Ritz step, on the host in float64."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.linalg import lapack
 
 from ..interface import Array
 from ..interface.ritz import DEPENDENT, SHIFT, SPARE_WATCHED, Goal, Progress
@@ -19,30 +19,36 @@ class RitzPairs(NamedTuple):
 
 
 class Lapack:
-    """Small dense problems. On matrices of this size the usual wrappers cost as much as the work."""
+    """Small dense problems, on the host. A subclass with CuPy's `xp` solves them through cuSOLVER."""
 
     xp: Any = np
     to_host: Any = staticmethod(np.asarray)
     from_host: Any = staticmethod(np.asarray)
 
     def eigh(self, matrix: Array) -> tuple[np.ndarray, Array]:
-        values, vectors, info = lapack.dsyevd(matrix)
-        if info or not np.isfinite(values).all():
-            raise np.linalg.LinAlgError(FAILED)
-        return values, vectors
+        """The eigenvalues, on the host, and the eigenvectors."""
+        with suppress(np.linalg.LinAlgError):
+            values, vectors = self.xp.linalg.eigh(matrix, "U")  # the triangle decides the vectors' signs
+            if np.isfinite(values := self.to_host(values)).all():
+                return values, vectors
+        raise np.linalg.LinAlgError(FAILED)
 
     def whiten(self, overlap: Array, dependent: float) -> Array:
-        """Coefficients of orthonormal columns. Pivoted Cholesky drops those that add under `dependent`."""
-        factor, order, rank, _ = lapack.dpstrf(overlap, tol=dependent)
-        basis = np.zeros((len(overlap), rank))
-        if rank:
-            basis[order[:rank] - 1] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
-        return basis
+        """Coefficients of orthonormal columns, without the directions that add under `dependent`.
 
-    def span(self, matrix: Array) -> Array:
-        """The Q of an economical QR decomposition."""
-        reflectors, scales, *_ = lapack.dgeqrf(matrix)
-        return lapack.dorgqr(reflectors[:, : len(scales)], scales)[0]
+        Cholesky is far cheaper than eigenvectors (Stathopoulos and Wu, 2002), but needs independent columns.
+        """
+        xp, live = self.xp, self.from_host(np.flatnonzero(self.to_host(overlap.diagonal()) > dependent))
+        if not len(live):
+            return overlap[:, :0]
+        with suppress(np.linalg.LinAlgError):
+            basis = xp.zeros((len(overlap), len(live)))
+            basis[live] = xp.linalg.inv(xp.linalg.cholesky(overlap[live][:, live])).T
+            if float((basis * basis).sum()) * dependent < 1:  # that sum is at least 1 / the least eigenvalue
+                return basis
+        values, vectors = self.eigh(overlap)
+        first = int(np.searchsorted(values, dependent, "right"))
+        return vectors[:, first:] * self.from_host(values[first:] ** -0.5)
 
     def orthonormal(self, overlap: Array, locked: int, precision: np.dtype) -> Array:
         """Coefficients of an orthonormal basis whose first `locked` columns are merely rescaled."""
@@ -131,7 +137,7 @@ class HostRitz(Lapack):
         if keep_step and len(pairs.values) > free:
             # P spans what the old X has outside the new, and is orthonormal (Hetmaniuk and Lehoucq, 2006).
             rest = pairs.vectors[:, free:]
-            step = self.span(rest.T @ overlap[:, locked:b])
+            step = xp.linalg.qr(rest.T @ overlap[:, locked:b])[0]
             m = step.shape[1]
             self.coefficients[:, b : b + m] = rest @ step
             self.step_stiffness[:m, :m] = step.T * self.from_host(pairs.values[free:]) @ step

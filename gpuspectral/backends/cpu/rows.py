@@ -6,11 +6,8 @@ functions and far less than building a SciPy matrix.
 
 import numpy as np
 
-from ..interface import Array, Graph
+from ..interface import Graph
 from .slabs import as_matrix
-
-# A dense table sums faster than a sparse product, up to this many cells for each entry and this many more.
-TABLE_CELLS, FREE_CELLS = 3, 1 << 15
 
 
 def lengths_of(rows: Graph) -> np.ndarray:
@@ -26,22 +23,6 @@ def taken(graph: Graph, rows: np.ndarray) -> Graph:
     return Graph(indptr, graph.indices.take(entries), graph.weights.take(entries))
 
 
-def fits_table(rows: int, columns: int, entries: int) -> bool:
-    return rows * columns <= TABLE_CELLS * entries + FREE_CELLS
-
-
-def tabled(graph: Graph, targets: np.ndarray, rows: int, columns: int) -> Graph:
-    """The positive sums of a table, to which each of the graph's rows is added at its target."""
-    cells = (targets * np.int64(columns)).repeat(lengths_of(graph))
-    cells += graph.indices
-    table = np.bincount(cells, graph.weights, rows * columns)
-    filled: Array = (table > 0).nonzero()[0]
-    starts = np.arange(rows + 1) * columns
-    indptr = filled.searchsorted(starts)
-    indices = filled - starts[:-1].repeat(indptr[1:] - indptr[:-1])
-    return Graph(indptr, indices.astype(np.int32), table.take(filled).astype(graph.weights.dtype))
-
-
 def by_label(rows: Graph, labels: np.ndarray, count: int) -> Graph:
     """Each row's positive weights, summed by the label of their column, in no order.
 
@@ -49,17 +30,15 @@ def by_label(rows: Graph, labels: np.ndarray, count: int) -> Graph:
     """
     steps = np.arange(rows.size + 1, dtype=np.int32)
     relabelled = Graph(rows.indptr, labels.take(rows.indices), rows.weights)
-    if fits_table(rows.size, count, rows.entries):
-        return tabled(relabelled, steps[:-1], rows.size, count)
     identity = Graph(steps, steps[:-1], np.ones(rows.size, rows.weights.dtype))
     sums = as_matrix(identity) @ as_matrix(relabelled, count)
     return Graph(sums.indptr, sums.indices, sums.data)
 
 
-def sums_of_rows(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Each row's sum, with 0 for an empty row, which `reduceat` alone does not give."""
+def by_row(reduction: np.ufunc, values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Each row's values reduced, with 0 for an empty row, which `reduceat` alone does not give."""
     result, filled = np.zeros(len(starts) - 1, values.dtype), (starts[1:] > starts[:-1]).nonzero()[0]
-    result[filled] = np.add.reduceat(values, starts[filled])
+    result[filled] = reduction.reduceat(values, starts[filled])
     return result
 
 
@@ -73,3 +52,10 @@ def best_entries(rows: Graph, scores: np.ndarray) -> tuple[np.ndarray, np.ndarra
         keys = rows.indices[hits].astype(np.int64) << 32 | np.arange(len(hits))
         hits = hits[np.minimum.reduceat(keys, hits.searchsorted(starts)) & 0xFFFFFFFF]
     return filled, hits
+
+
+def stacked(parts: list[Graph]) -> Graph:
+    """Slices of rows as one graph."""
+    indptr = np.concatenate([[0], *map(lengths_of, parts)]).cumsum(dtype=np.int64)
+    indices = np.concatenate([part.indices for part in parts], dtype=np.int32)
+    return Graph(indptr, indices, np.concatenate([part.weights for part in parts]))

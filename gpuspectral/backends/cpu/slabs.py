@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..interface import Array, Graph
-from .threads import Threads, row_slices
+from .threads import Threads, rows_of, slices_of
 
 Slabs = list[tuple[slice, csr_array]]
 
@@ -18,12 +18,6 @@ def as_matrix(graph: Graph, columns: int | None = None) -> csr_array:
     return csr_array((graph.weights, graph.indices, indptr), shape)
 
 
-def rows_of(graph: Graph, rows: slice) -> Graph:
-    indptr = graph.indptr[rows.start : rows.stop + 1]
-    span = slice(indptr[0], indptr[-1])
-    return Graph(indptr - indptr[0], graph.indices[span], graph.weights[span])
-
-
 def slab(graph: Graph, rows: slice, columns: int) -> csr_array:
     """A read-only view of some rows. It is filled in by hand, as SciPy's constructor would copy them."""
     part = rows_of(graph, rows)
@@ -31,10 +25,6 @@ def slab(graph: Graph, rows: slice, columns: int) -> csr_array:
     matrix.indptr = part.indptr.astype(np.int32) if part.entries < 2**31 else part.indptr
     matrix.indices, matrix.data = part.indices, part.weights
     return matrix
-
-
-def slices_of(graph: Graph) -> list[slice]:
-    return row_slices(graph.size, max(1, graph.entries // max(graph.size, 1)))
 
 
 def slabs_of(graph: Graph, columns: int) -> Slabs:

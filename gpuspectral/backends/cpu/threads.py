@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
+import numpy as np
 from joblib import cpu_count
 
+from ..interface.types import Graph
 from .blas import serial_blas, stay_serial
 
 Item = TypeVar("Item")
@@ -19,6 +21,16 @@ SLICE_VALUES = 1 << 17  # a slice this size stays in the L2 cache between one Nu
 def row_slices(rows: int, width: int) -> list[slice]:
     step = max(256, SLICE_VALUES // max(width, 1))
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+def rows_of(graph: Graph, rows: slice) -> Graph:
+    indptr = graph.indptr[rows.start : rows.stop + 1]
+    span = slice(indptr[0], indptr[-1])
+    return Graph(indptr - indptr[0], graph.indices[span], graph.weights[span])
+
+
+def slices_of(graph: Graph) -> list[slice]:
+    return row_slices(graph.size, max(1, graph.entries // max(graph.size, 1)))
 
 
 class Threads:
@@ -48,6 +60,11 @@ class Threads:
             return _shared(current[1], min(self.threads, len(items)) - 1, function, items)
         with self.active():
             return self.map(function, items)
+
+    def by_slices(self, graph: Graph, function: Callable[[slice, Graph], np.ndarray]) -> np.ndarray:
+        """function(rows, their part of the graph) for each slice of rows, with the results end to end."""
+        slices = slices_of(graph) or [slice(0, 0)]
+        return np.concatenate(self.map(lambda rows: function(rows, rows_of(graph, rows)), slices))
 
 
 def _shared(

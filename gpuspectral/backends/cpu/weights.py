@@ -51,12 +51,7 @@ class CpuWeights(Threads):
         return weights
 
     def weigh_by_counts(self, graph: Graph, counts: Array) -> Array:
-        weights = np.empty_like(graph.weights)
+        def work(rows: slice, part: Graph) -> np.ndarray:
+            return part.weights * (counts[rows].repeat(np.diff(part.indptr)) + counts.take(part.indices)) / 2
 
-        def work(rows: slice) -> None:
-            starts = graph.indptr[rows.start : rows.stop + 1]
-            entries, own = slice(starts[0], starts[-1]), np.repeat(counts[rows], np.diff(starts))
-            weights[entries] = graph.weights[entries] * (own + counts.take(graph.indices[entries])) / 2
-
-        self.map(work, row_slices(graph.size, graph.entries // max(graph.size, 1)))
-        return weights
+        return self.by_slices(graph, work)

@@ -30,7 +30,7 @@ from .transfers import upload
 from .weights import CudaWeights
 
 WIDE = 64  # from this many columns the device waits on the host's Rayleigh–Ritz step, so BLAS gets threads
-HOST_THREADS = 8  # for each of NumPy's and SciPy's copies of BLAS
+HOST_THREADS = 8  # for BLAS
 
 
 class CudaBackend(

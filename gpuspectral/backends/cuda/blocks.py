@@ -1,7 +1,6 @@
 """Sparse and dense products with blocks of vectors, on CUDA."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import cupy
@@ -63,9 +62,6 @@ class CudaBlocks:
         self, level: Level, block: Array, rhs: Array | None, shift: float, out: Array | None = None
     ) -> Array:
         return _laplacian(level, block, out, None, level.degree, rhs, shift, DAMPING, None)
-
-    def by_rows(self, function: Callable[..., Array], out: Array, *blocks: Array) -> None:
-        out[...] = function(*blocks)
 
     def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> np.ndarray:
         return self._gram(left, right, mass, weighted).get()

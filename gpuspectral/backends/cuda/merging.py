@@ -50,16 +50,6 @@ class CudaMerging:
         kernels("leaving", Real=sums.dtype).leaving.over(graph.size * ROW_LANES, *parts(graph), labels, sums)
         return sums
 
-    def move_borders(
-        self, graph: Graph, labels: Array, nodes: Array, clusters: Array, sweep: int, pull: float
-    ) -> Array:
-        n, module = graph.size, kernels("borders")
-        moved, lives_on = cupy.empty(n, np.int32), cupy.zeros(len(clusters), np.uint8)
-        problem = *parts(graph), labels, nodes, clusters, len(clusters), sweep, pull
-        module.move_borders.over(n * ROW_LANES, *problem, moved, lives_on)
-        module.restore_emptied.over(n, labels, n, lives_on, moved)
-        return moved
-
     def refine_borders(
         self, graph: Graph, mass: Array, labels: Array, count: int, sweeps: int, pull: float
     ) -> Array:
@@ -75,7 +65,7 @@ class CudaMerging:
 
     def vote(self, edges: Graph, labels: Array) -> Array:
         winners = cupy.empty(edges.size, np.int32)
-        kernels("borders").vote.over(edges.size * ROW_LANES, *parts(edges), labels, winners)
+        kernels("votes").vote.over(edges.size * ROW_LANES, *parts(edges), labels, winners)
         return winners
 
 

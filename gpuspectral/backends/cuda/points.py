@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..interface import Array, SparseRows
-from ..interface.points import CROWD, FARTHEST, INNER_SHELL, Nodes, Standardised, first_bits
+from ..interface.points import CROWD, FARTHEST, INNER_SHELL, Cloud, Standardised, first_bits
 from .launch import ROW_LANES, kernels, lanes_for
 from .transfers import upload
 
@@ -30,7 +30,7 @@ class CudaPoints:
         placed = _standardised(matrix.weights, layout, unit, None, scale, dtype)
         return placed._replace(points=SparseRows(matrix.with_weights(placed.points), rows.columns))
 
-    def make_nodes(self, rows: Standardised, limit: float, collapse: bool, spatial: bool) -> Nodes | None:
+    def make_nodes(self, rows: Standardised, limit: float, collapse: bool, spatial: bool) -> Cloud | None:
         (n, d), module = rows.points.shape, kernels("nodes", Real=rows.points.dtype)
         zeros = cupy.zeros(STATUS + 3 * n * collapse, np.uint32)
         status = zeros[:STATUS]
@@ -43,7 +43,7 @@ class CudaPoints:
             return None
         if nodes is None and not copies:
             every = cupy.arange(n, dtype=np.int32)
-            return Nodes(rows.points, rows.reach, every, every, None, False)
+            return Cloud(rows.points, rows.reach, every, every, None, False)
         points, reach, node_of_row, row_of_node = nodes or _sorted(rows, slot_of_copy, status, spatial=False)
         size, counts = n - copies, None
         if copies:
@@ -52,7 +52,7 @@ class CudaPoints:
             module.join_copies.over(copies, later, copies, table, slot_of_copy, node_of_row, joined)
             module.total_counts.over(size, joined, size, counts)
         points = points[:size] if spatial else self.take_rows(rows.points, row_of_node[:size])
-        return Nodes(points, reach[:size], node_of_row, row_of_node[:size], counts, bool(crowded))
+        return Cloud(points, reach[:size], node_of_row, row_of_node[:size], counts, bool(crowded))
 
     def count_unresolved(self, squared: Array, reach: Array, margin: float, least: float) -> Array:
         total, kernel = cupy.zeros(1, np.uint32), kernels("nodes", Real=squared.dtype).count_unresolved
@@ -95,7 +95,7 @@ def _standardised(
 def _sorted(
     rows: Standardised, slot_of_copy: Array | None, status: Array, spatial: bool
 ) -> tuple[Array, ...]:
-    """The first four fields of `Nodes`, with the copies last. Unless `spatial`, the points are left out."""
+    """The first four fields of `Cloud`, with the copies last. Unless `spatial`, the points are left out."""
     (n, d), module = rows.points.shape, kernels("nodes", Real=rows.points.dtype)
     keys, bits = cupy.empty(n, np.uint64), first_bits(d) if spatial else 0
     module.morton_keys.over(n, rows.points, n, d, None, 0, bits, INNER_SHELL, slot_of_copy, keys)

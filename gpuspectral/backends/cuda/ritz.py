@@ -1,7 +1,5 @@
 """The Rayleigh–Ritz step on CUDA: one kernel for narrow blocks, and cuSOLVER for wide ones."""
 
-from contextlib import suppress
-
 import cupy
 import numpy as np
 from numpy.typing import DTypeLike
@@ -73,31 +71,3 @@ class SolverRitz(HostRitz):
 
     xp = cupy
     to_host, from_host = staticmethod(cupy.asnumpy), staticmethod(upload)
-
-    def eigh(self, matrix: Array) -> tuple[np.ndarray, Array]:
-        values, vectors = cupy.linalg.eigh(matrix)
-        if not np.isfinite(values := values.get()).all():
-            raise np.linalg.LinAlgError(FAILED)
-        return values, vectors
-
-    def whiten(self, overlap: Array, dependent: float) -> Array:
-        """Whiten by Cholesky, which is far cheaper than `eigh`, unless some column is dependent."""
-        live = upload(np.flatnonzero(overlap.diagonal().get() > dependent))
-        if not len(live):
-            return overlap[:, :0]
-        with suppress(np.linalg.LinAlgError):
-            factor = cupy.linalg.cholesky(overlap[live][:, live])
-            basis = cupy.zeros((len(overlap), len(live)))
-            basis[live] = cupy.linalg.inv(factor).T
-            if float((basis * basis).sum()) * dependent < 1:  # that sum is at least 1 / the least eigenvalue
-                return basis
-        return self._whiten_dependent(overlap, dependent)
-
-    def _whiten_dependent(self, overlap: Array, dependent: float) -> Array:
-        """Whiten by eigenvectors (Stathopoulos and Wu, 2002), since CuPy has no pivoted Cholesky."""
-        values, vectors = self.eigh(overlap)
-        first = int(np.searchsorted(values, dependent, "right"))
-        return vectors[:, first:] * upload(values[first:] ** -0.5)
-
-    def span(self, matrix: Array) -> Array:
-        return cupy.linalg.qr(matrix)[0]

@@ -6,7 +6,6 @@ unless the operation says so. Small arguments may be on the host, or where a `Ri
 `skip` is one of that object's flags.
 """
 
-from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -38,12 +37,6 @@ class BlockOperations(Protocol):
     ) -> Array:
         """A Jacobi step: X + DAMPING (B − (L + shift M) X) / (degree + shift mass). No `rhs` means zero."""
 
-    def by_rows(self, function: Callable[..., Array], out: Array, *blocks: Array) -> None:
-        """out = function(*blocks), where each row depends only on that row.
-
-        `out` may be one of the blocks.
-        """
-
     def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> np.ndarray:
         """leftᵀ right of two stacks, on the host in float64; right's first `weighted` blocks times M."""
 
@@ -54,7 +47,7 @@ class BlockOperations(Protocol):
         """The holder of LOBPCG's small matrices, on the host or the device, whichever solves them sooner."""
 
     def lobpcg_blocks(self, width: int) -> int:
-        """The blocks that `project` needs in its stack: 4 with R the last, or 3 if it computes R itself."""
+        """The blocks that `project` needs in its stack: 5, for X, P, Z, R and L Z, or only the first 3."""
 
     def project(self, level: Level, stack: Array, values: Array | None, skip: Flag = None) -> Array:
         """[X P Z]ᵀ [MX MP MZ R LZ] for this backend's `ritz`, which does not read Xᵀ L Z.

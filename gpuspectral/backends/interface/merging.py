@@ -68,23 +68,16 @@ class MergingOperations(Protocol):
     def leaving(self, graph: Graph, labels: Array) -> Array:
         """For each node, the weight of its edges to other labels, in the graph's type."""
 
-    def move_borders(
-        self, graph: Graph, labels: Array, nodes: Array, clusters: Array, sweep: int, pull: float
-    ) -> Array:
-        """New labels, where each of a hashed half of the nodes has made its best move, if any gains.
-
-        The gain is in modularity: a cluster to which the node has some weight is worth that weight, less
-        `pull` × the node's mass × the mass of the cluster's other nodes. Of equals it takes the lowest.
-
-        `nodes` is (n, 2) float32, the mass and the weight leaving, and `clusters` their sums by label. Two
-        sweeps in a row, from an even one, take complementary halves. A cluster that would lose all of its
-        nodes loses none. A node stays if both its edges and the clusters are more than MANY.
-        """
-
     def refine_borders(
         self, graph: Graph, mass: Array, labels: Array, count: int, sweeps: int, pull: float
     ) -> Array:
-        """The labels after `move_borders` for each sweep from 0, with the totals measured anew for each."""
+        """The labels after sweeps, in each of which a hashed half of the nodes make their best move, if any.
+
+        The gain is in modularity: a cluster to which the node has some weight is worth that weight, less
+        `pull` × the node's mass × the mass of the cluster's other nodes. Of equals it takes the lowest. Two
+        sweeps in a row, from an even one, take complementary halves. A cluster that would lose all of its
+        nodes loses none. A node stays if it has no edges, or if both they and the clusters are over MANY.
+        """
 
     def vote(self, edges: Graph, labels: Array) -> Array:
         """For each row, the label that most of its weight goes to; the lowest of equals, or else 0."""

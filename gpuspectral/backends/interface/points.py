@@ -25,9 +25,11 @@ class Standardised(NamedTuple):
     hashes: Array  # (n,) uint64, equal where the input rows are equal
 
 
-class Nodes(NamedTuple):
-    points: Array  # (nodes, d)
-    reach: Array  # (nodes,)
+class Cloud(NamedTuple):
+    """The distinct points."""
+
+    points: Array  # (nodes, d), or SparseRows
+    reach: Array  # (nodes,) each point's largest magnitude
     node_of_row: Array  # (rows,) int32
     row_of_node: Array  # (nodes,) int32, the first of the rows that a node stands for
     counts: Array | None  # (nodes,) float32, how many rows each stands for; None if all stand for one
@@ -49,7 +51,7 @@ class PointOperations(Protocol):
     ) -> Standardised:
         """As `standardise`, with the centre at the origin."""
 
-    def make_nodes(self, rows: Standardised, limit: float, collapse: bool, spatial: bool) -> Nodes | None:
+    def make_nodes(self, rows: Standardised, limit: float, collapse: bool, spatial: bool) -> Cloud | None:
         """The dense rows, without their later copies if `collapse`. None if a reach is NaN or over `limit`.
 
         If `spatial` they are stably sorted by their Morton keys of `first_bits`.

@@ -1,5 +1,6 @@
 """The operator of a graph in parts. Each part holds the labels and eigenvectors of its own nodes."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,7 @@ from ...eigen.pencil import Spectrum
 from ...graph.weights import Kernel
 from ...report import Report
 from ...settings import FEW_CLUSTERS, Settings
+from ...sparse.scores import cluster_totals
 from ...tree.borders import SWEEPS, flattened, modularity_pull
 from ...tree.choice import Evidence
 from ...tree.order import Sizes
@@ -20,6 +22,7 @@ from .graph import Part, Parts, among_all
 from .tasks import Spread, in_order
 
 LEAVES_PER_CLUSTER = 16  # the gathered tree has at least this many leaves for each cluster
+EXCHANGES = 4  # of the ghosts' labels, among the SWEEPS that refine the borders
 
 
 class PartsOperator(Operator):
@@ -75,17 +78,16 @@ class PartsOperator(Operator):
         return labels if self.top.size == self.size else self.refined(labels, k, report)
 
     def refined(self, labels: Spread, k: int, report: Report) -> Spread:
-        """Refine the clusters' borders as tree/borders.py does, with a halo exchange for each sweep."""
+        """Each part refines its borders as tree/borders.py does, with its ghosts fixed between exchanges."""
         with report.stage("labels"):
             many = self.of_shapes and k > FEW_CLUSTERS
             each = self.tasks.each(_flattened, self.parts.each) if many else self.parts.each
-            labels, nodes, totals = self._measure_cuts(each, labels, k)
-            pull = modularity_pull(totals[:, 1], totals[:, 0])
-            for sweep in range(SWEEPS if k > 1 else 0):
-                moved = self.tasks.each(_move, each, labels, nodes, totals=totals, sweep=sweep, pull=pull)
-                moved, moved_nodes, moved_totals = self._measure_cuts(each, moved, k)
-                if moved_totals[:, 0].all():  # refuse a sweep in which several parts emptied a cluster
-                    labels, nodes, totals = moved, moved_nodes, moved_totals
+            labels, totals = self._measured(each, labels, k)
+            pull = modularity_pull(*totals)
+            for _ in range(EXCHANGES if k > 1 else 0):
+                moved = self.tasks.each(_refine, each, labels, volumes=totals[1], pull=pull)
+                if (found := self._measured(each, moved, k))[1][1].all():  # several parts can empty a cluster
+                    labels, totals = found
         return labels
 
     def with_min_size(self, found: Labelling, k: int) -> Labelling:
@@ -96,7 +98,7 @@ class PartsOperator(Operator):
         return Labelling(self.top.to_nodes(self.top.submit(_filled_level, k)))
 
     def totals(self, labels: Spread, k: int) -> np.ndarray:
-        return self._measure_cuts(self.parts.each, labels, k)[2].T[::-1]
+        return self._measured(self.parts.each, labels, k)[1]
 
     @property
     def component_count(self) -> int:
@@ -154,11 +156,10 @@ class PartsOperator(Operator):
             self._kept_at = {k: self.top.to_nodes(self.top.submit(lambda top: ~top.outlier_nodes(k)))}
         return self._kept_at[k]
 
-    def _measure_cuts(self, each: Spread, labels: Spread, k: int) -> tuple[Spread, Spread, np.ndarray]:
-        """The labels extended to the ghosts, each node's (volume, cut), and the (k, 2) sums of those."""
+    def _measured(self, each: Spread, labels: Spread, k: int) -> tuple[Spread, np.ndarray]:
+        """The labels, extended to the ghosts, and their `totals`."""
         labels = self.parts.halo.exchange(labels)
-        nodes, sums = self.tasks.unzip(self.tasks.each(_measure_cuts, each, labels, k=k), 2)
-        return labels, nodes, self.tasks.total(sums)
+        return labels, self.tasks.total(self.tasks.each(_totals, each, labels, k=k))
 
 
 def _total(backend: Backend, part: Part, field: str) -> float:
@@ -183,10 +184,12 @@ def _sizes(backend: Backend, part: Part, labels: Array, k: int) -> np.ndarray:
     return backend.to_host(backend.group_sums(backend.group(labels[: part.own], k), counts))
 
 
-def _measure_cuts(backend: Backend, part: Part, labels: Array, k: int) -> tuple[Array, np.ndarray]:
-    nodes = backend.xp.column_stack([part.volume, backend.leaving(part.graph, labels)])
-    sums = backend.group_sums(backend.group(labels[: part.own], k), nodes[: part.own].astype(float))
-    return nodes, backend.to_host(sums)
+def _totals(backend: Backend, part: Part, labels: Array, k: int) -> np.ndarray:
+    return cluster_totals(backend, part.graph, _own_volume(backend, part), labels, k)
+
+
+def _own_volume(backend: Backend, part: Part) -> Array:
+    return part.volume * (backend.xp.arange(len(part.volume)) < part.own)
 
 
 def _flattened(backend: Backend, part: Part) -> Part:
@@ -194,11 +197,15 @@ def _flattened(backend: Backend, part: Part) -> Part:
     return part._replace(graph=graph, volume=volume)
 
 
-def _move(
-    backend: Backend, part: Part, labels: Array, nodes: Array, totals: np.ndarray, sweep: int, pull: float
-) -> Array:
-    clusters = backend.from_host(totals.astype(np.float32))
-    return backend.move_borders(part.graph, labels, nodes, clusters, sweep, pull)
+def _refine(backend: Backend, part: Part, labels: Array, volumes: np.ndarray, pull: float) -> Array:
+    """A node with no edges is added for each cluster's volume in the other parts."""
+    xp, k, indptr = backend.xp, len(volumes), part.graph.indptr
+    rest = (volumes - _totals(backend, part, labels, k)[1]).astype(np.float32)
+    shared = np.flatnonzero(rest > 0).astype(np.int32)
+    graph = replace(part.graph, indptr=xp.concatenate([indptr, indptr[-1:].repeat(len(shared))]))
+    mass = xp.concatenate([_own_volume(backend, part), backend.from_host(rest[shared])])
+    labels = xp.concatenate([labels, backend.from_host(shared)])
+    return backend.refine_borders(graph, mass, labels, k, SWEEPS // EXCHANGES, pull)
 
 
 def _count(backend: Backend, kept: Array, own: int) -> int:

@@ -38,11 +38,8 @@ def compare_wide_rounds(pair: Pair) -> None:
 def compare_borders(pair: Pair, graph: Graph, count: int) -> None:
     count = min(count, graph.size)
     labels = (np.random.default_rng(0).permutation(graph.size) % count).astype(np.int32)
-    nodes = np.stack([_mass(pair, graph), pair.close("leaving", graph, labels, scale=0)], axis=1)
-    clusters = pair.reference.group_sums(pair.reference.group(labels, count), nodes)
-    pull = 2.0 ** -round(np.log2(clusters[:, 0].sum()))  # a power of 2 rounds nothing
-    for sweep in (2, 3):
-        pair.exact("move_borders", graph, labels, nodes, clusters, sweep, pull)
+    pair.close("leaving", graph, labels, scale=0)
+    pull = 2.0 ** -round(np.log2(_mass(pair, graph).sum()))  # a power of 2 rounds nothing
     pair.exact("vote", graph, labels)
     graph = _coarse(graph)
     pair.exact("refine_borders", graph, _mass(pair, graph), labels, count, 8, pull)
