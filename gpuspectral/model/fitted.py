@@ -89,7 +89,7 @@ class Fitted:
 
     def eigenvalues(self) -> np.ndarray:
         unit = self.network.weight_unit if self.settings.laplacian == "unnormalized" else 1
-        return self._spectrum.values * unit
+        return self.spectrum.values * unit
 
     def edges(self, data: Array | Graph) -> Edges:
         """From new rows to the nodes."""
@@ -123,11 +123,11 @@ class Fitted:
         return replace(found, amplified=self.body.to_whole(found.amplified))
 
     @cached_property
-    def _spectrum(self) -> Spectrum:
+    def spectrum(self) -> Spectrum:
         if self.solved is not None:
             return self.solved.spectrum
         k, report, operator = self.clusters.n_clusters, Report(self.backend.device), self.body.operator
         return pipeline.eigenvectors(operator, max(k, self.columns), k, self.settings, report).spectrum
 
     def _leading(self, unit_rows: bool) -> Array:
-        return self.backend.leading_columns(self._spectrum.vectors, self.columns, unit_rows)[0]
+        return self.backend.leading_columns(self.spectrum.vectors, self.columns, unit_rows)[0]

@@ -29,7 +29,7 @@ from .fitted import Fitted
 from .queries import Edges
 
 Flat = dict[str, Any]
-ON_HOST = ("frame.centre", "frame.dither", "solved.spectrum.values", "clustering.evidence")
+ON_HOST = ("frame.centre", "frame.dither", "solved.spectrum.values", "spectrum.values", "clustering.evidence")
 
 
 def flatten(state: Fitted) -> Flat:
@@ -50,6 +50,8 @@ def flatten(state: Fitted) -> Flat:
         flat |= {key.replace("graph", "given"): flat[key] for key in flat if key.startswith("graph.")}
     for name in ("settings", "clustering", "solved", "pairwise", "points", "noise"):
         put(name, getattr(state, name))
+    if state.solved is None:  # solved again on another machine, the vectors could have other signs
+        put("spectrum", vars(state).get("spectrum"))
     if state.weightless is not None:
         put("weightless.rows", state.weightless[0])
         put("weightless", state.weightless[1])
@@ -85,7 +87,10 @@ def rebuild(backend: Backend, flat: Flat) -> Fitted:
     of_input = tuple(flat["repairs"]), make(Pairwise, "pairwise"), get("points")
     solved = make(Eigenvectors, "solved", spectrum=make(Spectrum, "solved.spectrum"))
     weightless, clustering = edges and (get("weightless.rows"), edges), make(Clustering, "clustering")
-    return Fitted(operator, body, settings, *of_input, weightless, noise, clustering, solved)
+    state = Fitted(operator, body, settings, *of_input, weightless, noise, clustering, solved)
+    if spectrum := make(Spectrum, "spectrum"):
+        vars(state)["spectrum"] = spectrum
+    return state
 
 
 def migrate(flat: Flat) -> Flat:

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from gpuspectral import SpectralClustering, datasets, pipeline
+
 FILES = sorted(Path(__file__).parent.glob("format*/*.pkl"))
 # New rows are placed by today's rules. Their labels are always the same, but in these files some coordinates
 # move, and this share of them stays within 0.1.
@@ -54,3 +56,14 @@ def test_a_saved_model_answers_as_it_did(path):
             assert model.predict_proba(new).shape[1] == k and model.probabilities_.max() > 0.5
             assert k in model.levels_ if path.stem == "auto" else model.levels_ is None
             assert np.mean(model.recut(k, noise=True).labels_ >= 0) > 0.5
+
+
+def test_an_embedding_that_was_solved_after_the_fit_is_saved(monkeypatch):
+    """Another machine's solver may turn the vectors over, and a later step of a pipeline would not know."""
+    X = datasets.embeddings(600, dimensions=16)[0]
+    model = SpectralClustering("auto", random_state=0, device="cpu").fit(X[:500])
+    expected = model.transform(X[500:])
+    monkeypatch.delattr(pipeline, "eigenvectors")
+    loaded = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(model))))
+    np.testing.assert_array_equal(loaded.transform(X[500:]), expected)
+    np.testing.assert_array_equal(loaded.eigenvalues_, model.eigenvalues_)
