@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import SpectralClustering, files
+from .. import files
 from ..estimators.parameters import check
 from ..files.fields import Fields
 from ..files.formats import is_scan
@@ -19,17 +19,15 @@ _MOST_SOLVED_FOR_REPORT = 100  # the most eigenvalues that --report computes if 
 
 
 class Cluster(Command):
-    participle = "clustered"
+    estimator_name, participle = "SpectralClustering", "clustered"
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         super().__init__(arguments)
         check(self.parameters)
-        self.estimator: Any = SpectralClustering
         if self.tiled:
-            from ..distributed import clustering
+            from ..distributed.clustering import checked_settings
 
-            self.estimator = clustering.SpectralClustering
-            clustering.checked_settings(self.estimator(**self.parameters).get_params())
+            checked_settings(self.estimator(**self.parameters).get_params())
         count: Any = self.parameters.get("n_clusters", Settings.n_clusters)
         self.stages = "graph", "tree" if count == "auto" or Settings().by_tree(count) else "eigenvectors"
         if arguments.table:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import gpuspectral
+
 from .. import files
 from ..backends.interface import Stage
 from ..files.cloud import abridged
@@ -63,6 +65,7 @@ class Job:
 class Command(ABC):
     """Making one checks its options, so that a mistake does not wait for a large file to be read."""
 
+    estimator_name: str  # in `gpuspectral`, and in `gpuspectral.distributed`
     participle: str  # the default output is NAME.participle.EXT
     stages: tuple[Stage, ...]  # whose kernels a GPU compiles while the file is read
 
@@ -70,6 +73,7 @@ class Command(ABC):
         self.arguments = arguments
         self.tiled = arguments.workers is not None or arguments.scheduler is not None
         self.parameters = estimator_parameters(arguments)
+        self.estimator = getattr(gpuspectral.distributed if self.tiled else gpuspectral, self.estimator_name)
         self.crs = "" if arguments.crs in (None, NO_SYSTEM) else checked_wkt(arguments.crs)
 
     @abstractmethod

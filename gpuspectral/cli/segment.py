@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pykdtree.kdtree import KDTree
 
-from .. import SpectralSegmentation, files
+from .. import files
 from ..estimators.scan_inputs import one_viewpoint
 from ..estimators.segmentation import choices_of
 from ..files.fields import Fields
@@ -24,17 +24,12 @@ _TERRAIN_SAMPLE = 200_000  # fitted rows, which give the terrain under the rows 
 
 
 class Segment(Command):
-    participle, stages = "segmented", ("scans", "tree")
+    estimator_name, participle, stages = "SpectralSegmentation", "segmented", ("scans", "tree")
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         super().__init__(arguments)
         choices_of(self.parameters)
         one_viewpoint(self.parameters.get("viewpoint", "auto"))
-        self.estimator: Any = SpectralSegmentation
-        if self.tiled:
-            from ..distributed import segmentation
-
-            self.estimator = segmentation.SpectralSegmentation
         if arguments.table:
             layers.check_table(arguments.table)
         if arguments.adjacency:

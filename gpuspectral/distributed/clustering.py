@@ -1,6 +1,5 @@
 """SpectralClustering of a Dask array."""
 
-import warnings
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -8,11 +7,11 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.exceptions import ConvergenceWarning
 
 from .. import pipeline
 from ..backends.interface.points import TREE_DIMENSIONS
 from ..eigen.pencil import block_width
+from ..eigen.solve import warn_unconverged
 from ..estimators import clustering, parameters
 from ..graph import defaults
 from ..graph.search import note_repairs
@@ -140,8 +139,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
         if vectors is not None:
             self.eigenvalues_ = vectors.spectrum.values
         if not report.converged:
-            message = "the eigensolver reached its cap: the result may be wrong; report_.converged is False"
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warn_unconverged("the eigensolver reached its cap, so report_.converged is False")
         return self
 
 

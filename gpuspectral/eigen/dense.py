@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..backends.cpu.ritz import LAPACK
-from ..backends.interface import Array, Backend, Level
+from ..backends.interface import Array
+from ..sparse.graphs import on_host
+from ..sparse.memory import approve
 from .pencil import Pencil, Spectrum
 
 HOST_SIZE = 512  # up to here LAPACK is done before cuSOLVER has started
@@ -13,34 +15,17 @@ COPIES = 5  # of the n × n matrix that eigh holds at its peak
 
 
 def dense(pencil: Pencil, count: int) -> Spectrum:
-    backend, n = pencil.backend, pencil.size
-    if n > HOST_SIZE and not backend.has_room(COPIES * 8 * n * n):
-        needed, free = (size / 1e9 for size in (COPIES * 8 * n * n, backend.free_bytes()))
-        raise MemoryError(
-            f"a dense eigendecomposition of {n:,} nodes needs {needed:,.1f} GB, and "
-            f"{free:,.1f} GB are free; use eigen_solver='auto', or fewer clusters"
-        )
-    ground = backend.xp.zeros(n) if pencil.ground is None else pencil.ground
-    null = pencil.components.labels[:, None] == backend.xp.arange(pencil.nullity)
+    backend, n, subject = pencil.backend, pencil.size, f"A dense eigendecomposition of {pencil.size:,} nodes"
+    approve(backend, COPIES * 8 * n * n, subject, "Use eigen_solver='auto', or fewer clusters")
+    weights = on_host(backend, pencil.level.graph).astype(float).toarray()
+    mass = backend.to_host(pencil.level.mass).astype(float)
+    null = backend.to_host(pencil.components.labels)[:, None] == np.arange(pencil.nullity)
+    ground = np.zeros(n) if pencil.ground is None else backend.to_host(pencil.ground)
     if n <= HOST_SIZE:
-        weights, mass = to_host(backend, pencil.level)
-        values, vectors = modes(np, weights, mass, backend.to_host(null), backend.to_host(ground))
+        values, vectors = modes(np, weights, mass, null, ground)
         return Spectrum(values[:count], backend.from_host(vectors[:, :count]))
-    graph = pencil.level.graph
-    weights = backend.xp.zeros((n, n))
-    weights[backend.entry_rows(graph), graph.indices] = graph.weights
-    values, vectors = modes(backend.xp, weights, pencil.level.mass.astype(float), null, ground)
+    values, vectors = modes(backend.xp, *map(backend.from_host, (weights, mass, null, ground)))
     return Spectrum(backend.to_host(values[:count]), backend.xp.ascontiguousarray(vectors[:, :count]))
-
-
-def to_host(backend: Backend, level: Level) -> tuple[np.ndarray, np.ndarray]:
-    """A small level's dense weights and its mass, in one transfer."""
-    n = level.graph.size
-    selector = np.eye(n, n + 1, dtype=level.mass.dtype)
-    both = backend.multiply(level.graph, backend.from_host(selector))
-    both[:, n] = level.mass
-    host = backend.to_host(both).astype(float)
-    return (host[:, :n] + host[:, :n].T) / 2, host[:, n]
 
 
 def modes(

@@ -34,11 +34,8 @@ def smallest_eigenpairs(
     with pencil.backend.solving(width):
         spectrum = method(pencil, count, tolerance, np.random.default_rng(seed))
     if not spectrum.converged:
-        message = (
-            f"eigen_solver={solver!r} stopped after {pencil.products:,} products, short of "
-            f"eigen_tol={tolerance:g}; the result may be wrong, and report_.converged is False"
-        )
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        stopped = f"eigen_solver={solver!r} stopped after {pencil.products:,} products"
+        warn_unconverged(f"{stopped}, short of eigen_tol={tolerance:g}, so report_.converged is False")
     return pencil.restored(spectrum)
 
 
@@ -48,3 +45,7 @@ def null_space(pencil: Pencil, count: int) -> Spectrum:
     masses = backend.to_host(backend.group_sums(backend.group(*components), pencil.level.mass))
     rows = np.eye(components.number, count, dtype=np.float32) / np.sqrt(masses, dtype=np.float32)[:, None]
     return Spectrum(np.zeros(count), backend.take_rows(backend.from_host(rows), components.labels))
+
+
+def warn_unconverged(shortfall: str) -> None:
+    warnings.warn(f"{shortfall}; the result may be wrong", ConvergenceWarning, stacklevel=3)

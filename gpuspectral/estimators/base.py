@@ -1,6 +1,7 @@
 """What SpectralClustering and SpectralEmbedding have in common."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -21,11 +22,22 @@ from .running import Call, backend_for, running
 from .stateful import Stateful
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    affinity: Any
-    metric: str
-    verbose: bool | int
-    output_type: str | None
+    """Its parameters say how the graph is built and solved. `SpectralClustering` describes them."""
+
+    affinity: Any = "nearest_neighbors"
+    weights: str = "self_tuning"
+    n_neighbors: int | None = None
+    gamma: float | str | None = None
+    radius: float | None = None
+    metric: str = "euclidean"
+    neighbor_search: str = "auto"
+    min_cluster_size: int | str = "auto"
+    regularization: float | str | None = None
+    eigen_solver: str | None = "auto"
+    eigen_tol: float | str = "auto"
+    output_type: str | None = None
     _flatten, _rebuild = staticmethod(stored.flatten), staticmethod(stored.rebuild)
 
     def _settings(self) -> tuple[Settings, Pairwise | None]:

@@ -92,31 +92,15 @@ class SpectralClustering(ClusterMixin, SpectralEstimator):
     min_clusters: int = 1
     max_clusters: int | None = None
     detail: float = 1.0
-    affinity: Any = "nearest_neighbors"
-    weights: str = "self_tuning"
-    n_neighbors: int | None = None
-    gamma: float | str | None = None
-    radius: float | None = None
-    metric: str = "euclidean"
-    neighbor_search: str = "auto"
-    min_cluster_size: int | str = "auto"
     noise: bool = False
     laplacian: str = "symmetric"
-    regularization: float | str | None = None
     n_components: int | None = None
-    eigen_solver: str | None = "auto"
-    eigen_tol: float | str = "auto"
     assign_labels: str = "auto"
     cut_objective: str = "auto"
     n_init: int | str = 10
     degree: float = 3
     coef0: float = 1
     kernel_params: dict[str, Any] | None = None
-    device: str = "auto"
-    n_jobs: int | None = None
-    random_state: Any = None
-    verbose: bool | int = False
-    output_type: str | None = None
 
     def fit_predict(self, X: Any, y: None = None, sample_weight: Any = None) -> Any:
         """Fit, and return `labels_`."""

@@ -58,10 +58,6 @@ class SpectralCoclustering(Saved, BiclusterMixin, BaseEstimator):
     mini_batch: bool = False
     init: str = "k-means++"
     n_init: int | str = 10
-    device: str = "auto"
-    n_jobs: int | None = None
-    random_state: Any = None
-    verbose: bool | int = False
 
     def fit(self, X: Any, y: None = None) -> "SpectralCoclustering":
         """X is dense or sparse. A dense X with negative entries is shifted up until its least is 0."""

@@ -1,7 +1,6 @@
 """SpectralEmbedding."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
 
 from ..embedding import embed
 from ..graph.pairwise import Pairwise
@@ -49,23 +48,7 @@ class SpectralEmbedding(SpectralEstimator):
     scaling: str | None = None
     diffusion_time: float = 1.0
     drop_first: bool = True
-    affinity: Any = "nearest_neighbors"
-    weights: str = "self_tuning"
-    n_neighbors: int | None = None
-    gamma: float | None = None
-    radius: float | None = None
-    metric: str = "euclidean"
-    neighbor_search: str = "auto"
-    min_cluster_size: int | str = "auto"
     laplacian: str = "random_walk"
-    regularization: float | str | None = None
-    eigen_solver: str | None = "auto"
-    eigen_tol: float | str = "auto"
-    device: str = "auto"
-    n_jobs: int | None = None
-    random_state: Any = None
-    verbose: bool | int = False
-    output_type: str | None = None
 
     def _settings(self) -> tuple[Settings, Pairwise | None]:
         given = vars(self)

@@ -70,12 +70,11 @@ class Destination:
             return importlib.import_module("numba.cuda").as_cuda_array(values)
         return values
 
-    def sparse(self, backend: Backend, graph: Graph, columns: int | None = None) -> Any:
+    def sparse(self, backend: Backend, graph: Graph) -> Any:
         """A CSR matrix of SciPy on the host, and of cupyx on a GPU."""
         holder, context = self._holder(backend)
         with context:
-            parts = (move(holder, part) for part in graph.arrays)
-            return holder.to_sparse(Graph(*parts), columns)
+            return holder.to_sparse(Graph(*(move(holder, part) for part in graph.arrays)))
 
     def _holder(self, backend: Backend) -> tuple[Backend, AbstractContextManager[None]]:
         """The backend that is to hold a result, and the context in which to move the result there."""

@@ -85,10 +85,6 @@ class SpectralSegmentation(Stateful[FittedScan], ClusterMixin, BaseEstimator):
     voxel_size: float | str = "auto"
     min_segment_size: int | str = "auto"
     detail: float = 1.0
-    device: str = "auto"
-    n_jobs: int | None = None
-    random_state: Any = None
-    verbose: bool | int = False
 
     _report_class = ScanReport
     _flatten, _rebuild = staticmethod(stored.flatten), staticmethod(stored.rebuild)

@@ -15,8 +15,6 @@ State = TypeVar("State", bound=Any)  # which has a `backend`
 
 
 class Stateful(Saved, Generic[State]):
-    device: str
-    n_jobs: int | None
     _fitted: State | dict[str, Any]  # a loaded model keeps its saved dict here until it is first used
     _made: dict[str, Any]  # attributes that are made when first asked for
     _destination: Destination

@@ -2,7 +2,8 @@
 
 import inspect
 import warnings
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from ..backends import DeviceError, select
 from ..backends.interface import Backend
@@ -13,10 +14,16 @@ from .results import Destination
 FORMAT = 3
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class Saved:
-    """A base for estimators, to be listed before scikit-learn's."""
+    """A base for estimators, to be listed before scikit-learn's, with the parameters that all have."""
 
-    _report_class: type = Report
+    device: str = "auto"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: bool | int = False
+
+    _report_class: ClassVar[type] = Report
 
     def __reduce__(self) -> tuple[Any, ...]:
         return blank, (type(self), FORMAT), self.__getstate__()

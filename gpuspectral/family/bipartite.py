@@ -5,18 +5,16 @@ larger side leaves the pencil (C − Aᵀ R⁻¹ A, C). That is a Laplacian agai
 the whole graph has 1 − σ (Dhillon, 2001). Its vectors are short, and each product does the work of two.
 """
 
-import warnings
 from functools import cache, partial
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from ..backends.interface import Array, Graph
 from ..eigen import dense
 from ..eigen.lobpcg import Lobpcg
 from ..eigen.pencil import Pencil, Spectrum, block_width
 from ..eigen.rough import FLOAT32_FLOOR, RoughOperator
-from ..eigen.solve import TINY, TOLERANCE
+from ..eigen.solve import TINY, TOLERANCE, warn_unconverged
 
 FINEST = 1e-6  # the finest tolerance; a singular value below it is taken as 0
 COLUMNS = 16  # of the dense matrix are made at a time, since each takes a vector as long as the larger side
@@ -87,8 +85,7 @@ def _iterate(search: Lobpcg, tolerance: float) -> bool:
     if converged and finer < tolerance / 2:
         converged = search.converge(finer).converged
     if not converged:
-        message = f"the singular vectors fell short of eigen_tol={tolerance:g}, and the result may be wrong"
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn_unconverged(f"the singular vectors fell short of eigen_tol={tolerance:g}")
     return converged
 
 

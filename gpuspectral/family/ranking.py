@@ -1,12 +1,11 @@
 """Ranking the nodes of a directed graph by a leading eigenvector, found by repeated products."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from ..backends.interface import Array, Backend
+from ..eigen.solve import warn_unconverged
 from .table import Table
 
 STEPS_PER_TEST = 2  # steps between tests of convergence, each of which makes the host wait
@@ -63,6 +62,5 @@ def _power_iteration(step: Callable, scores: Array, tolerance: float, max_steps:
         if passes == 2 or change < ROUNDING:
             return scores
         last = change
-    message = f"{name} stopped after max_iter={max_steps:,} steps, short of tol={tolerance:g}"
-    warnings.warn(f"{message}; the result may be wrong", ConvergenceWarning, stacklevel=2)
+    warn_unconverged(f"{name} stopped after max_iter={max_steps:,} steps, short of tol={tolerance:g}")
     return scores

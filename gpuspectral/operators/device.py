@@ -165,14 +165,13 @@ class DeviceOperator(Operator):
 
     @cached_property
     def components(self) -> Components:
-        whole = self.across_gaps.number == 1 or self.network.scales is None
+        whole = self.across_gaps.number == 1 or not self.has_floor
         return self.across_gaps if whole else Components(*self.backend.components(self.network.graph))
 
     @cached_property
     def across_gaps(self) -> Components:
         """The components without the edges at the floor, which a group smaller than a neighbourhood has."""
-        threshold = 0.0 if self.network.scales is None else ACROSS_GAP
-        return Components(*self.backend.components(self.network.graph, threshold))
+        return Components(*self.backend.components(self.network.graph, ACROSS_GAP * self.has_floor))
 
     @cached_property
     def levels(self) -> Levels:

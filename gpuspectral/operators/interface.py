@@ -62,6 +62,11 @@ class Operator(ABC):
     def is_network(self) -> bool:
         return self.kernel is None
 
+    @property
+    def has_floor(self) -> bool:
+        """Whether a neighbour across a gap keeps an edge, of the least weight."""
+        return self.kernel is not None and self.kernel.weights == "self_tuning"
+
     def has_small_component(self, k: int) -> bool:
         """Whether a connected component is too small to be sure of being one of k clusters."""
         return self.smallest_component < self.sizes.small_below(k)

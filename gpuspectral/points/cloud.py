@@ -111,10 +111,8 @@ def make_cloud(
     if frame.sparse or (spatial and not crowded):
         return cloud._replace(points=points, counts=counts)
     del placed, compared, cloud
-    order, by_node = (
-        (spatial_order if crowded else projected_order)(backend, points),
-        (points, reach, row_of_node, counts),
-    )
+    order = (spatial_order if crowded else projected_order)(backend, points)
+    by_node = points, reach, row_of_node, counts
     points, reach, row_of_node, counts = (None if x is None else backend.take_rows(x, order) for x in by_node)
     node_of_row = backend.take_rows(inverse(backend, order), node_of_row)
     return Cloud(points, reach, node_of_row, row_of_node, counts, False)

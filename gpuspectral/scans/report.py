@@ -20,17 +20,10 @@ class ScanReport(Report):
     @classmethod
     def of(cls, report: Report, survey: Survey, voxels: int, seen: bool, has_ground: bool) -> "ScanReport":
         """`seen` says that each point's sensor is known, whether or not that is one for all."""
-        several = "one for each point" if seen else None
-        return cls(
-            report.device,
-            report.hardware,
-            report.seconds,
-            voxel_size=survey.voxel,
-            voxels=voxels,
-            viewpoint=several if survey.viewpoint is None else tuple(survey.viewpoint.tolist()),
-            up=tuple(survey.axes[2].tolist()),
-            has_ground=has_ground,
-        )
+        found = cls(**report.to_dict(), voxel_size=survey.voxel, voxels=voxels, has_ground=has_ground)
+        found.up, several = tuple(survey.axes[2].tolist()), "one for each point" if seen else None
+        found.viewpoint = several if survey.viewpoint is None else tuple(survey.viewpoint.tolist())
+        return found
 
     def rows(self) -> list[tuple[str, str]]:
         if isinstance(self.viewpoint, tuple):

@@ -35,7 +35,6 @@ class CpuBackend(
     Backend,  # for its defaults
 ):
     xp: Any = np
-    sparse: Any = scipy.sparse
     device = "cpu"
     bytes_per_entry, bytes_per_value, bytes_per_leaf = 20, 28, 150
 
@@ -56,5 +55,5 @@ class CpuBackend(
     def free_bytes(self) -> int:
         return free_host_bytes()
 
-    def to_sparse(self, graph: Graph, columns: int | None = None) -> Any:
-        return scipy.sparse.csr_matrix(as_matrix(graph, columns))
+    def to_sparse(self, graph: Graph) -> Any:
+        return scipy.sparse.csr_matrix(as_matrix(graph))

@@ -47,7 +47,6 @@ class CudaBackend(
     CudaSearch,
 ):
     xp: Any = cupy
-    sparse: Any = cupyx.scipy.sparse
     bytes_per_entry, bytes_per_value, bytes_per_leaf = 14, 12, 70
 
     def __init__(self, index: int) -> None:
@@ -99,8 +98,8 @@ class CudaBackend(
             return False
         return True
 
-    def to_sparse(self, graph: Graph, columns: int | None = None) -> Any:
+    def to_sparse(self, graph: Graph) -> Any:
         if graph.entries >= 2**31:
             raise ValueError(f"a cupyx sparse matrix holds under 2³¹ entries, got {graph.entries:,}")
         parts = graph.weights, graph.indices, graph.indptr.astype(np.int32)
-        return self.sparse.csr_matrix(parts, shape=(graph.size, graph.size if columns is None else columns))
+        return cupyx.scipy.sparse.csr_matrix(parts, shape=(graph.size, graph.size))

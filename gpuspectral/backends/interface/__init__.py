@@ -41,7 +41,6 @@ class Backend(
     Protocol,
 ):
     xp: Any  # numpy or cupy
-    sparse: Any  # scipy.sparse or cupyx.scipy.sparse
     device: str  # "cpu" or "cuda:N"
     # Lower bounds on a fit's memory, so that no fit is refused that would have run.
     bytes_per_entry: int  # of the graph: an index and a weight, and the neighbour lists or coarser graphs
@@ -82,5 +81,5 @@ class Backend(
         """Whether this many more bytes can be had; ask before refusing work."""
         return size <= self.free_bytes()
 
-    def to_sparse(self, graph: Graph, columns: int | None = None) -> Any:
-        """The graph as a CSR matrix of `sparse`, square unless `columns` is given."""
+    def to_sparse(self, graph: Graph) -> Any:
+        """A square graph as a CSR matrix of SciPy or cupyx."""

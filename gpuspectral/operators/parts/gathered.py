@@ -12,7 +12,6 @@ from ...backends.interface import Array, Backend
 from ...graph.network import Network
 from ...graph.weights import Kernel
 from ...neighbours.spaces import PointSpace
-from ...sparse.graphs import Components
 from ...tree.merging import grow
 from ...tree.order import Sizes
 from ..device import ACROSS_GAP, DeviceOperator
@@ -33,14 +32,6 @@ class GroupOperator(DeviceOperator):
     volume = property(lambda self: self.group_volume)  # type: ignore[assignment]
     sizes = property(lambda self: self.all_sizes)  # type: ignore[assignment]
     rows = property(lambda self: int(self.sizes.total))
-
-    @cached_property
-    def components(self) -> Components:
-        return Components(*self.backend.components(self.network.graph))
-
-    @cached_property
-    def across_gaps(self) -> Components:
-        return Components(*self.backend.components(self.network.graph, ACROSS_GAP))
 
 
 @dataclass(frozen=True)

@@ -51,8 +51,9 @@ class PartsOperator(Operator):
     @cached_property
     def connections(self) -> Gathered:
         """The graph between the parts' own components, which says only what is connected."""
-        gaps = self.problem.kernel.weights == "self_tuning"
-        each, groups = self.tasks.unzip(self.tasks.each(connectivity, self.parts.each, gaps=gaps), 2)
+        each, groups = self.tasks.unzip(
+            self.tasks.each(connectivity, self.parts.each, gaps=self.has_floor), 2
+        )
         return Gathered(Parts(each, self.parts.halo), self.problem, groups)
 
     @cached_property
