@@ -1,4 +1,4 @@
-// Putting the tree's levels in order, and measuring them; backends/interface/levels.py defines them.
+// Putting the tree's levels in order, and measuring them; backends/interface/merging.py defines them.
 // A thread owns a merge, unless it says otherwise. Running sums are taken in a fixed order, and never by subtraction,
 // which would lose the faint cuts at the top of the tree.
 // stages: tree

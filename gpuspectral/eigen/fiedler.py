@@ -10,8 +10,7 @@ from ..report import Report
 from ..settings import Settings
 from ..sparse.graphs import Components, renumbered
 from .pencil import Spectrum
-from .problem import pencil_of
-from .solve import smallest_eigenpairs
+from .solve import pencil_of, smallest_eigenpairs
 
 
 @dataclass(frozen=True)

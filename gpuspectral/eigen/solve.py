@@ -1,21 +1,39 @@
-"""Choosing an eigensolver, and warning if it does not converge."""
+"""Posing a graph's eigenproblem, choosing a solver for it, and warning if that does not converge."""
 
 import warnings
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from ..backends.interface import Array, Backend, Graph
+from ..settings import Settings
+from ..sparse.graphs import Components
+from ..sparse.laplacian import pencil_level
 from . import lanczos
 from .dense import dense
 from .operator import multigrid_lobpcg
 from .pencil import Pencil, Spectrum, block_width
 from .raft import raft
+from .regularised import regularised
 from .rough import rough_lobpcg
 
 TOLERANCE = 3e-2  # of the residual; eigenvalues are then good to its square, a few parts in 10,000
 FINEST_TOLERANCE = 1e-7  # its square, the eigenvalues' error, is near float64's precision
 TINY = 200  # nodes; the dense solver is quicker than setting up any other
 SOLVERS = {"auto": multigrid_lobpcg, "lobpcg": multigrid_lobpcg, "lanczos": lanczos.lanczos, "raft": raft}
+
+
+def pencil_of(
+    backend: Backend, graph: Graph, components: Components, settings: Settings, by_node: tuple[Array, ...]
+) -> Pencil:
+    """`by_node` has the arguments `counts` and `loops` of `pencil_level`, and `gained` of `regularised`."""
+    counts, loops, gained = by_node
+    level = pencil_level(backend, graph, settings.laplacian, counts, loops, components.number == 1)
+    if settings.laplacian == "unnormalized":
+        pencil = Pencil(backend, level, components, unit=float(level.degree.sum() / level.mass.sum()))
+    else:
+        pencil = Pencil(backend, level, components, may_be_rough=settings.affinity == "precomputed")
+    return regularised(pencil, gained)
 
 
 def smallest_eigenpairs(

@@ -19,7 +19,7 @@ from . import arrays, inputs, parameters
 from .networks import is_network
 from .results import Destination
 from .running import Call, backend_for, running
-from .stateful import Stateful
+from .storage import Stateful
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -18,7 +18,7 @@ from . import scan_inputs
 from .parameters import AUTO, POSITIVE, check, one_of, whole
 from .results import Destination
 from .running import backend_for, running
-from .stateful import Stateful
+from .storage import Stateful
 
 RULES = {
     "n_segments": whole(1) | AUTO,

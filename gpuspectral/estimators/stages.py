@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..graph.network import Network
-from ..labels.raw_kmeans import kmeans_of_rows
+from ..labels.kmeans import kmeans_of_rows
 from ..neighbours.nearest import nearest_rows
 from ..operators.device import DeviceOperator
 from ..sparse.laplacian import laplacian_graph

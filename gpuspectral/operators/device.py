@@ -8,8 +8,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
 from ..eigen.pencil import Pencil, Spectrum
-from ..eigen.problem import pencil_of
-from ..eigen.solve import null_space, smallest_eigenpairs
+from ..eigen.solve import null_space, pencil_of, smallest_eigenpairs
 from ..graph.near_copies import are_piles
 from ..graph.network import Network
 from ..graph.regularisation import gained_degrees
@@ -23,12 +22,10 @@ from ..sparse.graphs import Components, on_host
 from ..sparse.memory import approve_graph
 from ..sparse.scores import cluster_totals
 from ..tree.borders import connected, refine
-from ..tree.choice import Evidence
-from ..tree.evidence import NoStructure
+from ..tree.evidence import Evidence, NoStructure
 from ..tree.filling import filled
-from ..tree.joining import faint_edges, join_roots
 from ..tree.levels import Levels
-from ..tree.merging import grow
+from ..tree.merging import faint_edges, grow, join_roots
 from ..tree.networks import degree_noise, through_flow
 from ..tree.order import FEWEST, Sizes
 from ..tree.ranking import Rankings

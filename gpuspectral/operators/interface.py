@@ -16,7 +16,7 @@ from ..graph.weights import Kernel
 from ..report import Report
 from ..settings import Settings
 from ..sparse.scores import modularity, normalised_cut
-from ..tree.choice import Evidence
+from ..tree.evidence import Evidence
 from ..tree.order import MOST_OUTLIERS, SMALL_AMONG_FEATURES, Sizes
 
 # Past this ratio of two clusters' volumes, k-means gives the small one the large one's outskirts.

@@ -1,4 +1,4 @@
-"""The evidence for each level of a tree.
+"""The evidence for each level of a tree, and the choice of one level and of a few others that stand out.
 
 Walk down the levels, and plot the weight that is cut against the entropy of the clusters' volumes, in bits.
 While real clusters are being parted the cut hardly grows, and once they are being halved it grows fast. So a
@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..graph.defaults import SURFACE
+from ..settings import Settings
 from .order import THIN
 
 LOOK = 0.5  # The cut's growth is measured over this many bits.
@@ -27,6 +28,8 @@ POWER = 0.25
 # An elbow must grow by this many bits more than random points do, for each root of a bit ahead. The margin is
 # wider in few dimensions, and there for the first few cuts and for few points, which are the most irregular.
 MARGIN, BY_DIMENSION, BY_NODES = 0.2, 2.0, 200.0
+NEARBY = 1.5  # Counts within this factor of each other are the same level.
+LEVELS = 4  # that are listed, at most
 
 
 class Curve(NamedTuple):
@@ -98,3 +101,38 @@ class NoStructure:
 def _odds(cut: np.ndarray) -> np.ndarray:
     """A cut levels off at 1, but its odds go on growing. Among features a THIN cut is as good as none."""
     return (cut + THIN) / np.maximum(1 - cut, THIN)
+
+
+class Choice(NamedTuple):
+    n_clusters: int
+    evidence: np.ndarray  # entry i is for i + 1 clusters
+    levels: tuple[int, ...]  # ascending, with `n_clusters` among them
+
+
+class Evidence(NamedTuple):
+    by_count: np.ndarray  # entry i is for `joins` + i + 1 clusters, and positive if that level stands out
+    joins: int = 0  # the components of a network that every level keeps apart from the largest
+
+    @property
+    def best(self) -> int:
+        return self.joins + int(self.by_count.argmax()) + 1
+
+    def choice(self, settings: Settings, nodes: int) -> Choice:
+        """The count with the most evidence within the bounds or, with `detail`, near that multiple of it."""
+        fewest = max(settings.min_clusters - self.joins, 1)
+        most = min(settings.max_clusters or nodes, nodes) - self.joins
+        found = self.by_count[:most]
+        count = fewest + (int(found[fewest - 1 :].argmax()) if fewest <= len(found) else 0)
+        others = np.flatnonzero(found[fewest - 1 :] > 0) + fewest
+
+        def is_near(aim: float) -> np.ndarray:
+            return abs(np.log(others / aim)) <= math.log(NEARBY)
+
+        if settings.detail != 1:
+            near = others[is_near(aim := count * settings.detail)]
+            count = int(near[found[near - 1].argmax()]) if len(near) else min(max(round(aim), fewest), most)
+        levels = [count]
+        while len(levels) < LEVELS and len(others := others[~is_near(levels[-1])]):
+            levels.append(int(others[found[others - 1].argmax()]))
+        evidence = np.r_[np.full(self.joins, found.min() - 1), found]
+        return Choice(self.joins + count, evidence, tuple(sorted(self.joins + each for each in levels)))

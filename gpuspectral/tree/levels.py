@@ -15,9 +15,8 @@ import numpy as np
 from ..backends.interface import Array, Backend, Graph
 from ..sparse.graphs import added
 from .borders import refine
-from .choice import Evidence
-from .joining import join_roots
-from .merging import grow
+from .evidence import Evidence
+from .merging import grow, join_roots
 from .order import Tree
 from .ranking import Rankings
 

@@ -11,8 +11,7 @@ from ..backends.interface import Array, Backend
 from ..backends.interface.merging import Merges
 from ..points.order import inverse
 from . import order
-from .choice import Evidence
-from .evidence import Curve, NoStructure
+from .evidence import Curve, Evidence, NoStructure
 from .order import Sizes, Tree
 
 STEP = 1.002  # The levels that are measured on the host are this factor apart, so none is skipped up to 500.

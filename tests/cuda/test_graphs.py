@@ -33,7 +33,7 @@ def test_reshaping_in_float64(pair):
 
 
 def test_contraction_takes_more_scratch_when_it_needs_it(pair, monkeypatch):
-    monkeypatch.setattr("gpuspectral.backends.cuda.aggregation.AMPLE_BYTES", 0)
+    monkeypatch.setattr("gpuspectral.backends.cuda.graphs.AMPLE_BYTES", 0)
     graph = random_graph(600, 6000)
     pair.close("contract", graph, pair.reference.group(np.arange(600, dtype=np.int32), 600), scale=0)
 

@@ -15,7 +15,7 @@ def test_levels(pair, name):
 
 
 def test_levels_with_several_tiles_to_a_block(pair, monkeypatch):
-    monkeypatch.setattr("gpuspectral.backends.cuda.levels.CURVE_BLOCKS", 3)
+    monkeypatch.setattr("gpuspectral.backends.cuda.merging.CURVE_BLOCKS", 3)
     compare_levels(pair, random_graph(2500, 4000))
 
 

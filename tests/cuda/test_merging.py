@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gpuspectral.backends.cpu.hashing import salted
-from gpuspectral.backends.cpu.slabs import as_matrix
+from gpuspectral.backends.cpu.rows import as_matrix
 from tests.cuda.awkward import GRAPHS, as_type, from_edges, random_graph
 from tests.cuda.compare import merging
 from tests.cuda.compare.pair import identical

@@ -60,7 +60,7 @@ def test_sparse_rows(pair, n, d, dtype, k):
 
 @pytest.mark.parametrize(("n", "k", "hub"), [(3, 1, 1024), (37, 5, 1024), (37, 6, 3), (262, 259, 1024)])
 def test_symmetrising_with_hubs_and_long_lists(pair, monkeypatch, n, k, hub):
-    monkeypatch.setattr("gpuspectral.backends.cuda.symmetrise.HUB", hub)
+    monkeypatch.setattr("gpuspectral.backends.cuda.graphs.HUB", hub)
     rng = np.random.default_rng(0)
     preference = rng.random((n, n)) * np.arange(1, n + 1) + np.diag(np.full(n, np.inf))
     indices = np.ascontiguousarray(np.argsort(preference)[:, :k], np.int32)

@@ -13,9 +13,8 @@ from gpuspectral.backends.interface import Graph
 from gpuspectral.eigen import lobpcg
 from gpuspectral.eigen.multigrid import Multigrid
 from gpuspectral.eigen.operator import MultigridOperator
-from gpuspectral.eigen.problem import pencil_of
 from gpuspectral.eigen.regularised import regularised
-from gpuspectral.eigen.solve import smallest_eigenpairs
+from gpuspectral.eigen.solve import pencil_of, smallest_eigenpairs
 from gpuspectral.settings import Settings
 from gpuspectral.sparse.graphs import Components
 from tests.cuda.awkward import from_edges

@@ -10,24 +10,20 @@ from ..host_memory import free_host_bytes
 from ..interface import Array, Backend, Graph
 from .borders import CpuBorders
 from .centres import CpuCentres
-from .levels import CpuLevels
 from .merging import CpuMerging
 from .multigrid import CpuMultigrid
 from .points import CpuPoints
+from .rows import as_matrix
 from .search import CpuSearch
-from .slabs import as_matrix
 from .surfaces import CpuSurfaces
-from .symmetrise import CpuSymmetrise
 from .weights import CpuWeights
 
 
 class CpuBackend(
     CpuPoints,
     CpuSurfaces,
-    CpuSymmetrise,
     CpuWeights,
     CpuMerging,
-    CpuLevels,
     CpuBorders,
     CpuMultigrid,
     CpuCentres,

@@ -13,8 +13,7 @@ from ..interface.ritz import Ritz
 from .graphs import membership
 from .hashing import GOLDEN, mix64
 from .ritz import HostRitz
-from .rows import by_row
-from .slabs import Slabs, product, scaled, slabs_of
+from .rows import Slabs, by_row, product, scaled, slabs_of
 from .threads import Threads, row_slices
 
 Derived = TypeVar("Derived")

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from ..interface import Array, Graph, Neighbours
 from ..interface.search import PRODUCT_NOISE
-from .slabs import as_matrix
+from .rows import as_matrix
 from .threads import Threads
 from .tile_distances import blocks_of, pairs_of
 

@@ -1,12 +1,13 @@
-"""Sparse graphs on the CPU, through scipy.sparse."""
+"""Building and reshaping sparse graphs on the CPU, through scipy.sparse."""
+
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from ..interface import Array, Graph, Groups
-from .rows import stacked
-from .slabs import as_matrix, slab
+from .rows import as_matrix, slab, stacked
 from .threads import SLICE_VALUES, Threads, row_slices, rows_of
 
 SLICES_PER_THREAD = 8
@@ -23,6 +24,27 @@ def _as_graph(matrix: csr_array) -> Graph:
 
 
 class CpuGraphs(Threads):
+    def symmetrise(self, indices: Array, weights: Array, mutual: bool) -> Graph:
+        n, k = indices.shape
+        by_column = as_matrix(Graph(np.arange(n + 1) * k, indices.ravel(), weights.ravel())).tocsc()
+        incoming = Graph(by_column.indptr, by_column.indices, by_column.data)
+
+        def merge(incoming: Graph, rows: slice) -> Graph:
+            # SciPy adds sorted rows faster. Packing each weight below its column sorts both at once.
+            words = indices[rows].astype(np.int64) << 32 | weights[rows].view(np.uint32)
+            words.sort(axis=1)
+            columns, values = (words >> 32).astype(np.int32), words.astype(np.uint32).view(np.float32)
+            ours = as_matrix(Graph(np.arange(len(words) + 1) * k, columns.ravel(), values.ravel()), n)
+            theirs = slab(incoming, rows, n)
+            both = ours + theirs
+            if mutual:
+                both = both.multiply((ours != 0).multiply(theirs != 0)).tocsr()
+            return Graph(both.indptr, both.indices.copy(), both.data / 2)  # without SciPy's spare room
+
+        parts = self.map(partial(merge, incoming), row_slices(n, k))
+        del by_column, incoming  # to make room for the whole graph
+        return stacked(parts)
+
     def assemble(self, rows: Array, columns: Array, weights: Array, size: int) -> Graph:
         shape = (size, int(columns.max(initial=0)) + 1)
         return _as_graph(csr_array((weights, (rows, columns)), shape))

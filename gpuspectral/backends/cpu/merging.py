@@ -1,4 +1,4 @@
-"""Growing and cutting the cluster tree, on the CPU."""
+"""Growing the cluster tree, measuring its levels and cutting it, on the CPU."""
 
 from typing import NamedTuple
 
@@ -8,12 +8,12 @@ from ..interface import Array, Graph
 from ..interface.merging import JUST_BELOW, LARGE, MANY, MOST_SLACK, MUCH, SLACK, STALLED, Merges
 from .graphs import CpuGraphs, membership
 from .hashing import salted
-from .rows import best_entries, by_label, by_row, lengths_of, stacked, taken
-from .slabs import as_matrix
+from .rows import as_matrix, best_entries, by_label, by_row, lengths_of, stacked, taken
 from .threads import row_slices, rows_of, slices_of
 
 # A dense table sums faster than a sparse product, up to this many cells for each entry and this many more.
 TABLE_CELLS, FREE_CELLS = 3, 1 << 15
+TINY = np.finfo(float).tiny
 
 
 class Frontier(NamedTuple):
@@ -155,6 +155,21 @@ class CpuMerging(CpuGraphs):
         whole = as_matrix(relabelled, count)
         summing = membership(self.group(labels, count), weights.dtype)
         return stacked(self.map(add_up, self.few_slices(count, graph.entries))), inner
+
+    def waiting_times(self, sizes: Array, small: float, steps: int) -> Array:
+        waits = np.full(len(sizes), steps, np.int32)
+        for doublings in reversed(range(steps)):
+            waits[np.flatnonzero(sizes >= small / (1 << doublings))[: 1 << doublings]] = doublings
+        return waits
+
+    def level_curve(self, merges: Merges, order: Array) -> tuple[Array, Array, Array]:
+        volume, columns = float(merges.mass[order[0]]), (merges.weight, merges.mass, merges.other_mass)
+        weight, ours, theirs = (column.take(order[1:]).astype(float) / volume for column in columns)
+        theirs = np.maximum(theirs, TINY)
+        both = ours + theirs
+        gained = ours * np.log2(both / ours) + theirs * np.log2(both / theirs)
+        bits, cut, chance = (np.r_[0, np.cumsum(each)] for each in (gained, weight, ours * theirs))
+        return bits, cut / np.maximum(chance, TINY), 2 * chance
 
 
 def _tabled(graph: Graph, labels: np.ndarray, count: int) -> Graph:

@@ -13,7 +13,7 @@ from ..interface.multigrid import PARENTS, RANKED_BITS, WHOLE, Coarsening, Hiera
 from .aggregation import CpuAggregation
 from .blocks import CpuBlocks
 from .graphs import CpuGraphs
-from .slabs import Slabs, as_matrix, product, scaled, slab, slabs_of
+from .rows import Slabs, as_matrix, product, scaled, slab, slabs_of
 
 FREE_SIZE = 128  # a level of this many nodes is decomposed in less time than SciPy takes to coarsen it
 # A decomposition does this much of its n³ while half an iteration does a unit of `work`.

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import dijkstra
 from ..interface import Array, Graph, Groups
 from ..interface.surfaces import LEAST_SPREAD, VOXEL_BITS, VOXEL_REACH, Planes, Voxels
 from .points import interleaved
-from .slabs import as_matrix
+from .rows import as_matrix
 from .threads import Threads, row_slices
 
 TINY = 1e-30

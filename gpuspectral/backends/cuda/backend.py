@@ -14,18 +14,16 @@ from joblib import cpu_count
 from ..cpu.blas import blas_threads, serial_blas
 from ..host_memory import free_host_bytes
 from ..interface import Array, Graph, Stage
-from .aggregation import CudaAggregation
 from .blocks import CudaBlocks
 from .card import card, using
 from .centres import CudaCentres
+from .graphs import CudaGraphs
 from .launch import compile_ahead
-from .levels import CudaLevels
 from .merging import CudaMerging
 from .multigrid import CudaMultigrid
 from .points import CudaPoints
 from .search import CudaSearch
 from .surfaces import CudaSurfaces
-from .symmetrise import CudaSymmetrise
 from .transfers import upload
 from .weights import CudaWeights
 
@@ -35,11 +33,9 @@ HOST_THREADS = 8  # for BLAS
 
 class CudaBackend(
     CudaPoints,
-    CudaSymmetrise,
     CudaWeights,
+    CudaGraphs,
     CudaMerging,
-    CudaLevels,
-    CudaAggregation,
     CudaBlocks,
     CudaMultigrid,
     CudaCentres,

@@ -8,7 +8,7 @@ import numpy as np
 from ..interface import Array, Graph
 from ..interface.merging import JUST_BELOW, LARGE, MANY, MOST_SLACK, MUCH, SLACK, STALLED, Merges
 from .graphs import parts, renumbered
-from .launch import ROW_LANES, THREADS, kernels
+from .launch import ROW_LANES, THREADS, WARP, kernels
 from .phases import arena, in_phases, zeroed
 
 TEAM = 4  # as in kernels/coarsening.cuh
@@ -23,6 +23,8 @@ LEAST_BYTES = 1 << 20  # so that a small graph is contracted in one slice
 MATCHING_BYTES = 98  # a node, at most, in the first round; this binds only where nodes have few edges
 SUM_WORDS = 9  # of uint64, in an ExactSum of kernels/exact_sums.cuh
 MOST_PARTS, SWEEP_PHASES, SPAN = 32, 4, 4096  # as in kernels/refining.cu
+WAITING_SPAN = 1024  # as in kernels/levels.cu
+CURVE_BLOCKS = 1024  # at most; each adds up the totals of all before it
 
 
 class CudaMerging:
@@ -67,6 +69,24 @@ class CudaMerging:
         winners = cupy.empty(edges.size, np.int32)
         kernels("votes").vote.over(edges.size * ROW_LANES, *parts(edges), labels, winners)
         return winners
+
+    def waiting_times(self, sizes: Array, small: float, steps: int) -> Array:
+        n, module, spans = len(sizes), kernels("levels"), -(-len(sizes) // WAITING_SPAN)
+        counts, lasts = cupy.empty((steps, spans), np.int32), cupy.empty(steps, np.int64)
+        waits = cupy.empty(n, np.int32)
+        module.count_large.over(spans * WARP, sizes, n, small, steps, spans, counts)
+        module.last_placed(steps, THREADS, sizes, n, small, spans, counts, lasts)
+        module.waiting_times.over(n, sizes, n, small, steps, lasts, waits)
+        return waits
+
+    def level_curve(self, merges: Merges, order: Array) -> tuple[Array, Array, Array]:
+        n, module = len(order), kernels("levels")
+        span = THREADS * -(-n // (THREADS * CURVE_BLOCKS))
+        blocks, (bits, cut, chance) = -(-n // span), (cupy.empty(n) for _ in range(3))
+        recorded, totals = (merges.weight, merges.mass, merges.other_mass), cupy.empty((3, blocks))
+        module.sum_merges(blocks, THREADS, order, n, span, *recorded, bits, cut, chance, totals)
+        module.finish_curve(blocks, THREADS, n, span, totals, bits, cut, chance)
+        return bits, cut, chance
 
 
 def _grown(threads: int, *arguments: Any) -> bool:

@@ -10,9 +10,8 @@ from ..interface import Array, Flag, Level
 from ..interface.blocks import DAMPING, PACK
 from ..interface.graphs import MOST_SOFTENING, RESISTANCE
 from ..interface.multigrid import PARENTS, Coarsening, Hierarchy, Modes
-from .aggregation import AMPLE_BYTES, CONTRACTION_PHASES, ELECTION, ELECTION_PHASES, FIXED_BYTES, TEAM
 from .blocks import lanes_of, placed
-from .graphs import parts
+from .graphs import AMPLE_BYTES, CONTRACTION_PHASES, ELECTION, ELECTION_PHASES, FIXED_BYTES, TEAM, parts
 from .launch import kernels
 from .phases import SORT_PHASES, arena, in_phases, tally_words, zeroed
 from .ritz import HOST_SIZE

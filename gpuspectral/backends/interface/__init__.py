@@ -12,7 +12,6 @@ import numpy as np
 from .blocks import BlockOperations
 from .centres import CentreOperations
 from .graphs import GraphOperations
-from .levels import LevelOperations
 from .merging import MergingOperations
 from .multigrid import MultigridOperations
 from .points import PointOperations
@@ -33,7 +32,6 @@ class Backend(
     WeightOperations,
     GraphOperations,
     MergingOperations,
-    LevelOperations,
     BlockOperations,
     MultigridOperations,
     CentreOperations,

@@ -1,6 +1,6 @@
-"""The steps of the cluster tree: growing it, cutting it, and moving borders.
+"""The steps of the cluster tree: growing it, measuring its levels, cutting it, and moving borders.
 
-Graphs here are symmetric and have float32 weights.
+Graphs here are symmetric and have float32 weights. tree/order.py and tree/evidence.py explain the levels.
 """
 
 from typing import NamedTuple, Protocol
@@ -81,3 +81,15 @@ class MergingOperations(Protocol):
 
     def vote(self, edges: Graph, labels: Array) -> Array:
         """For each row, the label that most of its weight goes to; the lowest of equals, or else 0."""
+
+    def waiting_times(self, sizes: Array, small: float, steps: int) -> Array:
+        """For each float32 size, the least d at which it is among the first 2ᵈ that reach small / 2ᵈ.
+
+        The result is int32, and at most `steps`, which is under 32.
+        """
+
+    def level_curve(self, merges: Merges, order: Array) -> tuple[Array, Array, Array]:
+        """The `bits`, `cut` and `chance` of `tree.evidence.Curve`, in float64, as merges are undone in turn.
+
+        `order` has their nodes in int32, and starts at the root.
+        """

@@ -12,7 +12,7 @@ from ...report import Report
 from ...settings import FEW_CLUSTERS, Settings
 from ...sparse.scores import cluster_totals
 from ...tree.borders import SWEEPS, flattened, modularity_pull
-from ...tree.choice import Evidence
+from ...tree.evidence import Evidence
 from ...tree.order import Sizes
 from ..device import DeviceOperator, note_outliers
 from ..interface import Eigenvectors, Labelling, Operator
@@ -51,9 +51,8 @@ class PartsOperator(Operator):
     @cached_property
     def connections(self) -> Gathered:
         """The graph between the parts' own components, which says only what is connected."""
-        each, groups = self.tasks.unzip(
-            self.tasks.each(connectivity, self.parts.each, gaps=self.has_floor), 2
-        )
+        marked = self.tasks.each(connectivity, self.parts.each, gaps=self.has_floor)
+        each, groups = self.tasks.unzip(marked, 2)
         return Gathered(Parts(each, self.parts.halo), self.problem, groups)
 
     @cached_property

@@ -4,8 +4,7 @@ import numpy as np
 
 from gpuspectral.backends.interface import Graph
 from gpuspectral.tree import order
-from gpuspectral.tree.joining import join_roots
-from gpuspectral.tree.merging import grow
+from gpuspectral.tree.merging import grow, join_roots
 
 from .pair import Pair
 
