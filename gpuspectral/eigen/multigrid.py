@@ -27,10 +27,10 @@ class Multigrid:
         backend, components = pencil.backend, pencil.components.number
         self.nullity = components if nullity is None else nullity
         # The deepest levels cost LOBPCG about an iteration each, so it pays to stop as soon as is affordable.
-        affordable = min(backend.affordable_size(pencil.level.graph.entries * width), MOST_DENSE)
+        affordable = int((backend.dense_per_sparse * pencil.level.graph.entries * width) ** (1 / 3))
         # The most weakly linked nodes join no others: they may be all that is left of a wanted vector.
         protected = 2 * width
-        coarsest = max(NODES_PER_COLUMN * width, affordable)
+        coarsest = max(NODES_PER_COLUMN * width, backend.free_size, min(affordable, MOST_DENSE))
         coarsening = backend.coarsen(cast(backend, pencil.level, np.float32), protected, coarsest)
         self.hierarchy = coarsening.hierarchy
         self.values, self.vectors = _coarsest_modes(backend, coarsening, components)

@@ -6,6 +6,7 @@ Given stages for FILE, such as ``eigenvectors,graph,centres``, it times what a f
 
 import ctypes
 import functools
+import itertools
 import json
 import os
 import re
@@ -29,6 +30,14 @@ _REPORT = re.compile(
     r"Function properties for (\w+)\n.*?(\d+) bytes stack frame, (\d+) bytes spill stores.*\n"
     r".*Used (\d+) registers(?:.*?(\d+) bytes smem)?"
 )
+
+
+def instances():
+    """Every kernel file, with every choice of parameters that it allows."""
+    for path in sorted(launch.FOLDER.glob("*.cu")):
+        allowed = launch.choices(path.stem)
+        for values in itertools.product(*allowed.values()):
+            yield path.stem, dict(zip(allowed, values, strict=True))
 
 
 class Usage(NamedTuple):
@@ -125,7 +134,7 @@ def main(wanted, architecture=90):
     version = 13 if int(architecture) >= OLDEST_IN_13 else 12
     if "," in wanted:
         time_stages(wanted.split(","), architecture, version)
-    for file, parameters in launch.instances():
+    for file, parameters in instances():
         if file == wanted:
             print(file, *(f"{name}={value}" for name, value in parameters.items()))
             log = compiled(launch.source(file, parameters), architecture, version).log

@@ -9,7 +9,7 @@ from gpuspectral.backends.cuda.card import TENSOR_CORES
 from tests.cuda import nvrtc, ptx
 
 NEED_TENSOR_CORES = {"tile_products"}  # older GPUs never load these
-INSTANCES = {"-".join([file, *values.values()]): (file, values) for file, values in launch.instances()}
+INSTANCES = {"-".join([file, *values.values()]): (file, values) for file, values in nvrtc.instances()}
 
 pytestmark = pytest.mark.cuda
 

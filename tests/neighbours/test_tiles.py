@@ -159,7 +159,7 @@ def within(backend, points, squared_radius, queries=None):
     graph = backend.tile_search(backend.from_host(points)).within(squared_radius, approved.append, given)
     indptr, indices, weights = map(backend.to_host, (graph.indptr, graph.indices, graph.weights))
     assert (indptr.dtype, indices.dtype, weights.dtype) == (np.int64, np.int32, points.dtype)
-    assert approved == [len(indices)] and (indptr[0], indptr[-1]) == (0, len(indices))
+    assert max(approved, default=0) == len(indices) and (indptr[0], indptr[-1]) == (0, len(indices))
     rows = np.repeat(np.arange(graph.size), np.diff(indptr))
     assert (np.diff(rows * len(points) + indices) > 0).all()
     dense = np.full((graph.size, len(points)), np.nan)

@@ -15,10 +15,6 @@ from .blocks import CpuBlocks
 from .graphs import CpuGraphs
 from .rows import Slabs, as_matrix, product, scaled, slab, slabs_of
 
-FREE_SIZE = 128  # a level of this many nodes is decomposed in less time than SciPy takes to coarsen it
-# A decomposition does this much of its n³ while half an iteration does a unit of `work`.
-DENSE_PER_SPARSE = 3.0
-
 
 class Transfer(NamedTuple):
     """The interpolation between a level and the next coarser one, with the finer one's degrees and masses."""
@@ -30,8 +26,7 @@ class Transfer(NamedTuple):
 
 
 class CpuMultigrid(CpuGraphs, CpuAggregation, CpuBlocks):
-    def affordable_size(self, work: int) -> int:
-        return max(FREE_SIZE, int((DENSE_PER_SPARSE * work) ** (1 / 3)))
+    free_size, dense_per_sparse = 128, 3.0
 
     def coarsen(self, level: Level, protected: int, coarsest: int) -> Coarsening:
         levels, transfers = [level], []

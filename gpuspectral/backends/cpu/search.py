@@ -13,7 +13,7 @@ from .distances import CpuDistances
 from .rows import stacked
 from .threads import row_slices
 from .tile_distances import subtracted
-from .tile_radius import RadiusSearch
+from .tile_radius import pairs_within
 from .tile_search import TileSearch, lifted_points
 
 LEAF_SIZE = 24
@@ -90,7 +90,7 @@ class Tiles:
         return TileSearch(self._run, self._points, k, queries).everywhere(self._lifted)
 
     def within(self, squared_radius: float, approve: Approve, queries: Array | None = None) -> Graph:
-        return RadiusSearch(self._run, self._points, squared_radius, queries).graph(approve)
+        return pairs_within(self._run, self._points, squared_radius, approve, queries)
 
 
 class CpuSearch(CpuDistances):

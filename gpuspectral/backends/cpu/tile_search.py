@@ -137,26 +137,14 @@ class TileSearch:
         for block in blocks_of(0, len(candidates), REDO_SIDE):
             columns = candidates[block]
             passed = lifted @ as_columns(self.points[columns], np.float64).T / leeway <= limits[:, None]
-            _, down, along = pairs_of(passed & (rows[:, None] != columns) if self.skip_own else passed)
-            exact = subtracted(self.queries, rows[down], self.points, columns[along])
-            _admit(indices, squared, down, columns[along], exact)
+            passed &= (rows[:, None] != columns) | (not self.skip_own)
+            live = np.flatnonzero(passed.any(axis=1))
+            _, down, along = pairs_of(passed[live])
+            exact = np.full((len(live), len(columns)), np.nan, squared.dtype)
+            exact[down, along] = subtracted(self.queries, rows[live[down]], self.points, columns[along])
+            both = np.c_[indices[live], np.broadcast_to(columns, exact.shape)], np.c_[squared[live], exact]
+            order = np.argsort(both[1], kind="stable")[:, : self.k]  # of equals, the earlier stays ahead
+            indices[live], squared[live] = (np.take_along_axis(each, order, axis=1) for each in both)
             # Indices ascend, so once a query has k copies of itself nothing can displace them.
             limits = np.where(squared[:, -1] == 0, -np.inf, np.fmin(limits, squared[:, -1]))
         self.found.indices[rows], self.found.squared[rows] = indices, squared
-
-
-def _admit(
-    indices: np.ndarray, squared: np.ndarray, rows: np.ndarray, new: np.ndarray, exact: np.ndarray
-) -> None:
-    """Merge pairs, given in order of row, into the sorted lists. Of equals, the earlier stays ahead."""
-    nearer = ~(exact >= squared[rows, -1])
-    changed, starts, down, counts = np.unique(rows[nearer], True, True, True)
-    k = indices.shape[1]
-    along = k + np.arange(len(down)) - starts[down]
-    shape = (len(changed), k + counts.max(initial=0))
-    all_indices, all_squared = np.zeros(shape, np.int32), np.full(shape, np.nan, squared.dtype)
-    all_indices[:, :k], all_squared[:, :k] = indices[changed], squared[changed]
-    all_indices[down, along], all_squared[down, along] = new[nearer], exact[nearer]
-    order = np.argsort(all_squared, axis=1, kind="stable")[:, :k]
-    indices[changed] = np.take_along_axis(all_indices, order, axis=1)
-    squared[changed] = np.take_along_axis(all_squared, order, axis=1)

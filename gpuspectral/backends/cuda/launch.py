@@ -7,9 +7,7 @@ another, such as ``// stages: graph scans``, and its first instance is then comp
 """
 
 import functools
-import itertools
 import re
-from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -77,14 +75,6 @@ def files_of(stage: str) -> list[str]:
 
 def first_instance(file: str) -> dict[str, str]:
     return {name: values[0] for name, values in choices(file).items()}
-
-
-def instances() -> Iterator[tuple[str, dict[str, str]]]:
-    """Every kernel file, with every choice of parameters that it allows."""
-    for path in sorted(FOLDER.glob("*.cu")):
-        allowed = choices(path.stem)
-        for values in itertools.product(*allowed.values()):
-            yield path.stem, dict(zip(allowed, values, strict=True))
 
 
 def source(file: str, parameters: dict[str, str]) -> str:

@@ -19,8 +19,6 @@ from .ritz import HOST_SIZE
 LEAST_SHRINKING = 8 / 5  # each level is assumed to have at least this many times the next one's nodes
 LEVEL_PHASES = ELECTION_PHASES + SORT_PHASES + CONTRACTION_PHASES + 13
 HEADER = 4  # int64 values in the kernel's report, ahead of the layouts
-# As on the CPU, but estimated: an H100 builds a small level in 0.2 ms, and iterates on 1M points in 1 ms.
-FREE_SIZE, DENSE_PER_SPARSE = 64, 0.012
 SPARE_LANES = 4  # as in kernels/cycle.cu
 # The kernel's two buffers: what the cycle keeps, and scratch. If one is too small the kernel is run again
 # with more. The usual sizes suit the neighbour graphs of surfaces and solids, whose levels shrink over
@@ -57,8 +55,8 @@ class Transfers(NamedTuple):
 
 
 class CudaMultigrid:
-    def affordable_size(self, work: int) -> int:
-        return max(FREE_SIZE, int((DENSE_PER_SPARSE * work) ** (1 / 3)))
+    # These are estimated: an H100 builds a small level in 0.2 ms, and iterates on 1M points in 1 ms.
+    free_size, dense_per_sparse = 64, 0.012
 
     def coarsen(self, level: Level, protected: int, coarsest: int) -> Coarsening:
         graph, n = level.graph, level.graph.size

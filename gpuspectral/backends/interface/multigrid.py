@@ -34,8 +34,8 @@ class Modes(NamedTuple):
 
 
 class MultigridOperations(Protocol):
-    def affordable_size(self, work: int) -> int:
-        """The largest level that is cheaper to decompose than to coarsen. `work` is entries × block width."""
+    free_size: int  # a level of this many nodes is decomposed in less time than it takes to coarsen it
+    dense_per_sparse: float  # of a decomposition's n³ is done while half an iteration reads one value
 
     def coarsen(self, level: Level, protected: int, coarsest: int) -> Coarsening:
         """Coarsen a float32 pencil at least once, and until a level has no more than `coarsest` nodes.

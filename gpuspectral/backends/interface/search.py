@@ -8,7 +8,7 @@ import numpy as np
 from .types import Array, Graph, Groups, Neighbours
 
 Approve = Callable[[int], None]
-"""Called with a graph's entry count before the graph is allocated; raises if that is too many."""
+"""Called with the entries counted so far, before their graph is allocated; raises if they are too many."""
 
 PRODUCT_NOISE = 2.0**-44  # of |x|² + |y|²: a sparse squared distance under this is rounding, and becomes 0
 
