@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
+from ..settings import FEW_CLUSTERS
 from ..sparse.graphs import added
 from .borders import refine
 from .evidence import Evidence
@@ -73,6 +74,8 @@ class Levels:
         labels, resolution = (top or self).rankings.cut(count, apart)
         labels = self.backend.take_rows(labels, top.groups) if top else labels
         of_shapes = self.rankings.null.of_shapes
+        if of_shapes and count <= FEW_CLUSTERS and self.graph.size < self.rankings.sizes.nodes:
+            return labels  # these nodes are groups, which would cross a gap merely to even out the volumes
         return refine(self.backend, self.graph, self.mass, labels, count, of_shapes, resolution)
 
     @cached_property

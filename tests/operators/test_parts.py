@@ -11,6 +11,7 @@ from gpuspectral.operators.parts import blocks
 from gpuspectral.operators.parts.graph import Parts
 from gpuspectral.report import Report
 from gpuspectral.settings import Settings
+from gpuspectral.sparse.scores import normalised_cut
 from tests.operators.in_process import divided, joined
 
 
@@ -65,6 +66,18 @@ def test_the_count_goes_by_the_points_and_not_by_the_few_leaves_that_stand_for_t
         expected, found = (pipeline.cluster(each, settings, Report(""))[0] for each in (single, spread))
     assert found.n_clusters == expected.n_clusters == 30
     assert adjusted_rand_score(expected.labels, joined(spread, found.labels, part_of)) > 0.97
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_uneven_clusters_of_a_clumpy_shape_are_cut_as_cheaply_as_on_one_device(seed):
+    backend, settings, rng = select("cpu", 1), Settings(4, assign_labels="tree"), np.random.default_rng(seed)
+    points = blobs(seed, rng.uniform(0, 75, (300, 2)), 12_000)
+    with backend.active():
+        single, spread, part_of = whole_and_in_parts(backend, points, settings, 12)
+        expected, found = (pipeline.cluster(each, settings, Report(""))[0] for each in (single, spread))
+        labellings = expected.labels, joined(spread, found.labels, part_of).astype(np.int32)
+        whole, in_parts = (normalised_cut(*single.totals(labels, 4)) for labels in labellings)
+    assert in_parts < 2 * whole
 
 
 def solved_in_parts(points, parts, scattered):
