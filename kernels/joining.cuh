@@ -1,4 +1,4 @@
-// Boruvka's merging, as backends/cpu/joining.py does it. A group is named by one of its members.
+// Boruvka's merging, as scans/operations/joining.py does it. A group is named by one of its members.
 // An offer is a strength, a hash of the pair from which each end can tell the other, and a bit for a negative tie.
 #include "phases.cuh"
 

@@ -56,15 +56,33 @@ class CpuGraphs(Threads):
         return _as_graph(as_matrix(graph)[nodes][:, nodes])
 
     def components(self, graph: Graph, threshold: float = 0.0) -> tuple[Array, int]:
-        """A symmetric graph's components are its strong ones, which SciPy finds without a transpose."""
-        if graph.entries and graph.weights.min() <= threshold:
-            kept = np.flatnonzero(graph.weights > threshold)
-            graph = Graph(kept.searchsorted(graph.indptr), graph.indices.take(kept), graph.weights[kept])
-        links = as_matrix(graph.with_weights(np.broadcast_to(1.0, graph.entries)))
-        count, labels = connected_components(links, connection="strong")
-        firsts = np.full(count, graph.size)
-        np.minimum.at(firsts, labels, np.arange(graph.size))
-        return firsts.argsort().argsort().astype(np.int32).take(labels), count
+        """Each row's first and last edges join most nodes cheaply. The other edges then join those pieces."""
+        n, starts, ends = graph.size, graph.indptr[:-1], graph.indptr[1:]
+        if not graph.entries:
+            return np.arange(n, dtype=np.int32), n
+        sampled = np.empty((n, 2), np.int32)
+
+        def sample(rows: slice) -> None:
+            own, filled = np.arange(rows.start, rows.stop), starts[rows] < ends[rows]
+            for side, entries in enumerate((starts[rows], ends[rows] - 1)):
+                heavy = filled & (graph.weights.take(entries, mode="clip") > threshold)
+                sampled[rows, side] = np.where(heavy, graph.indices.take(entries, mode="clip"), own)
+
+        def crossing(rows: slice, part: Graph) -> np.ndarray:
+            ours, theirs = np.repeat(pieces[rows], np.diff(part.indptr)), pieces.take(part.indices)
+            apart = np.flatnonzero(ours < theirs)
+            apart = apart[part.weights[apart] > threshold]
+            return np.column_stack([ours[apart], theirs[apart]])
+
+        self.map(sample, row_slices(n, 2))
+        links = as_matrix(Graph(np.arange(0, 2 * n + 1, 2), sampled.ravel(), np.ones(2 * n)))
+        count, pieces = connected_components(links, directed=False)  # numbered by their first nodes
+        if count == 1:
+            return pieces, count
+        ours, theirs = self.by_slices(graph, crossing).T
+        links = csr_array((np.ones(len(ours)), (ours, theirs)), (count, count))
+        count, joined = connected_components(links, directed=False)
+        return joined.take(pieces), count
 
     def group(self, labels: Array, count: int) -> Groups:
         n = len(labels)
