@@ -38,11 +38,11 @@ def pairs_within(run: Callable, points: Array, radius: float, approve: Approve, 
         blocks = blocks_of(0, rows.stop if queries is None else len(points), SIDE)
         found = sparse.hstack([tile(rows, lifted, block) for block in blocks], "csr")
         found.resize(len(lifted), len(points))
-        entries.append(found.nnz * (2 if queries is None else 1))
+        entries.append(found.nnz * (2 if queries is None else 1))  # of all the strips so far, in any thread
         approve(sum(entries))
         return found
 
     found = sparse.vstack(run(strip, blocks_of(0, len(asked), SIDE)), "csr")
     found = found + found.T if queries is None else found
-    found.data *= found.data > limits.tiny
+    found.data *= found.data > limits.tiny  # copies are at the distance 0 again
     return Graph(found.indptr.astype(np.int64), found.indices.astype(np.int32, copy=False), found.data)
