@@ -20,7 +20,7 @@ def approve_graph(
     for_graph = entries * backend.bytes_per_entry + tree * nodes * backend.bytes_per_leaf
     for_vectors = nodes * columns * backend.bytes_per_value
     vectors = f", with {columns:,} eigenvectors," if columns else ""
-    subject = f"{cause} gives a graph of {entries:,} entries on {nodes:,} points, which{vectors}"
+    subject = f"{cause} gives a graph of {entries:,} entries or more on {nodes:,} points, which{vectors}"
     remedy = "a graph of fewer neighbours, a smaller radius, a larger gamma, a sample of the points,"
     if for_vectors > for_graph:
         remedy = "fewer clusters or components, a sample of the points,"
