@@ -18,7 +18,6 @@ WHITESPACE = " "
 MARK = re.compile(r"\s*(#+|//|%+) *")  # what starts a comment, but also a hashtag
 REMARK = re.compile(r"\s*(#+|//|%+)( |[\r\n]*$)")  # with a space after it, the mark starts no hashtag
 
-_PROSE = re.compile(r"[A-Z][a-z]+ (.* )?(of|by|the|for|and|with|from|in|on|at|per) \w")  # as "Sales by date"
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 
 
@@ -74,8 +73,6 @@ def detect_layout(lines: list[str], suffix: str, options: Options) -> Layout:
     names = {at: row for at, row in names.items() if len(row) == layout.width}
     names = {at: row for at, row in names.items() if find_ends(row) or not options.is_graph}
     names |= {at: row for at, row in rows.items() if at < first or (not measured and find_ends(row))}
-    if separator == WHITESPACE and not options.header:  # a title may have as many words as there are columns
-        names = {at: row for at, row in names.items() if find_ends(row) or not _PROSE.match(" ".join(row))}
     header = None if options.header is False else _best_header(names, rows, columns)
     is_open = options.header is None and suffix in OTHER_TABLES and not find_ends(names.get(header or 0, []))
     if header not in rows and (options.header or (is_open and _is_header(rows, data, measured))):

@@ -344,11 +344,3 @@ def test_a_first_row_with_no_numbers_is_a_row_like_any_other(title, load):
     assert len(cloud) == 4
     with pytest.raises(ValueError, match=f"line {2 + bool(title)}: the missing value in the column 'u'"):
         files.select(cloud)
-
-
-@pytest.mark.parametrize("header", ["", "height weight age\n"])
-def test_a_title_with_a_word_for_each_column_does_not_name_them(header, load):
-    cloud = load("a.txt", "Patients by class\n" + header + SPACED)
-    assert list(cloud.fields) == (header.split() or ["x", "y", "z"])
-    np.testing.assert_array_equal(files.select(cloud).X, POINTS)
-    assert "by" in load("a.txt", "Patients by class\n" + SPACED, header=True).fields
