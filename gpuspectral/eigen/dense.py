@@ -6,7 +6,6 @@ import numpy as np
 
 from ..backends.cpu.ritz import LAPACK
 from ..backends.interface import Array
-from ..sparse.graphs import on_host
 from ..sparse.memory import approve
 from .pencil import Pencil, Spectrum
 
@@ -15,17 +14,18 @@ COPIES = 5  # of the n × n matrix that eigh holds at its peak
 
 
 def dense(pencil: Pencil, count: int) -> Spectrum:
-    backend, n, subject = pencil.backend, pencil.size, f"A dense eigendecomposition of {pencil.size:,} nodes"
-    approve(backend, COPIES * 8 * n * n, subject, "Use eigen_solver='auto', or fewer clusters")
-    weights = on_host(backend, pencil.level.graph).astype(float).toarray()
-    mass = backend.to_host(pencil.level.mass).astype(float)
-    null = backend.to_host(pencil.components.labels)[:, None] == np.arange(pencil.nullity)
-    ground = np.zeros(n) if pencil.ground is None else backend.to_host(pencil.ground)
-    if n <= HOST_SIZE:
-        values, vectors = modes(np, weights, mass, null, ground)
+    backend, n, graph = pencil.backend, pencil.size, pencil.level.graph
+    advice = "Use eigen_solver='auto', or fewer clusters"
+    approve(backend, COPIES * 8 * n * n, f"A dense eigendecomposition of {n:,} nodes", advice)
+    xp, place = (np, backend.to_host) if n <= HOST_SIZE else (backend.xp, lambda array: array)
+    weights = xp.zeros((n, n))
+    weights[place(backend.entry_rows(graph)), place(graph.indices)] = place(graph.weights)
+    null = place(pencil.components.labels)[:, None] == xp.arange(pencil.nullity)
+    ground = 0.0 if pencil.ground is None else place(pencil.ground)
+    values, vectors = modes(xp, weights, place(pencil.level.mass).astype(float), null, ground)
+    if xp is np:
         return Spectrum(values[:count], backend.from_host(vectors[:, :count]))
-    values, vectors = modes(backend.xp, *map(backend.from_host, (weights, mass, null, ground)))
-    return Spectrum(backend.to_host(values[:count]), backend.xp.ascontiguousarray(vectors[:, :count]))
+    return Spectrum(backend.to_host(values[:count]), xp.ascontiguousarray(vectors[:, :count]))
 
 
 def modes(

@@ -75,7 +75,9 @@ class Levels:
         labels = self.backend.take_rows(labels, top.groups) if top else labels
         of_shapes = self.rankings.null.of_shapes
         if of_shapes and count <= FEW_CLUSTERS and self.graph.size < self.rankings.sizes.nodes:
-            return labels  # these nodes are groups, which would cross a gap merely to even out the volumes
+            # On Dask these nodes are groups, whose mass outweighs their edges. They would cross a gap merely
+            # to even out the volumes, so only the parts refine such a level, point by point.
+            return labels
         return refine(self.backend, self.graph, self.mass, labels, count, of_shapes, resolution)
 
     @cached_property

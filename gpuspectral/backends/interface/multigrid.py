@@ -35,7 +35,8 @@ class Modes(NamedTuple):
 
 class MultigridOperations(Protocol):
     free_size: int  # a level of this many nodes is decomposed in less time than it takes to coarsen it
-    dense_per_sparse: float  # of a decomposition's n³ is done while half an iteration reads one value
+    # A level of n nodes is also decomposed if n³ is under this times the graph's entries × the block's width.
+    dense_per_sparse: float
 
     def coarsen(self, level: Level, protected: int, coarsest: int) -> Coarsening:
         """Coarsen a float32 pencil at least once, and until a level has no more than `coarsest` nodes.

@@ -86,8 +86,9 @@ class PartsOperator(Operator):
             pull = modularity_pull(*totals)
             for _ in range(EXCHANGES if k > 1 else 0):
                 moved = self.tasks.each(_refine, each, labels, volumes=totals[1], pull=pull)
-                if (found := self._measured(each, moved, k))[1][1].all():  # several parts can empty a cluster
-                    labels, totals = found
+                moved, (cuts, volumes) = self._measured(each, moved, k)
+                if volumes.all():  # the parts move at once, and together they could empty a cluster
+                    labels, totals = moved, np.stack([cuts, volumes])
         return labels
 
     def with_min_size(self, found: Labelling, k: int) -> Labelling:
