@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Number
 from typing import Any
 
@@ -130,12 +130,11 @@ def matrix(backend: Backend, source: Any, square: str | None = None) -> Array | 
 
 def csr(backend: Backend, source: Any) -> Graph:
     """Any sparse format as CSR, with repeated entries summed. Stored zeros stay, as they may be distances."""
-    if gpu_of(source) is None:
-        source = _canonical(source)
+    if (gpu := gpu_of(source)) is None and source.format == "csr" and source.has_canonical_format:
         indptr, indices = (move(backend, part) for part in (source.indptr, source.indices))
         values = floats(backend, source.data)
         return Graph(indptr.astype(np.int64, copy=False), indices.astype(np.int32, copy=False), values)
-    with _using(source.data.device.id):
+    with nullcontext() if gpu is None else _using(gpu):
         entries = source.tocoo()
     rows, columns = (move(backend, part).astype(np.int32) for part in (entries.row, entries.col))
     return backend.assemble(rows, columns, floats(backend, entries.data), source.shape[0])
@@ -191,16 +190,6 @@ def _using(gpu: int) -> AbstractContextManager[None]:
     from ..backends.cuda.card import using  # it imports CuPy
 
     return using(gpu)
-
-
-def _canonical(source: Any) -> Any:
-    if source.dtype.kind != "f":
-        source = source.astype(np.promote_types(source.dtype, np.float32))  # before repeats are summed
-    result = scipy.sparse.csr_array(source)
-    if not result.has_canonical_format:
-        result = result.copy()
-        result.sum_duplicates()
-    return result
 
 
 def unwrapped(X: Any) -> Any:

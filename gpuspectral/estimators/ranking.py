@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.interface import Graph
 from ..family import ranking
-from ..family.table import Table
+from ..family.table import table_of
 from . import arrays
 from .running import Call, called
 
@@ -57,6 +58,5 @@ def hits(
     return called(work, locals(), "adjacency")
 
 
-def _links(call: Call) -> Table:
-    matrix = arrays.matrix(call.backend, call.source, "adjacency")
-    return Table.of(call.backend, matrix, call.source.shape, np.dtype(float))
+def _links(call: Call) -> Graph:
+    return table_of(call.backend, arrays.matrix(call.backend, call.source, "adjacency"), np.dtype(float))

@@ -12,7 +12,7 @@ from ..operators.interface import Eigenvectors
 from ..report import Report
 from ..settings import Settings
 from .bipartite import bipartite_eigenpairs
-from .table import Table, bipartite_network, correspondence
+from .table import bipartite_network, correspondence, table_of
 
 
 class Coclusters(NamedTuple):
@@ -28,7 +28,13 @@ def cocluster(
 ) -> Coclusters:
     k = settings.fewest_clusters
     with report.stage("graph"):
-        network = bipartite_network(backend, _table(backend, matrix, shape, report), report)
+        # A dense table with negative entries is shifted up, because scikit-learn's examples pass such tables.
+        if not isinstance(matrix, Graph) and -np.inf < (least := float(matrix.min())) < 0:
+            report.note(f"the least entry was {least:.3g}, so every entry was raised by {-least:.3g}")
+            matrix = matrix - least
+        table = table_of(backend, matrix, np.dtype(np.float32))
+        network = bipartite_network(backend, table, shape[1], report)
+        del table
     if (filled := backend.count(network.row_of_node < shape[0])) < k:
         raise ValueError(
             f"n_clusters={k} needs at least as many rows that are not empty, got {filled} "
@@ -57,11 +63,3 @@ def cocluster(
     singular_values, coordinates = correspondence(pencil, vectors.spectrum, axes)
     labels = network.to_rows(backend, labels, int(backend.xp.bincount(labels).argmax()))
     return Coclusters(labels, network.to_rows(backend, coordinates), singular_values)
-
-
-def _table(backend: Backend, matrix: Array | Graph, shape: tuple[int, int], report: Report) -> Table:
-    # A dense table with negative entries is shifted up, because scikit-learn's examples pass such tables.
-    if not isinstance(matrix, Graph) and -np.inf < (least := float(matrix.min())) < 0:
-        report.note(f"the least entry was {least:.3g}, so every entry was raised by {-least:.3g}")
-        matrix = matrix - least
-    return Table.of(backend, matrix, shape, np.dtype(np.float32))

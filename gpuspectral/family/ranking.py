@@ -4,24 +4,24 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..backends.interface import Array, Backend
+from ..backends.interface import Array, Backend, Graph
 from ..eigen.solve import warn_unconverged
-from .table import Table
+from ..sparse.graphs import transposed
 
 STEPS_PER_TEST = 2  # steps between tests of convergence, each of which makes the host wait
 ROUNDING = 4 * np.finfo(float).eps  # a change this small, in scores that sum to 1, is float64's own
 
 
 def pagerank(
-    backend: Backend, links: Table, damping: float, teleport: Array, tolerance: float, max_steps: int
+    backend: Backend, links: Graph, damping: float, teleport: Array, tolerance: float, max_steps: int
 ) -> Array:
     """Brin and Page (1998). A walker follows a link with the chance `damping`, or else teleports.
 
     `teleport` has the odds of each node, in any unit.
     """
-    forward, teleport = links.by_row(backend), _shares(teleport / teleport.max())
-    shares = links.weights / backend.take_rows(backend.row_sums(forward), links.rows)
-    incoming = links._replace(weights=damping * shares).by_column(backend)
+    shares = links.weights / backend.take_rows(backend.row_sums(links), backend.entry_rows(links))
+    incoming = transposed(backend, links.with_weights(damping * shares), links.size)
+    teleport = _shares(teleport / teleport.max())
 
     def step(scores: Array) -> Array:
         followed = backend.multiply(incoming, scores)
@@ -30,9 +30,9 @@ def pagerank(
     return backend.xp.maximum(_power_iteration(step, teleport, tolerance, max_steps, "pagerank"), 0)
 
 
-def hits(backend: Backend, links: Table, tolerance: float, max_steps: int) -> tuple[Array, Array]:
+def hits(backend: Backend, links: Graph, tolerance: float, max_steps: int) -> tuple[Array, Array]:
     """Kleinberg (1999). A hub links to good authorities, and an authority is linked to by good hubs."""
-    outgoing, incoming = links.by_row(backend), links.by_column(backend)
+    outgoing, incoming = links, transposed(backend, links, links.size)
 
     def step(hubs: Array) -> Array:
         return _shares(backend.multiply(outgoing, backend.multiply(incoming, hubs)))

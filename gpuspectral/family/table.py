@@ -1,49 +1,29 @@
 """A matrix that need not be symmetric or square: a directed graph's links, or documents by words."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph
 from ..eigen.coordinates import constant_first, signs
 from ..eigen.pencil import Pencil, Spectrum
 from ..graph.network import Network
-from ..graph.precomputed import LIGHTEST, checked_entries
+from ..graph.precomputed import LIGHTEST, checked_graph
 from ..report import Report
+from ..sparse.graphs import only_entries, transposed
 
 
-class Table(NamedTuple):
-    """A matrix's positive entries, as coordinates sorted by row."""
-
-    rows: Array  # int32
-    columns: Array  # int32
-    weights: Array  # as shares of the heaviest
-    shape: tuple[int, int]
-
-    @classmethod
-    def of(cls, backend: Backend, matrix: Array | Graph, shape: tuple[int, int], dtype: np.dtype) -> "Table":
-        rows, columns, values = checked_entries(backend, matrix, "affinities")
-        if len(values) and float(values.min()) == 0:
-            kept = backend.xp.flatnonzero(values)
-            rows, columns, values = rows[kept], columns[kept], values[kept]
-        values = values.astype(np.promote_types(values.dtype, dtype), copy=False)
-        shares = values / (float(values.max()) if len(values) else 1.0)
-        return cls(rows, columns, shares.astype(dtype, copy=False), shape)
-
-    def by_row(self, backend: Backend) -> Graph:
-        indptr = backend.xp.searchsorted(self.rows, backend.xp.arange(self.shape[0] + 1, dtype=np.int32))
-        return Graph(indptr, self.columns, self.weights)
-
-    def by_column(self, backend: Backend) -> Graph:
-        """The transpose."""
-        square = backend.assemble(self.columns, self.rows, self.weights, max(self.shape))
-        return Graph(square.indptr[: self.shape[1] + 1], square.indices, square.weights)
+def table_of(backend: Backend, matrix: Array | Graph, dtype: np.dtype) -> Graph:
+    """A matrix's positive entries, as shares of the heaviest."""
+    table = checked_graph(backend, matrix, "affinities")
+    if table.entries and float(table.weights.min()) == 0:
+        table = only_entries(backend, table, table.weights)
+    values = table.weights.astype(np.promote_types(table.weights.dtype, dtype), copy=False)
+    shares = values / (float(values.max()) if len(values) else 1.0)
+    return table.with_weights(shares.astype(dtype, copy=False))
 
 
-def bipartite_network(backend: Backend, table: Table, report: Report) -> Network:
-    """A node for each row and then for each column, with the entries as edges (Dhillon, 2001)."""
-    xp, n = backend.xp, table.shape[0]
-    top, bottom = table.by_row(backend), table.by_column(backend)
+def bipartite_network(backend: Backend, top: Graph, width: int, report: Report) -> Network:
+    """A node for each row and then for each column of a table, with the entries as edges (Dhillon, 2001)."""
+    xp, n, bottom = backend.xp, top.size, transposed(backend, top, width)
     graph = Graph(
         xp.concatenate([top.indptr, bottom.indptr[1:] + top.entries]),
         xp.concatenate([top.indices + np.int32(n), bottom.indices]),

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ..backends.interface import Array, Backend, Graph, Neighbours
 from ..neighbours.spaces import DistanceSpace
 from ..points.cloud import refuse_rows
+from ..points.rows import as_sparse
 from ..report import Report
 from ..settings import Settings
 from ..sparse.graphs import undirected
@@ -32,8 +34,8 @@ def affinity_network(
     """(A + Aᵀ) / 2 without its diagonal, as scikit-learn reads a precomputed graph."""
     xp = backend.xp
     with report.stage("graph"):
-        size = matrix.size if isinstance(matrix, Graph) else len(matrix)
-        rows, columns, values = checked_entries(backend, matrix, "affinities")
+        graph = checked_graph(backend, matrix, "affinities")
+        size, rows, columns, values = graph.size, backend.entry_rows(graph), graph.indices, graph.weights
         kept = (rows != columns) & (values > 0)
         if backend.count(kept) < len(kept):
             kept = xp.flatnonzero(kept)
@@ -53,7 +55,7 @@ def distance_network(
     if isinstance(matrix, Graph):
         return _listed_neighbours(backend, matrix, sample_weight, settings, report)
     with report.stage("points"):
-        matrix = check_values(backend, matrix, None, len(matrix), "distances")
+        matrix = check_values(backend, matrix, "distances")
         scale = 1 / _power_of_two(float(matrix.max()) or 1.0)
         squared = backend.xp.ascontiguousarray((matrix * (scale / 2) + matrix.T * (scale / 2)) ** 2)
         backend.xp.fill_diagonal(squared, np.inf)
@@ -75,7 +77,8 @@ def _listed_neighbours(
     if settings.affinity in ("rbf", "radius"):
         raise ValueError(f"affinity={settings.affinity!r} needs every distance, got a sparse matrix of them")
     with report.stage("graph"):
-        rows, columns, values = checked_entries(backend, matrix, "distances")
+        matrix = check_values(backend, matrix, "distances")
+        rows, columns, values = backend.entry_rows(matrix), matrix.indices, matrix.weights
         order, starts = by_distance(backend, rows, values, xp.flatnonzero(rows != columns), size)
         fewest = int(xp.diff(starts).min())
         k = settings.n_neighbors or max(1, min(fewest, defaults.neighbour_count(size, None)))
@@ -108,32 +111,30 @@ def by_distance(backend: Backend, rows: Array, values: Array, order: Array, size
     return order, xp.searchsorted(rows[order], xp.arange(size + 1, dtype=np.int32))
 
 
-def checked_entries(backend: Backend, matrix: Array | Graph, kind: str) -> tuple[Array, Array, Array]:
-    if isinstance(matrix, Graph):
-        rows = backend.entry_rows(matrix)
-        return rows, matrix.indices, check_values(backend, matrix.weights, rows, matrix.size, kind)
-    matrix = check_values(backend, matrix, None, len(matrix), kind)
+def checked_graph(backend: Backend, matrix: Array | Graph, kind: str) -> Graph:
+    """As `check_values`, with a dense matrix made sparse."""
+    if isinstance(matrix := check_values(backend, matrix, kind), Graph):
+        return matrix
     approve_graph(backend, len(matrix), 3 * backend.count(matrix > 0), "the dense matrix")
-    rows, columns = (part.astype(np.int32) for part in backend.xp.nonzero(matrix))
-    return rows, columns, matrix[rows, columns]
+    return as_sparse(backend, matrix).matrix
 
 
-def check_values(backend: Backend, values: Array, rows: Array | None, size: int, kind: str) -> Array:
-    """The values, with 0 for those that were rounded below it. Any other negative one is refused."""
-    xp = backend.xp
+def check_values(backend: Backend, matrix: Any, kind: str) -> Any:
+    """The matrix, dense or a `Graph`, with 0 for values rounded below it. Other negative ones are refused."""
+    xp, values = backend.xp, matrix.weights if (sparse := isinstance(matrix, Graph)) else matrix
     least, most = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
     if least >= 0 and most < np.inf:
-        return values
+        return matrix
 
     def refuse(bad: Array, fault: str, remedy: str) -> None:
         if backend.count(bad):
-            bad_rows = bad.any(axis=1) if rows is None else xp.bincount(rows[bad], minlength=size) > 0
-            refuse_rows(backend, bad_rows, "X", fault, remedy)
+            rows = backend.row_sums(matrix.with_weights(bad.astype(float))) if sparse else bad.any(axis=1)
+            refuse_rows(backend, rows, "X", fault, remedy)
 
     refuse(~xp.isfinite(values), "NaN or infinity", "remove or fill them")
     advice = f"Negative values in data cannot be used: {NEGATIVE_ADVICE[kind]}"
     refuse(values < -_rounding(values.dtype, max(most, 0.0)), f"negative {kind}", advice)
-    return xp.maximum(values, 0)
+    return matrix.with_weights(xp.maximum(values, 0)) if sparse else xp.maximum(values, 0)
 
 
 def _rounding(dtype: np.dtype, largest: float) -> float:

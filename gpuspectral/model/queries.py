@@ -59,7 +59,7 @@ def _from_points(backend: Backend, network: Network, space: PointSpace, rows: Ar
 def _from_distances(backend: Backend, network: Network, distances: Array) -> Edges:
     assert network.kernel is not None
     xp, kernel = backend.xp, network.kernel
-    distances = precomputed.check_values(backend, distances, None, len(distances), "distances")
+    distances = precomputed.check_values(backend, distances, "distances")
     own = xp.where(distances.min(axis=1) == 0, network.node_of_row[distances.argmin(axis=1)], -1)
     squared = xp.ascontiguousarray(_squared(backend, distances[:, network.row_of_node], kernel.scale))
     neighbours = backend.least_in_rows(squared, min(kernel.n_neighbors, network.graph.size))
@@ -71,10 +71,10 @@ def _from_distances(backend: Backend, network: Network, distances: Array) -> Edg
 def _from_listed(backend: Backend, network: Network, distances: Graph) -> Edges:
     """Each row lists some distances. If they are fewer than the graph's neighbours, the last one repeats."""
     assert network.kernel is not None
-    xp, size = backend.xp, distances.size
-    rows, columns, values = precomputed.checked_entries(backend, distances, "distances")
-    refuse_rows(backend, xp.diff(distances.indptr) == 0, "X", "no distance", "list each row's neighbours")
-    order, starts = precomputed.by_distance(backend, rows, values, xp.arange(len(rows)), size)
+    xp, listed = backend.xp, precomputed.checked_graph(backend, distances, "distances")
+    rows, (indptr, columns, values) = backend.entry_rows(listed), listed.arrays
+    refuse_rows(backend, xp.diff(indptr) == 0, "X", "no distance", "list each row's neighbours")
+    order, starts = precomputed.by_distance(backend, rows, values, xp.arange(len(rows)), listed.size)
     slots = starts[:-1, None] + xp.arange(network.kernel.n_neighbors)
     chosen = order[xp.minimum(slots, starts[1:, None] - 1)]
     nodes = network.node_of_row[columns[chosen]]
@@ -86,14 +86,12 @@ def _from_listed(backend: Backend, network: Network, distances: Graph) -> Edges:
     return Edges(graph, own, None if network.near is None else spacing)
 
 
-def _from_affinities(backend: Backend, network: Network, affinities: Array | Graph) -> Edges:
-    xp, size = backend.xp, affinities.size if isinstance(affinities, Graph) else len(affinities)
-    rows, columns, values = precomputed.checked_entries(backend, affinities, "affinities")
+def _from_affinities(backend: Backend, network: Network, given: Array | Graph) -> Edges:
+    xp, (indptr, columns, values) = backend.xp, precomputed.checked_graph(backend, given, "affinities").arrays
     nodes = backend.take_rows(network.node_of_row, columns)
-    indptr = xp.searchsorted(rows, xp.arange(size + 1, dtype=np.int32)).astype(np.int64, copy=False)
     scaled = xp.clip(values.astype(float) / network.weight_unit, 1 / WIDEST, WIDEST).astype(np.float32)
     graph = Graph(indptr, xp.maximum(nodes, 0), scaled * ((nodes >= 0) & (values > 0)))
-    return Edges(graph, xp.full(size, -1, np.int32))
+    return Edges(graph, xp.full(graph.size, -1, np.int32))
 
 
 def _weighed(

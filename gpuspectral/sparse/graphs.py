@@ -38,6 +38,10 @@ def undirected(backend: Backend, ours: Array, theirs: Array, weights: Array, siz
     return backend.assemble(join([ours, theirs]), join([theirs, ours]), join([weights, weights]), size)
 
 
+def transposed(backend: Backend, matrix: Graph, columns: int) -> Graph:
+    return backend.assemble(matrix.indices, backend.entry_rows(matrix), matrix.weights, columns)
+
+
 def added(backend: Backend, *graphs: Graph) -> Graph:
     """The sum of graphs of one size, which copies them all."""
     entries = [(backend.entry_rows(each), each.indices, each.weights) for each in graphs]
