@@ -48,14 +48,14 @@ def cluster(
     settings: Settings,
     report: Report,
     known: Eigenvectors | None = None,
-    listed: bool = False,
+    levels: tuple[int, ...] | None = None,
 ) -> tuple[Clustering, Eigenvectors | None]:
     """The clusters, and any eigenvectors. `known` ones, of the same problem, are used if they are enough.
 
-    `listed` says that the number of clusters is one of the levels that an earlier choice listed.
+    `levels` are those that an earlier choice listed, if the number of clusters is one of them.
     """
-    k, evidence, levels = settings.n_clusters, None, None
-    chosen = k is None or listed
+    k, evidence = settings.n_clusters, None
+    chosen = k is None or levels is not None
     # Separate groups have clusters of their own in a level that is chosen, unless that would be too many.
     apart = chosen and operator.evidence(report, True).best <= (settings.max_clusters or operator.size)
     if k is None:

@@ -2,43 +2,6 @@
 // Rows are row-major (n, 3). Each is read once, so these run at the speed of memory even in double.
 // instances: Input=double,float
 
-// Unsigned integers that sort as the doubles do, so that an integer atomic can keep the greatest.
-__device__ inline u64 ordered(double value) {
-  const u64 bits = __double_as_longlong(value);
-  return bits >> 63 ? ~bits : bits | 1ull << 63;
-}
-
-// A thread strides over the rows, and a warp sends one atomic for each bound. `greatest` starts at zero, and
-// ends as ordered(-least) for each axis, ordered(most) for each axis, and 1 if a row is not finite.
-extern "C" __global__ void bounds(const Input* __restrict__ rows, i64 n, double x, double y, double z,
-                                  double limit, u64* __restrict__ greatest) {
-  const double centre[3] = {x, y, z};
-  double most[7];
-#pragma unroll
-  for (int slot = 0; slot < 7; ++slot) most[slot] = -infinity<double>();
-  for (i64 row = thread_index(); row < n; row += i64(gridDim.x) * blockDim.x) {
-    double value[3];
-    bool near = true;
-#pragma unroll
-    for (int axis = 0; axis < 3; ++axis) {
-      value[axis] = rows[row * 3 + axis];
-      if (!(fabs(value[axis]) < infinity<double>())) most[6] = 1;
-      near = near && fabs(value[axis] - centre[axis]) <= limit;
-    }
-    if (!near) continue;
-#pragma unroll
-    for (int axis = 0; axis < 3; ++axis) {
-      most[axis] = greater(most[axis], -value[axis]);
-      most[3 + axis] = greater(most[3 + axis], value[axis]);
-    }
-  }
-#pragma unroll
-  for (int slot = 0; slot < 7; ++slot) {
-    const double value = warp_max(most[slot]);
-    if (lane_index() == 0) atomicMax(greatest + slot, slot < 6 ? ordered(value) : u64(value > 0));
-  }
-}
-
 // A block to a group. Each thread keeps the greatest of -x, -y, -z, x, y and z.
 extern "C" __global__ void group_boxes(const Input* __restrict__ rows, const int* __restrict__ members,
                                        const i64* __restrict__ starts, double* __restrict__ boxes) {

@@ -1,6 +1,6 @@
 // Self-tuning weights; backends/interface/weights.py gives the formulas.
-// ROW_LANES adjacent lanes own one row, of row-major (n, k) neighbour lists or of a CSR graph, so each load
-// fills a 32-byte sector. Rows may have any length.
+// ROW_LANES adjacent lanes own one row of row-major (n, k) neighbour lists, so each load fills a 32-byte
+// sector. Rows may have any length.
 // stages: graph
 
 #include "rows.cuh"
@@ -43,23 +43,4 @@ extern "C" __global__ void tuned_weights(const int* __restrict__ indices, const 
     const float weight = beyond ? 0 : expf(distance / (width[other] * row_width) * -sharpness);
     weights[entry] = (weight + least) * lesser(strength[other], row_strength);
   }
-}
-
-template <class Real>
-__device__ inline void weigh_by_counts(const i64* indptr, const int* __restrict__ indices,
-                                       const Real* __restrict__ weights, i64 n, const float* __restrict__ counts,
-                                       Real* __restrict__ result) {
-  const Row row(indptr, n);
-  for (i64 entry = row.first; entry < row.end; entry += ROW_LANES)
-    result[entry] = weights[entry] * (counts[row.index] + counts[indices[entry]]) / 2;
-}
-
-extern "C" __global__ void weigh_floats(const i64* indptr, const int* indices, const float* weights, i64 n,
-                                        const float* counts, float* result) {
-  weigh_by_counts(indptr, indices, weights, n, counts, result);
-}
-
-extern "C" __global__ void weigh_doubles(const i64* indptr, const int* indices, const double* weights, i64 n,
-                                         const float* counts, double* result) {
-  weigh_by_counts(indptr, indices, weights, n, counts, result);
 }

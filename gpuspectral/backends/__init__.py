@@ -17,7 +17,7 @@ class DeviceError(RuntimeError):
 def select(device: str = "auto", n_jobs: int | None = None, gpu: int | None = None) -> Backend:
     """The backend for "auto", "cpu", "cuda" or "cuda:N". An explicit CUDA request never falls back.
 
-    Without an N, the GPU is number `gpu`, or else the current one.
+    Without an N, the GPU is number `gpu`, which holds the data, or else the current one.
     """
     match = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", device) if isinstance(device, str) else None
     if match is None:

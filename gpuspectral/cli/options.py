@@ -20,6 +20,7 @@ _FORMATS = (
     "Parquet), a network (GML, GraphML, Pajek), or a matrix (.npy, .npz, .mtx, .safetensors, .h5ad); "
     "text may be gzipped"
 )
+_SCAN_FORMATS = "a scan, or a table or matrix with x, y and z"
 
 
 def _word_or(number: Callable[[str], Any]) -> Callable[[str], Any]:
@@ -134,7 +135,10 @@ def estimator_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def _add_cluster(command: argparse.ArgumentParser) -> None:
     command.usage, command.epilog = "%(prog)s IN [-k K] [-o OUT] [options]", _EXAMPLES
-    _, add = _add_job(command, add_cluster_input, "clustered", _ESTIMATOR)
+    add_input, add = _add_job(command, _FORMATS, "clustered", _ESTIMATOR)
+    text = "whether the rows of a table are points or edges; an edge's --columns are its nodes and weight"
+    add_input("--read-as", choices=["auto", "points", "graph", "bipartite"], default="auto", help=text)
+    add_input("--sample-weight", metavar="COLUMN", help="the column that says how much each row weighs")
     add("--probabilities", action="store_true", help="also write how firmly each row belongs, from 0 to 1")
     add("--table", type=Path, metavar="CSV", help="each cluster's size, conductance and most typical row")
 
@@ -142,7 +146,7 @@ def _add_cluster(command: argparse.ArgumentParser) -> None:
 def _add_segment(command: argparse.ArgumentParser) -> None:
     command.usage, command.epilog = "%(prog)s IN [-o OUT] [options]", _SEGMENT_EXAMPLES
     parameters = {"segments (chosen from the data unless given)": _SEGMENTATION}
-    add_input, add = _add_job(command, add_scan_input, "segmented", parameters)
+    add_input, add = _add_job(command, _SCAN_FORMATS, "segmented", parameters)
     text = "colour, intensity or the names of fields, whose edges also part segments; any unit will do"
     add_input("--features", action="extend", type=lambda s: s.split(","), metavar="A,B", help=text)
     add_input("--no-ground", action="store_true", help="the scan has no ground, floor or table")
@@ -154,11 +158,10 @@ def _add_segment(command: argparse.ArgumentParser) -> None:
 
 
 def _add_job(
-    command: argparse.ArgumentParser, add_reading: Add, participle: str, parameters: dict[str, list[Option]]
+    command: argparse.ArgumentParser, formats: str, participle: str, parameters: dict[str, list[Option]]
 ) -> tuple[Add, Add]:
     """The options that `cluster` and `segment` share. Returns the means to add more for input and output."""
-    add_reading(add_input := command.add_argument_group("input").add_argument)
-    add_input("--crs", help="the coordinate system, such as EPSG:4326, or none (default: the file's)")
+    _add_input(add_input := command.add_argument_group("input").add_argument, formats)
     add = command.add_argument_group("output").add_argument
     text = (
         "the input's rows with the field ClusterID, in the format of the extension; .npy holds the "
@@ -219,22 +222,8 @@ def _field_name(text: str) -> str:
     return text
 
 
-def add_cluster_input(add: Callable[..., Any]) -> None:
-    """The inputs of `cluster`, which takes points or a graph."""
-    add("inputs", nargs="+", type=Path, metavar="IN", help=_FORMATS)
-    text = "whether the rows of a table are points or edges; an edge's --columns are its nodes and weight"
-    add("--read-as", choices=["auto", "points", "graph", "bipartite"], default="auto", help=text)
-    _add_rows(add)
-    add("--sample-weight", metavar="COLUMN", help="the column that says how much each row weighs")
-
-
-def add_scan_input(add: Callable[..., Any]) -> None:
-    """The inputs of `segment`, which takes only points."""
-    add("inputs", nargs="+", type=Path, metavar="IN", help="a scan, or a table or matrix with x, y and z")
-    _add_rows(add)
-
-
-def _add_rows(add: Callable[..., Any]) -> None:
+def _add_input(add: Add, formats: str) -> None:
+    add("inputs", nargs="+", type=Path, metavar="IN", help=formats)
     text = "names, positions from 0, or ranges such as 3-5 (default: x, y and z where the file has them)"
     add("--columns", action="extend", type=lambda names: names.split(","), metavar="A,B,C", help=text)
     add("--header", action=argparse.BooleanOptionalAction, help="whether a table's first row is its header")
@@ -243,6 +232,7 @@ def _add_rows(add: Callable[..., Any]) -> None:
     text = "LAS classes to leave out and label -1, such as 2 for the ground"
     add("--ignore-class", action="extend", type=_classes, default=[], metavar="N,N", help=text)
     add("--keep-origin", action="store_true", help="many rows at 0, 0, 0 are points, not missing returns")
+    add("--crs", help="the coordinate system, such as EPSG:4326, or none (default: the file's)")
 
 
 def _classes(text: str) -> list[int]:

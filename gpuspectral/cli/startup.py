@@ -4,6 +4,7 @@ import gc
 import importlib
 import importlib.util
 import sys
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -16,22 +17,17 @@ def import_libraries() -> None:
     if "sklearn" in sys.modules:
         return
     gc.disable()  # an import makes many objects and no garbage
-    wanted = [name for name in _SELDOM_USED if name not in sys.modules and _is_installed(name)]
-    sys.modules.update({name: _Deferred(name) for name in wanted})
+    for name in _SELDOM_USED:
+        with suppress(ImportError):
+            if name not in sys.modules and importlib.util.find_spec(name):
+                sys.modules[name] = _Deferred(name)
     try:
         importlib.import_module("sklearn.base")
     finally:
-        for name in wanted:
+        for name in _SELDOM_USED:
             _withdraw(name)
         gc.freeze()  # later collections, and the one at exit, skip those objects
         gc.enable()
-
-
-def _is_installed(name: str) -> bool:
-    try:
-        return importlib.util.find_spec(name) is not None
-    except ImportError:
-        return False
 
 
 class _Deferred(ModuleType):

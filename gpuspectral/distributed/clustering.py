@@ -1,6 +1,5 @@
 """SpectralClustering of a Dask array."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -127,8 +126,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
         elif self._body is self._whole:
             with report.stage("graph"):
                 self._body = self._whole.without_noise(self.part_size_, settings)
-        found, vectors = pipeline.cluster(self._body.operator, settings, report, listed=bool(levels))
-        found = replace(found, levels=levels or found.levels)
+        found, vectors = pipeline.cluster(self._body.operator, settings, report, levels=levels)
         with report.stage("labels"):
             self._found, self.labels_ = found, self._body.to_rows(found.labels)
         self.n_clusters_, self.eigengaps_, self.report_ = found.n_clusters, found.evidence, report

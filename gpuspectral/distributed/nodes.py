@@ -13,7 +13,8 @@ from ..estimators import arrays
 from ..graph import network
 from ..graph.near_copies import without_near_copies
 from ..neighbours.spaces import PointSpace
-from ..operators.parts.tasks import Spread, in_order, spans
+from ..operators.parts.graph import divided, outbox_of
+from ..operators.parts.tasks import Spread, in_order
 from ..points.cloud import Frame, choose_frame, make_cloud
 from ..points.order import inverse
 from ..points.rounding import rounding_steps
@@ -28,7 +29,7 @@ class Nodes:
     points: Spread
     counts: Spread
     sizes: dict[int, int]
-    _origins: Spread
+    _origins: Spread  # for each part and each chunk, the nodes that the chunk's rows became
 
     def __init__(self, chunks: Chunks, part_size: int, k: int, settings: Settings) -> None:
         """`k` is the size of a neighbourhood, by which a column is judged to have been rounded."""
@@ -48,7 +49,7 @@ class Nodes:
 
     def to_rows(self, labels: Spread) -> da.Array:
         tasks = self.chunks.tasks
-        inboxes = tasks.deliver(tasks.each(replies, labels, self._origins))
+        inboxes = tasks.deliver(tasks.each(outbox_of, labels, self._origins))
         return self.chunks.array(tasks.each(_restore_order, self._places, inboxes))
 
     def merge_near_copies(self, radius: float, k: int, fewest: int) -> int:
@@ -71,17 +72,6 @@ class Nodes:
         self.sizes = tasks.collect(sizes)
 
 
-def replies(backend: Backend, labels: Array, origins: Spread) -> Spread:
-    """An outbox with the labels of each chunk's rows, given the nodes that those rows became."""
-    return {chunk: labels[nodes] for chunk, nodes in origins.items()}
-
-
-def origins_of(node_of_row: Array, received: Spread) -> Spread:
-    """Split `node_of_row`, which is for the `received` rows end to end, by the chunk that sent them."""
-    where = spans({chunk: len(rows) for chunk, rows in received.items()})
-    return {chunk: node_of_row[span].copy() for chunk, span in where.items()}
-
-
 def _send(backend: Backend, chunk: Any, frame: Frame, boxes: Boxes, collapse: bool) -> tuple[Spread, Array]:
     """The outbox, and each row's place in it. Copies are merged first, or they could swamp one part."""
     cloud = make_cloud(backend, arrays.floats(backend, chunk), frame, np.float64, None, collapse)
@@ -99,7 +89,8 @@ def _receive(backend: Backend, inbox: Spread, collapse: bool) -> tuple[Array, Ar
     unmoved = Frame(np.zeros(points.shape[1]), 1.0, cosine=False)
     order = xp.argsort(unmoved.place(backend, points, np.float64).hashes, kind="stable").astype(np.int32)
     cloud = make_cloud(backend, points[order], unmoved, np.float64, counts[order], collapse)
-    origins = origins_of(cloud.node_of_row[inverse(backend, order)], inbox)
+    sizes = {chunk: len(each) for chunk, each in inbox.items()}
+    origins = divided(backend, cloud.node_of_row[inverse(backend, order)], sizes)
     return cloud.points, cloud.counts, origins, len(cloud.points)
 
 

@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from ..backends import select
 from ..backends.interface import Array, Backend
 from ..estimators import arrays, scan_inputs, segmentation
+from ..operators.parts.graph import divided
 from ..operators.parts.tasks import Spread, in_order, numbers, spans
 from ..points.cloud import choose_frame
 from ..report import Report
@@ -27,7 +28,6 @@ from ..scans.segment import cut
 from ..scans.survey import Choices, Survey, survey_of
 from .boxes import Boxes, plan_boxes, route
 from .chunks import Chunks, check_points
-from .nodes import origins_of, replies
 
 SMALL_PART = 1_000_000  # rows; the ground is found only in a box some times wider than the widest roof
 BYTES_PER_ROW = 600  # at a task's peak, with the margin
@@ -174,9 +174,10 @@ def _segment(backend: Backend, part: int, inbox: Spread, plan: Plan) -> tuple[An
         )
     own, near = (_within(backend, plan, part, scan.nodes.points, share) for share in (0, TRUSTED))
     marks, summary, ground = stitching.marks_of(backend, found, rows, own, near)
-    outbox = replies(backend, marks, origins_of(scan.nodes.node_of_row, inbox))
+    sizes = {chunk: len(each) for chunk, each in inbox.items()}
+    outbox = divided(backend, marks[scan.nodes.node_of_row], sizes)
     heights = backend.xp.where(own[scan.nodes.node_of_row], prepare.row_heights(backend, scan, rows), -np.inf)
-    return outbox, origins_of(heights, inbox), summary, ground, backend.count(own)
+    return outbox, divided(backend, heights, sizes), summary, ground, backend.count(own)
 
 
 def _heights(backend: Backend, sent: Spread, answers: Spread, length: int) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from operator import call
 from typing import Any
 
 from dask.sizeof import sizeof
@@ -36,14 +37,10 @@ class DaskTasks(Tasks):
 
     def pick(self, wanted: dict[Any, tuple[Callable[[Any], Any], Future]]) -> dict[Any, Future]:
         columns = ([pair[side] for pair in wanted.values()] for side in (0, 1))
-        return dict(zip(wanted, self.client.map(_pick, *columns, pure=False, priority=URGENT), strict=True))
+        return dict(zip(wanted, self.client.map(call, *columns, pure=False, priority=URGENT), strict=True))
 
     def collect(self, small: Any) -> Any:
         return self.client.gather(small)
-
-
-def _pick(function: Callable[[Any], Any], result: Any) -> Any:
-    return function(result)
 
 
 def _run(function: Callable[..., Any], device: str, n_jobs: int, *arguments: Any) -> Any:

@@ -35,7 +35,7 @@ class Basis:
         self.backend.combine(self.stack[:1], np.diag(1 / np.where(lengths > 0, lengths, 1)), self.stack[:1])
 
     def inner(self, left: Array, right: Array) -> np.ndarray:
-        return self.backend.gram(left, right, self.level.mass, len(right))
+        return self.backend.to_host(self.backend.gram(left, right, self.level.mass, len(right)))
 
     def orthonormalise(self, slot: int) -> np.ndarray:
         """Orthonormalise a block against all earlier ones, twice.
@@ -84,17 +84,23 @@ class Basis:
         """L's own Ritz values and vectors in the first block, and the residuals' lengths."""
         block = self.stack[1:2].copy()
         product = self.pencil.apply(self.level, block[0])[None]
-        stiffness = self.backend.gram(block, product, self.level.mass, 0)
+        stiffness = self.backend.to_host(self.backend.gram(block, product, self.level.mass, 0))
         ritz = LAPACK.rayleigh_ritz((stiffness + stiffness.T) / 2, np.eye(self.width), 0, FLOAT64)
         self.backend.combine(block, ritz.vectors, block)
         residual = (self.pencil.apply(self.level, block[0], ritz.values) * self.inverse_mass)[None]
         return ritz.values, block[0], np.sqrt(self.inner(residual, residual).diagonal())
 
+    def spectrum(self, values: np.ndarray, block: Array, converged: bool) -> Spectrum:
+        """The null space, and then these Ritz values with the block's first columns."""
+        null = self.stack[0, :, : self.pencil.nullity]
+        vectors = self.backend.xp.concatenate([null, block[:, : len(values)]], axis=1)
+        return Spectrum(np.r_[np.zeros(self.pencil.nullity), np.maximum(values, 0)], vectors, converged)
+
 
 def lanczos(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generator) -> Spectrum:
     """Stops when each residual is below `tolerance`, relative to the largest wanted eigenvalue."""
-    null, b = pencil.nullity, block_width(count, pencil.components.number)
-    basis, wanted = Basis(pencil, b, rng), count - null
+    b = block_width(count, pencil.components.number)
+    basis, wanted = Basis(pencil, b, rng), count - pencil.nullity
     basis.randomise(1)
     projected = np.zeros((BLOCKS * b, BLOCKS * b))
     slot, edge, least = 1, basis.ceiling / 2, RESOLUTION * basis.ceiling
@@ -109,12 +115,10 @@ def lanczos(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generat
         watched = (values <= REACH * scale) & (np.arange(b) < wanted + SPARE_WATCHED)
         converged = bool(residuals[watched].max() < max(tolerance / STRICTER * scale, least))
         if converged or pencil.products > MAX_PRODUCTS:
-            break
+            return basis.spectrum(values[:wanted], block, converged)
         if 8 * values[-1] < edge and degree < MAX_DEGREE:  # a sharper filter pays for starting afresh
             slot, edge = 1, max(2 * values[-1], least)
         else:
             slot = KEPT + 1
             basis.stack[slot] = basis.stack[-1]
             projected[: KEPT * b, : KEPT * b] = np.diag(filter_values)
-    result = pencil.backend.xp.concatenate([basis.stack[0, :, :null], block[:, :wanted]], axis=1)
-    return Spectrum(np.r_[np.zeros(null), np.maximum(values[:wanted], 0)], result, converged)

@@ -42,7 +42,7 @@ class Multigrid:
     def start(self, pencil: Pencil, out: Array) -> None:
         """Write the starting block on the finest level."""
         pencil.backend.interpolate(self.hierarchy, self.first, out)
-        pencil.tally(pencil.level.graph)
+        pencil.tally(pencil.level.graph.entries)
 
     def cycle(self, pencil: Pencil, rhs: Array, shift: Array, out: Array, skip: Flag = None) -> None:
         """out ≈ (L + shift M)⁻¹ rhs; `out` may be `rhs`. It is left to the caller to `tally` it."""
@@ -57,7 +57,7 @@ class Multigrid:
         Q and Qᵀ each count as a pass over their level, though they are sparser.
         """
         entries = self.hierarchy.entries
-        pencil.count(cycles * (2 * len(entries) - 1), cycles * (2 * sum(entries) - entries[-1]))
+        pencil.tally(cycles * (2 * sum(entries) - entries[-1]), cycles * (2 * len(entries) - 1))
 
     def _carried_up(self, pencil: Pencil, coarsening: Coarsening, width: int) -> Array:
         """The coarsest level's first eigenvectors, interpolated to the second level.
@@ -71,7 +71,7 @@ class Multigrid:
         mixed = self.vectors[:, :width] + self.vectors[:, width:] @ mix
         block = _on_device(backend, mixed, np.dtype(np.float32))
         between = self.hierarchy.entries[1:-1]
-        pencil.count(2 * len(between), 2 * sum(between))
+        pencil.tally(2 * sum(between), 2 * len(between))
         return backend.carry_up(coarsening, block, 1e-3 * values[pencil.components.number])
 
 

@@ -31,7 +31,7 @@ class MultigridOperator:
             z /= self.backend.xp.sqrt(self.level.mass)[:, None]
         self.grid.first = None
         self.pencil.write_null_space(x)
-        self.pencil.tally(self.level.graph)
+        self.pencil.tally(self.level.graph.entries)
         return self.backend.project(self.level, self.stack, None)
 
     def expand(self) -> Array:
@@ -56,7 +56,7 @@ def multigrid_lobpcg(pencil: Pencil, count: int, tolerance: float, rng: np.rando
     operator = MultigridOperator(pencil, count)
     values, converged, iterations = Lobpcg(operator, count, rng).converge(tolerance)
     operator.grid.tally(pencil, iterations)
-    pencil.count(2 * iterations, 2 * iterations * pencil.level.graph.entries)
+    pencil.tally(2 * iterations * pencil.level.graph.entries, 2 * iterations)
     vectors = operator.stack[0]
     del operator  # frees the hierarchy, to make room for the copy
     return Spectrum(values, vectors.copy(), converged)

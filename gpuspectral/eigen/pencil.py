@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..backends.interface import Array, Backend, Graph, Level
+from ..backends.interface import Array, Backend, Level
 from ..backends.interface.blocks import PACK
 from ..report import Report
 from ..sparse.graphs import Components
@@ -42,11 +42,8 @@ class Pencil:
     def nullity(self) -> int:
         return self.components.number if self.ground is None else 0
 
-    def tally(self, graph: Graph) -> None:
-        """Record one product with this graph."""
-        self.count(1, graph.entries)
-
-    def count(self, products: int, entries: int) -> None:
+    def tally(self, entries: int, products: int = 1) -> None:
+        """Record products that read so many entries in all."""
         self.products += products
         self.graph_passes += entries / max(self.level.graph.entries, 1)
 
@@ -61,7 +58,7 @@ class Pencil:
         self, level: Level, block: Array, values: np.ndarray | None = None, out: Array | None = None
     ) -> Array:
         """L X − M X diag(values), where `level` is this pencil's own in the precision of the block."""
-        self.tally(level.graph)
+        self.tally(level.graph.entries)
         product = self.backend.laplacian_product(level, block, values, out)
         if self.ground is not None:
             product += self.ground[:, None] * block
@@ -74,7 +71,7 @@ class Pencil:
         backend, level = self.backend, self.level
         x = backend.noise((self.size, 1), 0, level.mass.dtype) / backend.xp.sqrt(level.mass)[:, None]
         for _ in range(PROBE_SWEEPS):
-            self.tally(level.graph)
+            self.tally(level.graph.entries)
             x = backend.smooth(level, x, None, float(np.finfo(np.float32).eps))  # a lone node has no degree
         x -= (level.mass[:, None] * x).sum() / level.mass.sum()
         forms = backend.xp.stack([self.apply(level, x), level.degree[:, None] * x])

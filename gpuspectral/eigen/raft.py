@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..backends.cpu.ritz import LAPACK
 from ..sparse.laplacian import laplacian_graph
-from .pencil import Pencil, Spectrum, cast
+from .lanczos import Basis
+from .pencil import Pencil, Spectrum, block_width, cast
 
 
 def raft(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generator) -> Spectrum:
@@ -15,7 +15,7 @@ def raft(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generator)
         raise ImportError(
             f"eigen_solver='raft' needs pylibraft ({error}); install gpuspectral's raft12 or raft13 extra"
         ) from error
-    backend, null = pencil.backend, pencil.components.number
+    backend, wanted = pencil.backend, count - pencil.nullity
     level = cast(backend, pencil.level, np.float64)
     if not hasattr(level.mass, "__cuda_array_interface__"):
         raise ValueError(f"eigen_solver='raft' needs a CUDA device, got device={backend.device!r}")
@@ -24,16 +24,9 @@ def raft(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generator)
     _, found = eigsh(matrix, k=count, which="SA", tol=1e-9 * pencil.unit, seed=int(rng.integers(2**31)))
 
     # RAFT may return any part of the null space, so write that exactly, and project it out of the rest.
-    width = -(-count // 4) * 4
-    stack = backend.xp.zeros((4, pencil.size, width))
-    pencil.write_null_space(stack[0])
-    stack[1, :, :count] = backend.xp.asarray(found) / backend.xp.sqrt(level.mass)[:, None]
-    pencil.apply(level, stack[1], out=stack[3])
-    gram = backend.gram(stack[:2], stack, level.mass, 2)
-    ritz = LAPACK.rayleigh_ritz(gram[:, 2 * width :], gram[:, : 2 * width], null, np.dtype(np.float32))
-    values = np.r_[np.zeros(null), np.maximum(ritz.values[: count - null], 0)]
-    coefficients = np.c_[ritz.null, ritz.vectors[:, : count - null], np.zeros((2 * width, width - count))]
-    backend.combine(stack[:2], coefficients, stack[:1])
-    residual = pencil.apply(level, stack[0], np.pad(values, (0, width - count)))
-    worst = float(backend.xp.sqrt((residual * residual / level.mass[:, None]).sum(axis=0)).max())
-    return Spectrum(values, stack[0].copy(), worst < tolerance * values[-1])
+    basis = Basis(pencil, block_width(count, pencil.components.number), rng)
+    basis.stack[1, :, :count] = backend.xp.asarray(found) / backend.xp.sqrt(level.mass)[:, None]
+    basis.orthonormalise(1)
+    values, block, residuals = basis.ritz()
+    converged = bool(residuals[:wanted].max() < tolerance * values[wanted - 1])
+    return basis.spectrum(values[:wanted], block, converged)

@@ -6,7 +6,6 @@ preconditioner, and builds multigrid only if its Ritz values fall to where that 
 
 from collections.abc import Callable
 from functools import partial
-from typing import Protocol
 
 import numpy as np
 
@@ -23,16 +22,9 @@ STALE = 8  # a regularised hierarchy depends on the shift, and is rebuilt when t
 FLOAT32_FLOOR = 2e-10  # higher than LOBPCG's own, as products made by subtraction cancel on every device
 
 
-class Product(Protocol):
-    """The product with L in one precision: of a whole pencil, or of its Schur complement on some `nodes`."""
+class Product:
+    """The product with L in one precision. A subclass may take its Schur complement on some `nodes`."""
 
-    nodes: slice
-    mass: Array
-
-    def apply(self, block: Array) -> Array: ...
-
-
-class WholePencil:
     def __init__(self, pencil: Pencil, dtype: np.dtype) -> None:
         self.pencil, self.level = pencil, cast(pencil.backend, pencil.level, dtype)
         self.nodes, self.mass = slice(None), self.level.mass
@@ -109,10 +101,10 @@ class RoughOperator:
 
     def _gram(self) -> Array:
         self.stack[4] = self.product.apply(self.stack[2])
-        return self.backend.gram(self.stack[:3], self.stack[:5], self.product.mass, 3)
+        return self.backend.to_host(self.backend.gram(self.stack[:3], self.stack[:5], self.product.mass, 3))
 
 
 def rough_lobpcg(pencil: Pencil, count: int, tolerance: float, rng: np.random.Generator) -> Spectrum:
-    operator = RoughOperator(pencil, count, partial(WholePencil, pencil))
+    operator = RoughOperator(pencil, count, partial(Product, pencil))
     solution = Lobpcg(operator, count, rng, FLOAT32_FLOOR).converge(tolerance)
     return Spectrum(solution.values, operator.stack[0].copy(), solution.converged)

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
+from ..backends import select
 from ..graph.pairwise import Pairwise
 from ..model import results, stored
 from ..model.fitted import Fitted
@@ -18,7 +19,7 @@ from ..settings import Settings
 from . import arrays, inputs, parameters
 from .networks import is_network
 from .results import Destination
-from .running import Call, backend_for, running
+from .running import Call, running
 from .storage import Stateful
 
 
@@ -49,7 +50,7 @@ class SpectralEstimator(Stateful[Fitted], ClassNamePrefixFeaturesOutMixin, Trans
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """X is an array, data frame or sparse matrix, on the host or a GPU. Whole weights count as copies."""
         (settings, pairwise), source = self._settings(), arrays.recognise(X)
-        backend = backend_for(source, self.device, self.n_jobs)
+        backend = select(self.device, self.n_jobs, arrays.gpu_of(source))
         destination = Destination.of(source, self.output_type)
 
         def work(call: Call) -> None:

@@ -42,9 +42,9 @@ def called(
     """
     given = {key: value for key, value in arguments.items() if key != name}
     settings, source = parameters.settings_of(given | fixed), recognise(arguments[name], name)
-    backend = backend_for(source, given["device"], given.get("n_jobs"))
+    backend = select(given["device"], given.get("n_jobs"), gpu_of(source))
     with running(backend, given.get("verbose", False)) as report:
-        return work(Call(backend, source, Destination.of(source), settings, report))
+        return work(Call(backend, source, Destination.of(source, given.get("output_type")), settings, report))
 
 
 def called_on_graph(
@@ -57,11 +57,6 @@ def called_on_graph(
         return work(call, affinity_network(call.backend, graph, None, call.settings, call.report))
 
     return called(on_network, arguments, name, n_clusters=1, affinity="precomputed", **fixed)
-
-
-def backend_for(source: Any, device: str = "auto", n_jobs: int | None = None) -> Backend:
-    """Unless a device is named, data on a GPU is worked on where it is."""
-    return select(device, n_jobs, gpu_of(source))
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..backends.interface import Array, Backend
-from ..points.cloud import refuse_not_finite
+from ..points.cloud import check_finite
 from ..scans.nodes import Given
 from . import arrays
 
@@ -61,26 +61,19 @@ def refuse_degrees(sample: np.ndarray) -> None:
         )
 
 
-def finite_rows(backend: Backend, source: Any, name: str = "X") -> Array:
-    rows = arrays.floats(backend, source)
-    if backend.count(~backend.xp.isfinite(rows)):
-        refuse_not_finite(backend, ~backend.xp.isfinite(rows).all(axis=1), name)
-    return rows
-
-
 def given(
     backend: Backend, rows: int, viewpoint: Any, normals: Any, features: Any, ground: Any
 ) -> tuple[np.ndarray | None, Given]:
     """The viewpoint if it is one for all rows, and whatever has a value for each."""
     single, sensors = one_viewpoint(viewpoint), None
     if single is None and not isinstance(viewpoint, str):
-        sensors = finite_rows(backend, _columns(viewpoint, "viewpoint", rows, 3), "viewpoint")
+        sensors = check_finite(backend, _columns(backend, viewpoint, "viewpoint", rows, 3), "viewpoint")
     if normals is not None:
-        normals = arrays.floats(backend, _columns(normals, "normals", rows, 3))
+        normals = _columns(backend, normals, "normals", rows, 3)
     if features is not None:
         if np.ndim(features) == 1:
             features = arrays.vector(backend, features, rows, "features")[:, None]
-        features = finite_rows(backend, _columns(features, "features", rows), "features")
+        features = check_finite(backend, _columns(backend, features, "features", rows), "features")
     if ground is not None:
         ground = arrays.vector(backend, ground, rows, "ground")
         if backend.count((ground != 0) & (ground != 1)):
@@ -101,7 +94,7 @@ def one_viewpoint(viewpoint: Any) -> np.ndarray | None:
     )
 
 
-def _columns(values: Any, name: str, rows: int, columns: int | None = None) -> Any:
+def _columns(backend: Backend, values: Any, name: str, rows: int, columns: int | None = None) -> Array:
     shape = tuple(np.shape(values))
     if len(shape) != 2 or shape != (rows, columns or shape[1]):
         raise ValueError(
@@ -110,4 +103,4 @@ def _columns(values: Any, name: str, rows: int, columns: int | None = None) -> A
     source = arrays.recognise(values, name)
     if arrays.is_sparse(source):
         raise TypeError(f"{name} must be dense, got a sparse matrix")
-    return source
+    return arrays.floats(backend, source)

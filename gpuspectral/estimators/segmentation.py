@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 
+from ..backends import select
+from ..points.cloud import check_finite
 from ..report import Report
 from ..scans import results, stored, table
 from ..scans.prepare import approve_rows, row_heights
@@ -14,10 +16,10 @@ from ..scans.report import ScanReport
 from ..scans.segment import FittedScan, cut, segment
 from ..scans.survey import Choices
 from ..tree.export import ClusterTree
-from . import scan_inputs
+from . import arrays, scan_inputs
 from .parameters import AUTO, POSITIVE, check, one_of, whole
 from .results import Destination
-from .running import backend_for, running
+from .running import running
 from .storage import Stateful
 
 RULES = {
@@ -100,7 +102,7 @@ class SpectralSegmentation(Stateful[FittedScan], ClusterMixin, BaseEstimator):
         """
         choices, source = choices_of(self.get_params(), ground), scan_inputs.coordinates(X, y)
         extras = normals, features, ground if choices.ground else None
-        backend, destination = backend_for(source, self.device, self.n_jobs), Destination.of(source)
+        backend, destination = select(self.device, self.n_jobs, arrays.gpu_of(source)), Destination.of(source)
         self._forget()
 
         def work(report: Report) -> None:
@@ -135,7 +137,7 @@ class SpectralSegmentation(Stateful[FittedScan], ClusterMixin, BaseEstimator):
         """The segment of the fitted voxel that is nearest to each point. A fitted point gets its own."""
         state, source = self._state, scan_inputs.coordinates(X)
         with running(state.backend):
-            rows = scan_inputs.finite_rows(state.backend, source)
+            rows = check_finite(state.backend, arrays.floats(state.backend, source))
             labels = results.nearest_labels(state.backend, state.found, rows)
             return Destination.of(source).array(state.backend, labels)
 

@@ -13,6 +13,7 @@ from ..neighbours.nearest import nearest_rows
 from ..operators.device import DeviceOperator
 from ..sparse.laplacian import laplacian_graph
 from . import arrays, inputs, parameters
+from .clustering import SpectralClustering
 from .networks import is_network
 from .running import Call, called, called_on_graph
 
@@ -39,29 +40,13 @@ def nearest_neighbors(
     return called(work, locals())
 
 
-def affinity_graph(
-    X: Any,
-    n_clusters: int = 8,
-    *,
-    affinity: Any = "nearest_neighbors",
-    weights: str = "self_tuning",
-    n_neighbors: int | None = None,
-    gamma: float | str | None = None,
-    radius: float | None = None,
-    metric: str = "euclidean",
-    neighbor_search: str = "auto",
-    min_cluster_size: int | str = "auto",
-    laplacian: str = "symmetric",
-    random_state: Any = 0,
-    device: str = "auto",
-    n_jobs: int | None = None,
-) -> Any:
-    """The CSR matrix that a fit would have as `affinity_matrix_`.
+def affinity_graph(X: Any, n_clusters: int = 8, *, random_state: Any = 0, **options: Any) -> Any:
+    """The CSR matrix that `SpectralClustering(n_clusters, **options)` would have as `affinity_matrix_`.
 
     It does not depend on `n_clusters`, which is only checked against the number of points. `laplacian`
     decides how uneven the degrees may be.
     """
-    given = locals()
+    given = vars(SpectralClustering(n_clusters, random_state=random_state, **options)) | {"X": X}
 
     def work(call: Call) -> Any:
         network = inputs.unsolved(call, None, parameters.pairwise_of(given), is_network(X)).network

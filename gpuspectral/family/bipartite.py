@@ -13,14 +13,14 @@ from ..backends.interface import Array, Graph
 from ..eigen import dense
 from ..eigen.lobpcg import Lobpcg
 from ..eigen.pencil import Pencil, Spectrum, block_width
-from ..eigen.rough import FLOAT32_FLOOR, RoughOperator
+from ..eigen.rough import FLOAT32_FLOOR, Product, RoughOperator
 from ..eigen.solve import TINY, TOLERANCE, warn_unconverged
 
 FINEST = 1e-6  # the finest tolerance; a singular value below it is taken as 0
 COLUMNS = 16  # of the dense matrix are made at a time, since each takes a vector as long as the larger side
 
 
-class SchurComplement:
+class SchurComplement(Product):
     """A bipartite pencil with its larger side eliminated. The first `rows` nodes are one of the sides."""
 
     def __init__(self, pencil: Pencil, rows: int, dtype: np.dtype) -> None:
@@ -38,14 +38,14 @@ class SchurComplement:
 
     def across(self, block: Array) -> Array:
         """R⁻¹ A X: for each node of the larger side, the mean of its neighbours."""
-        self.pencil.tally(self.outward)
+        self.pencil.tally(self.outward.entries)
         means = self.backend.multiply(self.outward, block)
         means /= self.far_mass[:, None]
         return means
 
     def there_and_back(self, block: Array) -> Array:
         """Aᵀ R⁻¹ A X."""
-        self.pencil.tally(self.inward)
+        self.pencil.tally(self.inward.entries)
         return self.backend.multiply(self.inward, self.across(block))
 
     def apply(self, block: Array) -> Array:

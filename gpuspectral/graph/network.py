@@ -104,7 +104,9 @@ class Network(Nodes):
         loops = None if self.space is None else counts - counts.min()
         if loops is not None and self.scales is not None:
             loops *= self.scales.strength
-        return graph.with_weights(backend.weigh_by_counts(graph, counts)), loops
+        means = backend.take_rows(halves := counts / 2, backend.entry_rows(graph))
+        means += backend.take_rows(halves, graph.indices)
+        return graph.with_weights(graph.weights * means), loops
 
     def affinities(self, backend: Backend) -> Graph:
         """In the caller's row order. A row with no node of its own is linked to the row that stands in."""

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from ..backends.interface import Array, Backend
-from ..points.cloud import refuse_not_finite, refuse_rows
+from ..points.cloud import check_finite, refuse_rows
 from ..sparse.memory import approve_graph
 
 KERNELS = ("linear", "poly", "polynomial", "sigmoid", "cosine", "laplacian", "chi2", "additive_chi2")
@@ -28,7 +28,7 @@ class Pairwise:
 
     def between(self, backend: Backend, queries: Array, points: Array) -> Array:
         xp = backend.xp
-        refuse_not_finite(backend, ~xp.isfinite(queries).all(axis=1))
+        check_finite(backend, queries)
         approve_graph(backend, len(points), len(queries) * len(points), f"affinity={self.kernel!r}")
         if callable(self.kernel):
             return xp.ascontiguousarray(backend.from_host(self._called(backend, queries, points)), float)

@@ -109,13 +109,10 @@ def row_sums(
 ) -> RowSums:
     """Rows with the label −1 are left out. Of equally central rows, the first is the exemplar."""
     xp, groups = backend.xp, backend.group(labels + 1, count + 1)
-    size = groups.sizes[1:]
-    # A positive float's bits sort as it does, so one sort puts each cluster's most central row first.
-    keys = (groups.labels.astype(np.int64) << 32) - centrality.view(np.int32)
-    best = xp.argsort(keys, kind="stable")[xp.minimum(groups.starts[1:-1], len(labels) - 1)]
+    size, best = groups.sizes[1:], backend.least_of_groups(groups.labels, count + 1, -centrality)[1:]
     highest = xp.where(size > 0, centrality[best], -np.inf)
     summed = backend.group_sums(groups, probabilities.astype(float))[1:]
-    return RowSums(*map(backend.to_host, (size, summed, highest, best + first_row)))
+    return RowSums(*map(backend.to_host, (size, summed, highest, best.astype(np.int64) + first_row)))
 
 
 def table(of_nodes: Sequence[NodeSums], of_rows: Sequence[RowSums]) -> Table:

@@ -83,8 +83,7 @@ class Fitted:
         outliers.check_enough_left(body.operator.size, self.operator.size, settings)
         check_enough(body.operator.network, settings)
         levels = listed_levels(self.clustering, self.settings, settings)
-        found, solved = pipeline.cluster(body.operator, settings, report, known, listed=bool(levels))
-        found = replace(found, levels=levels or found.levels)
+        found, solved = pipeline.cluster(body.operator, settings, report, known, levels)
         return replace(self, settings=settings, noise=noise, body=body, clustering=found, solved=solved)
 
     def eigenvalues(self) -> np.ndarray:

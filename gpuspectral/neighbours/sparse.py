@@ -6,6 +6,7 @@ import numpy as np
 
 from ..backends.interface import Approve, Array, Backend, Graph, Neighbours, SparseRows
 from ..backends.interface.search import check_neighbour_count
+from ..sparse.graphs import transposed
 
 BLOCK_VALUES = 1 << 24  # distances that are held at a time
 LEAST_QUERIES = 256  # in a block, however many points there are: fewer would leave a GPU idle
@@ -19,9 +20,8 @@ class SparseSearch:
         self._backend, self._points = backend, points
         # Index only the columns in use, as hashed features have billions. Add column 0 in case none is.
         self._used = xp.unique(xp.concatenate([matrix.indices, xp.zeros(1, np.int32)]))
-        columns, rows = self._renumbered(matrix.indices), backend.entry_rows(matrix)
-        by_column = backend.assemble(columns, rows, matrix.weights, len(self._used))
-        self._index = backend.sparse_index(by_column, self._norms(matrix))
+        by_column = transposed(backend, self._renumbered(matrix), len(self._used))
+        self._to_points = backend.sparse_distances(by_column, self._norms(matrix))
 
     def nearest(self, k: int, queries: SparseRows | None = None) -> Neighbours:
         check_neighbour_count(k, len(self._points), queries is None)
@@ -46,18 +46,17 @@ class SparseSearch:
 
     def _blocks(self, queries: SparseRows | None) -> Iterator[tuple[int, Array]]:
         """The first query of each block, and the block's squared distances to every point."""
-        matrix = (self._points if queries is None else queries).matrix
-        columns, norms = self._renumbered(matrix.indices), self._norms(matrix)
-        step = max(LEAST_QUERIES, BLOCK_VALUES // len(self._points))
+        matrix = self._renumbered((self._points if queries is None else queries).matrix)
+        norms, step = self._norms(matrix), max(LEAST_QUERIES, BLOCK_VALUES // len(self._points))
         for first in range(0, max(matrix.size, 1), step):
-            block = Graph(matrix.indptr[first : first + step + 1], columns, matrix.weights)
-            yield first, self._backend.sparse_distances(self._index, block, norms[first : first + step])
+            block = Graph(matrix.indptr[first : first + step + 1], matrix.indices, matrix.weights)
+            yield first, self._to_points(block, norms[first : first + step])
 
-    def _renumbered(self, columns: Array) -> Array:
-        """The columns' numbers in the index, or −1 for those that no point has."""
-        xp = self._backend.xp
+    def _renumbered(self, matrix: Graph) -> Graph:
+        """The matrix with its columns numbered as in the index, and −1 for those that no point has."""
+        xp, (indptr, columns, values) = self._backend.xp, matrix.arrays
         places = xp.minimum(xp.searchsorted(self._used, columns), len(self._used) - 1)
-        return xp.where(self._used[places] == columns, places, -1).astype(np.int32)
+        return Graph(indptr, xp.where(self._used[places] == columns, places, -1).astype(np.int32), values)
 
     def _norms(self, matrix: Graph) -> Array:
         values = matrix.weights.astype(float)

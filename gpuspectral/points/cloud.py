@@ -150,6 +150,12 @@ def refuse_not_finite(backend: Backend, bad: Array, name: str = "X") -> None:
     refuse_rows(backend, bad, name, "NaN or infinity", "remove or fill them")
 
 
+def check_finite(backend: Backend, rows: Array, name: str = "X") -> Array:
+    if backend.count(bad := ~backend.xp.isfinite(rows)):
+        refuse_not_finite(backend, bad.any(axis=1), name)
+    return rows
+
+
 def _reach_limit(dtype: DTypeLike) -> float:
     return FLOAT32_REACH if np.dtype(dtype) == np.float32 else np.inf
 

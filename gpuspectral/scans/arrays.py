@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..backends.interface import Array, Backend
+from ..backends.interface import Array, Backend, Groups
 
 TINY = np.float32(1e-30)  # keeps a divisor from being 0
 
@@ -21,6 +21,15 @@ def unit(backend: Backend, vectors: Array) -> Array:
 def where(backend: Backend, mask: Array) -> Array:
     """The int32 positions of the true items. On a GPU this waits."""
     return backend.xp.flatnonzero(mask).astype(np.int32)
+
+
+def group_keys(backend: Backend, keys: Array) -> Groups:
+    """The groups of equal uint64 keys, by rising key. A group's members are in any order."""
+    xp, order = backend.xp, backend.xp.argsort(keys).astype(np.int32)
+    keys, heads, labels = backend.take_rows(keys, order), xp.ones(len(keys) + 1, bool), xp.empty_like(order)
+    heads[1:-1] = keys[1:] != keys[:-1]
+    labels[order] = xp.cumsum(heads[:-1], dtype=np.int32) - 1
+    return Groups(labels, order, xp.flatnonzero(heads))
 
 
 def quantile(backend: Backend, values: Array, share: float) -> Array:

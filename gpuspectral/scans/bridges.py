@@ -6,7 +6,7 @@ Each function gives a (bridges, 2) array on the host. Lengths are in voxels.
 import numpy as np
 
 from ..backends.interface import Array, Backend, Level
-from .arrays import dot, nearest_among, unit, where
+from .arrays import dot, group_keys, nearest_among, unit, where
 from .operations.rules import SHEET
 from .parts import Parts
 from .sample import SCRAMBLE
@@ -50,7 +50,7 @@ def to_hosts(backend: Backend, surface: Surface, parts: Parts) -> np.ndarray:
     """
     xp, take = backend.xp, backend.take_rows
     points, keys = backend.to_voxels(surface.points, np.zeros(3), np.diag([1, 1, SQUASH]) / 2)
-    cells = backend.group_keys(keys * SCRAMBLE + parts.labels.astype(np.uint64))
+    cells = group_keys(backend, keys * SCRAMBLE + parts.labels.astype(np.uint64))
     nodes = xp.sort(backend.least_of_groups(cells.labels, cells.count, surface.roughness))
     sizes = backend.from_host((parts.sizes * ~parts.ground).astype(np.float32))[take(parts.labels, nodes)]
     scraps = where(backend, (sizes > 0) & (sizes < SCRAP))

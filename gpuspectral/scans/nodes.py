@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from ..backends.interface.surfaces import VOXEL_REACH
-from .arrays import dot, unit
+from .arrays import dot, group_keys, unit
 from .survey import Survey
 
 STRAY_SHARE = 0.01  # of the voxels' rows may lie beyond the keys' reach, where they are drawn in to its edge
@@ -40,7 +40,7 @@ def thin(backend: Backend, rows: Array, survey: Survey, given: Given | None = No
     xp, given, axes = backend.xp, given or Given(), survey.axes / survey.voxel
     points, keys = backend.to_voxels(rows, survey.origin, axes)
     _refuse_if_too_wide(backend, rows, points, survey.voxel)
-    voxels = backend.group_keys(keys)
+    voxels = group_keys(backend, keys)
     keys, counts = backend.take_rows(keys, voxels.firsts), voxels.sizes.astype(np.float32)
 
     def mean(values: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from ..backends.interface.surfaces import VOXEL_REACH
-from ..points.cloud import Frame, choose_frame, refuse_not_finite
+from ..points.cloud import Frame, check_finite, choose_frame
 from .arrays import where
 
 SMALLEST, LARGEST = 2048, 65536  # rows in a sample; the median spacing of the smallest is good to 2%
@@ -34,10 +34,14 @@ def sample_of(backend: Backend, rows: Array) -> Sample:
 
 def box_of(backend: Backend, rows: Array, frame: Frame) -> np.ndarray:
     """The least and greatest coordinates, but for far outliers. Raises if a row is not finite."""
-    box = backend.bounds(rows, frame.centre, FARTHEST / frame.scale)
-    if box is None:
-        refuse_not_finite(backend, ~backend.xp.isfinite(rows).all(axis=1))
-    return np.tile(frame.centre, (2, 1)) if box is None or not (box[0] <= box[1]).all() else box
+    xp, limit, columns = backend.xp, FARTHEST / frame.scale, rows.T.copy()  # a strided column reduces slowly
+    ends = xp.stack([end(column) for end in (xp.min, xp.max) for column in columns])
+    if (abs((box := backend.to_host(ends).astype(float).reshape(2, 3)) - frame.centre) <= limit).all():
+        return box
+    x, y, z = abs(columns - backend.from_host(frame.centre[:, None])) <= limit
+    near = where(backend, x & y & z)
+    check_finite(backend, rows)
+    return box_of(backend, rows[near], frame) if len(near) else np.tile(frame.centre, (2, 1))
 
 
 def picked(backend: Backend, rows: Array, box: np.ndarray, total: int) -> tuple[np.ndarray, np.ndarray]:

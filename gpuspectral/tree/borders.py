@@ -58,10 +58,8 @@ def connected(backend: Backend, graph: Graph, mass: Array, labels: Array, count:
     if parts.count == count:
         return labels
     between, label = backend.contract(graph, parts), labels[parts.firsts]
-    by_size = xp.argsort(-backend.group_sums(parts, mass), kind="stable")
-    by_label = by_size[xp.argsort(label[by_size], kind="stable")]
     settled = xp.zeros(parts.count, np.float32)
-    settled[by_label[xp.searchsorted(label[by_label], xp.arange(count, dtype=np.int32))]] = 1
+    settled[backend.least_of_groups(label, count, -backend.group_sums(parts, mass))] = 1
     while True:
         votes = between.with_weights(between.weights * take(settled, between.indices))
         joins = (backend.row_sums(votes) > 0) & (settled == 0)

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from gpuspectral.points.cloud import Frame
+from gpuspectral.scans.sample import box_of
 from tests.cuda.awkward import GRAPHS, from_edges
 from tests.cuda.compare import surfaces
 from tests.cuda.compare.pair import OnHost
@@ -24,10 +26,12 @@ def test_voxels(pair, n, dtype):
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
-def test_a_row_that_is_not_finite_leaves_no_bounds(pair, bad):
+def test_a_row_that_is_not_finite_leaves_no_box(pair, bad):
     rows = fold(700)
     rows[600, 2] = bad
-    assert pair.exact("bounds", rows, OnHost(np.zeros(3)), 1.0) is None
+    for backend in (pair.backend, pair.reference):
+        with pytest.raises(ValueError, match=r"NaN or infinity in 1 of its 700 rows \(600\)"):
+            box_of(backend, backend.from_host(rows), Frame(np.zeros(3), 1.0, cosine=False))
 
 
 def test_far_rows_are_drawn_in_to_the_edge_of_the_keys(pair):
@@ -48,8 +52,8 @@ def test_exact_lines_planes_and_lattices(pair, shape):
 
 
 @pytest.mark.parametrize(("size", "count"), [(1, 1), (33, 40), (257, 3), (1000, 100)])
-def test_runs_and_their_least_values(pair, size, count):
-    surfaces.compare_runs(pair, size, count)
+def test_the_least_value_of_each_group(pair, size, count):
+    surfaces.compare_least(pair, size, count)
 
 
 @pytest.mark.parametrize("gaps", [0, 0.9, 1])

@@ -1,5 +1,8 @@
 """The eigensolvers against dense eigh and closed forms, on many kinds of graph."""
 
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -191,6 +194,27 @@ def test_reaching_the_cap_is_reported(solver, cap, monkeypatch):
     pencil = _pencil(select("cpu"), KINDS["curve"](np.random.default_rng(0)))
     with pytest.warns(ConvergenceWarning, match="stopped after"):
         assert not smallest_eigenpairs(pencil, 6, solver).converged
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize("error", [0, 0.05])
+def test_what_raft_returns_is_deflated_and_checked(monkeypatch, copies, error):
+    """A stand-in gives any basis of the null space, as RAFT may, and then exact or spoilt eigenvectors."""
+    backend = select("cuda")
+
+    def eigsh(matrix, k, **_):
+        values, vectors = np.linalg.eigh(matrix.get().toarray())
+        return values[:k], vectors[:, :k] + error * np.random.default_rng(0).normal(size=(len(values), k))
+
+    monkeypatch.setitem(sys.modules, "pylibraft.sparse.linalg", SimpleNamespace(eigsh=eigsh))
+    part = kneighbors_graph(np.random.default_rng(0).random((100, 2)), 8)
+    graph = _listed(scipy.sparse.block_diag([part] * copies), 1.0)
+    if error:
+        with pytest.warns(ConvergenceWarning):
+            assert not smallest_eigenpairs(_pencil(backend, graph), copies + 3, "raft").converged
+    else:
+        _check(backend, graph, "symmetric", "raft", 3, error=1e-6)
 
 
 def test_raft_solves_or_says_what_is_missing(backend):

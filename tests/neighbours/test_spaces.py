@@ -88,7 +88,7 @@ def test_wide_rows_that_are_not_finite_are_named(device):
 
 
 @pytest.mark.parametrize(
-    ("dimensions", "builder"), [(3, "tree_search"), (12, "tile_search"), (0, "sparse_index")]
+    ("dimensions", "builder"), [(3, "tree_search"), (12, "tile_search"), (0, "sparse_distances")]
 )
 def test_small_batches_share_one_index(backend, device, monkeypatch, dimensions, builder):
     X = normal(100, dimensions) if dimensions else documents(100)[0]

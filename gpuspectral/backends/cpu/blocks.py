@@ -47,16 +47,14 @@ class CpuBlocks(Threads):
         out = np.empty_like(block) if out is None else out
         return product(self, slabs, wide, out, lambda rows, wx: both[rows] @ scaling * wide[rows] - wx)
 
-    def smooth(
-        self, level: Level, block: Array, rhs: Array | None, shift: float, out: Array | None = None
-    ) -> Array:
+    def smooth(self, level: Level, block: Array, rhs: Array | None, shift: float) -> Array:
         def finish(rows: slice, part: np.ndarray) -> np.ndarray:
             if rhs is not None:
                 part += rhs[rows]
             step = DAMPING / (level.degree[rows] + float(shift) * level.mass[rows])
             return (1 - DAMPING) * block[rows] + scaled(step, part)
 
-        return product(self, _slabs(level.graph, len(block)), block, out, finish)
+        return product(self, _slabs(level.graph, len(block)), block, None, finish)
 
     def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> np.ndarray:
         (p, n, b), (q, _, c) = left.shape, right.shape
@@ -85,15 +83,6 @@ class CpuBlocks(Threads):
 
     def ritz(self, width: int, locked: int) -> Ritz:
         return HostRitz(width, locked)
-
-    def lobpcg_blocks(self, width: int) -> int:
-        return 5
-
-    def project(self, level: Level, stack: Array, values: Array | None, skip: Flag = None) -> Array:
-        if values is None:
-            stack[3].fill(0)
-        self.laplacian_product(level, stack[2], out=stack[4])
-        return self.gram(stack[:3], stack, level.mass, 3)
 
     def leading_columns(self, block: Array, count: int, unit_rows: bool) -> tuple[Array, Array]:
         columns, squared = np.empty(block[:, :count].shape, np.float32), np.empty(len(block), np.float32)

@@ -1,27 +1,19 @@
 """Blocks of distances in full on the CPU."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ..interface import Array, Graph, Neighbours
 from ..interface.search import PRODUCT_NOISE
 from .rows import as_matrix
-from .threads import Threads
+from .threads import Threads, rows_of
 from .tile_distances import blocks_of, pairs_of
 
 BLOCK_VALUES = 1 << 20  # distances that a thread has in hand
 LEAST_ROWS = 32  # in a block, for BLAS to be worth calling
 # A sparse term costs about a hundred dense ones, so BLAS takes the columns that this share of the rows has.
 COMMON = 0.1
-
-
-class SparseIndex(NamedTuple):
-    common: np.ndarray  # for each column, whether it is in `dense`
-    dense: np.ndarray  # (common columns, points)
-    rare: csr_array  # (other columns, points)
-    norms: np.ndarray
 
 
 class CpuDistances(Threads):
@@ -47,30 +39,29 @@ class CpuDistances(Threads):
         self.map(work, blocks_of(0, count, max(1, BLOCK_VALUES // n)))
         return found
 
-    def sparse_index(self, by_column: Graph, norms: Array) -> Any:
-        matrix = as_matrix(by_column, len(norms)).astype(np.float64)
-        common = np.diff(by_column.indptr) > COMMON * len(norms)
-        return SparseIndex(common, matrix[common].toarray(), matrix[~common], norms)
+    def sparse_distances(self, by_column: Graph, norms: Array) -> Callable[[Graph, Array], Array]:
+        n, common = len(norms), np.diff(by_column.indptr) > COMMON * len(norms)
+        index = as_matrix(by_column, n).astype(np.float64)
+        dense_index, rare_index = index[common].toarray(), index[~common]
 
-    def sparse_distances(self, index: Any, queries: Graph, norms: Array) -> Array:
-        entries = slice(queries.indptr[0], queries.indptr[-1])
-        columns, n = queries.indices[entries], len(index.norms)
-        known = np.flatnonzero(columns >= 0)
-        indptr = np.searchsorted(known, queries.indptr - entries.start)
-        doubled = -2 * queries.weights[entries][known].astype(np.float64)
-        matrix = as_matrix(Graph(indptr, columns[known], doubled), len(index.common))
-        dense, rare = matrix[:, index.common], matrix[:, ~index.common]
-        squared = np.empty((queries.size, n), queries.weights.dtype)
+        def to_points(queries: Graph, their_norms: Array) -> Array:
+            indptr, columns, values = rows_of(queries, slice(0, queries.size)).arrays
+            known = np.flatnonzero(columns >= 0)
+            doubled = Graph(known.searchsorted(indptr), columns[known], -2 * values[known].astype(np.float64))
+            matrix, squared = as_matrix(doubled, len(common)), np.empty((queries.size, n), values.dtype)
+            dense, rare = matrix[:, common], matrix[:, ~common]
 
-        def work(rows: slice) -> None:
-            block = dense[rows].toarray() @ index.dense
-            (rare[rows] @ index.rare).toarray(out=(both := np.empty_like(block)))
-            block += both
-            block += np.add(norms[rows, None], index.norms, out=both)
-            both *= PRODUCT_NOISE
-            block[block <= both] = 0
-            with np.errstate(over="ignore"):
-                squared[rows] = block
+            def work(rows: slice) -> None:
+                block = dense[rows].toarray() @ dense_index
+                (rare[rows] @ rare_index).toarray(out=(both := np.empty_like(block)))
+                block += both
+                block += np.add(their_norms[rows, None], norms, out=both)
+                both *= PRODUCT_NOISE
+                block[block <= both] = 0
+                with np.errstate(over="ignore"):
+                    squared[rows] = block
 
-        self.map(work, blocks_of(0, queries.size, max(LEAST_ROWS, BLOCK_VALUES // n)))
-        return squared
+            self.map(work, blocks_of(0, queries.size, max(LEAST_ROWS, BLOCK_VALUES // n)))
+            return squared
+
+        return to_points

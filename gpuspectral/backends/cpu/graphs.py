@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from ..interface import Array, Graph, Groups
-from .rows import as_matrix, slab, stacked
+from .rows import as_matrix, stacked
 from .threads import SLICE_VALUES, Threads, row_slices, rows_of
 
 SLICES_PER_THREAD = 8
@@ -18,8 +18,9 @@ def membership(groups: Groups, dtype: np.dtype) -> Graph:
     return Graph(groups.starts, groups.members, np.ones(len(groups.members), dtype))
 
 
-def _as_graph(matrix: csr_array) -> Graph:
-    matrix.sort_indices()
+def _as_graph(matrix: csr_array, sort: bool = True) -> Graph:
+    if sort:
+        matrix.sort_indices()
     return Graph(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data)
 
 
@@ -35,7 +36,7 @@ class CpuGraphs(Threads):
             words.sort(axis=1)
             columns, values = (words >> 32).astype(np.int32), words.astype(np.uint32).view(np.float32)
             ours = as_matrix(Graph(np.arange(len(words) + 1) * k, columns.ravel(), values.ravel()), n)
-            theirs = slab(incoming, rows, n)
+            theirs = as_matrix(rows_of(incoming, rows), n)
             both = ours + theirs
             if mutual:
                 both = both.multiply((ours != 0).multiply(theirs != 0)).tocsr()
@@ -90,27 +91,23 @@ class CpuGraphs(Threads):
         return Groups(labels, by_group.indices.astype(np.int32), by_group.indptr.astype(np.int64))
 
     def contract(self, graph: Graph, groups: Groups) -> Graph:
-        def relabelled(rows: slice) -> Graph:
-            part = rows_of(graph, rows)
-            return Graph(part.indptr, groups.labels.take(part.indices), part.weights)
-
-        return self.between(self.map(relabelled, self.few_slices(graph.size, graph.entries)), groups)
+        columns = self.by_slices(graph, lambda _, part: groups.labels.take(part.indices))
+        return self.between(Graph(graph.indptr, columns, graph.weights), groups)
 
     def few_slices(self, rows: int, entries: int) -> list[slice]:
         """Slices of rows for sparse products: few, since SciPy clears a row-sized workspace for each."""
         count = max(1, min(entries // SLICE_VALUES, SLICES_PER_THREAD * self.threads))
         return [slice(rows * at // count, rows * (at + 1) // count) for at in range(count)]
 
-    def between(self, ties: list[Graph], groups: Groups) -> Graph:
-        """The graph between groups, from slices of the matrix of each node's ties to each group."""
-        whole = as_matrix(stacked(ties), groups.count)
-        summing = membership(groups, whole.dtype)
+    def between(self, links: Graph, groups: Groups, sort: bool = True) -> Graph:
+        """The graph between groups, from each node's weights to them. Unless `sort`, rows are in no order."""
+        whole, summing = as_matrix(links, groups.count), membership(groups, links.weights.dtype)
 
         def work(rows: slice) -> Graph:
-            merged = slab(summing, rows, whole.shape[0]) @ whole
+            merged = as_matrix(rows_of(summing, rows), links.size) @ whole
             own = np.repeat(np.arange(rows.start, rows.stop, dtype=np.int32), np.diff(merged.indptr))
             merged.data *= merged.indices != own
             merged.eliminate_zeros()
-            return _as_graph(merged)
+            return _as_graph(merged, sort)
 
         return stacked(self.map(work, self.few_slices(groups.count, whole.nnz)))

@@ -1,7 +1,5 @@
 """The integer hashes of kernels/hash.cuh, bit for bit."""
 
-from functools import cache
-
 import numpy as np
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -23,9 +21,4 @@ def mix64(x: np.ndarray) -> np.ndarray:
 
 def salted(nodes: np.ndarray, salt: int) -> np.ndarray:
     """A hash of each node that differs from one `salt` to another."""
-    return mix32(nodes.astype(np.uint32) ^ _mixed(salt))
-
-
-@cache
-def _mixed(salt: int) -> np.uint32:
-    return mix32(np.array([salt + 1], np.uint32))[0]
+    return mix32(nodes.astype(np.uint32) ^ mix32(np.array([salt + 1], np.uint32)))

@@ -6,9 +6,9 @@ import numpy as np
 
 from ..interface import Array, Graph
 from ..interface.merging import JUST_BELOW, LARGE, MANY, MOST_SLACK, MUCH, SLACK, STALLED, Merges
-from .graphs import CpuGraphs, membership
+from .graphs import CpuGraphs
 from .hashing import salted
-from .rows import as_matrix, best_entries, by_label, by_row, lengths_of, stacked, taken
+from .rows import as_matrix, best_entries, by_label, by_row, lengths_of, taken
 from .threads import row_slices, rows_of, slices_of
 
 # A dense table sums faster than a sparse product, up to this many cells for each entry and this many more.
@@ -133,28 +133,19 @@ class CpuMerging(CpuGraphs):
         """The graph between the labels, with its rows unsorted; and each node's weight to its own label,
         where an edge to one that `follows` counts half.
         """
-        columns, weights = np.empty_like(graph.indices), np.empty_like(graph.weights)
         inner, counted = np.empty(graph.size, np.float32), 1 - follows / np.float32(2)
 
-        def relabel(rows: slice) -> None:
-            part, span = rows_of(graph, rows), slice(graph.indptr[rows.start], graph.indptr[rows.stop])
-            columns[span], weights[span] = labels.take(part.indices), part.weights
-            inside: Array = np.flatnonzero(columns[span] == labels[rows].repeat(lengths_of(part)))
+        def relabel(rows: slice, part: Graph) -> np.ndarray:
+            columns = labels.take(part.indices)
+            inside: Array = np.flatnonzero(columns == labels[rows].repeat(lengths_of(part)))
             shares = part.weights[inside] * counted.take(part.indices[inside])
             inner[rows] = by_row(np.add, shares, inside.searchsorted(part.indptr))
-            weights[span][inside] = 0  # a product leaves out the sums that are 0
+            return columns
 
-        def add_up(rows: slice) -> Graph:
-            merged = as_matrix(rows_of(summing, rows), graph.size) @ whole
-            return Graph(merged.indptr, merged.indices.astype(np.int32, copy=False), merged.data)
-
-        self.map(relabel, slices_of(graph))
-        relabelled = Graph(graph.indptr, columns, weights)
+        links = Graph(graph.indptr, self.by_slices(graph, relabel), graph.weights)
         if count * count <= TABLE_CELLS * graph.entries + FREE_CELLS and graph.entries < MANY**2:
-            return _tabled(relabelled, labels, count), inner
-        whole = as_matrix(relabelled, count)
-        summing = membership(self.group(labels, count), weights.dtype)
-        return stacked(self.map(add_up, self.few_slices(count, graph.entries))), inner
+            return _tabled(links, labels, count), inner
+        return self.between(links, self.group(labels, count), sort=False), inner
 
     def waiting_times(self, sizes: Array, small: float, steps: int) -> Array:
         waits = np.full(len(sizes), steps, np.int32)
@@ -173,9 +164,10 @@ class CpuMerging(CpuGraphs):
 
 
 def _tabled(graph: Graph, labels: np.ndarray, count: int) -> Graph:
-    """The positive sums of a square table, to which each of the graph's rows is added at its label."""
+    """As `between`, by adding each of the graph's rows to a square table at its label."""
     cells = (labels * np.int64(count)).repeat(lengths_of(graph)) + graph.indices
     table = np.bincount(cells, graph.weights, count * count)
+    table[:: count + 1] = 0
     filled: Array = (table > 0).nonzero()[0]
     indptr, columns = filled.searchsorted(np.arange(count + 1) * count), (filled % count).astype(np.int32)
     return Graph(indptr, columns, table.take(filled).astype(np.float32))

@@ -13,7 +13,8 @@ from ..interface.multigrid import PARENTS, RANKED_BITS, WHOLE, Coarsening, Hiera
 from .aggregation import CpuAggregation
 from .blocks import CpuBlocks
 from .graphs import CpuGraphs
-from .rows import Slabs, as_matrix, product, scaled, slab, slabs_of
+from .rows import Slabs, as_matrix, product, scaled, slabs_of, stacked
+from .threads import rows_of
 
 
 class Transfer(NamedTuple):
@@ -70,11 +71,11 @@ class CpuMultigrid(CpuGraphs, CpuAggregation, CpuBlocks):
         parents, shares = np.empty((n, PARENTS), np.int32), np.empty((n, PARENTS), np.float32)
 
         def work(rows: slice) -> Graph:
-            links = slab(fine.graph, rows, n) @ copying
+            links = as_matrix(rows_of(fine.graph, rows), n) @ copying
             parents[rows], shares[rows] = _interpolation(links, groups.labels[rows], fine.degree[rows])
             return Graph(links.indptr, links.indices, links.data)
 
-        graph = self.between(self.map(work, self.few_slices(n, fine.graph.entries)), groups)
+        graph = self.between(stacked(self.map(work, self.few_slices(n, fine.graph.entries))), groups)
         volume = self.group_sums(groups, fine.degree)
         graph = in_series(self, graph, self.row_sums(graph), volume, groups.sizes)
         up = as_matrix(Graph(np.arange(n + 1) * PARENTS, parents.ravel(), shares.ravel()), groups.count)

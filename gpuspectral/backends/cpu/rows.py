@@ -17,23 +17,19 @@ Slabs = list[tuple[slice, csr_array]]
 
 
 def as_matrix(graph: Graph, columns: int | None = None) -> csr_array:
-    """The graph as a SciPy matrix, without a copy: given a 64-bit indptr, SciPy would widen the indices."""
-    indptr = graph.indptr.astype(np.int32, copy=False) if graph.entries < 2**31 else graph.indptr
-    shape = (graph.size, graph.size if columns is None else columns)
-    return csr_array((graph.weights, graph.indices, indptr), shape)
+    """The graph as a SciPy matrix that shares its entries.
 
-
-def slab(graph: Graph, rows: slice, columns: int) -> csr_array:
-    """A read-only view of some rows. It is filled in by hand, as SciPy's constructor would copy them."""
-    part = rows_of(graph, rows)
-    matrix = csr_array((rows.stop - rows.start, columns), dtype=graph.weights.dtype)
-    matrix.indptr = part.indptr.astype(np.int32) if part.entries < 2**31 else part.indptr
-    matrix.indices, matrix.data = part.indices, part.weights
+    It is filled in by hand, as SciPy's constructor would copy a slice of rows, and given a 64-bit indptr it
+    would widen the indices.
+    """
+    matrix = csr_array((graph.size, graph.size if columns is None else columns), dtype=graph.weights.dtype)
+    matrix.indptr = graph.indptr.astype(np.int32, copy=False) if graph.entries < 2**31 else graph.indptr
+    matrix.indices, matrix.data = graph.indices, graph.weights
     return matrix
 
 
 def slabs_of(graph: Graph, columns: int) -> Slabs:
-    return [(rows, slab(graph, rows, columns)) for rows in slices_of(graph)]
+    return [(rows, as_matrix(rows_of(graph, rows), columns)) for rows in slices_of(graph)]
 
 
 def product(

@@ -13,18 +13,6 @@ TINY = 1e-30
 
 
 class CpuSurfaces(Threads):
-    def bounds(self, rows: Array, centre: np.ndarray, limit: float) -> np.ndarray | None:
-        def work(some: slice) -> np.ndarray:
-            axes = np.array(rows[some].T, float, order="C")
-            if not np.isfinite(axes).all():
-                return np.full((2, 3), np.nan)
-            near = (np.abs(axes - centre[:, None]) <= limit).all(axis=0)
-            axes = axes if near.all() else axes[:, near]
-            return np.array([axes.min(axis=1, initial=np.inf), axes.max(axis=1, initial=-np.inf)])
-
-        boxes = np.array(self.map(work, row_slices(len(rows), 6)))
-        return None if np.isnan(boxes).any() else np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
-
     def group_boxes(self, groups: Groups, rows: Array) -> Array:
         ordered = rows.take(groups.members, axis=0)
         ends = [each.reduceat(ordered, groups.starts[:-1]) for each in (np.minimum, np.maximum)]
@@ -42,13 +30,6 @@ class CpuSurfaces(Threads):
 
         self.map(work, row_slices(len(rows), 8))
         return voxels
-
-    def group_keys(self, keys: Array) -> Groups:
-        order, labels = np.argsort(keys), np.empty(len(keys), np.int32)
-        keys = keys.take(order)
-        heads = np.concatenate([[True], keys[1:] != keys[:-1], [True]])
-        labels[order] = np.cumsum(heads[:-1], dtype=np.int32) - 1
-        return Groups(labels, order.astype(np.int32), np.flatnonzero(heads))
 
     def least_of_groups(self, labels: Array, count: int, values: Array) -> Array:
         bits, least = np.ascontiguousarray(values).view(np.int32), np.full(count, np.iinfo(np.int64).max)

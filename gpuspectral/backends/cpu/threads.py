@@ -45,21 +45,19 @@ class Threads:
     def active(self) -> Iterator[None]:
         """One pool serves every `map` in the block. Its threads start on first use."""
         with serial_blas(), ThreadPoolExecutor(self.threads, initializer=stay_serial) as pool:
-            token = _POOL.set((self, pool))
+            token = _POOL.set(pool)
             try:
                 yield
             finally:
                 _POOL.reset(token)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        items = list(items)
-        if len(items) < 2 or self.threads == 1:
+        """In threads only within `active`. A call from one of those threads is serial."""
+        items, pool = list(items), _POOL.get()
+        if pool is None or len(items) < 2 or self.threads == 1:
             return [function(item) for item in items]
-        if (current := _POOL.get()) is not None and current[0] is self:
-            stay_serial()
-            return _shared(current[1], min(self.threads, len(items)) - 1, function, items)
-        with self.active():
-            return self.map(function, items)
+        stay_serial()
+        return _shared(pool, min(self.threads, len(items)) - 1, function, items)
 
     def by_slices(self, graph: Graph, function: Callable[[slice, Graph], np.ndarray]) -> np.ndarray:
         """function(rows, their part of the graph) for each slice of rows, with the results end to end."""
@@ -91,4 +89,4 @@ def _shared(
     return [results[at] for at in range(len(items))]
 
 
-_POOL: ContextVar[tuple[Threads, ThreadPoolExecutor] | None] = ContextVar("pool", default=None)
+_POOL: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..interface import Array, Graph, Neighbours
+from ..interface import Array, Neighbours
 from ..interface.weights import WIDTH_LIMIT, Falloff, Scales
 from .threads import Threads, row_slices
 
@@ -49,9 +49,3 @@ class CpuWeights(Threads):
 
         self.map(work, row_slices(*weights.shape))
         return weights
-
-    def weigh_by_counts(self, graph: Graph, counts: Array) -> Array:
-        def work(rows: slice, part: Graph) -> np.ndarray:
-            return part.weights * (counts[rows].repeat(np.diff(part.indptr)) + counts.take(part.indices)) / 2
-
-        return self.by_slices(graph, work)

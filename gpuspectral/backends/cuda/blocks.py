@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from ..cpu.ritz import HostRitz
 from ..interface import Array, Flag, Graph, Groups, Level
-from ..interface.blocks import DAMPING, PACK
+from ..interface.blocks import DAMPING, PACK, BlockOperations
 from ..interface.ritz import Ritz
 from .card import per_launch
 from .launch import ROW_LANES, THREADS, kernels, lanes_for
@@ -31,7 +31,7 @@ GRAM_TEAMS = 8
 TILE_ADDERS = 1024  # as in kernels/projection.cu
 
 
-class CudaBlocks:
+class CudaBlocks(BlockOperations):
     def row_sums(self, graph: Graph) -> Array:
         out = cupy.empty(graph.size, graph.weights.dtype)
         return _product("multiply", graph.arrays, None, out)
@@ -58,15 +58,10 @@ class CudaBlocks:
         values = None if values is None else placed(values, block.dtype)
         return _laplacian(level, block, out, values, None, None, 0, DAMPING, skip)
 
-    def smooth(
-        self, level: Level, block: Array, rhs: Array | None, shift: float, out: Array | None = None
-    ) -> Array:
-        return _laplacian(level, block, out, None, level.degree, rhs, shift, DAMPING, None)
+    def smooth(self, level: Level, block: Array, rhs: Array | None, shift: float) -> Array:
+        return _laplacian(level, block, None, None, level.degree, rhs, shift, DAMPING, None)
 
-    def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> np.ndarray:
-        return self._gram(left, right, mass, weighted).get()
-
-    def _gram(self, left: Array, right: Array, mass: Array, weighted: int) -> Array:
+    def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> Array:
         (p, n, b), (q, _, c) = left.shape, right.shape
         module = kernels("gram", Real=left.dtype)
         down, across = p * b // PACK, q * c // PACK
@@ -104,13 +99,13 @@ class CudaBlocks:
         return 3 if width <= NARROW else 5
 
     def project(self, level: Level, stack: Array, values: Array | None, skip: Flag = None) -> Array:
+        width = stack.shape[2]
+        gram = (self._fused if width <= NARROW else super().project)(level, stack, values, skip)
+        return gram.get() if steps_on_host(width) else gram
+
+    def _fused(self, level: Level, stack: Array, values: Array | None, skip: Flag) -> Array:
+        """`project` in one pass over the graph, which stores neither R nor L Z."""
         _, n, b = stack.shape
-        if b > NARROW:
-            if values is None:
-                stack[3].fill(0)
-            self.laplacian_product(level, stack[2], out=stack[4])
-            gram = self._gram(stack[:3], stack, level.mass, 3)
-            return gram.get() if steps_on_host(b) else gram
         module, packs = kernels("projection", Real=stack.dtype), b // PACK
         gram = cupy.empty((3 * b, 5 * b))
         lanes = lanes_of(level.graph.entries / n, n * packs)
@@ -124,7 +119,7 @@ class CudaBlocks:
         blocks = n, packs, lanes, stack, level.mass, values
         module.project_spans(spans, THREADS, *level.graph.arrays, *blocks, span, tiles, parts, skip)
         module.add_tiles(tiles, TILE_ADDERS, parts, len(parts), packs, gram, skip)
-        return gram.get() if steps_on_host(b) else gram
+        return gram
 
     def leading_columns(self, block: Array, count: int, unit_rows: bool) -> tuple[Array, Array]:
         n, count = len(block), min(count, block.shape[1])

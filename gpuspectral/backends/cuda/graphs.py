@@ -99,10 +99,6 @@ class CudaGraphs:
         return labels, int(report[0])
 
     def contract(self, graph: Graph, groups: Groups) -> Graph:
-        if graph.weights.dtype != np.float32:  # the kernel sorts a weight and a column as one key
-            rows, columns = groups.labels[self.entry_rows(graph)], groups.labels[graph.indices]
-            apart = cupy.flatnonzero(rows != columns)
-            return self.assemble(rows[apart], columns[apart], graph.weights[apart], groups.count)
         indptr = cupy.empty(groups.count + 1, np.int64)
         worst = (SORTED_BYTES + ENTRY_BYTES) * graph.entries
         # Merging pairs leaves a third of the entries, and the kernel sorts in slices with what room is left.

@@ -1,6 +1,6 @@
 """Neighbour search on the GPU."""
 
-from typing import Any
+from collections.abc import Callable
 
 import cupy
 import numpy as np
@@ -94,13 +94,12 @@ class CudaSearch(SearchOperations):
         kernel.over(rows * WARP, cupy.ascontiguousarray(squared), rows, n, k, own, *found)
         return found
 
-    def sparse_index(self, by_column: Graph, norms: Array) -> Any:
-        return by_column, norms
+    def sparse_distances(self, by_column: Graph, norms: Array) -> Callable[[Graph, Array], Array]:
+        def to_points(queries: Graph, their_norms: Array) -> Array:
+            n, dtype = len(norms), queries.weights.dtype
+            squared, module = cupy.empty((queries.size, n), dtype), kernels("sparse_distances", Real=dtype)
+            sides = *queries.arrays, their_norms, queries.size, *by_column.arrays, norms, n
+            module.sparse_distances(queries.size * -(-n // SPAN), THREADS, *sides, PRODUCT_NOISE, squared)
+            return squared
 
-    def sparse_distances(self, index: Any, queries: Graph, norms: Array) -> Array:
-        by_column, point_norms = index
-        n, dtype = len(point_norms), queries.weights.dtype
-        squared, module = cupy.empty((queries.size, n), dtype), kernels("sparse_distances", Real=dtype)
-        sides = *queries.arrays, norms, queries.size, *by_column.arrays, point_norms, n
-        module.sparse_distances(queries.size * -(-n // SPAN), THREADS, *sides, PRODUCT_NOISE, squared)
-        return squared
+        return to_points

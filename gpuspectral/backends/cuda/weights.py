@@ -3,9 +3,8 @@
 import cupy
 import numpy as np
 
-from ..interface import Array, Graph, Neighbours
+from ..interface import Array, Neighbours
 from ..interface.weights import WIDTH_LIMIT, Falloff, Scales
-from .graphs import parts
 from .launch import ROW_LANES, kernels
 
 
@@ -26,12 +25,6 @@ class CudaWeights:
         weights = cupy.empty((size, k), np.float32) if out is None else out
         lists = neighbours.indices, _single(neighbours), size, k
         kernels("weights").tuned_weights.over(size * ROW_LANES, *lists, *own, *theirs, *falloff, weights)
-        return weights
-
-    def weigh_by_counts(self, graph: Graph, counts: Array) -> Array:
-        weights, module = cupy.empty(graph.entries, graph.weights.dtype), kernels("weights")
-        kernel = module.weigh_floats if weights.dtype == np.float32 else module.weigh_doubles
-        kernel.over(graph.size * ROW_LANES, *parts(graph), counts, weights)
         return weights
 
 

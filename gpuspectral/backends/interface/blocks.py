@@ -8,7 +8,6 @@ unless the operation says so. Small arguments may be on the host, or where a `Ri
 
 from typing import Protocol
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from .ritz import Ritz
@@ -32,13 +31,11 @@ class BlockOperations(Protocol):
     ) -> Array:
         """L X, or given values the residual L X − M X diag(values), which keeps its digits on smooth X."""
 
-    def smooth(
-        self, level: Level, block: Array, rhs: Array | None, shift: float, out: Array | None = None
-    ) -> Array:
+    def smooth(self, level: Level, block: Array, rhs: Array | None, shift: float) -> Array:
         """A Jacobi step: X + DAMPING (B − (L + shift M) X) / (degree + shift mass). No `rhs` means zero."""
 
-    def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> np.ndarray:
-        """leftᵀ right of two stacks, on the host in float64; right's first `weighted` blocks times M."""
+    def gram(self, left: Array, right: Array, mass: Array, weighted: int) -> Array:
+        """leftᵀ right of two stacks, in float64; right's first `weighted` blocks times M."""
 
     def combine(self, stack: Array, coefficients: Array, out: Array, skip: Flag = None) -> None:
         """out = stack × coefficients, for two stacks, which may overlap."""
@@ -48,12 +45,17 @@ class BlockOperations(Protocol):
 
     def lobpcg_blocks(self, width: int) -> int:
         """The blocks that `project` needs in its stack: 5, for X, P, Z, R and L Z, or only the first 3."""
+        return 5
 
     def project(self, level: Level, stack: Array, values: Array | None, skip: Flag = None) -> Array:
         """[X P Z]ᵀ [MX MP MZ R LZ] for this backend's `ritz`, which does not read Xᵀ L Z.
 
         R is the residual of X for the `values`. With none, as at a start, R is taken as 0 and P must be 0.
         """
+        if values is None:
+            stack[3].fill(0)
+        self.laplacian_product(level, stack[2], out=stack[4])
+        return self.gram(stack[:3], stack, level.mass, 3)
 
     def leading_columns(self, block: Array, count: int, unit_rows: bool) -> tuple[Array, Array]:
         """block[:, :count] as float32, with rows of length 1 if asked, and their squared lengths before."""

@@ -42,7 +42,7 @@ class GraphOperations(Protocol):
         """
 
     def contract(self, graph: Graph, groups: Groups) -> Graph:
-        """The graph between groups: R W Rᵀ without its diagonal."""
+        """The graph between the groups of a float32 graph: R W Rᵀ without its diagonal."""
 
 
 def in_series(backend: Any, graph: Graph, cut: Array, volume: Array, members: Array) -> Graph:

@@ -1,7 +1,7 @@
 """Neighbour search: by a tree in few dimensions, by tiles of pairs in many, and by blocks of distances."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -70,14 +70,12 @@ class SearchOperations(Protocol):
     def least_in_rows(self, squared: Array, k: int, own: int | None = None) -> Neighbours:
         """The k least of each row, with ties going to the lower column. Row r leaves out column `own` + r."""
 
-    def sparse_index(self, by_column: Graph, norms: Array) -> Any:
-        """The index for `sparse_distances`, from the points' transpose and their float64 squared norms."""
+    def sparse_distances(self, by_column: Graph, norms: Array) -> Callable[[Graph, Array], Array]:
+        """Index some points, from their transpose and their float64 squared norms.
 
-    def sparse_distances(self, index: Any, queries: Graph, norms: Array) -> Array:
-        """(queries, points) squared distances in the values' type, from inner products in float64.
-
-        The queries' columns number the rows of the transpose, and are −1 where no point has the column.
-        Their `indptr` need not start at 0.
+        The result takes queries and their norms to (queries, points) squared distances in the values' type,
+        from inner products in float64. The queries' columns number the rows of the transpose, and are −1
+        where no point has the column. Their `indptr` need not start at 0.
         """
 
 

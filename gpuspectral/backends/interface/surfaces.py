@@ -22,20 +22,11 @@ class Planes(NamedTuple):
 
 
 class SurfaceOperations(Protocol):
-    def bounds(self, rows: Array, centre: np.ndarray, limit: float) -> np.ndarray | None:
-        """The (2, 3) least and greatest coordinates of the rows within `limit` of `centre` on every axis.
-
-        None if any row is not finite.
-        """
-
     def group_boxes(self, groups: Groups, rows: Array) -> Array:
         """(groups, 2, 3) float64: the least and greatest coordinates in each group; none is empty."""
 
     def to_voxels(self, rows: Array, origin: np.ndarray, axes: np.ndarray) -> Voxels:
         """axes @ (row − origin) for float32 or float64 rows, in float64, clipped to ±VOXEL_REACH."""
-
-    def group_keys(self, keys: Array) -> Groups:
-        """Of one or more uint64 keys, by rising key. A group's members are in any order."""
 
     def least_of_groups(self, labels: Array, count: int, values: Array) -> Array:
         """The int32 position of each group's least float32 value, the first of equals; −1 if it has none."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from .types import Array, Graph, Neighbours
+from .types import Array, Neighbours
 
 WIDTH_LIMIT = 1e18  # widths stay between this and its inverse, so that the product of two fits in float32
 
@@ -40,6 +40,3 @@ class WeightOperations(Protocol):
         `ends`, only the floor is left where d² passes both reachᵢ and reachⱼ.
         `out` may be the float32 squared distances themselves.
         """
-
-    def weigh_by_counts(self, graph: Graph, counts: Array) -> Array:
-        """A square graph's weights, each times the mean of its two ends' float32 counts."""

@@ -31,7 +31,6 @@ NODES_PER_VECTOR = 64  # the gathered level may have this many nodes a vector, h
 LEAST_INTERNAL = 0.2
 STALLED = 0.8  # a level that keeps more than this share of the nodes is the last
 LEAST_SHIFT = 1e-12  # only keeps the Jacobi step of a node with no edges finite
-CYCLE_PASSES = 3  # the cost of the gathered level's cycle, in passes over that level, for the report
 
 
 def eigenpairs(
@@ -59,9 +58,15 @@ def eigenpairs(
     grid = tasks.one(lambda backend, given: Multigrid(Pencil(backend, *given), width), pencil)
     components = connections.component_labels()
     ritz = HostRitz(width, connections.component_count)
-    operator = BlocksInParts(tasks, levels, groups, pencil, grid, components, ritz, problem.unit, report)
+    operator = BlocksInParts(tasks, levels, groups, pencil, grid, components, ritz, problem.unit)
     tolerance = max(settings.eigen_tol or TOLERANCE, FINEST_TOLERANCE)
-    values, converged, _ = Lobpcg(operator, count, np.random.default_rng(settings.seed)).converge(tolerance)
+    random = np.random.default_rng(settings.seed)
+    values, converged, steps = Lobpcg(operator, count, random).converge(tolerance)
+    # An iteration passes thrice over the first and the last level, and twice over the others. The start is
+    # counted as one, and a level's share of the edges as its share of the nodes.
+    nodes = [level.size for level in levels]
+    report.products += (steps + 1) * 2 * len(levels)
+    report.graph_passes += (steps + 1) * (2 * sum(nodes) + nodes[0] + nodes[-1]) / nodes[0]
     coefficients = ritz.coefficients[:, :width].copy()
     return Spectrum(values, tasks.each(_vectors, operator.stacks, coefficients=coefficients), converged)
 
@@ -82,7 +87,6 @@ class BlocksInParts:
     components: Spread
     ritz: HostRitz
     unit: float
-    report: Report
     has_coarse_start: bool = True
 
     def start(self, rng: np.random.Generator, coarse: bool) -> np.ndarray:
@@ -104,7 +108,6 @@ class BlocksInParts:
         for groups in self.groups:
             rhs.append(tasks.each(lambda backend, *given: backend.group_sums(*given), groups, rhs[-1]))
         block = tasks.one(_coarse_cycle, self.pencil, self.grid, rhs.pop(), sizes=sizes, shift=ritz.shift)
-        self._tally(2, finest.size + CYCLE_PASSES * self.levels[-1].size)
         grams = self._project(x_and_p, rhs[0], self._carry_up(block, rhs, ritz.shift))
         del x_and_p, rhs  # or the workers would keep them while the client waits
         return tasks.total(grams)
@@ -128,7 +131,6 @@ class BlocksInParts:
             steps = 2 if depth else 1
             spreads = level.each, self.groups[depth], below, rhs[depth]
             blocks = self.tasks.each(_smooth, *spreads, shift=shift, steps=steps)
-            self._tally(steps, steps * level.size)
         return blocks
 
     def _project(self, x_and_p: Spread, residuals: Spread, steps: Spread) -> Spread:
@@ -137,13 +139,7 @@ class BlocksInParts:
         values = self.ritz.values if residuals else None
         spreads = finest.each, x_and_p, residuals, finest.halo.exchange(steps)
         self.stacks, grams = self.tasks.unzip(self.tasks.each(_gram, *spreads, values=values), 2)
-        self._tally(1, finest.size)
         return grams
-
-    def _tally(self, products: int, nodes: int) -> None:
-        """Add to the report's work, estimating a level's share of the edges by its share of the nodes."""
-        self.report.products += products
-        self.report.graph_passes += nodes / self.levels[0].size
 
 
 def _level(backend: Backend, part: Part, dtype: Any) -> Level:

@@ -59,12 +59,12 @@ class Halo:
 
     def exchange(self, values: Spread) -> Spread:
         """Each part's own rows of `values`, followed by its ghosts' rows."""
-        inboxes = self.inboxes(self.tasks.each(_send, values, self.exports))
+        inboxes = self.inboxes(self.tasks.each(outbox_of, values, self.exports))
         return self.tasks.each(_receive, numbers(self.sizes), self.sizes, values, inboxes)
 
     def scatter(self, values: Future) -> Spread:
         """Divide one task's array, which has a row for every node, into each part's own rows."""
-        return self.tasks.split(self.tasks.one(_divide, values, where=spans(self.sizes)), self.sizes)
+        return self.tasks.split(self.tasks.one(divided, values, sizes=self.sizes), self.sizes)
 
     def ids(self, labels: Spread | None = None) -> Spread:
         """A global id for each node and ghost: its part × 2³² + its label there, by default its number."""
@@ -118,7 +118,8 @@ def among_all(backend: Backend, kept: Array, values: Array | None, others: Any) 
     return result
 
 
-def _send(backend: Backend, values: Array, exports: Spread) -> Spread:
+def outbox_of(backend: Backend, values: Array, exports: Spread) -> Spread:
+    """For each receiver, the values of the nodes that it is sent."""
     return {other: values[nodes] for other, nodes in exports.items()}
 
 
@@ -126,8 +127,9 @@ def _receive(backend: Backend, part: int, own: int, values: Array, inbox: Spread
     return backend.xp.concatenate([values[:own], *(outbox[part] for outbox in in_order(inbox))])
 
 
-def _divide(backend: Backend, values: Array, where: dict[int, slice]) -> Spread:
-    return {part: values[span].copy() for part, span in where.items()}
+def divided(backend: Backend, values: Array, sizes: dict[int, int]) -> Spread:
+    """Values that are end to end in the order of the parts, as each one's own."""
+    return {part: values[span].copy() for part, span in spans(sizes).items()}
 
 
 def _global_ids(backend: Backend, part: int, own: int, labels: Array | None) -> Array:

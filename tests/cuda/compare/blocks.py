@@ -29,7 +29,7 @@ def compare_multigrid(pair: Pair, graph: Graph, width: int) -> None:
     pair.close("laplacian_product", level, block, scale=terms)
     pair.close("laplacian_product", level, block, OnHost(random.random(width)), rhs, writes=3, scale=terms)
     pair.close("smooth", level, block, rhs, SHIFT)
-    pair.close("smooth", level, block, None, SHIFT, rhs, writes=4, scale=1)
+    pair.close("smooth", level, block, None, SHIFT, scale=1)
 
 
 def compare_dense(pair: Pair, shape: tuple[int, int, int], other_count: int, dtype: type) -> None:

@@ -15,9 +15,6 @@ def compare_weights(pair: Pair, neighbours: Neighbours) -> np.ndarray:
     scales = pair.close("local_scales", neighbours, typical, 8.0, 0.01, typical**2, 1.5, scale=0)
     weights = pair.close("tuned_weights", neighbours, scales, scales, Falloff(3.0, True, 1e-5), scale=0)
     pair.close("tuned_weights", neighbours, scales, scales, Falloff(1.0, False, 1e-5), scale=0)
-    graph = pair.reference.symmetrise(neighbours.indices, weights, False)
-    for values in (graph.weights, graph.weights.astype(float)):
-        pair.close("weigh_by_counts", graph.with_weights(values), 1 + scales.strength, scale=0)
     return weights
 
 
@@ -48,4 +45,4 @@ def compare_coarsening(pair: Pair, graph: Graph) -> Graph:
     pair.exact("aggregate", single, np.random.default_rng(0).random(graph.size) < 0.7)
     labels, count = pair.exact("aggregate", single, None)
     groups = pair.exact("group", labels, count)
-    return pair.close("contract", graph, groups, scale=0)
+    return pair.close("contract", single, groups, scale=0)

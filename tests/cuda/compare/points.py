@@ -56,11 +56,9 @@ def compare_sparse(pair: Pair, points: np.ndarray, k: int) -> None:
         return Graph(put(matrix.indptr), put(matrix.indices), put(matrix.weights))
 
     with backend.active():
-        index = backend.sparse_index(placed(by_column), put(norms))
-        found = backend.to_host(backend.sparse_distances(index, placed(rows.matrix), put(norms)))
-    expected = pair.reference.sparse_distances(
-        pair.reference.sparse_index(by_column, norms), rows.matrix, norms
-    )
+        to_points = backend.sparse_distances(placed(by_column), put(norms))
+        found = backend.to_host(to_points(placed(rows.matrix), put(norms)))
+    expected = pair.reference.sparse_distances(by_column, norms)(rows.matrix, norms)
     close("sparse_distances", found, expected)
     pair.exact("least_in_rows", expected, k, 0)
 

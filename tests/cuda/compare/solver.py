@@ -93,7 +93,7 @@ def _iterations(backend: Backend, graph: Graph, width: int, dtype: type, steps: 
             backend.combine(stack[:3], ritz.coefficients, stack[:2])
             seen = ritz.look()
             progress.append([*seen.values, seen.rank / width, seen.iterations, seen.error])
-        overlap = backend.gram(stack[:2], stack[:2], level.mass, 2)
+        overlap = backend.to_host(backend.gram(stack[:2], stack[:2], level.mass, 2))
     return gram, np.array(progress, dtype), overlap.astype(dtype)
 
 

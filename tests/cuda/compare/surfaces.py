@@ -7,8 +7,10 @@ import numpy as np
 
 from gpuspectral.backends.interface import Backend, Graph
 from gpuspectral.estimators.segmentation import SpectralSegmentation
+from gpuspectral.points.cloud import Frame
 from gpuspectral.scans.operations import operations
 from gpuspectral.scans.operations.rules import Sided
+from gpuspectral.scans.sample import FARTHEST, box_of
 from gpuspectral.scans.terrain import terrain_under
 
 from .pair import OnHost, Pair, identical, require
@@ -41,20 +43,19 @@ def _with_scans(pair: Pair) -> Pair:
 def compare_voxels(pair: Pair, rows: np.ndarray) -> None:
     centre, width = rows[0].astype(float), float(np.ptp(rows, axis=0).max()) or 1.0
     for limit in (2 * width, width / 3):
-        pair.exact("bounds", rows, OnHost(centre), limit)
+        frame = Frame(centre, FARTHEST / limit, cosine=False)
+        near = rows[(abs(rows - centre) <= FARTHEST / frame.scale).all(axis=1)].astype(float)
+        for backend in (pair.backend, pair.reference):
+            found = box_of(backend, backend.from_host(rows), frame)
+            identical("box_of", found, np.array([near.min(axis=0), near.max(axis=0)]))
     pair.close("to_voxels", rows, OnHost(centre), OnHost(TURNED * 100 / width))
     count = len(rows) // 300 + 1
     pair.exact("group_boxes", pair.reference.group(np.arange(len(rows), dtype=np.int32) % count, count), rows)
 
 
-def compare_runs(pair: Pair, size: int, count: int) -> None:
+def compare_least(pair: Pair, size: int, count: int) -> None:
     random = np.random.default_rng(size)
     labels = np.sort(random.integers(count, size=size, dtype=np.int32))
-    keys = random.permutation(labels).astype(np.uint64) + np.uint64(2**63)
-    found, expected = pair.both("group_keys", keys)
-    identical("group_keys", (found.labels, found.starts), (expected.labels, expected.starts))
-    identical("group_keys, members", np.sort(found.members), np.arange(size, dtype=np.int32))
-    require(np.diff(found.labels[found.members]) >= 0, "group_keys: the members are not by group")
     values = random.integers(-5, 5, size).astype(np.float32)  # with ties
     for each in (labels, random.permutation(labels)):
         pair.exact("least_of_groups", each, count + 1, values)

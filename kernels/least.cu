@@ -1,24 +1,6 @@
-// Groups of equal keys, and the least value of each group; backends/interface/surfaces.py defines them.
-// A thread owns one item. `order` sorts the keys.
+// The least value of each group; backends/interface/surfaces.py defines it. A thread owns one item.
 // stages: scans
 #include "pooling.cuh"
-
-extern "C" __global__ void mark_heads(const u64* __restrict__ keys, const i64* __restrict__ order, i64 n,
-                                      i64* __restrict__ heads) {
-  const i64 item = thread_index();
-  if (item < n) heads[item] = item == 0 || keys[order[item]] != keys[order[item - 1]];
-}
-
-// `totals` are the running sums of the heads.
-extern "C" __global__ void list_runs(const i64* __restrict__ totals, const i64* __restrict__ order, i64 n,
-                                     int* __restrict__ labels, int* __restrict__ members, i64* __restrict__ starts) {
-  const i64 item = thread_index();
-  if (item >= n) return;
-  const i64 run = totals[item] - 1;
-  labels[order[item]] = int(run), members[item] = int(order[item]);
-  if (item == 0 || totals[item - 1] == run) starts[run] = item;
-  if (item == n - 1) starts[run + 1] = n;
-}
 
 // `greatest` starts at zero. An offer is the complement of the value's order above the item, so that the
 // greatest offer is the least value's, and the first item's among equals.
