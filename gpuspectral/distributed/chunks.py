@@ -15,6 +15,7 @@ from distributed import KilledWorker, get_client, get_worker
 from ..backends.interface import Array, Backend
 from ..estimators import arrays
 from ..operators.parts.tasks import Spread, in_order, spans
+from ..points.cloud import unmoved
 from ..progress import progress
 from ..report import Report
 from .tasks import DaskTasks
@@ -116,7 +117,7 @@ def _probe(backend: Backend, _: None) -> tuple[str, str, float]:
 def _sample(backend: Backend, chunk: Any, span: slice, rate: float, columns: int, cosine: bool) -> tuple:
     """The chunk's sampled hashes and rows, its count of bad rows, and the numbers of the first bad rows."""
     xp, rows, to_host = backend.xp, arrays.floats(backend, chunk[:, :columns]), backend.to_host
-    _, reach, hashes = backend.standardise(rows, np.zeros(columns), 1.0, np.float64)
+    _, reach, hashes = unmoved(backend, rows)
     chosen, bad = _least_hashes(xp, hashes, rate), xp.flatnonzero(~(reach > 0 if cosine else reach >= 0))
     return to_host(hashes[chosen]), to_host(rows[chosen]), [len(bad)], to_host(bad[:NAMED]) + span.start
 

@@ -151,8 +151,7 @@ def _symmetrise(backend: Backend, part: int, lists: tuple, inbox: Spread, mutual
 def _make_part(
     backend: Backend, graph: Graph, points: Array, traits: Array, own: int, kernel: Kernel, settings: Settings
 ) -> Part:
-    every, counts = backend.xp.arange(len(points), dtype=np.int32), traits[:, 0].copy()
+    counts, space = traits[:, 0].copy(), PointSpace(backend, points)
     copies = counts if float(counts.max()) > 1 else None
-    space = PointSpace(backend, points)
-    network = Network(every, every, copies, space, graph=graph, kernel=kernel, scales=_scales(traits))
+    network = Network.of(backend, graph, copies, space=space, kernel=kernel, scales=_scales(traits))
     return Part.of(DeviceOperator.of(backend, network, settings), own, points, settings.laplacian)

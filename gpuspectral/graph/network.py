@@ -1,6 +1,7 @@
 """The graph that is cut, and how its nodes relate to the caller's rows."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -84,10 +85,10 @@ class Network(Nodes):
     given: Graph | None = None  # the caller's graph, symmetrised, with its nodes of zero weight
 
     @classmethod
-    def of(cls, backend: Backend, graph: Graph, counts: Array | None = None) -> "Network":
-        """A node for each row."""
+    def of(cls, backend: Backend, graph: Graph, counts: Array | None = None, **others: Any) -> "Network":
+        """A node for each row. `others` are any further fields."""
         every = backend.xp.arange(graph.size, dtype=np.int32)
-        return cls(every, every, counts, graph=graph)
+        return cls(every, every, counts, graph=graph, **others)
 
     def restricted(self, backend: Backend, kept: Array) -> "Network":
         """Without the nodes that are not `kept`."""

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from ..backends.interface import Array, Backend
-from ..points.cloud import check_finite, refuse_rows
+from ..points.cloud import check_finite, refuse_rows, unmoved
 from ..sparse.memory import approve_graph
 
 KERNELS = ("linear", "poly", "polynomial", "sigmoid", "cosine", "laplacian", "chi2", "additive_chi2")
@@ -36,7 +36,7 @@ class Pairwise:
         with np.errstate(over="ignore"):  # the graph's own check names the rows
             if self.kernel in ("laplacian", "chi2", "additive_chi2"):
                 return self._of_differences(backend, queries, points)
-            return self._of_products(xp, queries, points)
+            return self._of_products(backend, queries, points)
 
     def _called(self, backend: Backend, queries: Array, points: Array) -> np.ndarray:
         """Functions written for scikit-learn expect NumPy arrays, so the host is the place for them."""
@@ -54,14 +54,14 @@ class Pairwise:
             raise ValueError(f"affinity must return a square matrix of {len(every)} rows, got {matrix.shape}")
         return matrix[: len(theirs), -len(ours) :]
 
-    def _of_products(self, xp: Any, queries: Array, points: Array) -> Array:
+    def _of_products(self, backend: Backend, queries: Array, points: Array) -> Array:
         if self.kernel == "cosine":
-            queries, points = _unit_rows(xp, queries), _unit_rows(xp, points)
+            queries, points = (unmoved(backend, rows, unit=True).points for rows in (queries, points))
         products = queries @ points.T
         if self.kernel in ("linear", "cosine"):
             return products
         products = self.gamma * products + self.coef0
-        return xp.tanh(products) if self.kernel == "sigmoid" else products**self.degree
+        return backend.xp.tanh(products) if self.kernel == "sigmoid" else products**self.degree
 
     def _of_differences(self, backend: Backend, queries: Array, points: Array) -> Array:
         xp, step = backend.xp, max(1, BLOCK_VALUES // points.size)
@@ -80,12 +80,7 @@ class Pairwise:
 
 def equal_rows(backend: Backend, queries: Array, points: Array) -> Array:
     """For each query, the first of the points that it is a copy of, or −1."""
-    xp, origin = backend.xp, np.zeros(points.shape[1])
-    theirs, ours = (backend.standardise(rows, origin, 1.0, float).hashes for rows in (queries, points))
+    xp, (theirs, ours) = backend.xp, (unmoved(backend, rows).hashes for rows in (queries, points))
     order = xp.argsort(ours, kind="stable")
     found = order[xp.minimum(xp.searchsorted(ours[order], theirs), len(order) - 1)]
     return xp.where((points[found] == queries).all(axis=1), found, -1)
-
-
-def _unit_rows(xp: Any, rows: Array) -> Array:
-    return rows / xp.maximum(xp.linalg.norm(rows, axis=1), np.finfo(float).tiny)[:, None]

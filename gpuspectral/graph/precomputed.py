@@ -1,7 +1,6 @@
 """Graphs and distances that the caller brings, as a dense array or a CSR `Graph`."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,7 +44,7 @@ def affinity_network(
         graph = backend.assemble(columns, rows, values, size)
         if backend.count((graph.indices != columns) | (graph.weights != values)):  # Aᵀ is not A
             graph = undirected(backend, rows, columns, values / 2, size)
-        network = replace(Network.of(backend, graph, sample_weight), weight_unit=unit, given=graph)
+        network = Network.of(backend, graph, sample_weight, weight_unit=unit, given=graph)
         return _without_weightless(backend, network, settings)
 
 

@@ -27,7 +27,7 @@ def assign(
         weights = (lengths > 0).astype(np.float32) * (1 if weights is None else weights)
     leverage = lengths * mass  # sums to 1 over a cluster
     labels, centres, _ = kmeans(backend, rows, k, weights, leverage, settings.n_init, settings.seed)
-    volumes, inertia = backend.to_host(backend.assign(rows, mass, centres[None]).totals[0]).T
+    volumes, inertia = backend.assign(rows, mass, centres[None]).totals[0].T
     if network.space is None and volumes.min() > 0:
         labels = xp.where(lengths > 0, labels, np.int32(int(xp.bincount(labels, weights).argmax())))
     # Rows that were not scaled to length 1 have a mean squared length of `columns` over the whole volume.

@@ -12,6 +12,7 @@ from ..settings import Settings
 
 SAMPLE = 2048  # points at least, and PER_CLUSTER for each cluster: enough to rank the restarts
 PER_CLUSTER = 32
+MAX_STEPS = 300
 
 
 class Partition(NamedTuple):
@@ -33,7 +34,7 @@ def kmeans(
     rng, size = np.random.default_rng(seed), max(SAMPLE, PER_CLUSTER * k)
     sample, shares = weighted_sample(backend, points, weights, importance, size, rng)
     centres = backend.seed_centres(sample, shares, rng.random((restarts, k, 2 + int(math.log(k)))))
-    _, tried = backend.lloyd(sample, shares, centres)
+    _, tried = backend.lloyd(sample, shares, centres, MAX_STEPS)
     inertia = tried.totals[..., 1].sum(axis=1)
     best = int(np.argmax(inertia <= inertia.min() * (1 + SETTLED)))  # rounding must not decide between equals
     return refine(backend, points, tried.means[best], weights)
@@ -43,7 +44,7 @@ def refine(backend: Backend, points: Array, centres: Array, weights: Array | Non
     """Lloyd's algorithm from given centres. An empty cluster restarts at the point that is served worst."""
     k = len(centres)
     for _ in range(k):
-        (used,), found = backend.lloyd(points, weights, centres[None])
+        (used,), found = backend.lloyd(points, weights, centres[None], MAX_STEPS)
         empty, inertia = np.flatnonzero(found.totals[0, :, 0] == 0), float(found.totals[0, :, 1].sum())
         if len(empty) == 0 or inertia == 0:
             break

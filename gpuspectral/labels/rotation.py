@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Array, Backend
-from ..backends.interface.centres import MAX_STEPS, SETTLED
-from .kmeans import fill_empty
+from ..backends.interface.centres import SETTLED
+from .kmeans import MAX_STEPS, fill_empty
 
 
 class Rotation(NamedTuple):
@@ -25,8 +25,7 @@ def discretize(
     directions, best = _far_apart(backend, unit, k, seed), 0.0
     for _ in range(MAX_STEPS):
         step = backend.assign(unit, weights, directions[None])
-        sums = backend.to_host(step.means[0] * step.totals[0, :, :1])
-        rotation, alignment = _nearest_orthonormal(sums)
+        rotation, alignment = _nearest_orthonormal(backend.to_host(step.means[0]) * step.totals[0, :, :1])
         directions = backend.from_host(rotation)
         if alignment <= best * (1 + SETTLED):
             break

@@ -7,6 +7,7 @@ dimensions. So candidates are found among the projected points, and then ranked 
 import numpy as np
 
 from ..backends.interface import Array, Backend
+from ..points.cloud import unmoved
 
 WIDTHS = (64, 128, 256)  # the counts of axes that are tried; under 64, shortlists cost more than the products
 LEAST_SHORTENING = 3  # times fewer columns; less would not pay for the longer shortlists
@@ -45,6 +46,5 @@ def _principal_axes(backend: Backend, rows: Array) -> Array:
 
     The rows, centred already, are scaled to length 1 so that no outlier dominates.
     """
-    xp = backend.xp
-    rows = backend.standardise(rows, np.zeros(rows.shape[1]), 1.0, np.float32, unit=True).points
-    return xp.linalg.eigh(rows.T @ rows)[1]
+    rows = unmoved(backend, rows, unit=True).points
+    return backend.xp.linalg.eigh(rows.T @ rows)[1]

@@ -9,7 +9,7 @@ from ..backends.interface import Approve, Array, Backend, Graph, Neighbours, Spa
 from ..backends.interface.points import TREE_DIMENSIONS
 from ..backends.interface.search import Search
 from ..points.order import inverse, spatial_order
-from ..points.rows import take
+from ..points.rows import as_sparse, take
 from .approximate import approximate_neighbours, worthwhile
 from .sparse import SparseSearch
 
@@ -99,11 +99,9 @@ class DistanceSpace:
         return self.squared[nodes[:, None], among].argmin(axis=1).astype(np.int32)
 
     def within(self, squared_radius: float, approve: Approve) -> Graph:
-        xp = self.backend.xp
         near = self.squared <= min(squared_radius, float(np.finfo(self.squared.dtype).max))
         approve(self.backend.count(near))
-        rows, columns = (part.astype(np.int32) for part in xp.nonzero(near))
-        return self.backend.assemble(rows, columns, self.squared[rows, columns], self.size)
+        return as_sparse(self.backend, near).matrix.with_weights(self.squared[near])
 
 
 Space = PointSpace | DistanceSpace

@@ -37,11 +37,9 @@ class Frame:
 
     def place(self, backend: Backend, rows: Array | SparseRows, dtype: DTypeLike) -> Standardised:
         """Standardise rows. The result is sparse if the frame is, whether or not these rows are."""
-        if not self.sparse:
-            placed = backend.standardise(as_dense(backend, rows), self.centre, self.scale, dtype, self.cosine)
-            return placed if self.dither is None else dithered(placed, self.dither)
-        rows = _centred(backend, as_sparse(backend, rows), *self.centre)
-        return backend.standardise_sparse(rows, self.scale, dtype, self.cosine)
+        rows = _centred(backend, rows, *self.centre) if self.sparse else as_dense(backend, rows)
+        placed = backend.standardise(rows, self.centre, self.scale, dtype, self.cosine)
+        return placed if self.dither is None else dithered(placed, self.dither)
 
     def place_queries(
         self, backend: Backend, rows: Array | SparseRows, dtype: DTypeLike
@@ -54,6 +52,11 @@ class Frame:
         values = points.matrix.weights if self.sparse else points
         backend.xp.clip(values, -FLOAT32_REACH, FLOAT32_REACH, out=values)
         return points
+
+
+def unmoved(backend: Backend, rows: Array, unit: bool = False) -> Standardised:
+    """Dense rows where they are and in their own type, or with length 1 if `unit`, and their hashes."""
+    return backend.standardise(rows, np.zeros(rows.shape[1]), 1.0, rows.dtype, unit)
 
 
 def choose_frame(backend: Backend, rows: Array | SparseRows, cosine: bool) -> Frame:
@@ -191,7 +194,8 @@ def _sparse_frame(backend: Backend, sample: Graph, cosine: bool) -> Frame:
     return Frame(np.stack([columns, centre])[:, centre != 0], _scale(spread), cosine)
 
 
-def _centred(backend: Backend, rows: SparseRows, columns: np.ndarray, centre: np.ndarray) -> SparseRows:
+def _centred(backend: Backend, rows: Array, columns: np.ndarray, centre: np.ndarray) -> SparseRows:
+    rows = as_sparse(backend, rows)
     if len(columns) == 0:
         return rows
     xp, matrix, n = backend.xp, rows.matrix, len(rows)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from ..interface import Array
-from ..interface.centres import HOPE, MAX_STEPS, SETTLED, TICKS, Assignment
+from ..interface.centres import HOPE, SETTLED, TICKS, Assignment
 from .threads import Threads, row_slices
 
 
@@ -64,9 +64,9 @@ class CpuCentres(Threads):
         means = np.divide(sums[..., :d], weight, out=centres.astype(float), where=weight > 0)
         return Assignment(labels, squared, means.astype(np.float32), sums[..., d:].copy())
 
-    def lloyd(self, points: Array, weights: Array | None, centres: Array) -> tuple[Array, Assignment]:
+    def lloyd(self, points: Array, weights: Array, centres: Array, steps: int) -> tuple[Array, Assignment]:
         found = self.assign(points, weights, centres)
-        for _ in range(MAX_STEPS - 1):
+        for _ in range(steps - 1):
             before, centres = found.totals[..., 1].sum(axis=1), found.means
             found = self.assign(points, weights, centres)
             after = found.totals[..., 1].sum(axis=1)

@@ -21,6 +21,8 @@ class CpuPoints(Threads):
     def standardise(
         self, points: Array, centre: np.ndarray, scale: float, dtype: DTypeLike, unit: bool = False
     ) -> Standardised:
+        if isinstance(points, SparseRows):
+            return _standardised_sparse(points, scale, dtype, unit)
         n, d = points.shape
         result = Standardised(np.empty((n, d), dtype), np.empty(n, np.float32), np.empty(n, np.uint64))
         salts = GOLDEN * np.arange(1, d + 1, dtype=np.uint64)
@@ -41,24 +43,6 @@ class CpuPoints(Threads):
 
         self.map(work, row_slices(n, 4 * d))
         return result
-
-    @np.errstate(over="ignore", invalid="ignore")
-    def standardise_sparse(
-        self, rows: SparseRows, scale: float, dtype: DTypeLike, unit: bool
-    ) -> Standardised:
-        matrix, given, lengths = rows.matrix, rows.matrix.weights, np.diff(starts := rows.matrix.indptr)
-
-        if unit:
-            largest = by_row(np.maximum, np.abs(given), starts)
-            given = given / np.where(largest == 0, 1, largest).repeat(lengths)
-        values = np.add(given, 0.0, dtype=np.float64)
-        salts = GOLDEN * (matrix.indices.astype(np.uint64) + 1)
-        hashes = by_row(np.add, mix64(values.view(np.uint64) + salts), starts)
-        if unit:
-            values *= (1 / np.sqrt(np.maximum(by_row(np.add, values * values, starts), 1))).repeat(lengths)
-        moved = np.clip(values * scale, -FARTHEST, FARTHEST)
-        reach = by_row(np.maximum, np.abs(moved) + values * 0, starts).astype(np.float32)
-        return Standardised(SparseRows(matrix.with_weights(moved.astype(dtype)), rows.columns), reach, hashes)
 
     def make_nodes(self, rows: Standardised, limit: float, collapse: bool, spatial: bool) -> Cloud | None:
         (points, reach, hashes), n = rows, len(rows.reach)
@@ -111,6 +95,23 @@ class CpuPoints(Threads):
 
         self.map(work, row_slices(n, 8))
         return keys
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _standardised_sparse(rows: SparseRows, scale: float, dtype: DTypeLike, unit: bool) -> Standardised:
+    matrix, given, lengths = rows.matrix, rows.matrix.weights, np.diff(starts := rows.matrix.indptr)
+
+    if unit:
+        largest = by_row(np.maximum, np.abs(given), starts)
+        given = given / np.where(largest == 0, 1, largest).repeat(lengths)
+    values = np.add(given, 0.0, dtype=np.float64)
+    salts = GOLDEN * (matrix.indices.astype(np.uint64) + 1)
+    hashes = by_row(np.add, mix64(values.view(np.uint64) + salts), starts)
+    if unit:
+        values *= (1 / np.sqrt(np.maximum(by_row(np.add, values * values, starts), 1))).repeat(lengths)
+    moved = np.clip(values * scale, -FARTHEST, FARTHEST)
+    reach = by_row(np.maximum, np.abs(moved) + values * 0, starts).astype(np.float32)
+    return Standardised(SparseRows(matrix.with_weights(moved.astype(dtype)), rows.columns), reach, hashes)
 
 
 def _copies(points: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,7 @@ import cupy
 import numpy as np
 
 from ..interface import Array
-from ..interface.centres import HOPE, MAX_STEPS, SETTLED, TICKS, Assignment
+from ..interface.centres import HOPE, SETTLED, TICKS, Assignment, CentreOperations
 from .card import current_card, per_launch
 from .launch import THREADS, WARP, kernels
 from .phases import in_phases, most_blocks, zeroed
@@ -17,7 +17,7 @@ TABLE_VALUES = 1 << 25  # the most values in the blocks' tables of partial sums,
 TEAMS = (8, 4, 2, 1)
 
 
-class CudaCentres:
+class CudaCentres(CentreOperations):
     def sample_rows(self, weights: Array, importance: Array, draws: np.ndarray) -> tuple[Array, Array]:
         n, size, module = len(weights), len(draws), kernels("sampling")
         ticks = cupy.empty(n, np.int64)
@@ -39,39 +39,24 @@ class CudaCentres:
             seed(restarts, SEEDING_BLOCK, *sample, *steps, candidates, distances, centres)
         return centres
 
-    def assign(self, points: Array, weights: Array | None, centres: Array) -> Assignment:
-        labels, squared, means, totals = _lloyd(points, weights, centres, 1)
-        return Assignment(labels, squared, means[0], totals[:-1].reshape(*centres.shape[:2], 2))
-
-    def lloyd(self, points: Array, weights: Array | None, centres: Array) -> tuple[Array, Assignment]:
-        labels, squared, means, totals = _lloyd(points, weights, centres, MAX_STEPS)
-        last, totals = (int(totals[-1]) - 1) % 2, totals[:-1].reshape(*centres.shape[:2], 2)
-        return means[1 - last], Assignment(labels, squared, means[last], totals)
-
-
-def _lloyd(points: Array, weights: Array | None, centres: Array, most_steps: int) -> tuple[Array, ...]:
-    """The labels, squared distances, means and totals, as kernels/lloyd.cu leaves them.
-
-    One step leaves the totals on the device, with no wait. More bring them to the host.
-    """
-    (n, d), (restarts, k, _) = points.shape, centres.shape
-    teams = next(count for count in TEAMS if count == 1 or count * (d + 2) <= THREADS)
-    most = max(1, min(most_blocks(), TABLE_VALUES // (teams * k * (d + 2))) // restarts)
-    span = THREADS * max(1, -(-n // (most * THREADS)))
-    spans = -(-n // span)
-    tables = cupy.empty(restarts * (spans * teams * k * (d + 2) + 2))
-    labels, squared = cupy.empty((restarts, n), np.int32), cupy.empty((restarts, n), np.float32)
-    means = cupy.empty((min(most_steps, 2), *centres.shape), np.float32)
-    totals = cupy.empty(restarts * k * 2 + 1)  # the last is the count of steps taken
-    given = points, weights, n, d, centres, restarts, k, span, spans, teams
-    rest = most_steps, SETTLED, HOPE, labels, squared, tables, means, totals
-    threads = restarts * max(spans * THREADS, k * (d + 2) * WARP // 2)
-    terms = restarts * n * (d + 2) * (k + CENTRES + 2 * current_card().double_cost)
-    first, steps = 0, min(most_steps, per_launch(terms, blocks=restarts * spans))
-    while True:
-        tallies = zeroed(STEP_PHASES * steps)[0]
-        in_phases(kernels("lloyd").lloyd, threads, tallies, *given, first, first + steps, *rest)
-        found = totals if most_steps == 1 else totals.get()
-        if most_steps == 1 or found[-1] > 0:
-            return labels, squared, means, found
-        first += steps
+    def lloyd(self, points: Array, weights: Array, centres: Array, steps: int) -> tuple[Array, Assignment]:
+        (n, d), (restarts, k, _) = points.shape, centres.shape
+        teams = next(count for count in TEAMS if count == 1 or count * (d + 2) <= THREADS)
+        most = max(1, min(most_blocks(), TABLE_VALUES // (teams * k * (d + 2))) // restarts)
+        span = THREADS * max(1, -(-n // (most * THREADS)))
+        spans = -(-n // span)
+        tables = cupy.empty(restarts * (spans * teams * k * (d + 2) + 2))
+        labels, squared = cupy.empty((restarts, n), np.int32), cupy.empty((restarts, n), np.float32)
+        means = cupy.empty((min(steps, 2), *centres.shape), np.float32)  # the steps write these in turn
+        totals = cupy.empty(restarts * k * 2 + 1)  # the last is the count of steps taken, negative at a pause
+        given = points, weights, n, d, centres, restarts, k, span, spans, teams
+        rest = steps, SETTLED, HOPE, labels, squared, tables, means, totals
+        threads = restarts * max(spans * THREADS, k * (d + 2) * WARP // 2)
+        terms = restarts * n * (d + 2) * (k + CENTRES + 2 * current_card().double_cost)
+        for first in range(0, steps, each := min(steps, per_launch(terms, blocks=restarts * spans))):
+            tallies = zeroed(STEP_PHASES * each)[0]
+            in_phases(kernels("lloyd").lloyd, threads, tallies, *given, first, first + each, *rest)
+            if (taken := int((found := totals.get())[-1])) > 0:
+                break
+        last = Assignment(labels, squared, means[(taken - 1) % 2], found[:-1].reshape(restarts, k, 2))
+        return centres if taken == 1 else means[taken % 2], last

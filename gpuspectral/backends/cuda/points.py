@@ -20,15 +20,17 @@ class CudaPoints:
     def standardise(
         self, points: Array, centre: np.ndarray, scale: float, dtype: DTypeLike, unit: bool = False
     ) -> Standardised:
-        return _standardised(points, (None, None, *points.shape), unit, upload(centre, float), scale, dtype)
-
-    def standardise_sparse(
-        self, rows: SparseRows, scale: float, dtype: DTypeLike, unit: bool
-    ) -> Standardised:
-        matrix = rows.matrix
-        layout = matrix.indptr, matrix.indices, len(rows), matrix.entries // max(len(rows), 1)
-        placed = _standardised(matrix.weights, layout, unit, None, scale, dtype)
-        return placed._replace(points=SparseRows(matrix.with_weights(placed.points), rows.columns))
+        if isinstance(points, SparseRows):
+            (indptr, columns, values), n, placed = points.matrix.arrays, len(points), None
+        else:
+            indptr, columns, values, n, placed = None, None, points, len(points), upload(centre, float)
+        length, out = values.size // max(n, 1), cupy.empty(values.shape, dtype)
+        reach, hashes, lanes = cupy.empty(n, np.float32), cupy.empty(n, np.uint64), lanes_for(length, 2)
+        kernel = kernels("standardise", Input=values.dtype, Real=out.dtype).standardise
+        layout = indptr, columns, n, length, lanes
+        kernel.over(n * lanes, values, *layout, unit, placed, scale, FARTHEST, out, reach, hashes)
+        out = out if indptr is None else SparseRows(points.matrix.with_weights(out), points.columns)
+        return Standardised(out, reach, hashes)
 
     def make_nodes(self, rows: Standardised, limit: float, collapse: bool, spatial: bool) -> Cloud | None:
         (n, d), module = rows.points.shape, kernels("nodes", Real=rows.points.dtype)
@@ -79,17 +81,6 @@ class CudaPoints:
         keys, kernel = cupy.empty(len(points), np.uint64), kernels("nodes", Real=points.dtype).morton_keys
         kernel.over(len(points), points, *points.shape, prefix, skip, bits, INNER_SHELL, None, keys)
         return keys
-
-
-def _standardised(
-    values: Array, layout: tuple, unit: bool, centre: Array | None, scale: float, dtype: DTypeLike
-) -> Standardised:
-    """`layout` has the indptr and the columns of sparse rows, and then the rows' count and mean length."""
-    n, lanes, points = layout[2], lanes_for(layout[3], 2), cupy.empty(values.shape, dtype)
-    result = Standardised(points, cupy.empty(n, np.float32), cupy.empty(n, np.uint64))
-    kernel = kernels("standardise", Input=values.dtype, Real=np.dtype(dtype)).standardise
-    kernel.over(n * lanes, values, *layout, lanes, unit, centre, scale, FARTHEST, *result)
-    return result
 
 
 def _sorted(

@@ -7,7 +7,6 @@ import numpy as np
 from .types import Array
 
 TICKS = 2.0**40  # probabilities are summed as integer multiples of 1 / TICKS, so the order does not matter
-MAX_STEPS = 300
 SETTLED = 1e-4  # stop when a step lowers the inertia by less than this share
 HOPE = 10  # a restart runs on if it would lead after gaining this many times its last gain
 
@@ -16,7 +15,7 @@ class Assignment(NamedTuple):
     labels: Array  # (restarts, n) int32, the nearest centre; ties go to the first
     squared: Array  # (restarts, n) the squared distance to it
     means: Array  # (restarts, k, d) of each centre's points, or the centre itself if it has none
-    totals: Array  # (restarts, k, 2) float64: each centre's weight, and its weighted sum of `squared`
+    totals: np.ndarray  # (restarts, k, 2) on the host: each centre's weight and weighted sum of `squared`
 
 
 class CentreOperations(Protocol):
@@ -35,10 +34,11 @@ class CentreOperations(Protocol):
         """
 
     def assign(self, points: Array, weights: Array | None, centres: Array) -> Assignment:
-        """One step of Lloyd's algorithm for each of (restarts, k, d) centres."""
+        """One step of Lloyd's algorithm for each of (restarts, k, d) centres. `weights` may be None."""
+        return self.lloyd(points, weights, centres, 1)[1]
 
-    def lloyd(self, points: Array, weights: Array | None, centres: Array) -> tuple[Array, Assignment]:
-        """Steps of `assign`, MAX_STEPS at most, until each restart has SETTLED or is without HOPE.
+    def lloyd(self, points: Array, weights: Array, centres: Array, steps: int) -> tuple[Array, Assignment]:
+        """Up to so many steps of `assign`, until each restart has SETTLED or is without HOPE.
 
-        Returns the centres that the last step was given, and its result with the totals on the host.
+        Returns the centres that the last step was given, and its result.
         """

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .types import Array, SparseRows
+from .types import Array
 
 TREE_DIMENSIONS = 8  # past this a tree prunes too little, and tiles of inner products win
 FARTHEST = 1e100  # coordinates are clipped here, so that their squares stay finite in float64
@@ -44,12 +44,8 @@ class PointOperations(Protocol):
         """(points − centre) × scale, computed in float64 and then cast.
 
         With `unit`, each row but those of zeros is first given length 1, and its hash is of its direction.
+        `SparseRows` stay sparse: their centre is the origin, and `centre` is not read.
         """
-
-    def standardise_sparse(
-        self, rows: SparseRows, scale: float, dtype: DTypeLike, unit: bool
-    ) -> Standardised:
-        """As `standardise`, with the centre at the origin."""
 
     def make_nodes(self, rows: Standardised, limit: float, collapse: bool, spatial: bool) -> Cloud | None:
         """The dense rows, without their later copies if `collapse`. None if a reach is NaN or over `limit`.

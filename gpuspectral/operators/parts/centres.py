@@ -47,4 +47,4 @@ def _centres(backend: Backend, samples: Spread, k: int, settings: Settings) -> n
 
 def _nearest(backend: Backend, rows: Array, part: Part, centres: np.ndarray) -> tuple[Array, np.ndarray]:
     found = backend.assign(rows, part.mass[: part.own], backend.from_host(centres[None]))
-    return found.labels[0], backend.to_host(found.totals[0])
+    return found.labels[0], found.totals[0]

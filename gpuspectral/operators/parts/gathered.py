@@ -98,7 +98,6 @@ def subtrees(backend: Backend, part: Part, share: float, paris: bool) -> Array:
 
 
 def _operator(backend: Backend, parts: Spread, ids: Spread, problem: Problem) -> GroupOperator:
-    graph, size, points, counts, volume, _ = concatenated(backend, parts, ids)
-    every = backend.xp.arange(size, dtype=np.int32)
-    network = Network(every, every, counts, PointSpace(backend, points), graph=graph, kernel=problem.kernel)
+    graph, _, points, counts, volume, _ = concatenated(backend, parts, ids)
+    network = Network.of(backend, graph, counts, space=PointSpace(backend, points), kernel=problem.kernel)
     return GroupOperator(backend, network, problem.by_size, group_volume=volume, all_sizes=problem.sizes)

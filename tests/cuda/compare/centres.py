@@ -52,6 +52,6 @@ def compare_lloyd(pair: Pair, points: np.ndarray, weights: np.ndarray | None, ce
             placed = [
                 None if each is None else backend.from_host(each) for each in (points, weights, centres)
             ]
-            used, step = backend.lloyd(*placed)
+            used, step = backend.lloyd(*placed, 300)
             results.append((*map(backend.to_host, (used, step.means)), step.totals.astype(np.float32)))
     close("Lloyd's steps", results[0], results[1], roundings=1e4)  # a point on a border may change sides

@@ -48,7 +48,7 @@ def compare_shortlists(pair: Pair, points: np.ndarray, k: int) -> None:
 def compare_sparse(pair: Pair, points: np.ndarray, k: int) -> None:
     rows, by_column = as_sparse(pair.reference, points), as_sparse(pair.reference, points.T).matrix
     for unit in (False, True):
-        pair.close("standardise_sparse", rows, 0.5, points.dtype.type, unit, scale=0)
+        pair.close("standardise", rows, None, 0.5, points.dtype.type, unit, scale=0)
     norms = np.square(points, dtype=float).sum(axis=1)
     backend, put = pair.backend, pair.backend.from_host
 
