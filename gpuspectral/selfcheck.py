@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.metrics import adjusted_rand_score
 
-from .backends import DeviceError, select, why_no_gpu
+from .backends import select, why_no_gpu
 from .datasets import SCENE_CLUSTERS, embeddings, scene, yard
 from .estimators.clustering import SpectralClustering
 from .estimators.segmentation import SpectralSegmentation
@@ -27,7 +27,7 @@ Stage = Callable[..., Any]  # from a `device` to labels, to real numbers or to a
 
 
 def run(device: str = "auto") -> int:
-    """Print a line for each stage. Returns 1 if one differs, or if a GPU that was named cannot be used."""
+    """Print a line for each stage. Returns 1 if one differs, and raises if the GPU cannot be used."""
     if device == "cpu":
         print("There is nothing to compare on the CPU: the NumPy path is the reference.")
         return 0
@@ -35,11 +35,7 @@ def run(device: str = "auto") -> int:
         print(f"The CUDA path was not checked: {problem}.")
         print(f"Clustering will run on the CPU ({select('cpu').hardware}).")
         return 0
-    try:
-        backend = select("cuda" if device == "auto" else device)
-    except DeviceError as error:
-        print(f"The CUDA path was not checked: {error}.")
-        return 1
+    backend = select("cuda" if device == "auto" else device)
 
     print(f"Comparing {backend.device} ({backend.hardware}) with NumPy; kernels compile on first use.")
     failed, every = 0, stages()

@@ -48,7 +48,7 @@ class Multigrid:
         """out ≈ (L + shift M)⁻¹ rhs; `out` may be `rhs`. It is left to the caller to `tally` it."""
         if self._modes is None or self._modes.values.dtype != rhs.dtype:
             parts = self.values[self.nullity :], self.vectors[:, self.nullity :]
-            self._modes = Modes(*(_on_device(pencil.backend, part, rhs.dtype) for part in parts))
+            self._modes = Modes(*(pencil.backend.from_host(part.astype(rhs.dtype, "C")) for part in parts))
         pencil.backend.cycle(self.hierarchy, self._modes, rhs, shift, out, skip)
 
     def tally(self, pencil: Pencil, cycles: int = 1) -> None:
@@ -69,7 +69,7 @@ class Multigrid:
         mix *= 0.1 * np.sqrt(values[:width] / values[width]) / np.linalg.norm(mix, axis=0)
         mix = mix if isinstance(self.vectors, np.ndarray) else backend.from_host(mix)
         mixed = self.vectors[:, :width] + self.vectors[:, width:] @ mix
-        block = _on_device(backend, mixed, np.dtype(np.float32))
+        block = backend.from_host(mixed.astype(np.float32, "C"))
         between = self.hierarchy.entries[1:-1]
         pencil.tally(2 * sum(between), 2 * len(between))
         return backend.carry_up(coarsening, block, 1e-3 * values[pencil.components.number])
@@ -80,19 +80,8 @@ def _coarsest_modes(backend: Backend, coarsening: Coarsening, components: int) -
 
     Merging never joins two components, so the level still has `components` of them.
     """
-    weights, mass = coarsening.weights.astype(float), coarsening.mass.astype(float)
+    weights, labels = coarsening.weights.astype(float), np.zeros(len(coarsening.mass), np.int32)
     weights = (weights + weights.T) / 2
-    on_host = isinstance(weights, np.ndarray)
-    null = np.ones((len(mass), 1), bool)
     if components > 1:
-        linked = weights > 0 if on_host else backend.to_host(weights > 0)
-        null = connected_components(linked)[1][:, None] == np.arange(components)
-    if on_host:
-        return dense.modes(np, weights, mass, null)
-    values, vectors = dense.modes(backend.xp, weights, mass, backend.from_host(null))
-    return backend.to_host(values), vectors
-
-
-def _on_device(backend: Backend, array: Array, dtype: np.dtype) -> Array:
-    array = array.astype(dtype, order="C")
-    return backend.from_host(array) if isinstance(array, np.ndarray) else array
+        labels = connected_components(backend.to_host(weights > 0))[1]
+    return dense.modes(backend, weights, coarsening.mass, labels, components)

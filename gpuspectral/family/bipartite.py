@@ -93,6 +93,6 @@ def _dense(schur: SchurComplement, count: int) -> Array:
     backend, n, components = schur.backend, len(schur.mass), schur.pencil.components.labels[schur.nodes]
     units = (backend.from_host(np.eye(n, min(COLUMNS, n - start), -start)) for start in range(0, n, COLUMNS))
     weights = backend.to_host(backend.xp.concatenate([schur.there_and_back(each) for each in units], axis=1))
-    null = backend.to_host(components)[:, None] == np.arange(schur.pencil.nullity)
-    vectors = dense.modes(np, (weights + weights.T) / 2, backend.to_host(schur.mass), null)[1]
+    weights, mass = (weights + weights.T) / 2, backend.to_host(schur.mass)
+    vectors = dense.modes(backend, weights, mass, components, schur.pencil.nullity)[1]
     return backend.from_host(vectors[:, :count])

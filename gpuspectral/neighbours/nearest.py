@@ -16,20 +16,13 @@ def nearest_rows(
 ) -> tuple[Array, Array]:
     """The distances, ascending, and the indices. Under `cosine` a row of zeros is no row's neighbour."""
     xp = backend.xp
-    zero = all_zero(backend, rows) if cosine else None
-    if zero is None:
-        return _nearest(backend, rows, k, cosine, search, seed)
-    others = xp.flatnonzero(~zero).astype(np.int32)
-    near, indices = _nearest(backend, take(backend, rows, others), k, cosine, search, seed)
-    distances = xp.ones((len(rows), k), near.dtype)  # from a row of zeros to any, as in scikit-learn
-    named = xp.tile(others[:k], (len(rows), 1))
-    distances[others], named[others] = near, others[indices]
-    return distances, named
-
-
-def _nearest(
-    backend: Backend, rows: Array | SparseRows, k: int, cosine: bool, search: str, seed: int
-) -> tuple[Array, Array]:
+    if cosine and (zero := all_zero(backend, rows)) is not None:
+        others = xp.flatnonzero(~zero).astype(np.int32)
+        near, indices = nearest_rows(backend, take(backend, rows, others), k, cosine, search, seed)
+        distances = xp.ones((len(rows), k), near.dtype)  # from a row of zeros to any, as in scikit-learn
+        named = xp.tile(others[:k], (len(rows), 1))
+        distances[others], named[others] = near, others[indices]
+        return distances, named
     if k >= len(rows):
         raise ValueError(f"n_neighbors must be below the number of points, {len(rows)}; got {k}")
     frame = choose_frame(backend, rows, cosine)
@@ -42,7 +35,7 @@ def _nearest(
         if points.dtype == np.float64 or float32_suffices(backend, reach, found):
             break
     ordinary = 1 / ORDINARY_SCALE < frame.scale < ORDINARY_SCALE
-    lengths = backend.xp.sqrt(squared if ordinary else squared.astype(float)) / frame.scale
+    lengths = xp.sqrt(squared if ordinary else squared.astype(float)) / frame.scale
     distances = (lengths * lengths / 2 if cosine else lengths).astype(rows.dtype, copy=False)
     return distances, backend.take_rows(row_of_place, indices.ravel()).reshape(indices.shape)
 

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from ..backends.interface import Array, Backend, Graph, Neighbours, SparseRows
 from ..backends.interface.points import TREE_DIMENSIONS, Cloud, Standardised
-from ..sparse.memory import approve_points
+from ..sparse.memory import approve
 from .order import inverse, projected_order, spatial_order
 from .rounding import common_step, dithered, has_ties
 from .rows import as_dense, as_sparse, take, without_zeros
@@ -17,6 +17,7 @@ SAMPLE = 127  # rows; their median is a centre that outliers cannot move
 FLOAT32_REACH = 1e15  # squared distances overflow float32 not far past this
 FLOAT32_MARGIN = 200 * 2.0**-24  # a neighbourhood must span 200 of float32's steps
 UNRESOLVED_SHARE = 1e-3  # if more than this share of the points lack that margin, all go to float64
+BYTES_PER_ROW = 32  # what a row takes beside its values: its hash, its key and its place in the order
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,9 @@ def make_cloud(
 ) -> Cloud:
     """The rows may be sparse. With `collapse`, a point's copies become one node of their summed weight."""
     values = rows.matrix.entries if isinstance(rows, SparseRows) else rows.size
-    approve_points(backend, len(rows), values, np.dtype(dtype).itemsize)
+    needed = values * np.dtype(dtype).itemsize + len(rows) * BYTES_PER_ROW
+    advice = "Use fewer columns, a sample of the rows, or gpuspectral.distributed"
+    approve(backend, needed, f"A working copy of X's {len(rows):,} rows", advice)
     placed = frame.place(backend, rows, dtype)
     # Sparse rows count as copies if their hashes and their largest magnitudes agree.
     compared = placed._replace(points=placed.reach[:, None].copy()) if frame.sparse else placed

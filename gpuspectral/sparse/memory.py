@@ -2,15 +2,7 @@
 
 from ..backends.interface import Backend
 
-BYTES_PER_ROW = 32  # what a row takes beside its values: its hash, its key and its place in the order
 ALWAYS_FITS = 1 << 24  # bytes; asking takes longer than work this small
-
-
-def approve_points(backend: Backend, rows: int, values: int, itemsize: int) -> None:
-    """Raise MemoryError unless a standardised copy of the rows, with `values` numbers in all, fits."""
-    needed = values * itemsize + rows * BYTES_PER_ROW
-    advice = "Use fewer columns, a sample of the rows, or gpuspectral.distributed"
-    approve(backend, needed, f"A working copy of X's {rows:,} rows", advice)
 
 
 def approve_graph(

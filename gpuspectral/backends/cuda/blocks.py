@@ -55,7 +55,7 @@ class CudaBlocks(BlockOperations):
     def laplacian_product(
         self, level: Level, block: Array, values: Array = None, out: Array = None, skip: Flag = None
     ) -> Array:
-        values = None if values is None else placed(values, block.dtype)
+        values = None if values is None else upload(values, block.dtype)
         return _laplacian(level, block, out, values, None, None, 0, DAMPING, skip)
 
     def smooth(self, level: Level, block: Array, rhs: Array | None, shift: float) -> Array:
@@ -83,7 +83,7 @@ class CudaBlocks(BlockOperations):
         rows = COMBINE_BLOCK * 8 // stack.itemsize
         overlap = stack.data.ptr < out.data.ptr + out.nbytes and out.data.ptr < stack.data.ptr + stack.nbytes
         target = cupy.empty_like(out) if overlap and tiles > 1 else out
-        factors = stack, b // PACK, p * b // PACK, n, placed(coefficients, float)
+        factors = stack, b // PACK, p * b // PACK, n, upload(coefficients, float)
         most = per_launch(rows * p * b * q * c / tiles, stack.dtype)
         kernel, result = kernels("combine", Real=stack.dtype).combine, (target, c // PACK, q * c // PACK)
         kernel.in_parts(most, -(-n // rows) * tiles, COMBINE_BLOCK, *factors, *result, skip)
@@ -115,7 +115,7 @@ class CudaBlocks(BlockOperations):
         span = batch * min(GRAM_SPAN // batch, -(-n // (2 * batch * most_blocks())))
         spans, teams = -(-n // span), THREADS // tiles
         parts = cupy.empty((spans * teams, tiles, PACK, PACK), stack.dtype)
-        values = None if values is None else placed(values, stack.dtype)
+        values = None if values is None else upload(values, stack.dtype)
         blocks = n, packs, lanes, stack, level.mass, values
         module.project_spans(spans, THREADS, *level.graph.arrays, *blocks, span, tiles, parts, skip)
         module.add_tiles(tiles, TILE_ADDERS, parts, len(parts), packs, gram, skip)
@@ -132,11 +132,6 @@ class CudaBlocks(BlockOperations):
         out = cupy.empty(shape, dtype)
         kernels("columns", Real=out.dtype).noise.over(out.size, out.size, seed, out)
         return out
-
-
-def placed(small: Array, dtype: DTypeLike) -> Array:
-    """A small argument on the device, uploaded unless it is there already."""
-    return small if isinstance(small, cupy.ndarray) else upload(np.asarray(small), dtype)
 
 
 def lanes_of(length: float, tasks: int) -> int:

@@ -48,15 +48,22 @@ class CudaGraphs:
             if total_and_hubs > total:
                 extras.sort()
         entries = total if mutual else n * k + total
-        graph = Graph(counts[:-1], cupy.empty(entries, np.int32), cupy.empty(entries, weights.dtype))
+        graph = unfilled(counts[:-1], entries, weights.dtype)
         lists = indices, weights, reverse, n, k, mutual, HUB, offsets, extras, len(extras)
         module.place_entries.over(n * k + len(extras) + 1, *lists, *graph.arrays)
         return graph
 
     def assemble(self, rows: Array, columns: Array, weights: Array, size: int) -> Graph:
-        keys = cupy.empty(len(rows), np.uint64)
-        kernels("assemble", Real=weights.dtype).entry_keys.over(len(rows), rows, columns, len(rows), keys)
-        return _merged(keys, weights, size)
+        n, module = len(rows), kernels("assemble", Real=weights.dtype)
+        if n == 0:
+            return unfilled(cupy.zeros(size + 1, np.int64), 0, weights.dtype)
+        module.entry_keys.over(n, rows, columns, n, keys := cupy.empty(n, np.uint64))
+        order, heads = cupy.argsort(keys), cupy.empty(n + 1, np.int64)
+        module.mark_runs.over(n, keys, order, n, heads)
+        numbers, entries = running_totals(heads)
+        graph = unfilled(cupy.empty(size + 1, np.int64), entries, weights.dtype)
+        module.merge_runs.over(max(n, size + 1), keys, weights, order, numbers, n, size, *graph.arrays)
+        return graph
 
     def entry_rows(self, graph: Graph) -> Array:
         rows = cupy.empty(graph.entries, np.int32)
@@ -69,7 +76,7 @@ class CudaGraphs:
         module.number_nodes.over(len(nodes), nodes, len(nodes), numbers)
         launch = graph.size * ROW_LANES, *parts(graph), numbers
         module.keep_numbered.over(*launch, counts, None, None)
-        kept = _empty(*running_totals(counts), graph.weights.dtype)
+        kept = unfilled(*running_totals(counts), graph.weights.dtype)
         if kept.entries:
             module.keep_numbered.over(*launch, kept.indptr, kept.indices, kept.weights)
         return kept
@@ -119,18 +126,5 @@ class CudaGraphs:
         return Graph(indptr, both[: 4 * entries].view(np.int32), both[apart:].view(np.float32))
 
 
-def _empty(indptr: Array, entries: int, dtype: np.dtype) -> Graph:
+def unfilled(indptr: Array, entries: int, dtype: np.dtype) -> Graph:
     return Graph(indptr, cupy.empty(entries, np.int32), cupy.empty(entries, dtype))
-
-
-def _merged(keys: Array, weights: Array, size: int) -> Graph:
-    """The graph of these entries, each keyed by its row and column, with repeats summed."""
-    count, module = len(keys), kernels("assemble", Real=weights.dtype)
-    if count == 0:
-        return _empty(cupy.zeros(size + 1, np.int64), 0, weights.dtype)
-    order, heads = cupy.argsort(keys), cupy.empty(count + 1, np.int64)
-    module.mark_runs.over(count, keys, order, count, heads)
-    numbers, entries = running_totals(heads)
-    graph = _empty(cupy.empty(size + 1, np.int64), entries, weights.dtype)
-    module.merge_runs.over(max(count, size + 1), keys, weights, order, numbers, count, size, *graph.arrays)
-    return graph

@@ -10,11 +10,12 @@ from ..interface import Array, Flag, Level
 from ..interface.blocks import DAMPING, PACK
 from ..interface.graphs import MOST_SOFTENING, RESISTANCE
 from ..interface.multigrid import PARENTS, Coarsening, Hierarchy, Modes
-from .blocks import lanes_of, placed
+from .blocks import lanes_of
 from .graphs import AMPLE_BYTES, CONTRACTION_PHASES, ELECTION, ELECTION_PHASES, FIXED_BYTES, TEAM, parts
 from .launch import kernels
 from .phases import SORT_PHASES, arena, in_phases, tally_words, zeroed
 from .ritz import HOST_SIZE
+from .transfers import upload
 
 LEAST_SHRINKING = 8 / 5  # each level is assumed to have at least this many times the next one's nodes
 LEVEL_PHASES = ELECTION_PHASES + SORT_PHASES + CONTRACTION_PHASES + 13
@@ -115,7 +116,7 @@ class CudaMultigrid:
         n, *sizes = hierarchy.sizes
         module, packs, depth = kernels("cycle", Real=rhs.dtype), rhs.shape[1] // PACK, len(sizes)
         coarse = cupy.empty((sum(sizes) + sizes[-1], rhs.shape[1]), rhs.dtype)
-        shift = placed(shift, rhs.dtype)
+        shift = upload(shift, rhs.dtype)
         tasks, tallies = sizes[0] * packs, cupy.empty(tally_words(2 * depth), np.uint64)
         lanes = lanes_of(PARENTS * n / sizes[0], tasks)
         results = coarse[: sizes[0]], tallies, len(tallies)

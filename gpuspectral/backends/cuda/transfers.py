@@ -16,9 +16,11 @@ LEAST_PIECES = 4  # with fewer pieces, threads are not worth starting
 COPIERS = 6  # threads; together they outrun the bus
 
 
-def upload(array: np.ndarray, dtype: DTypeLike | None = None) -> Array:
-    """Copy to the device in C order. Unlike `cupy.asarray`, it makes no host copy of a large array."""
-    placed = cupy.empty(array.shape, np.dtype(array.dtype if dtype is None else dtype).newbyteorder("="))
+def upload(array: Array, dtype: DTypeLike | None = None) -> Array:
+    """Copy to the device in C order, unless it is there. `cupy.asarray` would first copy it on the host."""
+    if isinstance(array, cupy.ndarray):
+        return array
+    placed = cupy.empty(np.shape(array), np.dtype(array.dtype if dtype is None else dtype).newbyteorder("="))
     if placed.nbytes < LEAST_PIECES * PIECE_BYTES:
         placed.set(np.asarray(array, placed.dtype, order="C"), cupy.cuda.get_current_stream())
     else:

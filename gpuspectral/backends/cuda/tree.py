@@ -10,6 +10,7 @@ from ..interface import Array, Graph, Neighbours
 from ..interface.points import TREE_DIMENSIONS
 from ..interface.search import Approve, check_neighbour_count
 from .card import per_launch
+from .graphs import unfilled
 from .launch import WARP, Kernel, kernels
 from .transfers import running_totals
 
@@ -63,7 +64,7 @@ class Tree:
         walk(LIKELY_WITHIN, bound, counts, None, None)
         indptr, entries = running_totals(counts)
         approve(entries)
-        graph = Graph(indptr, cupy.empty(entries, np.int32), cupy.empty(entries, self.dtype))
+        graph = unfilled(indptr, entries, self.dtype)
         if entries:
             walk(entries // count, bound, indptr, graph.indices, graph.weights)
         return graph

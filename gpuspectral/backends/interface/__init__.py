@@ -64,7 +64,8 @@ class Backend(
         """The context for an eigensolver with blocks this wide, whose small matrices are on the host."""
         return nullcontext()
 
-    def from_host(self, array: np.ndarray) -> Array: ...
+    def from_host(self, array: np.ndarray) -> Array:
+        """Copy to the device. Here and in `to_host`, an array that is there already is given back."""
 
     def to_host(self, array: Array) -> np.ndarray:
         """Copy to NumPy. On CUDA this waits for the device, so it is for small things, and used sparingly."""
