@@ -7,8 +7,10 @@ import numpy as np
 from ..backends.interface import Array, Backend
 from ..points.cloud import check_finite
 from ..scans.nodes import Given
+from ..sparse.memory import approve
 from . import arrays
 
+_BYTES_PER_ROW = 64  # at least, while the rows are sorted into voxels and averaged
 _SAMPLE, _FEWEST = 1000, 20  # rows by which longitude and latitude are known
 _NEEDLE = 100  # height over width; in degrees, a survey 10 km wide with 10 m of relief has as much
 
@@ -34,6 +36,8 @@ def coordinates(X: Any, y: Any = None) -> Any:
 
 def own_rows(backend: Backend, source: Any) -> Array:
     """The caller may change their array after the fit, and the table of segments reads it later."""
+    advice = "Use a part of the scan, or gpuspectral.distributed"
+    approve(backend, len(source) * _BYTES_PER_ROW, f"Segmenting {len(source):,} points", advice)
     rows = arrays.points(backend, source)
     step = len(rows) // _SAMPLE + 1
     refuse_degrees(source[::step] if isinstance(source, np.ndarray) else backend.to_host(rows[::step]))

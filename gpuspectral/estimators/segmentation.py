@@ -11,7 +11,7 @@ from ..backends import select
 from ..points.cloud import check_finite
 from ..report import Report
 from ..scans import results, stored, table
-from ..scans.prepare import approve_rows, row_heights
+from ..scans.prepare import row_heights
 from ..scans.report import ScanReport
 from ..scans.segment import FittedScan, cut, segment
 from ..scans.survey import Choices
@@ -106,7 +106,6 @@ class SpectralSegmentation(Stateful[FittedScan], ClusterMixin, BaseEstimator):
         self._forget()
 
         def work(report: Report) -> None:
-            approve_rows(backend, source.shape[0])
             rows = scan_inputs.own_rows(backend, source)
             viewpoint, given = scan_inputs.given(backend, len(rows), self.viewpoint, *extras)
             found = segment(backend, rows, choices, viewpoint, given, report)

@@ -71,12 +71,11 @@ def _groups(backend: Backend, nodes: Nodes, hierarchy: Hierarchy, undone: Array,
     of_leaves, count = split(backend, hierarchy.merges, undone)
     if hierarchy.graph is not None:  # a late merge may have rested on an early one that is now undone
         of_leaves, count = backend.components(weakened(backend, hierarchy.graph, of_leaves, 0.0))
-    numbers = np.arange(count)
     if len(hierarchy.bridges):
         ends = backend.to_host(backend.take_rows(of_leaves, backend.from_host(hierarchy.bridges.ravel())))
         bridges = sparse.coo_array((np.ones(len(ends) // 2), (ends[::2], ends[1::2])), (count, count))
         count, numbers = connected_components(bridges, directed=False)
-    of_leaves = backend.take_rows(backend.from_host(numbers.astype(np.int32)), of_leaves)
+        of_leaves = backend.take_rows(backend.from_host(numbers), of_leaves)
     return _counted(backend, nodes, hierarchy.ground, hierarchy.leaves, of_leaves, count, least)
 
 

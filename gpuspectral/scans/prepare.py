@@ -11,7 +11,6 @@ from .sample import sample_of
 from .survey import Choices, Survey, survey_of
 from .terrain import Terrain, no_terrain, terrain_under
 
-BYTES_PER_ROW = 64  # at least, while the rows are sorted into voxels and averaged
 BYTES_PER_NODE = 400  # at least, for the neighbours, the graph and the tree of a node that is not ground
 RETRIES = 3  # with finer voxels, if points in clumps leave fewer nodes than the segments asked for
 
@@ -22,12 +21,6 @@ class Scan:
     nodes: Nodes
     terrain: Terrain
     ground: Array  # (nodes,) bool
-
-
-def approve_rows(backend: Backend, rows: int) -> None:
-    """Raise MemoryError unless so many rows can be thinned."""
-    advice = "Use a part of the scan, or gpuspectral.distributed"
-    approve(backend, rows * BYTES_PER_ROW, f"Segmenting {rows:,} points", advice)
 
 
 def prepare(

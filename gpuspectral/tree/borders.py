@@ -16,8 +16,6 @@ def refine(
     backend: Backend, graph: Graph, mass: Array, labels: Array, count: int, of_shapes: bool, least: float = 0
 ) -> Array:
     """The same `count` clusters, after moves that raise their modularity. `least` bounds its resolution."""
-    if count < 2:
-        return labels
     if of_shapes and count > FEW_CLUSTERS:
         graph, mass = flattened(backend, graph)
     graph = graph.with_weights(graph.weights.astype(np.float32, copy=False))

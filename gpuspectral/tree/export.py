@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..backends import select
 from ..backends.interface import Array, Backend
 from .order import Tree
 
@@ -66,12 +67,11 @@ class ClusterTree:
         """Each node's label at a level: the rank of the node that leads its cluster, or the name for that."""
         if not (isinstance(count, int | np.integer) and 1 <= count <= len(self.rank)):
             raise ValueError(f"a level has from 1 to {len(self.rank):,} clusters, got {count!r}")
-        tops = np.where(self.rank < count, np.arange(len(self.rank)), self.parent)
-        while not np.array_equal(higher := tops[tops], tops):
-            tops = higher
+        undone = self.rank < count
+        ranks = self.rank[undone][select("cpu", 1).split_forest(self.parent, undone)[0]]
         if self.names is None or count < self.n_clusters:
-            return self.rank[tops]
-        return np.r_[self.names, self.n_clusters : count].astype(np.int32)[self.rank[tops]]
+            return ranks
+        return np.r_[self.names, self.n_clusters : count].astype(np.int32)[ranks]
 
     def _heights(self, by_rank: np.ndarray) -> np.ndarray:
         """Strictly falling with the rank, so that SciPy's cuts by height give the same levels."""

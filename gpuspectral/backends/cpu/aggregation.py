@@ -25,7 +25,8 @@ class CpuAggregation(Threads):
 
         self.map(join_roots, strong)
         alone = np.flatnonzero(free & (parent == nodes) & (np.bincount(parent, minlength=n) == 1))
-        _join_heaviest(parent, *_edges_of(graph, alone))
+        edges = taken(graph, alone)
+        _join_heaviest(parent, alone.repeat(lengths_of(edges)), edges.indices, edges.weights)
         parent = np.where(parent[parent] == nodes, np.minimum(parent, nodes), parent)
         end = nodes
         for _ in range(CHAIN_STEPS):
@@ -73,11 +74,6 @@ class CpuAggregation(Threads):
             root |= undecided & ~beaten & ~waiting
             undecided &= waiting
         return root
-
-
-def _edges_of(graph: Graph, nodes: np.ndarray) -> Edges:
-    part = taken(graph, nodes)
-    return nodes.repeat(lengths_of(part)), part.indices, part.weights
 
 
 def _join_heaviest(parent: np.ndarray, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> None:

@@ -1,7 +1,5 @@
 """Moving the borders of clusters, on the CPU."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..interface import Array, Graph
@@ -11,14 +9,6 @@ from .rows import best_entries, by_label, by_row, lengths_of, taken
 from .threads import Threads, row_slices
 
 ROUNDED_DOWN = np.float32(0.999)  # of a row's sum, whatever the order of its terms
-
-
-class Offer(NamedTuple):
-    """The answers of the nodes that were offered a move."""
-
-    movers: np.ndarray
-    targets: np.ndarray  # their new labels
-    losses: np.ndarray  # for each offered node, the least that a move would cost it
 
 
 class CpuBorders(Threads):
@@ -72,10 +62,11 @@ class CpuBorders(Threads):
         winners[heard] = votes.indices[best]
         return winners
 
-    def _offer(self, graph: Graph, offered: Array, state: tuple[Array, ...], pull: float) -> Offer:
-        """`state` has the nodes' labels and masses, and the clusters' volumes and counts of members.
+    def _offer(self, graph: Graph, offered: Array, state: tuple[Array, ...], pull: float) -> tuple:
+        """The nodes that move, their new labels, and the least that a move would cost each offered node.
 
-        Each offered node has an edge of some weight.
+        `state` has the nodes' labels and masses, and the clusters' volumes and counts of members. Each
+        offered node has an edge of some weight.
         """
         labels, masses, volume, members = state
         volume, wishes = volume.astype(np.float32), labels[offered]
@@ -100,7 +91,7 @@ class CpuBorders(Threads):
         own = labels[offered]
         moves = wishes != own
         moves &= (np.bincount(own[moves], minlength=len(volume)) < members)[own]
-        return Offer(offered[moves], wishes[moves], losses)
+        return offered[moves], wishes[moves], losses
 
 
 def _turns(graph: Graph, sweep: int, count: int) -> np.ndarray:

@@ -7,8 +7,8 @@ import numpy as np
 from ..interface import Array, Graph, Neighbours
 from ..interface.search import PRODUCT_NOISE
 from .rows import as_matrix
-from .threads import Threads, rows_of
-from .tile_distances import blocks_of, pairs_of
+from .threads import Threads, blocks_of, rows_of
+from .tile_distances import pairs_of
 
 BLOCK_VALUES = 1 << 20  # distances that a thread has in hand
 LEAST_ROWS = 32  # in a block, for BLAS to be worth calling
@@ -36,7 +36,7 @@ class CpuDistances(Threads):
             chosen = np.lexsort((values, down))[np.searchsorted(down, places)[:, None] + np.arange(k)]
             found.indices[rows], found.squared[rows] = along[chosen], values[chosen]
 
-        self.map(work, blocks_of(0, count, max(1, BLOCK_VALUES // n)))
+        self.map(work, blocks_of(count, max(1, BLOCK_VALUES // n)))
         return found
 
     def sparse_distances(self, by_column: Graph, norms: Array) -> Callable[[Graph, Array], Array]:
@@ -61,7 +61,7 @@ class CpuDistances(Threads):
                 with np.errstate(over="ignore"):
                     squared[rows] = block
 
-            self.map(work, blocks_of(0, queries.size, max(LEAST_ROWS, BLOCK_VALUES // n)))
+            self.map(work, blocks_of(queries.size, max(LEAST_ROWS, BLOCK_VALUES // n)))
             return squared
 
         return to_points

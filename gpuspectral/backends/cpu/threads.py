@@ -18,6 +18,12 @@ Result = TypeVar("Result")
 SLICE_VALUES = 1 << 17  # a slice this size stays in the L2 cache between one NumPy call and the next
 
 
+def blocks_of(size: int, most: int) -> list[slice]:
+    """The range up to `size`, in nearly equal blocks of at most `most`."""
+    count = -(-size // most)
+    return [slice(size * block // count, size * (block + 1) // count) for block in range(count)]
+
+
 def row_slices(rows: int, width: int) -> list[slice]:
     step = max(256, SLICE_VALUES // max(width, 1))
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]

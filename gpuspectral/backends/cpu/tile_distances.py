@@ -56,10 +56,3 @@ def pairs_of(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     flat = np.flatnonzero(mask)
     rows = flat // mask.shape[1]
     return flat, rows, flat - rows * mask.shape[1]
-
-
-def blocks_of(start: int, stop: int, most: int) -> list[slice]:
-    """The range in nearly equal blocks of at most `most`."""
-    count = -((start - stop) // most)
-    edges = [start + (stop - start) * block // count for block in range(count)]
-    return list(map(slice, edges, [*edges[1:], stop]))

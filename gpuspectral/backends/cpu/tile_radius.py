@@ -7,7 +7,8 @@ from scipy import sparse
 
 from ..interface import Approve, Array, Graph
 from .rows import as_matrix
-from .tile_distances import as_columns, as_rows, blocks_of, pairs_of, product_error, subtracted
+from .threads import blocks_of
+from .tile_distances import as_columns, as_rows, pairs_of, product_error, subtracted
 
 SIDE = 512  # a tile of float64 and its masks about fill the L2 cache
 TOLERANCE = 2.0**-36  # a product stands in for subtraction where its relative error is surely below this
@@ -35,14 +36,14 @@ def pairs_within(run: Callable, points: Array, radius: float, approve: Approve, 
 
     def strip(rows: slice) -> sparse.csr_array:
         lifted = as_rows(as_columns(asked[rows], np.float64, False))
-        blocks = blocks_of(0, rows.stop if queries is None else len(points), SIDE)
+        blocks = blocks_of(rows.stop if queries is None else len(points), SIDE)
         found = sparse.hstack([tile(rows, lifted, block) for block in blocks], "csr")
         found.resize(len(lifted), len(points))
         entries.append(found.nnz * (2 if queries is None else 1))  # of all the strips so far, in any thread
         approve(sum(entries))
         return found
 
-    found = sparse.vstack(run(strip, blocks_of(0, len(asked), SIDE)), "csr")
+    found = sparse.vstack(run(strip, blocks_of(len(asked), SIDE)), "csr")
     found = found + found.T if queries is None else found
     found.data *= found.data > limits.tiny  # copies are at the distance 0 again
     return Graph(found.indptr.astype(np.int64), found.indices.astype(np.int32, copy=False), found.data)

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..interface.search import CELL_CERTAINTY, TIE_ROUNDINGS
 from ..interface.types import Groups, Neighbours
-from .tile_distances import as_columns, as_rows, blocks_of, pairs_of, product_error, subtracted
+from .threads import blocks_of
+from .tile_distances import as_columns, as_rows, pairs_of, product_error, subtracted
 from .tile_shortlists import Shortlists
 
 SIDE = 640  # points along a tile's side: NumPy's calls cost little, and the tile still fits the cache
@@ -25,7 +26,7 @@ def lifted_points(run: Callable, points: np.ndarray) -> np.ndarray:
     def lift(block: slice) -> None:
         lifted[block] = as_columns(points[block], np.float32)
 
-    run(lift, blocks_of(0, len(points), SIDE))
+    run(lift, blocks_of(len(points), SIDE))
     return lifted
 
 
@@ -44,7 +45,7 @@ class TileSearch:
         """Search all the points exactly. `lifted` gives their `lifted_points`, which only queries need."""
         everyone = np.arange(len(self.points), dtype=np.int32)
         if self.skip_own:
-            blocks = [everyone[block] for block in blocks_of(0, len(everyone), SIDE)]
+            blocks = [everyone[block] for block in blocks_of(len(everyone), SIDE)]
             count = len(blocks)
             # Each block is paired with those up to half way round after it, so every pair meets once.
             reach = [(count - (2 * block >= count)) // 2 for block in range(count)]
@@ -59,7 +60,7 @@ class TileSearch:
         """Search each point's own cell and the cells paired with it."""
         self.certainty = CELL_CERTAINTY
         members = np.split(cells.members, cells.starts[1:-1])
-        parts = [[cell[block] for block in blocks_of(0, len(cell), SIDE)] for cell in members]
+        parts = [[cell[block] for block in blocks_of(len(cell), SIDE)] for cell in members]
         owner = np.repeat(np.arange(cells.count), [len(part) for part in parts])
         linked = np.eye(cells.count, dtype=bool)
         linked[pairs[:, 0], pairs[:, 1]] = linked[pairs[:, 1], pairs[:, 0]] = True
@@ -100,11 +101,11 @@ class TileSearch:
         def search(part: slice) -> np.ndarray:
             rows = as_rows(as_columns(self.queries[part], np.float32))
             lists = Shortlists(len(rows), self.width, len(self.points))
-            for block in blocks_of(0, len(lifted), SIDE * SIDE // len(rows)):  # few queries get long tiles
+            for block in blocks_of(len(lifted), SIDE * SIDE // len(rows)):  # few queries get long tiles
                 lists.offer(rows @ lifted[block].T, everyone[block])
             return self._rank(np.arange(part.start, part.stop, dtype=np.int32), lists)
 
-        return self.run(search, blocks_of(0, len(self.queries), SIDE))
+        return self.run(search, blocks_of(len(self.queries), SIDE))
 
     def _rank(self, rows: np.ndarray, lists: Shortlists) -> np.ndarray:
         """Write the nearest candidates of these queries, and return those in doubt."""
@@ -125,7 +126,7 @@ class TileSearch:
 
     def _redo(self, jobs: Iterable[tuple[np.ndarray, list[np.ndarray]]]) -> None:
         """Search again. Each job has some queries in doubt, and the cells in which to look for them."""
-        parts = [(rows[part], cells) for rows, cells in jobs for part in blocks_of(0, len(rows), REDO_SIDE)]
+        parts = [(rows[part], cells) for rows, cells in jobs for part in blocks_of(len(rows), REDO_SIDE)]
         self.run(lambda part: self._search_again(part[0], np.sort(np.concatenate(part[1]))), parts)
 
     def _search_again(self, rows: np.ndarray, candidates: np.ndarray) -> None:
@@ -134,7 +135,7 @@ class TileSearch:
         limits = self.found.squared[rows, -1].astype(np.float64)
         indices = np.zeros((len(rows), self.k), np.int32)
         squared = np.full(indices.shape, np.nan, self.points.dtype)
-        for block in blocks_of(0, len(candidates), REDO_SIDE):
+        for block in blocks_of(len(candidates), REDO_SIDE):
             columns = candidates[block]
             passed = lifted @ as_columns(self.points[columns], np.float64).T / leeway <= limits[:, None]
             passed &= (rows[:, None] != columns) | (not self.skip_own)
