@@ -133,3 +133,8 @@ assert getattr(sklearn.utils.fixes, "pd", pandas).DataFrame is pandas.DataFrame
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=ENVIRONMENT)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_checking_a_gpu_that_does_not_exist_is_an_error(capsys):
+    assert main(["check", "--device", "cuda:99"]) == 1
+    assert capsys.readouterr().err.startswith("gpuspectral: error: device='cuda:99' cannot be used")

@@ -92,6 +92,15 @@ def test_loops_parallel_edges_and_missing_weights(kind):
         adjacency(graph)
 
 
+def test_affinity_graph_takes_a_kernels_own_parameters(device):
+    X = np.random.default_rng(0).random((30, 4))
+    expected = (0.5 * X @ X.T + 2) ** 2 * (1 - np.eye(len(X)))
+    found = gpuspectral.affinity_graph(X, affinity="poly", gamma=0.5, degree=2, coef0=2, device=device)
+    assert_allclose(found.toarray(), expected)
+    with pytest.raises(TypeError, match="n_neighbours"):
+        gpuspectral.affinity_graph(X, n_neighbours=5)
+
+
 def test_affinity_graph_takes_the_count_second(blobs, device):
     positional = gpuspectral.affinity_graph(blobs[0], 30, device=device)
     assert (positional != gpuspectral.affinity_graph(blobs[0], n_clusters=30, device=device)).nnz == 0

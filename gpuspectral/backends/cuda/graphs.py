@@ -127,4 +127,5 @@ class CudaGraphs:
 
 
 def unfilled(indptr: Array, entries: int, dtype: np.dtype) -> Graph:
+    """A graph whose columns and weights a kernel is about to write."""
     return Graph(indptr, cupy.empty(entries, np.int32), cupy.empty(entries, dtype))

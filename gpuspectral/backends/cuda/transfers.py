@@ -17,7 +17,10 @@ COPIERS = 6  # threads; together they outrun the bus
 
 
 def upload(array: Array, dtype: DTypeLike | None = None) -> Array:
-    """Copy to the device in C order, unless it is there. `cupy.asarray` would first copy it on the host."""
+    """Copy to the device in C order. An array that is there already is given back as it is.
+
+    Unlike `cupy.asarray`, it makes no host copy of a large array.
+    """
     if isinstance(array, cupy.ndarray):
         return array
     placed = cupy.empty(np.shape(array), np.dtype(array.dtype if dtype is None else dtype).newbyteorder("="))
