@@ -15,7 +15,7 @@ from ..graph.near_copies import without_near_copies
 from ..neighbours.spaces import PointSpace
 from ..operators.parts.graph import divided, outbox_of
 from ..operators.parts.tasks import Spread, in_order
-from ..points.cloud import Frame, choose_frame, make_cloud
+from ..points.cloud import Frame, choose_frame, make_cloud, unmoved
 from ..points.order import inverse
 from ..points.rounding import rounding_steps
 from ..settings import Settings
@@ -86,9 +86,9 @@ def _receive(backend: Backend, inbox: Spread, collapse: bool) -> tuple[Array, Ar
     """The part's points, counts, origins and size. Sorting by hash makes the rows' order irrelevant."""
     xp, rows = backend.xp, backend.xp.concatenate(in_order(inbox))
     counts, points = rows[:, 0].astype(np.float32), xp.ascontiguousarray(rows[:, 1:])
-    unmoved = Frame(np.zeros(points.shape[1]), 1.0, cosine=False)
-    order = xp.argsort(unmoved.place(backend, points, np.float64).hashes, kind="stable").astype(np.int32)
-    cloud = make_cloud(backend, points[order], unmoved, np.float64, counts[order], collapse)
+    identity = Frame(np.zeros(points.shape[1]), 1.0, cosine=False)
+    order = xp.argsort(unmoved(backend, points).hashes, kind="stable").astype(np.int32)
+    cloud = make_cloud(backend, points[order], identity, np.float64, counts[order], collapse)
     sizes = {chunk: len(each) for chunk, each in inbox.items()}
     origins = divided(backend, cloud.node_of_row[inverse(backend, order)], sizes)
     return cloud.points, cloud.counts, origins, len(cloud.points)

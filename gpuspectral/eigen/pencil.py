@@ -43,7 +43,7 @@ class Pencil:
         return self.components.number if self.ground is None else 0
 
     def tally(self, entries: int, products: int = 1) -> None:
-        """Record products that read so many entries in all."""
+        """Record some products with a graph. `entries` is how many they read together."""
         self.products += products
         self.graph_passes += entries / max(self.level.graph.entries, 1)
 

@@ -32,12 +32,12 @@ def pagerank(
 
 def hits(backend: Backend, links: Graph, tolerance: float, max_steps: int) -> tuple[Array, Array]:
     """Kleinberg (1999). A hub links to good authorities, and an authority is linked to by good hubs."""
-    outgoing, incoming = links, transposed(backend, links, links.size)
+    incoming = transposed(backend, links, links.size)
 
     def step(hubs: Array) -> Array:
-        return _shares(backend.multiply(outgoing, backend.multiply(incoming, hubs)))
+        return _shares(backend.multiply(links, backend.multiply(incoming, hubs)))
 
-    start = _shares(backend.xp.ones(outgoing.size))
+    start = _shares(backend.xp.ones(links.size))
     hubs = _power_iteration(step, start, tolerance, max_steps, "hits")
     return hubs, _shares(backend.multiply(incoming, hubs))
 

@@ -56,7 +56,7 @@ class Frame:
 
 
 def unmoved(backend: Backend, rows: Array, unit: bool = False) -> Standardised:
-    """Dense rows where they are and in their own type, or with length 1 if `unit`, and their hashes."""
+    """Standardise dense rows with no shift or scale, which gives their hashes. `unit` gives them length 1."""
     return backend.standardise(rows, np.zeros(rows.shape[1]), 1.0, rows.dtype, unit)
 
 
@@ -157,6 +157,7 @@ def refuse_not_finite(backend: Backend, bad: Array, name: str = "X") -> None:
 
 
 def check_finite(backend: Backend, rows: Array, name: str = "X") -> Array:
+    """Return the rows, or raise an error that names those with NaN or infinity."""
     if backend.count(bad := ~backend.xp.isfinite(rows)):
         refuse_not_finite(backend, bad.any(axis=1), name)
     return rows

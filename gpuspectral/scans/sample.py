@@ -34,13 +34,15 @@ def sample_of(backend: Backend, rows: Array) -> Sample:
 
 def box_of(backend: Backend, rows: Array, frame: Frame) -> np.ndarray:
     """The least and greatest coordinates, but for far outliers. Raises if a row is not finite."""
-    xp, limit, columns = backend.xp, FARTHEST / frame.scale, rows.T.copy()  # a strided column reduces slowly
+    xp, limit = backend.xp, FARTHEST / frame.scale
+    columns = rows.T.copy()  # both libraries reduce a strided column slowly
     ends = xp.stack([end(column) for end in (xp.min, xp.max) for column in columns])
-    if (abs((box := backend.to_host(ends).astype(float).reshape(2, 3)) - frame.centre) <= limit).all():
+    box = backend.to_host(ends).astype(float).reshape(2, 3)
+    if (abs(box - frame.centre) <= limit).all():  # which a row with NaN or infinity fails too
         return box
-    x, y, z = abs(columns - backend.from_host(frame.centre[:, None])) <= limit
-    near = where(backend, x & y & z)
     check_finite(backend, rows)
+    in_x, in_y, in_z = abs(columns - backend.from_host(frame.centre[:, None])) <= limit
+    near = where(backend, in_x & in_y & in_z)
     return box_of(backend, rows[near], frame) if len(near) else np.tile(frame.centre, (2, 1))
 
 

@@ -38,7 +38,7 @@ class CentreOperations(Protocol):
         return self.lloyd(points, weights, centres, 1)[1]
 
     def lloyd(self, points: Array, weights: Array, centres: Array, steps: int) -> tuple[Array, Assignment]:
-        """Up to so many steps of `assign`, until each restart has SETTLED or is without HOPE.
+        """Repeat `assign`, at most `steps` times, until each restart has SETTLED or is without HOPE.
 
         Returns the centres that the last step was given, and its result.
         """
